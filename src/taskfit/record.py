@@ -1,0 +1,9 @@
+"""The base of everything that is written as JSON or read from TOML."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    """Immutable, and strict about unknown keys, so that a typing slip is never ignored."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
