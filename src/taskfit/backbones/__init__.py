@@ -1,0 +1,1 @@
+"""Frozen pretrained models: finding and loading them, and running them with an adapter."""

@@ -1,0 +1,11 @@
+"""What a saved file says of its backbone, readable without torch."""
+
+from taskfit.record import Record
+
+
+class BackboneId(Record):
+    """A Hub id with its commit, or an absolute folder with none, and a digest of the files."""
+
+    name: str
+    revision: str | None
+    fingerprint: str

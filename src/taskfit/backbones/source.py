@@ -1,0 +1,125 @@
+"""Finding a backbone's files, and telling whether they are the ones a task was fitted on."""
+
+import hashlib
+import json
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+from taskfit import hub
+from taskfit.backbones.families import family_of
+from taskfit.backbones.identity import BackboneId
+from taskfit.errors import TaskfitError
+
+_WEIGHTS = "model*.safetensors"
+_VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
+_FINGERPRINTED = (
+    _WEIGHTS,
+    "config.json",
+    "tokenizer.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+    "[0-9]_*/config.json",
+    "[0-9]_*/model.safetensors",
+)
+"""Stored tasks hold a digest of these files. Changing the list would disown them."""
+_FETCHED = (*_FINGERPRINTED, *_VOCABULARIES, "model*.index.json", "*token*.json", "merges.txt")
+
+
+def locate(name: str, revision: str | None = None) -> tuple[BackboneId, Path]:
+    """A folder, else the Hub's cache, else the Hub."""
+    folder = Path(name).expanduser()
+    if folder.is_dir() and revision is None:
+        folder = folder.resolve()
+        name = str(folder)
+    elif hub.is_hub_id(name):
+        folder = _from_hub(name, revision)
+        revision = folder.name
+    else:
+        raise TaskfitError(
+            f"The backbone {name} is neither a folder nor a Hub id. Check the path, or give an "
+            "id such as sentence-transformers/all-MiniLM-L6-v2."
+        )
+    _check(folder, name)
+    return BackboneId(name=name, revision=revision, fingerprint=_fingerprint(folder)), folder
+
+
+def locate_same(wanted: BackboneId) -> tuple[BackboneId, Path]:
+    """The very backbone that a task or a generator was made with."""
+    try:
+        found, folder = locate(wanted.name, wanted.revision)
+    except TaskfitError:
+        if wanted.revision is None:
+            raise
+        # A mirror may serve only the newest commit, which will do if the files are the same.
+        found, folder = locate(wanted.name)
+    if found.fingerprint != wanted.fingerprint:
+        raise TaskfitError(
+            f"The backbone {wanted.name} has changed since this was made with it, so the results "
+            "would be wrong. Restore its earlier files, or fit again."
+        )
+    return found, folder
+
+
+def _from_hub(name: str, revision: str | None) -> Path:
+    cached = hub.cached_folder(name, revision, "config.json")
+    if cached is not None and not _holds(cached, _WEIGHTS):
+        cached = None
+    # Another program may have cached the weights without the files that say how to pool.
+    pooling_known = try_to_load_from_cache(name, "modules.json", revision=revision) is not None
+    if cached is not None and pooling_known and _holds(cached, *_VOCABULARIES):
+        return cached
+    try:
+        # The model's family is checked before its weights are fetched.
+        _check_family(hub.download(name, revision, ["config.json"], "backbone"), name)
+        folder = hub.download(name, revision, _FETCHED, "backbone")
+    except TaskfitError:
+        if cached is None:
+            raise
+        return cached
+    with suppress(Exception):  # Asking for an absent file makes the cache remember its absence.
+        hf_hub_download(name, "modules.json", revision=folder.name)
+    return folder
+
+
+def _holds(folder: Path, *patterns: str) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in patterns)
+
+
+def _check_family(folder: Path, name: str) -> None:
+    try:
+        model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise TaskfitError(
+            f"The backbone {name} has no readable config.json. Give a model saved by "
+            "transformers or sentence-transformers."
+        ) from error
+    family_of(model_type, name)
+
+
+def _check(folder: Path, name: str) -> None:
+    _check_family(folder, name)
+    if not _holds(folder, _WEIGHTS):
+        raise TaskfitError(
+            f"The backbone {name} has no safetensors weights, and pickled ones are never loaded. "
+            "If you trust it, save it to a folder with transformers' save_pretrained and give that."
+        )
+    if not _holds(folder, *_VOCABULARIES):
+        raise TaskfitError(f"The backbone {name} has no tokenizer. Save its tokenizer beside it.")
+
+
+def _fingerprint(folder: Path) -> str:
+    files = [path for pattern in _FINGERPRINTED for path in sorted(folder.glob(pattern))]
+    digests = [_digest(path, (stat := path.stat()).st_mtime_ns, stat.st_size) for path in files]
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+@lru_cache(maxsize=256)
+def _digest(path: Path, modified: int, size: int) -> bytes:
+    if path.suffix == ".json":  # Git on Windows may rewrite line ends.
+        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).digest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -1,0 +1,148 @@
+"""Adapters and the trunk/top split on an unmodified transformers model.
+
+Layers and linear maps are wrapped once. The wrappers keep no state: they read the current call
+from a context variable, so threads can use one model with different adapters. The model's own
+`forward` always runs, so masks and position terms stay the library's business.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, final
+
+import torch
+from torch import Tensor, nn
+
+from taskfit.adapters.adapter import Adapter, Sites
+from taskfit.backbones.families import Family
+
+
+@dataclass
+class _Call:
+    """One forward pass. Layers are numbered as they run, which tells ALBERT's repeats apart."""
+
+    adapter: Adapter | None = None
+    skip_below: int = 0
+    stop_at: int | None = None
+    states: dict[int, Tensor] = field(default_factory=dict)
+    """Outputs by layer number: replayed for skipped layers, recorded before `stop_at`."""
+    layer: int = -1
+    ran: list[nn.Module] = field(default_factory=list)
+    returns_tuple: bool = False
+
+
+class _TrunkDone(Exception):
+    """Leaves the model's `forward` after the last frozen layer."""
+
+
+_CALL: ContextVar[_Call | None] = ContextVar("taskfit_call", default=None)
+
+
+@contextmanager
+def _calling(call: _Call) -> Iterator[_Call]:
+    token = _CALL.set(call)
+    try:
+        with suppress(_TrunkDone):
+            yield call
+    finally:
+        _CALL.reset(token)
+
+
+def _run_layer(layer: nn.Module, hidden: Tensor, *args: Any, **kwargs: Any) -> Any:
+    call = _CALL.get()
+    if call is None:
+        return type(layer).forward(layer, hidden, *args, **kwargs)
+    call.layer += 1
+    if call.layer < call.skip_below:
+        state = call.states.get(call.layer, hidden)
+        return (state, None) if call.returns_tuple else state
+    output = type(layer).forward(layer, hidden, *args, **kwargs)
+    call.ran.append(layer)
+    call.returns_tuple = isinstance(output, tuple)
+    if call.stop_at is not None:
+        call.states[call.layer] = output[0] if call.returns_tuple else output
+        if call.layer + 1 == call.stop_at:
+            raise _TrunkDone
+    return output
+
+
+def _adapt(role: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+    call = _CALL.get()
+    if call is None or call.adapter is None:
+        return output
+    return call.adapter.apply(f"{call.layer}.{role}", inputs[0], output)
+
+
+@final
+class WiredModel:
+    """A frozen model. Layers are numbered from 0 at the bottom, a decoder's after its encoder's.
+
+    Everywhere: `ids` and `mask` are [batch, tokens], and `top` is the number of adapted layers.
+    """
+
+    def __init__(self, model: nn.Module, family: Family) -> None:
+        self.model = model.eval().requires_grad_(False)
+        self._roles = family.roles
+        stacks = family.layers(model)
+        for layer in (layer for stack in stacks for layer in stack):
+            layer.forward = partial(_run_layer, layer)
+            for role, path in family.roles.items():
+                layer.get_submodule(path).register_forward_hook(partial(_adapt, role))
+        ones = torch.ones(1, 2, dtype=torch.long, device=next(model.parameters()).device)
+        with _calling(_Call()) as probe:
+            self.width = self._forward(ones, ones).shape[-1]
+        self._layers, self._returns_tuple = probe.ran, probe.returns_tuple
+        self._stack_ends = [
+            max(number for number, layer in enumerate(self._layers) if layer in stack)
+            for stack in stacks
+        ]
+
+    @property
+    def depth(self) -> int:
+        return len(self._layers)
+
+    def sites(self, top: int) -> Sites:
+        """The linear maps of the top layers."""
+        return {
+            f"{number}.{role}": (linear.weight.shape[1], linear.weight.shape[0])
+            for number in range(self._cut(top), self.depth)
+            for role, path in self._roles.items()
+            if isinstance(linear := self._layers[number].get_submodule(path), nn.Linear)
+        }
+
+    def trunk(self, ids: Tensor, mask: Tensor, top: int) -> Tensor:
+        """All that the top layers need from those below: [batch, tokens, stacks, width]."""
+        kept = self._kept_layers(top)
+        if not kept:
+            return next(self.model.parameters()).new_zeros(*ids.shape, 0, self.width)
+        with _calling(_Call(stop_at=self._cut(top))) as call:
+            self._forward(ids, mask)
+        return torch.stack([call.states[number] for number in kept], dim=2)
+
+    def from_trunk(
+        self, ids: Tensor, mask: Tensor, trunk: Tensor, top: int, adapter: Adapter | None
+    ) -> Tensor:
+        """The last layer's states [batch, tokens, width], running the top layers only."""
+        states = dict(zip(self._kept_layers(top), trunk.unbind(dim=2), strict=True))
+        call = _Call(adapter, self._cut(top), states=states, returns_tuple=self._returns_tuple)
+        with _calling(call):
+            return self._forward(ids, mask)
+
+    def __call__(self, ids: Tensor, mask: Tensor, adapter: Adapter | None) -> Tensor:
+        """The last layer's states [batch, tokens, width], running every layer."""
+        with _calling(_Call(adapter)):
+            return self._forward(ids, mask)
+
+    def _cut(self, top: int) -> int:
+        return max(self.depth - top, 0)
+
+    def _kept_layers(self, top: int) -> list[int]:
+        """The last frozen layer of each stack: a decoder also reads its encoder's output."""
+        last = self._cut(top) - 1
+        return sorted({min(end, last) for end in self._stack_ends} - {-1})
+
+    def _forward(self, ids: Tensor, mask: Tensor) -> Tensor:
+        states: Tensor = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+        return states

@@ -1,0 +1,94 @@
+"""Tiny random backbones and toy tasks, built in the tests."""
+
+import json
+import random
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+
+TOPICS = {
+    "fruit": ["apple", "pear", "plum", "lemon", "mango", "cherry"],
+    "tool": ["hammer", "saw", "drill", "wrench", "chisel", "pliers"],
+    "animal": ["cat", "dog", "horse", "sheep", "goat", "mouse"],
+}
+FILLERS = ["the", "a", "my", "old", "new", "big", "small", "red", "is", "here", "query", ":"]
+WORDS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", *TOPICS, *FILLERS]
+WORDS += [word for words in TOPICS.values() for word in words]
+
+_BERT = {"hidden_size": 24, "num_hidden_layers": 4, "num_attention_heads": 2}
+_BERT |= {"intermediate_size": 40}
+_RELATIVE = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], "pooler_hidden_size": 24}
+CONFIGS = {
+    "bert": _BERT,
+    "roberta": _BERT,
+    "xlm-roberta": _BERT,
+    "mpnet": _BERT,
+    "distilbert": {"dim": 24, "n_layers": 4, "n_heads": 2, "hidden_dim": 40},
+    "albert": _BERT | {"embedding_size": 12},
+    "deberta": _BERT | _RELATIVE,
+    "deberta-v2": _BERT | _RELATIVE | {"share_att_key": True, "position_buckets": 8},
+    "bart": {"d_model": 24, "init_std": 0.1}
+    | {
+        f"{stack}_{name}": value
+        for stack in ("encoder", "decoder")
+        for name, value in (("layers", 2), ("attention_heads", 2), ("ffn_dim", 40))
+    },
+}
+
+
+def build_backbone(folder, family="bert", seed=0):
+    core = Tokenizer(models.WordLevel({word: n for n, word in enumerate(WORDS)}, "[UNK]"))
+    core.normalizer = normalizers.Lowercase()
+    core.pre_tokenizer = pre_tokenizers.Whitespace()
+    core.post_processor = processors.TemplateProcessing(
+        single="[CLS] $A [SEP]", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]
+    )
+    special = {
+        "pad_token": "[PAD]",
+        "unk_token": "[UNK]",
+        "cls_token": "[CLS]",
+        "sep_token": "[SEP]",
+    }
+    transformers.PreTrainedTokenizerFast(tokenizer_object=core, **special).save_pretrained(folder)
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=len(WORDS),
+        max_position_embeddings=64,
+        pad_token_id=1,
+        initializer_range=0.1,
+        **CONFIGS[family],
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def sentences(per_topic, seed=0):
+    """Texts whose topic is given by one word among fillers, and their labels."""
+    rng = random.Random(seed)
+    rows = {}
+    for topic, words in TOPICS.items():
+        wanted = len(rows) + per_topic
+        while len(rows) < wanted:
+            text = [rng.choice(words), *rng.choices(FILLERS[:10], k=rng.randint(1, 5))]
+            rows[" ".join(rng.sample(text, len(text)))] = topic
+    return list(rows), list(rows.values())
+
+
+def write_set(folder, texts, labels):
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = [json.dumps({"text": t, "label": c}) for t, c in zip(texts, labels, strict=True)]
+    (folder / "train.jsonl").write_text("\n".join(rows), encoding="utf-8")
+
+
+def randomised(adapter, scale=0.2):
+    """An adapter with no factor at zero or one."""
+    source = torch.Generator().manual_seed(1)
+    return adapter.replace(
+        {
+            name: value + scale * torch.randn(value.shape, generator=source).to(value.device)
+            for name, value in adapter.tensors.items()
+        }
+    )
