@@ -1,0 +1,1 @@
+"""Users' tables in and out, and the labelled sets that generators train on. No torch here."""

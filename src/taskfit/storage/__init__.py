@@ -1,0 +1,1 @@
+"""Writing files so that a fault never spoils what was there."""

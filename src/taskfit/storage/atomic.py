@@ -1,0 +1,67 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from taskfit.errors import TaskfitError, first_line
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Words a failure of the file system for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise TaskfitError(
+            f"Cannot write {path} ({first_line(error)}). Check the path, its permissions, the "
+            "free space, and that no other program has it open."
+        ) from error
+
+
+def scratch_beside(path: Path) -> Path:
+    """A free name in the same folder, because a rename is atomic only within a file system."""
+    return path.with_name(f".taskfit-{secrets.token_hex(6)}.tmp")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that replaces `path` if the block ends without an error."""
+    target = path.resolve()
+    scratch = scratch_beside(target)
+    with writing(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with scratch.open("xb") as file:
+                if target.exists():
+                    scratch.chmod(target.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def check_writable_in(folder: Path, output: Path) -> None:
+    """Tries a real file in `folder`, or in the nearest folder above it that exists."""
+    with writing(output):
+        nearest = next(place for place in (folder, *folder.parents) if place.exists())
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
+            file.write(b"?")
+
+
+def check_output_file(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuses now what would fail, or do harm, after the work is done."""
+    with writing(path):
+        if path.exists():
+            if not path.is_file():
+                raise TaskfitError(f"The output {path} is not a plain file. Give -o a file name.")
+            if any(source.exists() and path.samefile(source) for source in inputs):
+                raise TaskfitError(f"The output {path} is also an input. Give -o another name.")
+            path.open("ab").close()
+    check_writable_in(path.resolve().parent, path)
