@@ -1,0 +1,81 @@
+"""A few gradient steps on a generated adapter, on the user's examples (AMAL's inner loop)."""
+
+import random
+from collections.abc import Sequence
+from statistics import fmean
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from taskfit.adapters.adapter import Adapter
+from taskfit.backbones.trunk_cache import TrunkCache
+from taskfit.generators.evidence import Embedded, Evidence
+from taskfit.generators.head import Head
+from taskfit.generators.settings import Refinement
+
+_ACTIVATIONS = 8_000_000
+"""Tokens x width x adapted layers in one step: under 1 GB to keep for the backward pass."""
+_FEWEST_SHOTS = 4
+_MOST_ROUNDS = 3
+
+
+def refine(
+    adapter: Adapter,
+    head: Head,
+    cache: TrunkCache,
+    evidence: Evidence,
+    settings: Refinement,
+    steps: int | None,
+    rng: random.Random,
+) -> Adapter:
+    """Adam on U and V. With `steps` None, a task too large for one step gets more of them."""
+    if steps == 0 or not evidence.texts:
+        return adapter
+    lengths = cache.lengths(evidence.texts)
+    budget = _ACTIVATIONS // (cache.encoder.wired.width * min(cache.top, cache.encoder.wired.depth))
+    if steps is None:
+        steps = round(settings.steps * min(max(sum(lengths) / budget, 1), _MOST_ROUNDS))
+    kernels = {name: v.detach().clone().requires_grad_() for name, v in adapter.kernels.items()}
+    optimiser = torch.optim.Adam(kernels.values(), lr=settings.rate_for(len(evidence.texts)))
+    for _ in range(steps):
+        batch = _batch(evidence, lengths, budget, rng)
+        if not any(len(members) + (name is not None) > 1 for name, members in _classes(batch)):
+            continue
+        vectors = cache.embed(batch.all_texts, adapter.replace(kernels))
+        optimiser.zero_grad()
+        torch.autograd.backward(leave_one_out_loss(head, batch.embedded(vectors)))
+        optimiser.step()
+    return adapter.replace({name: value.detach() for name, value in kernels.items()})
+
+
+def leave_one_out_loss(head: Head, task: Embedded) -> Tensor:
+    """Cross-entropy, every class weighted alike. Fitting the examples themselves is too easy."""
+    logits, targets = head.leave_one_out(task)
+    return cross_entropy(logits, targets, weight=1 / task.counts.clamp(min=1).to(logits.dtype))
+
+
+def _classes(evidence: Evidence) -> list[tuple[str | None, list[int]]]:
+    return list(zip(evidence.names, evidence.by_class(), strict=True))
+
+
+def _batch(evidence: Evidence, lengths: Sequence[int], budget: int, rng: random.Random) -> Evidence:
+    """The whole task if it fits in `budget` tokens; else fewer examples, then fewer classes."""
+    classes = _classes(evidence)
+    name_tokens = [len(name or "") // 4 + 2 for name, _ in classes]
+    if sum(lengths) + sum(name_tokens) <= budget:
+        return evidence
+    shots = max(_FEWEST_SHOTS, int((budget - sum(name_tokens)) / len(classes) / fmean(lengths)))
+    names: list[str | None] = []
+    texts: list[str] = []
+    targets: list[int] = []
+    for target in rng.sample(range(len(classes)), len(classes)):
+        name, members = classes[target]
+        picked = rng.sample(members, min(shots, len(members)))
+        budget -= name_tokens[target] + sum(lengths[i] for i in picked)
+        if budget < 0 and len(names) >= 2:
+            break
+        texts += [evidence.texts[i] for i in picked]
+        targets += [len(names)] * len(picked)
+        names.append(name)
+    return Evidence(names, texts, targets)

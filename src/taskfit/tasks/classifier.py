@@ -1,0 +1,173 @@
+"""The scikit-learn estimator for classification."""
+
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from taskfit.backbones.trunk_cache import TrunkCache
+from taskfit.errors import TaskfitError, brief
+from taskfit.generators.fitting import Fitter
+from taskfit.generators.saved import open_generator
+from taskfit.tasks.classes import gather
+from taskfit.tasks.estimate import estimate as estimate_accuracy
+from taskfit.tasks.fitted import FittedTask, warn_of_cut_texts
+from taskfit.tasks.inputs import as_texts
+from taskfit.tasks.record import FitOptions, TaskRecord
+
+_CACHE_MEGABYTES = 250
+
+
+class NotFittedError(TaskfitError, exceptions.NotFittedError):
+    """Caught as either."""
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Labels texts, given a few examples, the labels' names, or both.
+
+    Args:
+        labels: The labels, or a mapping from each to a description. Optional with examples.
+        generator: A shipped name, a folder or a Hub id. By default `minilm`.
+        backbone: An encoder to use without a trained generator: a folder or a Hub id.
+        steps: Refinement steps on the examples; 0 is pure generation.
+        control: `"frozen"` uses no adapter, `"shared"` only its task-independent part.
+        max_length: Tokens read of each text. By default, the backbone's usual number.
+        device: A torch device. By default a CUDA GPU if there is one, else the CPU.
+        seed: For every random choice in `fit`.
+
+    Attributes:
+        classes_: The labels, sorted; the columns of `predict_proba` are in this order.
+        estimate_: Cross-validated scores if `fit` was asked and had enough examples, else None.
+    """
+
+    def __init__(
+        self,
+        labels: Mapping[Any, str | None] | Iterable[Any] | None = None,
+        *,
+        generator: str | os.PathLike[str] | None = None,
+        backbone: str | os.PathLike[str] | None = None,
+        steps: int | Literal["auto"] = "auto",
+        control: Literal["frozen", "shared"] | None = None,
+        max_length: int | None = None,
+        device: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.labels = labels
+        self.generator = generator
+        self.backbone = backbone
+        self.steps = steps
+        self.control = control
+        self.max_length = max_length
+        self.device = device
+        self.seed = seed
+
+    def fit(self, X: Any = None, y: Any = None, *, estimate: bool = False) -> Self:
+        """Fits on texts `X` with labels `y`, or on `labels` alone.
+
+        With `estimate`, also cross-validates into `estimate_`, which costs up to five more fits.
+        """
+        options = self._options()
+        classes, evidence = gather(self.labels, X, y)
+        generator, encoder = open_generator(
+            options.generator, options.backbone, self.device, options.seed
+        )
+        spec, length = generator.settings.adapter, encoder.max_length(options.max_length)
+        cache = TrunkCache(encoder, spec.layers, length, _CACHE_MEGABYTES)
+        warn_of_cut_texts(cache.lengths(evidence.texts).count(length), length, encoder)
+        steps = None if options.steps == "auto" else options.steps
+        fitter = Fitter(generator, cache, steps, options.control, options.seed)
+        adapter, weight = fitter(evidence)
+        record = TaskRecord(
+            backbone=encoder.identity,
+            adapter=None if adapter is None else spec,
+            max_length=length,
+            classes=classes,
+            declared=self.labels is not None,
+            fitted_with=options,
+        )
+        labels = [entry.label for entry in classes]
+        scores = estimate_accuracy(fitter, evidence, labels) if estimate else None
+        self._adopt(FittedTask(record, adapter, weight, self.device))
+        self.estimate_ = scores
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """[texts, classes]; each row sums to one."""
+        return self._fitted().probabilities(as_texts(X)).numpy()
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable label of each text: [texts]."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.take(self.classes_, best)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the task to a new or empty folder, or over an earlier task, atomically."""
+        self._fitted().save(Path(path))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def _adopt(self, task: FittedTask) -> None:
+        labels = [entry.label for entry in task.record.classes]
+        self._task = task
+        self.classes_: NDArray[Any] = np.array(labels, object if type(labels[0]) is str else None)
+        self.estimate_ = None
+
+    def _fitted(self) -> FittedTask:
+        if not hasattr(self, "_task"):
+            raise NotFittedError("This Classifier is not fitted yet. Call fit first.")
+        return self._task
+
+    def _options(self) -> FitOptions:
+        if self.control not in (None, "frozen", "shared"):
+            raise TaskfitError(f"control is {brief(self.control)}. Use 'frozen' or 'shared'.")
+        return FitOptions(
+            generator=_name(self.generator, "generator"),
+            backbone=_name(self.backbone, "backbone"),
+            steps="auto" if self.steps == "auto" else _whole(self.steps, "steps", 0, "'auto' or "),
+            control=self.control,
+            max_length=None
+            if self.max_length is None
+            else _whole(self.max_length, "max_length", 1),
+            seed=_whole(self.seed, "seed", 0),
+        )
+
+
+def load(path: str | os.PathLike[str], *, device: str | None = None) -> Classifier:
+    """A saved task, ready to predict. It needs its backbone, but not its generator."""
+    task = FittedTask.load(Path(path), device)
+    described = {entry.label: entry.description for entry in task.record.classes}
+    labels = described if task.record.declared else None
+    classifier = Classifier(labels, device=device, **task.record.fitted_with.model_dump())
+    classifier._adopt(task)
+    return classifier
+
+
+def _name(value: object, option: str) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise TaskfitError(f"{option} is {brief(value)}. Give a name or a folder, or leave it out.")
+    return str(os.fspath(value))
+
+
+def _whole(value: object, option: str, least: int, other: str = "") -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) < 2**62
+    ):
+        raise TaskfitError(
+            f"{option} is {brief(value)}. Use {other}a whole number from {least} up."
+        )
+    return int(value)

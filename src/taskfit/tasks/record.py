@@ -1,0 +1,48 @@
+"""task.json, readable without torch. docs/tasks.md describes it.
+
+Users keep these files. A change of meaning needs a new version and a migration, and every
+fixture in tests/fixtures must still open.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt, StrictBool, StrictInt, StrictStr
+
+from taskfit.adapters.spec import AdapterSpec
+from taskfit.backbones.identity import BackboneId
+from taskfit.data.columns import Columns
+from taskfit.record import Record
+from taskfit.storage.store import Store
+
+
+class ClassRecord(Record):
+    label: StrictStr | StrictBool | StrictInt | float
+    description: str
+    examples: NonNegativeInt
+
+
+class FitOptions(Record):
+    """The constructor's options. Prediction needs none of them; fitting again does."""
+
+    generator: str | None
+    backbone: str | None
+    steps: Literal["auto"] | NonNegativeInt
+    control: Literal["frozen", "shared"] | None
+    max_length: PositiveInt | None
+    seed: NonNegativeInt
+
+
+class TaskRecord(Record):
+    """`declared`: whether the classes were given as `labels`, or found among the examples."""
+
+    task: Literal["classifier"] = "classifier"
+    backbone: BackboneId
+    adapter: AdapterSpec | None
+    max_length: PositiveInt
+    columns: Columns = Columns()
+    classes: Annotated[list[ClassRecord], Field(min_length=2)]
+    declared: bool
+    fitted_with: FitOptions
+
+
+TASKS = Store("task", 1, TaskRecord)

@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import normalize
+from torch.testing import assert_close
+
+from taskfit.generators.evidence import Embedded
+from taskfit.generators.head import Head
+from taskfit.generators.refinement import leave_one_out_loss
+
+
+def random_task(targets, named=(True, False, True), features=6):
+    source = torch.Generator().manual_seed(0)
+    vectors = normalize(torch.randn(len(targets) + 3, features, generator=source).double())
+    named = torch.tensor(named)
+    return Embedded(vectors[3:], torch.tensor(targets).long(), vectors[:3] * named[:, None], named)
+
+
+def assert_proportional(first, second):
+    assert_close(first / first.norm(), second / second.norm())
+
+
+@pytest.mark.parametrize("features", [4, 30], ids=["more examples", "more features"])
+def test_the_weights_follow_the_formula(features):
+    task = random_task([0, 0, 1, 1, 1, 0], features=features)
+    x = task.examples.numpy()
+    sums = np.eye(3)[task.targets].T @ x + 2 * task.names.numpy()
+    metric = np.linalg.inv(np.eye(features) + x.T @ x / 2)
+    expected = np.stack([metric @ m / np.sqrt(m @ metric @ m) for m in sums])
+    assert_proportional(Head().double()(task), torch.tensor(expected))
+
+
+def test_leave_one_out_equals_fitting_without_each_example():
+    head, task = Head().double(), random_task([0, 0, 1, 1, 1, 2])
+    expected = []
+    for left_out in range(6):
+        rest = torch.arange(6) != left_out
+        others = replace(task, examples=task.examples[rest], targets=task.targets[rest])
+        scale = head._scale(others, head._solve(others)[1])
+        expected.append(head(others) @ task.examples[left_out] / scale)
+    assert_proportional(head.leave_one_out(task)[0], torch.stack(expected))
+
+
+def test_the_only_evidence_for_a_class_is_not_left_out():
+    assert Head().double().leave_one_out(random_task([0, 1, 2]))[1].tolist() == [0, 2]
+
+
+def test_the_loss_has_the_gradient_that_finite_differences_give():
+    head, task = Head().double(), random_task([0, 0, 1, 1, 1, 2])
+    assert torch.autograd.gradcheck(
+        lambda x, names: leave_one_out_loss(head, replace(task, examples=x, names=names)),
+        (task.examples.clone().requires_grad_(), task.names.clone().requires_grad_()),
+    )
+
+
+def test_sharpening_follows_how_well_the_examples_predict_each_other():
+    noise = random_task([0, 1, 2] * 20, named=(False,) * 3, features=30)
+    clear = replace(noise, examples=normalize(noise.examples + 0.8 * torch.eye(30)[noise.targets]))
+    head = Head().double()
+    assert head.sharpening(noise) < 0.6
+    assert head.sharpening(clear) > 0.9

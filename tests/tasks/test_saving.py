@@ -1,0 +1,76 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import tiny
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+from taskfit import Classifier, TaskfitError, load
+from taskfit.tasks.record import TASKS
+
+TEXTS, LABELS = tiny.sentences(4)
+
+
+@pytest.fixture
+def copy(task, tmp_path):
+    return shutil.copytree(task, tmp_path / "copy")
+
+
+@pytest.mark.parametrize("control", [None, "frozen"])
+def test_a_reload_has_the_same_probabilities_and_options(backbone, tmp_path, control):
+    labels = dict.fromkeys(tiny.TOPICS, "red")
+    classifier = Classifier(labels, backbone=backbone, steps=2, control=control, max_length=6)
+    classifier.fit(TEXTS, LABELS).save(tmp_path / "new" / "task")
+    again = load(tmp_path / "new" / "task")
+    assert_array_equal(again.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
+    assert again.get_params() == classifier.get_params()
+
+
+def test_another_process_gives_the_same_probabilities(task):
+    code = "import sys, taskfit; print(taskfit.load(sys.argv[1]).predict_proba(['a cat']).tolist())"
+    printed = subprocess.check_output([sys.executable, "-c", code, task])
+    assert_allclose(json.loads(printed), load(task).predict_proba(["a cat"]), atol=1e-6)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_another_device_gives_the_same_probabilities(backbone, tmp_path):
+    classifier = Classifier(backbone=backbone, device="cuda").fit(TEXTS, LABELS, estimate=True)
+    classifier.save(tmp_path)
+    on_cpu = load(tmp_path, device="cpu")
+    assert_allclose(on_cpu.predict_proba(TEXTS), classifier.predict_proba(TEXTS), atol=1e-4)
+
+
+def test_a_task_is_json_and_safetensors_without_the_examples(task):
+    assert sorted(path.suffix for path in task.iterdir()) == [".json", ".safetensors"]
+    assert json.loads((task / "task.json").read_text())["format_version"] == 1
+    stored = b"".join(path.read_bytes() for path in task.iterdir())
+    assert not any(text.encode() in stored for text in tiny.sentences(6)[0])
+
+
+@pytest.mark.parametrize("name", ["head.weight", "adapter.3.query.delta.u"])
+@pytest.mark.parametrize("fault", ["missing", "shape", "nan"])
+def test_a_wrong_tensor_is_an_error(copy, name, fault):
+    record, tensors = TASKS.load(copy)
+    value = tensors.pop(name)
+    tensors |= {"missing": {}, "shape": {name: value[1:]}, "nan": {name: value * torch.nan}}[fault]
+    TASKS.save(copy, record, tensors)
+    with pytest.raises(TaskfitError, match=f"damaged.*{name}"):
+        load(copy)
+
+
+def test_a_changed_backbone_is_refused(tmp_path):
+    folder = tiny.build_backbone(tmp_path / "backbone")
+    Classifier(["fruit", "tool"], backbone=folder).fit().save(tmp_path / "task")
+    tiny.build_backbone(folder, seed=1)
+    with pytest.raises(TaskfitError, match="has changed"):
+        load(tmp_path / "task")
+
+
+def test_somebody_elses_folder_is_left_alone(task, tmp_path):
+    (tmp_path / "task.json").write_text('{"todo": "mine"}')
+    with pytest.raises(TaskfitError, match="is not a taskfit task"):
+        load(task).save(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"todo": "mine"}']
