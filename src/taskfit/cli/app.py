@@ -1,0 +1,55 @@
+"""The `taskfit` command: its sub-commands, and how mistakes are reported."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from taskfit import __version__
+from taskfit.cli import console
+from taskfit.cli.demo import demo
+from taskfit.cli.evaluate import evaluate
+from taskfit.cli.fit import fit
+from taskfit.cli.predict import predict
+from taskfit.cli.train import train
+from taskfit.errors import TaskfitError, first_line
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, fit, predict, evaluate, train):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        console.result(f"taskfit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _taskfit(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Label a spreadsheet from a few examples, or from the labels' names alone."""
+
+
+def main() -> None:
+    try:
+        with console.notices():
+            app(prog_name="taskfit")
+    except TaskfitError as error:
+        console.notice(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:  # Such as standard output on a full disk.
+        console.notice(f"Error: {first_line(error)}. Check the free space and the permissions.")
+        # Python would try the same write again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(2)

@@ -1,0 +1,55 @@
+"""`taskfit evaluate`."""
+
+import json
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from taskfit.cli import console, options
+from taskfit.cli.predict import label_texts
+from taskfit.data.columns import ColumnChoice, Columns
+from taskfit.data.examples import read_labelled
+from taskfit.data.files import ReadOptions
+from taskfit.data.labels import match_labels
+from taskfit.errors import TaskfitError, listing
+from taskfit.tasks.record import TASKS
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    task: Annotated[Path, Argument(metavar="TASK", help="A folder that fit saved.")],
+    labelled: Annotated[Path, Argument(metavar="LABELLED", help="Rows that it was not fitted on.")],
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    text_columns: options.TextColumns = None,
+    label_column: options.LabelColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+) -> None:
+    """Score a task on labelled rows."""
+    record = TASKS.describe(task)
+    given = Columns(text=tuple(text_columns or ()), label=label_column)
+    choice = ColumnChoice(given, record.columns)
+    rows, _ = read_labelled(labelled, choice, ReadOptions(sheet, encoding))
+    if not rows:
+        raise TaskfitError(f"{labelled} has no row with a text and a label. Label some rows.")
+    known = [entry.label for entry in record.classes]
+    truth = match_labels([row.cell for row in rows], known)
+    if unknown := sorted(set(truth) - set(known), key=str):
+        log.warning("The task does not know %s. Those rows count as wrong.", listing(unknown))
+
+    from taskfit.cli.reports import show_evaluation
+    from taskfit.evaluation.metrics import score
+
+    options.limit_threads(threads)
+    answers = label_texts(task, [row.text for row in rows], device)
+    scores = score(truth, [label for label, _ in answers])
+    if as_json:
+        console.result(json.dumps(asdict(scores) | {"unknown_labels": unknown}))
+    else:
+        show_evaluation(scores)

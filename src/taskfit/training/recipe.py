@@ -1,0 +1,100 @@
+"""A recipe: the TOML file that says how to train a generator. docs/training.md lists its keys."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+from taskfit.errors import TaskfitError, first_line, problems
+from taskfit.generators.settings import GeneratorSettings
+from taskfit.record import Record
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Ways = Annotated[int, Field(ge=2)]
+Shots = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
+
+
+class Source(Record):
+    """A set to draw episodes from.
+
+    `groups` relabels it. Each key is a new class, with other wordings after ` | `, and its value
+    lists the set's classes that it joins. Classes in no group are left out.
+    """
+
+    set: str
+    classes: str | None = None
+    weight: PositiveFloat = 1.0
+    groups: dict[str, tuple[str, ...]] | None = None
+
+
+class Episodes(Record):
+    """`queries` is per episode. `unbalanced` and `nameless` are shares of the episodes."""
+
+    ways: tuple[Ways, Ways] = (2, 16)
+    shots: Shots = (0, 0, 1, 1, 2, 3, 5)
+    queries: PositiveInt = 24
+    unbalanced: Share = 0.25
+    nameless: Share = 0.15
+    texts_per_class: PositiveInt = 1000
+    max_length: PositiveInt = 64
+
+
+class Optimisation(Record):
+    """AdamW, with a linear warm-up and a linear decay. `anchor` weighs drift from the backbone."""
+
+    steps: PositiveInt = 2000
+    episodes_per_step: PositiveInt = 2
+    rate: PositiveFloat = 0.002
+    gate_rate: NonNegativeFloat = 0.001
+    warm_up: NonNegativeInt = 50
+    weight_decay: NonNegativeFloat = 0.01
+    clip: PositiveFloat = 1.0
+    anchor: NonNegativeFloat = 0.0
+    checkpoint_every: PositiveInt = 50
+    cache_megabytes: NonNegativeFloat = 4000
+
+
+class Validation(Record):
+    """`episodes` fixed episodes for each source and each number of shots, every `every` steps."""
+
+    sources: Annotated[tuple[Source, ...], Field(min_length=1)]
+    every: PositiveInt = 250
+    patience: PositiveInt = 4
+    episodes: PositiveInt = 2
+    ways: Ways = 10
+    shots: Shots = (0, 1, 5)
+    queries: PositiveInt = 60
+
+
+class Recipe(Record):
+    """`follow_index`: use sets only as the data folder's index.json permits."""
+
+    backbone: str
+    seed: NonNegativeInt = 0
+    follow_index: bool = False
+    generator: GeneratorSettings = GeneratorSettings()
+    episodes: Episodes = Episodes()
+    optimisation: Optimisation = Optimisation()
+    validation: Validation
+    sources: Annotated[tuple[Source, ...], Field(min_length=1)]
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        raise TaskfitError(
+            f"The recipe {path} has mistakes: {problems(error)}. docs/training.md lists the keys."
+        ) from None
+    except (OSError, ValueError) as error:
+        raise TaskfitError(
+            f"Cannot read the recipe {path} ({first_line(error)}). Give a TOML file in UTF-8."
+        ) from None

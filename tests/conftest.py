@@ -1,0 +1,65 @@
+import csv
+import sys
+from dataclasses import dataclass
+
+import pytest
+import tiny
+import torch
+
+from taskfit import Classifier
+from taskfit.backbones.loading import load_encoder
+from taskfit.cli.app import main
+
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    return str(tiny.build_backbone(tmp_path_factory.mktemp("bert")))
+
+
+@pytest.fixture(scope="session")
+def encoder(backbone):
+    return load_encoder(backbone, "cpu")
+
+
+@pytest.fixture(scope="session")
+def task(backbone, tmp_path_factory):
+    """A saved task for the toy topics."""
+    folder = tmp_path_factory.mktemp("tasks") / "topics"
+    Classifier(backbone=backbone, steps=2).fit(*tiny.sentences(6)).save(folder)
+    return folder
+
+
+@pytest.fixture
+def examples(tmp_path):
+    path = tmp_path / "examples.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("text", "label"), *zip(*tiny.sentences(5), strict=True)])
+    return path
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        assert self.status == 0, self.err
+        return list(csv.reader(self.out.splitlines(keepends=True)))
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the real entry point in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["taskfit", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
