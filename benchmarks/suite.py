@@ -1,0 +1,129 @@
+"""Accuracy and fit time on a classification suite, beside the controls.
+
+python benchmarks/suite.py SUITE [--methods ...] [--shots 0 1 5] [--draws 3] [--jobs 2]
+"""
+
+import argparse
+import logging
+import sys
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from suite_tasks import SuiteTask, find_tasks
+from workers import run_all
+
+from taskfit import Classifier
+from taskfit.generators.saved import open_generator
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "taskfit": {},
+    "shared": {"control": "shared"},
+    "frozen": {"control": "frozen"},
+    "logistic": {},
+    "names-hidden": {},
+    "nonsense": {},
+    "unrefined": {"steps": 0},
+    "shared-unrefined": {"control": "shared", "steps": 0},
+}
+NONSENSE = ("blorp", "zindle", "quaff", "mimsy", "torgle", "vash", "plinth", "drogo", "snerk")
+
+
+@dataclass(frozen=True)
+class Result:
+    task: str
+    method: str
+    shots: int
+    draw: int
+    accuracy: float
+    seconds: float
+
+
+def aliases(method: str, labels: list[str]) -> dict[str, str]:
+    """What the method is told that each label is called."""
+    if method == "names-hidden":
+        return {label: str(number) for number, label in enumerate(labels)}
+    if method == "nonsense":
+        words = [f"{first} {second}" for first in NONSENSE for second in NONSENSE]
+        picks = np.random.default_rng(0).permutation(len(words))
+        return {label: words[pick] for label, pick in zip(labels, picks, strict=False)}
+    return {label: label for label in labels}
+
+
+@cache
+def frozen_vectors(generator: str | None, texts: tuple[str, ...]) -> np.ndarray:
+    _, encoder = open_generator(generator, None, None, 0)
+    return encoder.embed(encoder.tokenize(texts, encoder.max_length(None))).cpu().numpy()
+
+
+def run(task: SuiteTask, method: str, shots: int, draw: int, generator: str | None) -> Result:
+    logging.getLogger("taskfit").setLevel(logging.ERROR)
+    open_generator(generator, None, None, 0)  # Loading the backbone is not part of a fit.
+    (texts, labels), (test, truth) = task.examples(shots, draw), task.test()
+    alias = aliases(method, task.labels)
+    start = time.perf_counter()
+    if method != "logistic":
+        model = Classifier(list(alias.values()), generator=generator, **OPTIONS[method])
+        model.fit(texts, [alias[label] for label in labels])
+        seconds, predicted = time.perf_counter() - start, model.predict(test)
+    elif shots:
+        model = LogisticRegression(C=100, max_iter=1000)
+        model.fit(frozen_vectors(generator, tuple(texts)), labels)
+        seconds = time.perf_counter() - start
+        predicted = model.predict(frozen_vectors(generator, tuple(test)))
+    else:  # With no examples, the frozen baseline is the most similar name.
+        names = frozen_vectors(generator, tuple(task.labels))
+        seconds = time.perf_counter() - start
+        nearest = (frozen_vectors(generator, tuple(test)) @ names.T).argmax(1)
+        predicted = [task.labels[number] for number in nearest]
+    accuracy = 100 * fmean(p == alias[t] for p, t in zip(predicted, truth, strict=True))
+    result = Result(task.name, method, shots, draw, accuracy, seconds)
+    print(result, file=sys.stderr, flush=True)
+    return result
+
+
+def show(results: list[Result], shots: int) -> None:
+    results = [result for result in results if result.shots == shots]
+    methods = list(dict.fromkeys(result.method for result in results))
+    print(f"\n{shots} shots: accuracy in % (fit time in s)\n")
+    print("| task | " + " | ".join(methods) + " |\n" + "| --- " * (len(methods) + 1) + "|")
+    for task in [*dict.fromkeys(result.task for result in results), "mean"]:
+        cells = []
+        for method in methods:
+            own = [r for r in results if r.method == method and task in (r.task, "mean")]
+            draws = [fmean(r.accuracy for r in own if r.draw == d) for d in {r.draw for r in own}]
+            spread = f" ± {stdev(draws):.1f}" if task == "mean" and len(draws) > 1 else ""
+            cells.append(f"{fmean(draws):.1f}{spread} ({fmean(r.seconds for r in own):.1f})")
+        print(f"| {task} | " + " | ".join(cells) + " |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("--methods", nargs="+", choices=OPTIONS, default=list(OPTIONS)[:4])
+    parser.add_argument("--shots", nargs="+", type=int, default=[0, 1, 5])
+    parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--generator")
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+    jobs = [
+        (task, method, shots, draw, options.generator)
+        for task in find_tasks(options.suite)
+        for method in options.methods
+        for shots in options.shots
+        for draw in range(options.draws if shots else 1)
+        if shots or method != "names-hidden"
+    ]
+    results = run_all(run, jobs, options.jobs)
+    for shots in options.shots:
+        show(results, shots)
+    print("\n± is the standard deviation of the suite's mean over the draws.")
+
+
+if __name__ == "__main__":
+    main()
