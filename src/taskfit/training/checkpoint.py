@@ -35,8 +35,8 @@ CHECKPOINTS = Store("checkpoint", 1, CheckpointRecord)
 
 
 def fingerprints(recipe: Recipe, pools: Sequence[Pool], backbone: str) -> Fingerprints:
-    # These two change neither the episodes nor the updates, so a resumed run may alter them.
-    free = {"optimisation": {"cache_megabytes", "checkpoint_every"}}
+    # These change neither the episodes nor the updates, so a resumed run may alter them.
+    free = {"optimisation": {"cache_megabytes", "checkpoint_every"}, "generator": {"refinement"}}
     return Fingerprints(
         recipe=_digest(recipe.model_dump(mode="json", exclude=free)),
         data=_digest([asdict(pool) for pool in pools]),
