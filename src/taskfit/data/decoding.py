@@ -37,6 +37,10 @@ class TextFile:
         """Splits at LF, CRLF and CR, and leaves those as they are."""
         return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
 
+    def head(self) -> "TextFile":
+        """Enough of the start to tell the layout."""
+        return TextFile(self.source, self.open().read(1_000_000).encode(), "utf-8")
+
 
 def gunzip(source: str, data: bytes) -> bytes:
     try:

@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 from taskfit import limits
 from taskfit.data.decoding import gunzip, text_file
 from taskfit.data.formats import delimited, json_rows, lines
-from taskfit.data.table import Table, oversized_cell
+from taskfit.data.table import Table, check_cell_count, oversized_cell
 from taskfit.errors import TaskfitError, first_line
 from taskfit.storage.atomic import atomic_file
 
@@ -101,6 +101,7 @@ def _parse(source: str, data: bytes, kind: str, options: ReadOptions) -> Table:
         from taskfit.data.formats import parquet
 
         return parquet.read(source, data)
+    check_cell_count(source, data.count(b"\n"), 1)
     file = text_file(source, data, options.encoding)
     if kind in _JSON_BY_LINE:
         return json_rows.read(file, by_line=_JSON_BY_LINE[kind])

@@ -101,7 +101,7 @@ class _Fit(NamedTuple):
 
 def _fit(file: TextFile, delimiter: str, wanted: Collection[str]) -> _Fit:
     try:
-        rows = [row for _, row in islice(_records(file, delimiter=delimiter), _SAMPLE_ROWS)]
+        rows = [row for _, row in islice(_records(file.head(), delimiter=delimiter), _SAMPLE_ROWS)]
     except TaskfitError:
         return _Fit()
     header = find_header(rows, wanted)

@@ -144,8 +144,10 @@ def _rows(source: str, sheet: Any, most: int | None = None) -> list[list[str]]:
     rows, cells = [], 0
     for row in sheet.iter_rows(max_row=most):
         rows.append([_cell(cell) for cell in row])
-        cells += len(row) + 1
+        cells += len(row)
         check_cell_count(source, cells, 1)
+        if len(rows) > MAX_ROWS:
+            raise ValueError(f"more than the {MAX_ROWS:,} rows that a sheet can have")
     while rows and not any(rows[-1]):
         rows.pop()
     return rows
