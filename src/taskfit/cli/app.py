@@ -12,6 +12,7 @@ from taskfit.cli.demo import demo
 from taskfit.cli.evaluate import evaluate
 from taskfit.cli.fit import fit
 from taskfit.cli.predict import predict
+from taskfit.cli.score import score
 from taskfit.cli.train import train
 from taskfit.errors import TaskfitError, first_line
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, evaluate, train):
+for command in (demo, fit, predict, evaluate, train, score):
     app.command()(command)
 
 

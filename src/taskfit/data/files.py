@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from taskfit import limits
-from taskfit.data.decoding import gunzip, text_file
+from taskfit.data.decoding import TextFile, gunzip, text_file
 from taskfit.data.formats import delimited, json_rows, lines
 from taskfit.data.table import Table, check_cell_count, oversized_cell
 from taskfit.errors import TaskfitError, first_line
@@ -31,18 +31,20 @@ class ReadOptions:
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
-    source = "Standard input" if path == STANDARD_STREAM else str(path)
+    source = _source(path)
     try:
-        data = sys.stdin.buffer.read() if path == STANDARD_STREAM else path.read_bytes()
-        table = _parse(source, data, extension(path), options or ReadOptions())
-    except OSError as error:
-        raise TaskfitError(f"Cannot read {source} ({first_line(error)}). Check the path.") from None
+        table = _parse(source, _read_bytes(path), extension(path), options or ReadOptions())
     except MemoryError:
         raise TaskfitError(f"{source} does not fit in memory. Split it into parts.") from None
     for number, row in enumerate(table.rows):
         if max(map(len, row), default=0) > limits.CELL_CHARACTERS:
             raise oversized_cell(source, table.place(number))
     return table
+
+
+def read_text(path: Path) -> TextFile:
+    """For text files that are not tables."""
+    return text_file(_source(path), _read_bytes(path), None)
 
 
 def extension(path: Path) -> str:
@@ -79,6 +81,18 @@ def write_table(table: Table, path: Path = STANDARD_STREAM, *, raw: bool = False
             _write(table, file, extension(path), raw)
 
 
+def _source(path: Path) -> str:
+    return "Standard input" if path == STANDARD_STREAM else str(path)
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        data = sys.stdin.buffer.read() if path == STANDARD_STREAM else path.read_bytes()
+    except OSError as error:
+        raise TaskfitError(f"Cannot read {path} ({first_line(error)}). Check the path.") from None
+    return gunzip(_source(path), data) if data.startswith(b"\x1f\x8b") else data
+
+
 def _is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
@@ -86,8 +100,6 @@ def _is_gzip(path: Path) -> bool:
 def _parse(source: str, data: bytes, kind: str, options: ReadOptions) -> Table:
     # Binary formats are told by their first bytes, since files are often misnamed. Their
     # libraries are slow to import, so each is loaded only when needed.
-    if data.startswith(b"\x1f\x8b"):
-        data = gunzip(source, data)
     if data.startswith(_OLD_OFFICE) or kind in (".ods", ".numbers", ".xlsb", ".zip"):
         raise TaskfitError(
             f"{source} is in a format that taskfit does not read, or has a password. "

@@ -1,0 +1,36 @@
+"""`taskfit score`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from taskfit.cli import console
+from taskfit.data.benchmark_files import KiltRow, ZestTask, read_rows, read_zest_predictions
+from taskfit.evaluation.kilt import score_kilt
+
+
+class Metric(StrEnum):
+    zest = "zest"
+    kilt = "kilt"
+
+
+def score(
+    metric: Annotated[Metric, Option(help="The benchmark whose formats and scores to use.")],
+    gold: Annotated[Path, Argument(metavar="GOLD", help="The benchmark's file, with answers.")],
+    predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="In its official format.")],
+    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+) -> None:
+    """Score predictions on ZEST or KILT, as the official evaluators do."""
+    from taskfit.evaluation.zest import score_zest  # SciPy is slow to import.
+
+    if metric is Metric.zest:
+        scores = score_zest(read_rows(gold, ZestTask), read_zest_predictions(predictions))
+    else:
+        scores = score_kilt(read_rows(gold, KiltRow), read_rows(predictions, KiltRow))
+    if as_json:
+        console.result(json.dumps(scores))
+    else:
+        console.table([(k, f"{v:.4f}") for k, v in scores.items() if k != "by_type"], "<>")

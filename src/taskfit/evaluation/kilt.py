@@ -1,0 +1,55 @@
+"""KILT's answer scores (Petroni et al. 2021)."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+from taskfit.data.benchmark_files import KiltRow
+from taskfit.errors import TaskfitError, listing
+
+NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def normalised(text: str) -> list[str]:
+    """Lower-case words, without ASCII punctuation or articles."""
+    return without_articles(text.lower().translate(NO_PUNCTUATION))
+
+
+def without_articles(text: str) -> list[str]:
+    return re.sub(r"\b(a|an|the)\b", " ", text).split()
+
+
+def token_f1(predicted: str, gold: str) -> float:
+    first, second = Counter(normalised(predicted)), Counter(normalised(gold))
+    common = (first & second).total()
+    return 2 * common / (first.total() + second.total()) if common else 0.0
+
+
+def score_kilt(gold: Sequence[KiltRow], predictions: Sequence[KiltRow]) -> dict[str, float]:
+    """Means over the gold rows, each against its best answer. An empty prediction scores 0."""
+    wanted, given = _by_id(gold, "gold rows"), _by_id(predictions, "predictions")
+    if missing := [key for key in wanted if key not in given]:
+        raise TaskfitError(f"There is no prediction for {listing(missing, 5)}. Predict every id.")
+    scores = []
+    for key, row in wanted.items():
+        if len(given[key].output) != 1:
+            raise TaskfitError(f"The prediction for {key!r} must have one output. Keep the best.")
+        guess = given[key].output[0].answer.strip()
+        answers = [text for output in row.output if guess and (text := output.answer.strip())]
+        scores.append(
+            (
+                guess in answers,
+                normalised(guess) in map(normalised, answers),
+                max((token_f1(guess, answer) for answer in answers), default=0),
+            )
+        )
+    return dict(zip(("accuracy", "em", "f1"), map(fmean, zip(*scores, strict=True)), strict=True))
+
+
+def _by_id(rows: Sequence[KiltRow], what: str) -> dict[str, KiltRow]:
+    counts = Counter(row.id.strip() for row in rows)
+    if repeated := [key for key, count in counts.items() if count > 1]:
+        raise TaskfitError(f"The {what} repeat the id {listing(repeated, 5)}. Keep one of each.")
+    return {row.id.strip(): row for row in rows}
