@@ -1,18 +1,19 @@
 """Fetching a repository's files from the Hugging Face Hub."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub import snapshot_download, try_to_load_from_cache, utils
 from huggingface_hub.errors import HFValidationError
-from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from taskfit.errors import TaskfitError, first_line
 
 
 def is_hub_id(name: str) -> bool:
     try:
-        validate_repo_id(name)
+        utils.validate_repo_id(name)
     except HFValidationError:
         return False
     return True
@@ -26,9 +27,22 @@ def cached_folder(name: str, revision: str | None, marker: str) -> Path | None:
 
 def download(name: str, revision: str | None, patterns: Sequence[str], what: str) -> Path:
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
+        with _bars_on_a_terminal_only():
+            return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
     except Exception as error:  # The Hub's client also lets its HTTP library's errors through.
         raise TaskfitError(
             f"The {what} {name} is not a folder and could not be fetched from the Hugging Face "
             f"Hub ({first_line(error)}). Check the name and the connection, or give a folder."
         ) from error
+
+
+@contextmanager
+def _bars_on_a_terminal_only() -> Iterator[None]:
+    hide = not sys.stderr.isatty() and not utils.are_progress_bars_disabled()
+    if hide:
+        utils.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if hide:
+            utils.enable_progress_bars()

@@ -81,6 +81,12 @@ def test_spellings_are_merged_with_a_notice(read, caplog):
     assert read("text,label\na,bug\n", declared=[("BUG", "")]).labels == ["BUG"]
 
 
+def test_near_twins_are_kept_apart_with_a_warning(read, caplog):
+    labels = ["top up", "top-up.", "C", "C++", "-1", "1"]
+    assert read("text,label\n" + "".join(f"t{c},{c}\n" for c in labels)).labels == labels
+    assert [message[:33] for message in caplog.messages] == ["'top up' and 'top-up.' are separa"]
+
+
 def test_rows_without_a_label_are_counted(read, caplog):
     assert read("text,label\na,x\nb,\nc, \n,y\ntext,label\n").texts == ["a"]
     assert "skipped 2 rows without a label" in caplog.text

@@ -44,7 +44,7 @@ SAME_TABLE = {
     "title.csv": "Tickets, March\r\n\r\n" + CSV,
     "known-title.csv": "Review;;\r\n" + delimited(delimiter=";"),
     "wide-title.csv": "Exported,by,the,help,desk\n\n" + CSV,
-    "empty-rows.csv": delimited([[], HEADER, ROWS[0], ["", "", ""], [], *ROWS[1:], [], []]),
+    "empty-rows.csv": delimited([[], HEADER, ROWS[0], ["", "", ""], ["  "], *ROWS[1:], [], []]),
     "empty-columns.csv": delimited(["", row[0], "", *row[1:], ""] for row in (HEADER, *ROWS)),
     "trailing.csv": delimited([HEADER, *([*row, ""] for row in ROWS)]),
     "packed.csv.gz": gzip.compress(CSV.encode()),

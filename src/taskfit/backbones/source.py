@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants
 
 from taskfit import hub
 from taskfit.backbones.families import family_of
@@ -49,6 +49,11 @@ def locate(name: str, revision: str | None = None) -> tuple[BackboneId, Path]:
 
 def locate_same(wanted: BackboneId) -> tuple[BackboneId, Path]:
     """The very backbone that a task or a generator was made with."""
+    if wanted.revision is not None and hub.is_hub_id(wanted.name):
+        for revision in (wanted.revision, None):
+            cached = _cached(wanted.name, revision)
+            if cached is not None and _fingerprint(cached) == wanted.fingerprint:
+                return wanted.model_copy(update={"revision": cached.name}), cached
     try:
         found, folder = locate(wanted.name, wanted.revision)
     except TaskfitError:
@@ -64,13 +69,16 @@ def locate_same(wanted: BackboneId) -> tuple[BackboneId, Path]:
     return found, folder
 
 
+def _cached(name: str, revision: str | None) -> Path | None:
+    folder = hub.cached_folder(name, revision, "config.json")
+    usable = folder is not None and _holds(folder, _WEIGHTS) and _holds(folder, *_VOCABULARIES)
+    return folder if usable else None
+
+
 def _from_hub(name: str, revision: str | None) -> Path:
-    cached = hub.cached_folder(name, revision, "config.json")
-    if cached is not None and not _holds(cached, _WEIGHTS):
-        cached = None
+    cached = _cached(name, revision)
     # Another program may have cached the weights without the files that say how to pool.
-    pooling_known = try_to_load_from_cache(name, "modules.json", revision=revision) is not None
-    if cached is not None and pooling_known and _holds(cached, *_VOCABULARIES):
+    if cached is not None and (_holds(cached, "modules.json") or _whole_mark(cached).exists()):
         return cached
     try:
         # The model's family is checked before its weights are fetched.
@@ -80,9 +88,15 @@ def _from_hub(name: str, revision: str | None) -> Path:
         if cached is None:
             raise
         return cached
-    with suppress(Exception):  # Asking for an absent file makes the cache remember its absence.
-        hf_hub_download(name, "modules.json", revision=folder.name)
+    with suppress(OSError):
+        _whole_mark(folder).parent.mkdir(parents=True, exist_ok=True)
+        _whole_mark(folder).touch()
     return folder
+
+
+def _whole_mark(snapshot: Path) -> Path:
+    """An empty file which says that the Hub has nothing more for this commit."""
+    return Path(constants.HF_ASSETS_CACHE, "taskfit", "backbones", "whole", snapshot.name)
 
 
 def _holds(folder: Path, *patterns: str) -> bool:

@@ -36,7 +36,8 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _taskfit(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Label a spreadsheet from a few examples, or from the labels' names alone."""

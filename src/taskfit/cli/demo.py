@@ -10,7 +10,7 @@ _TICKETS = Path(__file__).parent / "tickets"
 
 
 def demo() -> None:
-    """Sort a web shop's tickets: from label names alone, then from a few examples."""
+    """Sort some tickets by label names, then by a few examples."""
     from taskfit.tasks.classifier import Classifier
 
     texts, labels = zip(*read_table(_TICKETS / "examples.csv").rows, strict=True)

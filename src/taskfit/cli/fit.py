@@ -19,7 +19,7 @@ def fit(
     output: Annotated[Path, Option("-o", "--output", metavar="TASK", help="The folder to save.")],
     examples: Annotated[
         list[Path] | None,
-        Argument(metavar="[EXAMPLES]...", help="Tables of texts and labels. A later label wins."),
+        Argument(metavar="EXAMPLES", help="Tables of texts and labels. A later label wins."),
     ] = None,
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="The labels, one a line, or a table of them.")

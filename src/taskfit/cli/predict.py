@@ -32,7 +32,7 @@ _RESULTS = ("prediction", "confidence")
 
 
 def predict(
-    tasks: Annotated[list[Path], Argument(metavar="TASK...", help="Folders that fit saved.")],
+    tasks: Annotated[list[Path], Argument(metavar="TASK", help="Folders that fit saved.")],
     source: Annotated[Path, Argument(metavar="INPUT", help="The texts to label; - for stdin.")],
     output: Annotated[
         Path,
@@ -47,7 +47,7 @@ def predict(
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Label every row of a file: its columns, then prediction and confidence."""
+    """Add a prediction and a confidence to every row of a file."""
     given = Columns(text=tuple(text_columns or ()))
     choices = [ColumnChoice(given, TASKS.describe(task).columns) for task in tasks]
     if output != STANDARD_STREAM:

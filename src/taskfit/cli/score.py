@@ -23,7 +23,7 @@ def score(
     predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="In its official format.")],
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
-    """Score predictions on ZEST or KILT, as the official evaluators do."""
+    """Score predictions with ZEST's or KILT's official metrics."""
     from taskfit.evaluation.zest import score_zest  # SciPy is slow to import.
 
     if metric is Metric.zest:

@@ -1,6 +1,8 @@
 """Labels as people type them: declared in a file or a flag, and spelled in several ways."""
 
 import logging
+import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -63,10 +65,22 @@ def merge_spellings(declared: Iterable[str], cells: Iterable[str]) -> dict[str, 
         values[key] = cell.value if isinstance(cell, Typed) else cell
     chosen = {label_key(name): trimmed(name) for name in declared}
     for key, counts in spellings.items():
-        chosen.setdefault(key, label_in(min(counts, key=lambda text: (-counts[text], text))))
+        chosen.setdefault(key, label_in(max(counts, key=lambda text: (counts[text], text))))
         if others := sorted(set(counts) - {chosen[key]}):
             log.warning("Merged the label %s into %r.", listing(others), chosen[key])
+    _warn_of_near_twins(chosen)
     return _with_their_type(chosen, values)
+
+
+def _warn_of_near_twins(names: Mapping[str, str]) -> None:
+    """Such as `top up`, `top-up` and `top up.`: probably one label, but the user must say so."""
+    first: dict[str, str] = {}
+    for key, name in names.items():
+        loose = re.sub(r"(?<=\w)[\s_-]+|\.$", "", unicodedata.normalize("NFKC", key))
+        if (twin := first.setdefault(loose, name)) != name:
+            log.warning(
+                "%r and %r are separate labels. If they are one, spell them alike.", twin, name
+            )
 
 
 def _with_their_type(names: dict[str, str], values: Mapping[str, object]) -> dict[str, Label]:

@@ -104,8 +104,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable label of each text: [texts]."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return np.take(self.classes_, best)
+        best: NDArray[np.intp] = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the task to a new or empty folder, or over an earlier task, atomically."""

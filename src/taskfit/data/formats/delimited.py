@@ -119,6 +119,8 @@ def _table(file: TextFile, wanted: Collection[str], **dialect: Any) -> Table:
     header = find_header(rows, wanted)
     if header is not None:
         _check_widths(file.source, len(rows[header]), records[header + 1 :])
+        if len(rows[header]) > 1:  # Then a line of spaces is no row.
+            rows = [[] if len(row) == 1 and row[0].isspace() else row for row in rows]
     return table_from(file.source, rows, lines, header, "line")
 
 
