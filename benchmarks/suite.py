@@ -30,6 +30,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "nonsense": {},
     "unrefined": {"steps": 0},
     "shared-unrefined": {"control": "shared", "steps": 0},
+    "no-generator": {"generator": None, "backbone": "sentence-transformers/all-MiniLM-L6-v2"},
 }
 NONSENSE = ("blorp", "zindle", "quaff", "mimsy", "torgle", "vash", "plinth", "drogo", "snerk")
 
@@ -68,7 +69,7 @@ def run(task: SuiteTask, method: str, shots: int, draw: int, generator: str | No
     alias = aliases(method, task.labels)
     start = time.perf_counter()
     if method != "logistic":
-        model = Classifier(list(alias.values()), generator=generator, **OPTIONS[method])
+        model = Classifier(list(alias.values()), **{"generator": generator} | OPTIONS[method])
         model.fit(texts, [alias[label] for label in labels])
         seconds, predicted = time.perf_counter() - start, model.predict(test)
     elif shots:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from taskfit.data.labels import Label
 
-_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+_CAMEL_HUMP = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z][a-z])")
 _ANSWERS = {"yes", "no", "true", "false"}
 
 
