@@ -1,7 +1,16 @@
 """Sizes beyond which input is refused. docs/files.md lists them for users."""
 
+from taskfit.errors import TaskfitError
+
 CELL_CHARACTERS = 5_000_000
 CELLS = 50_000_000
 JSON_DEPTH = 100
 UNPACKED_BYTES = 500_000_000
 CLASSES = 1_000
+
+
+def check_classes(count: int, remedy: str) -> None:
+    if count > CLASSES:
+        raise TaskfitError(
+            f"There are {count:,} different labels, and the limit is {CLASSES:,}. {remedy}"
+        )

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from taskfit import limits
@@ -25,9 +26,14 @@ class Row:
     source: str
     place: str
 
-    @property
+    @cached_property
     def key(self) -> str:
         return label_key(label_in(self.cell))
+
+    @property
+    def text_key(self) -> str:
+        """Equal for texts that differ only in their spacing."""
+        return " ".join(self.text.split())
 
 
 @dataclass(frozen=True)
@@ -82,13 +88,11 @@ def read_examples(
             f"{listing(map(str, paths))} has no labelled row. Label some rows, or name the "
             "labels with --label."
         )
-    latest = {" ".join(row.text.split()): row for row in rows}
+    latest = {row.text_key: row for row in rows}
     spelled = merge_spellings((name for name, _ in declared), (row.cell for row in rows))
-    if len(spelled) > limits.CLASSES:
-        raise TaskfitError(
-            f"There are {len(spelled):,} different labels, and the limit is {limits.CLASSES:,}. "
-            "Check that --label-column names the right column, or group the labels."
-        )
+    limits.check_classes(
+        len(spelled), "Check that --label-column names the right column, or group the labels."
+    )
     described = {label_key(name): "" for name, _ in declared}
     described |= {label_key(name): trimmed(text) for name, text in declared if trimmed(text)}
     for row in latest.values():
@@ -109,7 +113,7 @@ def read_examples(
 def _warn_of_conflicts(rows: Sequence[Row]) -> None:
     by_text = defaultdict(list)
     for row in rows:
-        by_text[" ".join(row.text.split())].append(row)
+        by_text[row.text_key].append(row)
     conflicts = [same for same in by_text.values() if len({row.key for row in same}) > 1]
     for *earlier, last in conflicts[:_CONFLICTS_SHOWN]:
         other = next(row for row in earlier if row.key != last.key)

@@ -39,8 +39,10 @@ def open_generator(
     name = DEFAULT if name is None else name
     folder = _find(name)
     record, tensors = GENERATORS.load(folder)
-    own = backbone is None or backbone == record.backbone.name
-    encoder = load_encoder(record.backbone if own or backbone is None else backbone, device)
+    if backbone is None or backbone == record.backbone.name:
+        encoder = load_encoder(record.backbone, device)
+    else:
+        encoder = load_encoder(backbone, device)
     if encoder.identity.fingerprint != record.backbone.fingerprint:
         raise TaskfitError(
             f"The generator {name} was made for the backbone {record.backbone.name}, not for "

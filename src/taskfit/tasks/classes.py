@@ -65,8 +65,4 @@ def _check_count(labels: list[Any]) -> None:
             f"a yes/no task, add the opposite label, such as {brief(f'not {labels[0]}')}, with "
             "examples or a description of the texts that it takes."
         )
-    if len(labels) > limits.CLASSES:
-        raise TaskfitError(
-            f"There are {len(labels):,} different labels, and the limit is {limits.CLASSES:,}. "
-            "Check that the labels are not texts or ids, or group them."
-        )
+    limits.check_classes(len(labels), "Check that the labels are not texts or ids, or group them.")

@@ -25,8 +25,9 @@ _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%?\s*")
 
 
 def read(file: TextFile, wanted: Collection[str], usual_delimiter: str = ",") -> Table:
+    candidates = dict.fromkeys(usual_delimiter + _DELIMITERS)  # The first wins a tie.
     delimiter = _stated_delimiter(file) or max(
-        usual_delimiter + _DELIMITERS, key=lambda candidate: _fit(file, candidate, wanted)
+        candidates, key=lambda candidate: _fit(file, candidate, wanted)
     )
     try:
         return _table(file, wanted, delimiter=delimiter)
