@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pytest
 import tiny
+import tiny_text
 import torch
 
 from taskfit import Classifier
-from taskfit.backbones.loading import load_encoder
+from taskfit.backbones.loading import load_encoder, load_text_to_text
 from taskfit.cli.app import main
 
 torch.set_num_threads(1)
@@ -16,6 +17,21 @@ torch.set_num_threads(1)
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
     return str(tiny.build_backbone(tmp_path_factory.mktemp("bert")))
+
+
+@pytest.fixture(scope="session")
+def t5(tmp_path_factory):
+    return str(tiny_text.build_text_to_text(tmp_path_factory.mktemp("t5"), "t5"))
+
+
+@pytest.fixture(scope="session")
+def bart(tmp_path_factory):
+    return str(tiny_text.build_text_to_text(tmp_path_factory.mktemp("bart"), "bart"))
+
+
+@pytest.fixture(scope="session", params=["t5", "bart"])
+def writer(request):
+    return load_text_to_text(request.getfixturevalue(request.param), "cpu")
 
 
 @pytest.fixture(scope="session")

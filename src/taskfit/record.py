@@ -1,5 +1,7 @@
 """The base of everything that is written as JSON or read from TOML."""
 
+from typing import ClassVar
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -7,3 +9,5 @@ class Record(BaseModel):
     """Immutable, and strict about unknown keys, so that a typing slip is never ignored."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    format_version: ClassVar[int] = 1
+    """Where it describes a folder: the oldest version of the format that can hold it."""

@@ -13,11 +13,11 @@ import tiny
 import torch
 
 from taskfit import Classifier, TaskfitError, load
-from taskfit.generators.saved import GENERATORS
-from taskfit.training import loop
+from taskfit.generators.record import GENERATORS
+from taskfit.training import episodic
 from taskfit.training.checkpoint import CHECKPOINTS
 from taskfit.training.episodes import training_episode
-from taskfit.training.loop import Run
+from taskfit.training.episodic import Run
 from taskfit.training.pool import load_pools
 from taskfit.training.recipe import read_recipe
 
@@ -151,7 +151,7 @@ def test_resuming_refuses_a_change(project, changed):
         tiny.write_set(project.data / "seen", *tiny.sentences(31))
     with pytest.raises(TaskfitError, match=f"the {changed} has changed.*--restart"):
         project.run()
-    assert project.run(restart=True).state.step == 0
+    assert project.run(restart=True).loop.state.step == 0
 
 
 def test_an_interrupted_restart_leaves_the_earlier_generator(project, finished):
@@ -162,8 +162,10 @@ def test_an_interrupted_restart_leaves_the_earlier_generator(project, finished):
 
 def test_a_non_finite_loss_never_overwrites_the_checkpoint(project, monkeypatch):
     project.interrupt(at=7)
-    play = loop.play
-    monkeypatch.setattr(loop, "play", lambda *a: replace(o := play(*a), loss=o.loss * torch.nan))
+    play = episodic.play
+    monkeypatch.setattr(
+        episodic, "play", lambda *a: replace(o := play(*a), loss=o.loss * torch.nan)
+    )
     project.edit("checkpoint_every = 4", "checkpoint_every = 1")
     with pytest.raises(TaskfitError, match="not finite at step 5"):
         project.run().train()
@@ -174,13 +176,13 @@ def test_a_non_finite_loss_never_overwrites_the_checkpoint(project, monkeypatch)
 
 def test_early_stopping(project, monkeypatch):
     accuracies = iter([0.3, 0.6, 0.5, 0.6])
-    monkeypatch.setattr(Run, "_validate", lambda self: {"accuracy": next(accuracies)})
+    monkeypatch.setattr(Run, "validate", lambda self: {"accuracy": next(accuracies)})
     project.edit("every = 20", "every = 2\npatience = 2")
     run = project.run()
     run.train()
     record, tensors = GENERATORS.load(project.output)
-    assert (run.state.step, record.step) == (6, 2)
-    assert not torch.equal(tensors["head.log_ridge"], run.state.model.head.log_ridge)
+    assert (run.loop.state.step, record.step) == (6, 2)
+    assert not torch.equal(tensors["head.log_ridge"], run.model.head.log_ridge)
 
 
 @pytest.mark.parametrize(

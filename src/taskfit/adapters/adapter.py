@@ -10,16 +10,25 @@ import torch
 from torch import Tensor
 
 from taskfit.adapters.kinds import KINDS
-from taskfit.adapters.projection import Projection
+from taskfit.adapters.projection import Affine, Map, Projection
 from taskfit.adapters.spec import AdapterSpec
 
 Sites = Mapping[str, tuple[int, int]]
 """The (inputs, outputs) of linear maps, keyed by `LAYER.ROLE`, such as `5.query`."""
+_KERNELS = (".u", ".v")
+
+
+def layer_of(name: str) -> int:
+    """Of a site, or of a tensor."""
+    return int(name.split(".")[0])
 
 
 @dataclass(frozen=True, eq=False)
 class Adapter:
-    """Tensors keyed `LAYER.ROLE.PART.u`, `.e` and `.v`. It is passed with each call."""
+    """Tensors keyed `LAYER.ROLE.PART.u`, `.e` and `.v`, or `.w` and `.b` in the dense kind.
+
+    It is passed with each call.
+    """
 
     spec: AdapterSpec
     tensors: Mapping[str, Tensor]
@@ -31,19 +40,28 @@ class Adapter:
     def neutral(cls, spec: AdapterSpec, sites: Sites, random: torch.Generator) -> Self:
         """An adapter that changes nothing yet.
 
-        Only the last U at each site is zero: with two factors at zero no gradient would flow.
+        Only the last U or W at each site is zero: with two factors at zero no gradient would flow.
         """
-        kind, tensors = KINDS[spec.kind], {}
+        kind = KINDS[spec.kind]
+        tensors: dict[str, Tensor] = {}
         for site, (inputs, outputs) in sites.items():
             if kind.roles is not None and site.split(".")[1] not in kind.roles:
                 continue
             parts = kind.parts(inputs, outputs, spec.bottleneck)
             for position, (part, (columns, rows)) in enumerate(parts.items(), start=1):
-                u = torch.randn(rows, spec.rank, generator=random) / spec.rank**0.5
-                v = torch.randn(columns, spec.rank, generator=random) / columns**0.5
-                tensors[f"{site}.{part}.u"] = torch.zeros_like(u) if position == len(parts) else u
-                tensors[f"{site}.{part}.e"] = torch.ones(spec.rank)
-                tensors[f"{site}.{part}.v"] = v
+                if spec.kind == "dense":
+                    first = "w"
+                    factors = {"w": _normal(columns, rows, random, columns), "b": torch.zeros(rows)}
+                else:
+                    first = "u"
+                    factors = {
+                        "u": _normal(rows, spec.rank, random, spec.rank),
+                        "e": torch.ones(spec.rank),
+                        "v": _normal(columns, spec.rank, random, columns),
+                    }
+                if position == len(parts):
+                    factors[first].zero_()
+                tensors |= {f"{site}.{part}.{name}": value for name, value in factors.items()}
         return cls(spec, tensors)
 
     def apply(self, site: str, x: Tensor, y: Tensor) -> Tensor:
@@ -51,10 +69,17 @@ class Adapter:
         parts = self._sites.get(site)
         return y if parts is None else y + KINDS[self.spec.kind].change(parts, x, y)
 
+    def folded(self, site: str, weight: Tensor) -> Tensor | None:
+        """W + P for the frozen `weight` [outputs, inputs], or None if the change is not linear."""
+        delta = self._sites.get(site, {}).get("delta")
+        if not isinstance(delta, Projection):
+            return None
+        return weight.addmm(delta.u * delta.e, delta.v.T)
+
     @property
     def kernels(self) -> dict[str, Tensor]:
         """Every U and V: the part that all tasks share."""
-        return {name: value for name, value in self.tensors.items() if not name.endswith(".e")}
+        return {name: value for name, value in self.tensors.items() if name.endswith(_KERNELS)}
 
     @property
     def gates(self) -> Tensor:
@@ -73,12 +98,15 @@ class Adapter:
         return self.replace({name: value.to(target) for name, value in self.tensors.items()})
 
     @cached_property
-    def _sites(self) -> dict[str, dict[str, Projection]]:
-        sites: dict[str, dict[str, Projection]] = {}
-        for name in self._projection_names():
+    def _sites(self) -> dict[str, dict[str, Map]]:
+        factors: dict[str, dict[str, Tensor]] = {}
+        for key, value in self.tensors.items():
+            name, factor = key.rsplit(".", 1)
+            factors.setdefault(name, {})[factor] = value
+        sites: dict[str, dict[str, Map]] = {}
+        for name, found in factors.items():
             site, part = name.rsplit(".", 1)
-            factors = (self.tensors[f"{name}.{factor}"] for factor in "uev")
-            sites.setdefault(site, {})[part] = Projection(*factors)
+            sites.setdefault(site, {})[part] = (Affine if "w" in found else Projection)(**found)
         return sites
 
     def _projection_names(self) -> list[str]:
@@ -87,3 +115,8 @@ class Adapter:
 
     def __reduce__(self) -> tuple[type[Self], tuple[AdapterSpec, dict[str, Tensor]]]:
         return type(self), (self.spec, dict(self.tensors))
+
+
+def _normal(rows: int, columns: int, random: torch.Generator, fan_in: int) -> Tensor:
+    values: Tensor = torch.randn(rows, columns, generator=random) / fan_in**0.5
+    return values

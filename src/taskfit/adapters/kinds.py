@@ -1,12 +1,13 @@
 """The kinds of adapter. Each changes the output y of a frozen linear map whose input is x."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Protocol, final
 
 from torch import Tensor
 from torch.nn.functional import gelu
 
-from taskfit.adapters.projection import Projection
+from taskfit.adapters.projection import Map
 from taskfit.adapters.spec import KindName
 
 
@@ -17,7 +18,7 @@ class Kind(Protocol):
     def parts(self, inputs: int, outputs: int, bottleneck: int) -> dict[str, tuple[int, int]]:
         """The (inputs, outputs) of each projection, in the order in which they are applied."""
 
-    def change(self, parts: Mapping[str, Projection], x: Tensor, y: Tensor) -> Tensor:
+    def change(self, parts: Mapping[str, Map], x: Tensor, y: Tensor) -> Tensor:
         """What is added to y. x: [..., inputs]. y and the result: [..., outputs]."""
 
 
@@ -30,20 +31,21 @@ class LowRank:
     def parts(self, inputs: int, outputs: int, bottleneck: int) -> dict[str, tuple[int, int]]:
         return {"delta": (inputs, outputs)}
 
-    def change(self, parts: Mapping[str, Projection], x: Tensor, y: Tensor) -> Tensor:
+    def change(self, parts: Mapping[str, Map], x: Tensor, y: Tensor) -> Tensor:
         return parts["delta"](x)
 
 
 @final
+@dataclass
 class Bottleneck:
-    """y + P_up GELU(P_down y), after attention and after the feed-forward block (Houlsby 2019)."""
+    """y + P_up GELU(P_down y) (Houlsby et al. 2019)."""
 
-    roles: tuple[str, ...] | None = ("attention_out", "ffn_out")
+    roles: tuple[str, ...] | None
 
     def parts(self, inputs: int, outputs: int, bottleneck: int) -> dict[str, tuple[int, int]]:
         return {"down": (outputs, bottleneck), "up": (bottleneck, outputs)}
 
-    def change(self, parts: Mapping[str, Projection], x: Tensor, y: Tensor) -> Tensor:
+    def change(self, parts: Mapping[str, Map], x: Tensor, y: Tensor) -> Tensor:
         return parts["up"](gelu(parts["down"](y)))
 
 
@@ -56,8 +58,13 @@ class Bias:
     def parts(self, inputs: int, outputs: int, bottleneck: int) -> dict[str, tuple[int, int]]:
         return {"bias": (1, outputs)}
 
-    def change(self, parts: Mapping[str, Projection], x: Tensor, y: Tensor) -> Tensor:
+    def change(self, parts: Mapping[str, Map], x: Tensor, y: Tensor) -> Tensor:
         return parts["bias"](y.new_ones(1))
 
 
-KINDS: dict[KindName, Kind] = {"low_rank": LowRank(), "bottleneck": Bottleneck(), "bias": Bias()}
+KINDS: dict[KindName, Kind] = {
+    "low_rank": LowRank(),
+    "bottleneck": Bottleneck(("attention_out", "ffn_out")),
+    "bias": Bias(),
+    "dense": Bottleneck(("attention_out",)),
+}

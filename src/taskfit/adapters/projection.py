@@ -1,4 +1,4 @@
-"""A matrix in AMAL's factored form."""
+"""The maps that adapters are made of: factored as in AMAL, or dense as in HYPTER."""
 
 from dataclasses import dataclass
 
@@ -19,3 +19,18 @@ class Projection:
     def __call__(self, x: Tensor) -> Tensor:
         """[..., inputs] -> [..., outputs], without building P."""
         return (x @ self.v) @ (self.u * self.e).T
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """x W + b (HYPTER, appendix A). w: [inputs, outputs]. b: [outputs]."""
+
+    w: Tensor
+    b: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """[..., inputs] -> [..., outputs]."""
+        return x @ self.w + self.b
+
+
+Map = Projection | Affine

@@ -6,11 +6,14 @@ from pydantic import PositiveInt
 
 from taskfit.record import Record
 
-KindName = Literal["low_rank", "bottleneck", "bias"]
+KindName = Literal["low_rank", "bottleneck", "bias", "dense"]
 
 
 class AdapterSpec(Record):
-    """The shape of an adapter. `layers` counts from the top; `bottleneck` is for that kind only."""
+    """The shape of an adapter. `layers` counts from the top.
+
+    `rank` is for the factored kinds; `bottleneck` is for that kind and for the dense one.
+    """
 
     kind: KindName = "low_rank"
     layers: PositiveInt = 3

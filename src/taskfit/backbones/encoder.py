@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.batching import batches
+from taskfit.backbones.batching import batches, padded
 from taskfit.backbones.families import Family
 from taskfit.backbones.identity import BackboneId
 from taskfit.backbones.pooling import POOLERS, Pooling
@@ -120,6 +120,4 @@ class Encoder:
         return text.lower() if self._pooling.lower_case else text
 
     def _pad(self, tokens: list[Tensor]) -> tuple[Tensor, Tensor]:
-        ids = pad_sequence(tokens, batch_first=True, padding_value=self._tokenizer.pad_token_id)
-        mask = pad_sequence([torch.ones_like(row) for row in tokens], batch_first=True)
-        return ids.to(self.device), mask.to(self.device)
+        return padded(tokens, self._tokenizer.pad_token_id, self.device)

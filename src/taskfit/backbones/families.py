@@ -79,11 +79,46 @@ FAMILIES = {
 }
 
 
-def family_of(model_type: object, name: str) -> Family:
-    if not isinstance(model_type, str) or model_type not in FAMILIES:
-        supported = ", ".join(family.title for family in FAMILIES.values())
+@dataclass(frozen=True)
+class TextToTextFamily:
+    """`layer`: a pattern for a layer's module name. `roles`: how each linear map's name ends."""
+
+    title: str
+    layer: str
+    roles: Mapping[str, str]
+
+
+def _attention(parent: str, prefix: str, *names: str) -> dict[str, str]:
+    roles = (prefix + role for role in ("query", "key", "value", "attention_out"))
+    return dict(zip(roles, _under(parent, *names), strict=True))
+
+
+_PROJECTIONS = ("q_proj", "k_proj", "v_proj", "out_proj")
+TEXT_TO_TEXT = {
+    "t5": TextToTextFamily(
+        "T5 and FLAN-T5",
+        r"(en|de)coder\.block\.\d+",
+        _attention("SelfAttention", "", *"qkvo")
+        | _attention("EncDecAttention", "cross_", *"qkvo")
+        | {"ffn_in": "wi", "ffn_gate": "wi_0", "ffn_linear": "wi_1", "ffn_out": "wo"},
+    ),
+    "bart": TextToTextFamily(
+        "BART",
+        r"model\.(en|de)coder\.layers\.\d+",
+        _attention("self_attn", "", *_PROJECTIONS)
+        | _attention("encoder_attn", "cross_", *_PROJECTIONS)
+        | {"ffn_in": "fc1", "ffn_out": "fc2"},
+    ),
+}
+
+Families = Mapping[str, Family | TextToTextFamily]
+
+
+def check_family(families: Families, model_type: object, name: str) -> None:
+    if not isinstance(model_type, str) or model_type not in families:
+        supported = ", ".join(family.title for family in families.values())
+        use = "extraction" if families is TEXT_TO_TEXT else "reading texts as vectors"
         raise TaskfitError(
-            f"The backbone {name} is a {model_type!r} model, which is not supported. "
+            f"The backbone {name} is a {model_type!r} model, which is not supported for {use}. "
             f"Use one of these families: {supported}."
         )
-    return FAMILIES[model_type]

@@ -9,7 +9,7 @@ from pathlib import Path
 from huggingface_hub import constants
 
 from taskfit import hub
-from taskfit.backbones.families import family_of
+from taskfit.backbones.families import FAMILIES, Families, check_family
 from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError
 
@@ -29,25 +29,27 @@ _FINGERPRINTED = (
 _FETCHED = (*_FINGERPRINTED, *_VOCABULARIES, "model*.index.json", "*token*.json", "merges.txt")
 
 
-def locate(name: str, revision: str | None = None) -> tuple[BackboneId, Path]:
+def locate(
+    name: str, revision: str | None = None, families: Families = FAMILIES
+) -> tuple[BackboneId, Path]:
     """A folder, else the Hub's cache, else the Hub."""
     folder = Path(name).expanduser()
     if folder.is_dir() and revision is None:
         folder = folder.resolve()
         name = str(folder)
     elif hub.is_hub_id(name):
-        folder = _from_hub(name, revision)
+        folder = _from_hub(name, revision, families)
         revision = folder.name
     else:
         raise TaskfitError(
             f"The backbone {name} is neither a folder nor a Hub id. Check the path, or give an "
             "id such as sentence-transformers/all-MiniLM-L6-v2."
         )
-    _check(folder, name)
+    _check(folder, name, families)
     return BackboneId(name=name, revision=revision, fingerprint=_fingerprint(folder)), folder
 
 
-def locate_same(wanted: BackboneId) -> tuple[BackboneId, Path]:
+def locate_same(wanted: BackboneId, families: Families = FAMILIES) -> tuple[BackboneId, Path]:
     """The very backbone that a task or a generator was made with."""
     if wanted.revision is not None and hub.is_hub_id(wanted.name):
         for revision in (wanted.revision, None):
@@ -55,12 +57,12 @@ def locate_same(wanted: BackboneId) -> tuple[BackboneId, Path]:
             if cached is not None and _fingerprint(cached) == wanted.fingerprint:
                 return wanted.model_copy(update={"revision": cached.name}), cached
     try:
-        found, folder = locate(wanted.name, wanted.revision)
+        found, folder = locate(wanted.name, wanted.revision, families)
     except TaskfitError:
         if wanted.revision is None:
             raise
         # A mirror may serve only the newest commit, which will do if the files are the same.
-        found, folder = locate(wanted.name)
+        found, folder = locate(wanted.name, None, families)
     if found.fingerprint != wanted.fingerprint:
         raise TaskfitError(
             f"The backbone {wanted.name} has changed since this was made with it, so the results "
@@ -75,14 +77,14 @@ def _cached(name: str, revision: str | None) -> Path | None:
     return folder if usable else None
 
 
-def _from_hub(name: str, revision: str | None) -> Path:
+def _from_hub(name: str, revision: str | None, families: Families) -> Path:
     cached = _cached(name, revision)
     # Another program may have cached the weights without the files that say how to pool.
     if cached is not None and (_holds(cached, "modules.json") or _whole_mark(cached).exists()):
         return cached
     try:
         # The model's family is checked before its weights are fetched.
-        _check_family(hub.download(name, revision, ["config.json"], "backbone"), name)
+        _check_family(hub.download(name, revision, ["config.json"], "backbone"), name, families)
         folder = hub.download(name, revision, _FETCHED, "backbone")
     except TaskfitError:
         if cached is None:
@@ -103,7 +105,7 @@ def _holds(folder: Path, *patterns: str) -> bool:
     return any(any(folder.glob(pattern)) for pattern in patterns)
 
 
-def _check_family(folder: Path, name: str) -> None:
+def _check_family(folder: Path, name: str, families: Families) -> None:
     try:
         model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -111,11 +113,11 @@ def _check_family(folder: Path, name: str) -> None:
             f"The backbone {name} has no readable config.json. Give a model saved by "
             "transformers or sentence-transformers."
         ) from error
-    family_of(model_type, name)
+    check_family(families, model_type, name)
 
 
-def _check(folder: Path, name: str) -> None:
-    _check_family(folder, name)
+def _check(folder: Path, name: str, families: Families) -> None:
+    _check_family(folder, name, families)
     if not _holds(folder, _WEIGHTS):
         raise TaskfitError(
             f"The backbone {name} has no safetensors weights, and pickled ones are never loaded. "

@@ -5,7 +5,8 @@ from a context variable, so threads can use one model with different adapters. T
 `forward` always runs, so masks and position terms stay the library's business.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from taskfit.adapters.adapter import Adapter, Sites
-from taskfit.backbones.families import Family
+from taskfit.backbones.families import Family, TextToTextFamily
 
 
 @dataclass
@@ -31,6 +32,8 @@ class _Call:
     layer: int = -1
     ran: list[nn.Module] = field(default_factory=list)
     returns_tuple: bool = False
+    folded: Mapping[str, Tensor] = field(default_factory=dict)
+    """By site, private weights that already hold the adapter."""
 
 
 class _TrunkDone(Exception):
@@ -73,6 +76,42 @@ def _adapt(role: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) 
     if call is None or call.adapter is None:
         return output
     return call.adapter.apply(f"{call.layer}.{role}", inputs[0], output)
+
+
+def _run_linear(linear: nn.Linear, site: str, x: Tensor) -> Tensor:
+    call = _CALL.get()
+    if call is not None and site in call.folded:
+        return nn.functional.linear(x, call.folded[site], linear.bias)
+    y = nn.Linear.forward(linear, x)
+    return y if call is None or call.adapter is None else call.adapter.apply(site, x, y)
+
+
+@final
+class WiredTextToText:
+    """An encoder and a decoder that runs once for each token, so layers have fixed numbers."""
+
+    def __init__(self, model: nn.Module, family: TextToTextFamily) -> None:
+        layers = [m for name, m in model.named_modules() if re.fullmatch(family.layer, name)]
+        self._linears = {
+            f"{number}.{role}": module
+            for number, layer in enumerate(layers)
+            for name, module in layer.named_modules()
+            for role, ending in family.roles.items()
+            if isinstance(module, nn.Linear) and f".{name}".endswith(f".{ending}")
+        }
+        for site, linear in self._linears.items():
+            linear.forward = partial(_run_linear, linear, site)  # type: ignore[method-assign]
+        self.sites: Sites = {s: (m.in_features, m.out_features) for s, m in self._linears.items()}
+
+    @contextmanager
+    def adapted(self, adapter: Adapter | None, *, fold: bool = False) -> Iterator[None]:
+        """The model's calls in this thread use `adapter`. `fold` pays over many tokens."""
+        folded = {}
+        if fold and adapter is not None:
+            weights = {s: adapter.folded(s, linear.weight) for s, linear in self._linears.items()}
+            folded = {site: weight for site, weight in weights.items() if weight is not None}
+        with _calling(_Call(adapter, folded=folded)):
+            yield
 
 
 @final

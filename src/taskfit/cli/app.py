@@ -8,6 +8,7 @@ import typer
 
 from taskfit import __version__
 from taskfit.cli import console
+from taskfit.cli.benchmark import benchmark
 from taskfit.cli.demo import demo
 from taskfit.cli.evaluate import evaluate
 from taskfit.cli.fit import fit
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, evaluate, train, score):
+for command in (demo, fit, predict, evaluate, train, benchmark, score):
     app.command()(command)
 
 
@@ -40,7 +41,7 @@ def _taskfit(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Label a spreadsheet from a few examples, or from the labels' names alone."""
+    """Label a spreadsheet or extract fields from it, given descriptions or a few examples."""
 
 
 def main() -> None:

@@ -9,13 +9,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from taskfit.cli import console, options
-from taskfit.cli.predict import label_texts
+from taskfit.cli.predict import answer_texts
 from taskfit.data.columns import ColumnChoice, Columns
 from taskfit.data.examples import read_labelled
+from taskfit.data.fields import LabelledRows, read_values
 from taskfit.data.files import ReadOptions
 from taskfit.data.labels import match_labels
 from taskfit.errors import TaskfitError, listing
-from taskfit.tasks.record import TASKS
+from taskfit.tasks.record import TASKS, ExtractorRecord
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,12 @@ def evaluate(
     record = TASKS.describe(task)
     given = Columns(text=tuple(text_columns or ()), label=label_column)
     choice = ColumnChoice(given, record.columns)
+    if isinstance(record, ExtractorRecord):
+        fields = [field.name for field in record.fields]
+        found = read_values([labelled], fields, choice, ReadOptions(sheet, encoding))
+        options.limit_threads(threads)
+        _evaluate_fields(task, fields, found, device, as_json)
+        return
     rows, _ = read_labelled(labelled, choice, ReadOptions(sheet, encoding))
     if not rows:
         raise TaskfitError(f"{labelled} has no row with a text and a label. Label some rows.")
@@ -47,9 +54,27 @@ def evaluate(
     from taskfit.evaluation.metrics import score
 
     options.limit_threads(threads)
-    answers = label_texts(task, [row.text for row in rows], device)
-    scores = score(truth, [label for label, _ in answers])
+    answers = answer_texts(task, [row.text for row in rows], device)
+    scores = score(truth, [label for ((label, _),) in answers if label is not None])
     if as_json:
         console.result(json.dumps(asdict(scores) | {"unknown_labels": unknown}))
     else:
         show_evaluation(scores)
+
+
+def _evaluate_fields(
+    task: Path, fields: list[str], rows: LabelledRows, device: str | None, as_json: bool
+) -> None:
+    from taskfit.cli.reports import show_field_scores
+    from taskfit.evaluation.fields import score_fields
+
+    predicted = [
+        {f: None if v is None else str(v) for f, (v, _) in zip(fields, answers, strict=True)}
+        for answers in answer_texts(task, rows.texts, device)
+    ]
+    overall, each = score_fields(fields, rows.values, predicted)
+    if as_json:
+        summary = {key: value for key, value in asdict(overall).items() if key != "field"}
+        console.result(json.dumps(summary | {"fields": list(map(asdict, each))}))
+    else:
+        show_field_scores(overall, each)

@@ -1,25 +1,32 @@
 """`taskfit fit`."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from taskfit.cli import console, options
-from taskfit.data.columns import Columns
+from taskfit.data.columns import ColumnChoice, Columns
 from taskfit.data.examples import read_examples
+from taskfit.data.fields import parse_fields, read_values
 from taskfit.data.files import ReadOptions
 from taskfit.data.labels import parse_label, read_label_file
+from taskfit.errors import TaskfitError
 from taskfit.tasks.record import TASKS
+
+if TYPE_CHECKING:
+    from taskfit.tasks.fitted import FittedTask
+    from taskfit.tasks.fitted_fields import FittedFields
 
 
 def fit(
     output: Annotated[Path, Option("-o", "--output", metavar="TASK", help="The folder to save.")],
     examples: Annotated[
         list[Path] | None,
-        Argument(metavar="EXAMPLES", help="Tables of texts and labels. A later label wins."),
+        Argument(metavar="EXAMPLES", help="Tables of labelled texts. A later label wins."),
     ] = None,
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="The labels, one a line, or a table of them.")
@@ -27,15 +34,22 @@ def fit(
     label: Annotated[
         list[str] | None, Option(metavar="NAME[=DESCRIPTION]", help="A label. Repeat it for each.")
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=DESCRIPTION", help="A field to extract. Repeat it for each."),
+    ] = None,
+    free_text: Annotated[
+        bool, Option("--free-text", help="Allow values that are not a span of the text.")
+    ] = False,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     generator: Annotated[
-        str | None, Option(metavar="NAME", help="minilm (the default), a folder or a Hub id.")
+        str | None, Option(metavar="NAME", help="A shipped name, a folder or a Hub id.")
     ] = None,
     backbone: Annotated[
-        str | None, Option(metavar="NAME", help="An encoder to use without a trained generator.")
+        str | None, Option(metavar="NAME", help="A model to use without a trained generator.")
     ] = None,
     steps: Annotated[
         str, Option(metavar="auto|N", help="Refinement steps; 0 is pure generation.")
@@ -43,35 +57,63 @@ def fit(
     control: Annotated[
         str | None, Option(metavar="frozen|shared", help="No adapter, or its shared part alone.")
     ] = None,
-    max_length: Annotated[int | None, Option(metavar="N", help="Tokens read of a text.")] = None,
+    max_length: Annotated[int | None, Option(metavar="N", help="Tokens read at a time.")] = None,
     seed: Annotated[int, Option(metavar="N", help="For every random choice.")] = 0,
     estimate: Annotated[bool, Option(help="Estimate the accuracy: up to five more fits.")] = True,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Make a task from labelled examples, label names, or both."""
+    """Make a task from labelled examples, from the names of labels or fields, or from both."""
     TASKS.check_output(output)
+    given = Columns(text=tuple(text_columns or ()), label=label_column)
+    reading = ReadOptions(sheet, encoding)
+    common = {
+        "generator": generator,
+        "backbone": backbone,
+        "steps": int(steps) if steps.isdecimal() else steps,
+        "control": control,
+        "max_length": max_length,
+        "device": device,
+        "seed": seed,
+    }
+    if field and (labels or label or label_column):
+        raise TaskfitError("A task has labels or fields, not both. Fit one task for each.")
+    if field:
+        fields = parse_fields(field)
+        rows = read_values(examples or (), list(fields), ColumnChoice(given, Columns()), reading)
+
+        from taskfit.cli.reports import show_fields
+        from taskfit.tasks.extractor import Extractor
+
+        options.limit_threads(threads)
+        extractor = Extractor(fields, free_text=free_text).set_params(**common)
+        _save(lambda: extractor.fit(rows.texts, rows.values)._fitted(), rows.columns, output)
+        show_fields(extractor._fitted().record)
+        return
+    if free_text:
+        raise TaskfitError("--free-text is for extraction. Add --field, or leave it out.")
     declared = read_label_file(labels, encoding) if labels else []
     declared += map(parse_label, label or ())
-    given = Columns(text=tuple(text_columns or ()), label=label_column)
-    found = read_examples(examples or (), declared, given, ReadOptions(sheet, encoding))
+    found = read_examples(examples or (), declared, given, reading)
 
     from taskfit.cli.reports import show_fit
     from taskfit.tasks.classifier import Classifier
 
     options.limit_threads(threads)
-    classifier = Classifier(
-        found.declared,
-        generator=generator,
-        backbone=backbone,
-        max_length=max_length,
-        device=device,
-        seed=seed,
-    ).set_params(control=control, steps=int(steps) if steps.isdecimal() else steps)
+    model = Classifier(found.declared).set_params(**common)
+    _save(
+        lambda: model.fit(found.texts, found.labels, estimate=estimate)._fitted(),
+        found.columns,
+        output,
+    )
+    show_fit(model._fitted(), model.estimate_, asked=estimate)
+
+
+def _save(
+    fitted: Callable[[], "FittedTask | FittedFields"], columns: Columns, output: Path
+) -> None:
     started = time.perf_counter()
     with console.progress("Fitting", total=None):
-        classifier.fit(found.texts, found.labels, estimate=estimate)
-    task = classifier._fitted()
-    replace(task, record=task.record.model_copy(update={"columns": found.columns})).save(output)
+        task: Any = fitted()
+    replace(task, record=task.record.model_copy(update={"columns": columns})).save(output)
     console.notice(f"Saved the task to {output} ({time.perf_counter() - started:.1f} s).")
-    show_fit(task, classifier.estimate_, asked=estimate)

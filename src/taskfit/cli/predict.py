@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.data.columns import ColumnChoice, Columns, texts_of
+from taskfit.data.fields import result_columns
 from taskfit.data.files import (
     STANDARD_STREAM,
     ReadOptions,
@@ -24,7 +25,7 @@ from taskfit.data.names import column_key
 from taskfit.data.table import EMPTY, cell_of
 from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import check_output_file
-from taskfit.tasks.record import TASKS
+from taskfit.tasks.record import TASKS, ExtractorRecord, TaskRecord
 
 log = logging.getLogger(__name__)
 
@@ -47,28 +48,33 @@ def predict(
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Add a prediction and a confidence to every row of a file."""
+    """Add a label, or each field's value, and a confidence to every row of a file."""
     given = Columns(text=tuple(text_columns or ()))
-    choices = [ColumnChoice(given, TASKS.describe(task).columns) for task in tasks]
+    records = [TASKS.describe(task) for task in tasks]
+    choices = [ColumnChoice(given, record.columns) for record in records]
     if output != STANDARD_STREAM:
         check_output_file(output, [source, *(task / TASKS.file for task in tasks)])
     wanted = [name for choice in choices for name in choice.names]
     table = read_table(source, ReadOptions(sheet, encoding, wanted))
     texts = [texts_of(table, choice.text(table)) for choice in choices]
-    for task in tasks:
+    width = len(table.columns)
+    for task, record in zip(tasks, records, strict=True):
         prefix = f"{task.resolve().name}_" if len(tasks) > 1 else ""
-        table = replace(table, columns=[*table.columns, *_new_names(table.columns, prefix)])
+        for pair in _result_columns(record):
+            names = _new_names(table.columns, [prefix + name for name in pair])
+            table = replace(table, columns=[*table.columns, *names])
     as_lines = extension(output) == ".txt"
-    if as_lines and len(tasks) > 1:
-        raise TaskfitError(f"{output} can hold one task's labels only. Write CSV instead.")
+    if as_lines and len(table.columns) > width + 2:
+        raise TaskfitError(f"{output} can hold one task's labels only, or one field. Write CSV.")
     if output != STANDARD_STREAM:
         check_format(output, table)
 
     options.limit_threads(threads)
     for task, task_texts in zip(tasks, texts, strict=True):
-        answers = label_texts(task, task_texts, device)
-        for row, text, answer in zip(table.rows, task_texts, answers, strict=True):
-            row += map(cell_of, answer) if text else (EMPTY, EMPTY)
+        for row, text, answers in zip(
+            table.rows, task_texts, answer_texts(task, task_texts, device), strict=True
+        ):
+            row += [cell_of(part) if text else EMPTY for answer in answers for part in answer]
     if as_lines:
         table = replace(table, columns=[_RESULTS[0]], rows=[row[-2:-1] for row in table.rows])
     write_table(table, output, raw=raw)
@@ -76,24 +82,34 @@ def predict(
         console.notice(f"Wrote {len(table.rows):,} rows to {output}.")
 
 
-def label_texts(
+def answer_texts(
     folder: Path, texts: Sequence[str], device: str | None
-) -> list[tuple[Label, float]]:
-    """The best label for each text, with its probability."""
-    from taskfit.tasks.fitted import FittedTask
+) -> list[list[tuple[Label | None, float]]]:
+    """For each text, its best label or the value of each field, with the confidence."""
+    from taskfit.tasks.fitted_fields import FittedFields
+    from taskfit.tasks.loading import load
 
-    task = FittedTask.load(folder, device)
+    task = load(folder, device=device)._fitted()
     with console.progress("Predicting", total=1) as advance:
+        if isinstance(task, FittedFields):
+            rows = task.details(texts, advance)
+            return [[(d["value"], round(d["confidence"], 4)) for d in r.values()] for r in rows]
         confidences, best = task.probabilities(texts, advance).max(dim=1)
     labels = [task.record.classes[number].label for number in best.tolist()]
-    return [(label, round(p, 4)) for label, p in zip(labels, confidences.tolist(), strict=True)]
+    return [[(label, round(p, 4))] for label, p in zip(labels, confidences.tolist(), strict=True)]
 
 
-def _new_names(columns: Sequence[str], prefix: str) -> list[str]:
+def _result_columns(record: TaskRecord | ExtractorRecord) -> list[tuple[str, str]]:
+    if isinstance(record, ExtractorRecord):
+        return [result_columns(field.name) for field in record.fields]
+    return [_RESULTS]
+
+
+def _new_names(columns: Sequence[str], wanted: list[str]) -> list[str]:
     """Numbered where the input has such columns already, as an earlier output does."""
     taken = set(map(column_key, columns))
-    candidates = ([f"{prefix}{name}{f'_{n}' * (n > 1)}" for name in _RESULTS] for n in count(1))
+    candidates = ([f"{name}{f'_{n}' * (n > 1)}" for name in wanted] for n in count(1))
     names = next(names for names in candidates if taken.isdisjoint(map(column_key, names)))
-    if names[0] != prefix + _RESULTS[0]:
+    if names != wanted:
         log.warning("The input's own columns are kept; the new ones are %s and %s.", *names)
     return names

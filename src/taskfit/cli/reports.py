@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from taskfit.cli import console
+from taskfit.evaluation.fields import FieldScore
 from taskfit.evaluation.metrics import Confusion, Scores
 from taskfit.tasks.estimate import FEWEST_EXAMPLES
 from taskfit.tasks.fitted import FittedTask
+from taskfit.tasks.record import ExtractorRecord
 
 _PAIRS_SHOWN = 5
 
 
-def accuracy(scores: Scores) -> str:
+def accuracy(scores: Scores | FieldScore) -> str:
     low, high = scores.interval
     return f"{scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
 
@@ -49,6 +51,22 @@ def show_evaluation(scores: Scores) -> None:
     if scores.confusions:
         console.result()
         _show_confusions(scores.confusions)
+
+
+def show_fields(record: ExtractorRecord) -> None:
+    rows = [(field.examples, field.name, field.description) for field in record.fields]
+    console.table([("labelled rows", "field", "description"), *rows], "><<")
+
+
+def show_field_scores(overall: FieldScore, each: Sequence[FieldScore]) -> None:
+    console.result(f"Exact match: {accuracy(overall)}, on {overall.rows} labelled cells.")
+    console.result()
+    shares = [(s.accuracy, s.answerable_accuracy, s.absent_accuracy, s.f1) for s in each]
+    rows = [
+        (*("-" if share is None else f"{share:.1%}" for share in row), s.rows, s.field)
+        for row, s in zip(shares, each, strict=True)
+    ]
+    console.table([("exact", "with a value", "without", "F1", "rows", "field"), *rows], ">>>>><")
 
 
 def _show_confusions(confusions: Sequence[Confusion]) -> None:

@@ -11,16 +11,20 @@ from taskfit.data.files import read_text
 from taskfit.errors import TaskfitError, problems
 
 M = TypeVar("M", bound=BaseModel)
+_WITH_ANSWERS = (
+    "Give a file in the benchmark's own format, with answers: those of its test split are not "
+    "public."
+)
 _T5_UNKNOWN = "\u2047"
 
 
-class _Native(BaseModel):
+class Native(BaseModel):
     """Other people's formats have keys that we do not use."""
 
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
 
-class ZestExample(_Native):
+class ZestExample(Native):
     """`answer` may list alternatives. In one, `|` separates spans that are all required."""
 
     answer: str | Annotated[list[str], Field(min_length=1)]
@@ -30,30 +34,30 @@ class ZestExample(_Native):
         return [self.answer] if isinstance(self.answer, str) else self.answer
 
 
-class ZestType(_Native):
+class ZestType(Native):
     generalization_type: str
     derives_from: list[str] = []
 
 
-class ZestTask(_Native):
+class ZestTask(Native):
     id: str
     question: str
     type: ZestType
     examples: list[ZestExample]
 
 
-class KiltOutput(_Native):
+class KiltOutput(Native):
     answer: str = ""
 
 
-class KiltRow(_Native):
+class KiltRow(Native):
     """A gold row or a prediction."""
 
     id: str
     output: list[KiltOutput]
 
 
-def read_rows(path: Path, row: type[M]) -> list[M]:
+def read_rows(path: Path, row: type[M], remedy: str = _WITH_ANSWERS) -> list[M]:
     """JSON Lines."""
     rows = []
     for number, line in enumerate(read_text(path).open(), start=1):
@@ -61,11 +65,10 @@ def read_rows(path: Path, row: type[M]) -> list[M]:
             rows += [row.model_validate_json(line)] if line.strip() else []
         except ValidationError as error:
             raise TaskfitError(
-                f"{path}, line {number}: {problems(error)[:200]}. Give a file in the benchmark's "
-                "own format, with answers: those of its test split are not public."
+                f"{path}, line {number}: {problems(error)[:200]}. {remedy}"
             ) from None
     if not rows:
-        raise TaskfitError(f"{path} is empty. Give a file in the benchmark's own format.")
+        raise TaskfitError(f"{path} is empty. {remedy}")
     return rows
 
 

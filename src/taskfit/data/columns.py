@@ -36,7 +36,8 @@ class ColumnChoice:
     def names(self) -> tuple[str, ...]:
         return (*self.given.names, *self.remembered.names)
 
-    def text(self, table: Table, label: int | None = None) -> list[int]:
+    def text(self, table: Table, taken: Collection[int] = ()) -> list[int]:
+        """`taken`: the columns that hold labels or values."""
         if not table.has_header:
             return [0]
         remembered = self.remembered.text
@@ -46,9 +47,9 @@ class ColumnChoice:
             return [_named(table, name, "--text-column") for name in names]
         if len(remembered) == 1 and _matches(table, remembered[0]):
             return [_named(table, remembered[0], "--text-column")]
-        found = usual_column(table, TEXT_NAMES, "text", "--text-column", skip=[label])
+        found = usual_column(table, TEXT_NAMES, "text", "--text-column", skip=taken)
         if found is None:
-            found = _only_other(table, label)
+            found = _only_other(table, taken)
         elif not remembered:
             return [found]
         log.warning("%s: reading the texts from %r.", table.source, table.columns[found])
@@ -76,7 +77,7 @@ def texts_of(table: Table, columns: Sequence[int]) -> list[str]:
 
 
 def usual_column(
-    table: Table, tiers: Tiers, what: str, flag: str | None, skip: Collection[int | None] = ()
+    table: Table, tiers: Tiers, what: str, flag: str | None, skip: Collection[int] = ()
 ) -> int | None:
     keys = {n: column_key(name) for n, name in enumerate(table.columns) if n not in skip}
     for names in tiers:
@@ -92,8 +93,8 @@ def usual_column(
     return None
 
 
-def _only_other(table: Table, label: int | None) -> int:
-    others = [column for column in range(len(table.columns)) if column != label]
+def _only_other(table: Table, taken: Collection[int]) -> int:
+    others = [column for column in range(len(table.columns)) if column not in taken]
     if len(others) != 1:
         raise _not_found(table, "text", "--text-column")
     if len(table.columns[others[0]].split()) > _WORDS_IN_A_NAME:
@@ -110,16 +111,20 @@ def _matches(table: Table, name: str) -> list[int]:
     return exact or [n for n, column in enumerate(table.columns) if column_key(column) == key]
 
 
-def _named(table: Table, name: str, flag: str) -> int:
+def column_named(table: Table, name: str) -> int | None:
     found = _matches(table, name)
     if len(found) > 1:
         raise TaskfitError(f"{table.source} has {len(found)} columns named {name!r}. Rename one.")
-    if not found:
+    return found[0] if found else None
+
+
+def _named(table: Table, name: str, flag: str) -> int:
+    if (found := column_named(table, name)) is None:
         raise TaskfitError(
             f"{table.source} has no column {name!r}.{suggestion(name, table.columns)} "
             f"Give {flag} one of {listing(table.columns, 40)}."
         )
-    return found[0]
+    return found
 
 
 def _not_found(table: Table, what: str, flag: str) -> TaskfitError:

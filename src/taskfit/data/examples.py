@@ -52,7 +52,7 @@ def read_labelled(
     """The rows that have a text and a label, and the columns that they came from."""
     table = read_table(path, replace(options, wanted=choice.names))
     label = choice.label(table)
-    text = choice.text(table, label)
+    text = choice.text(table, [label])
     if label in text:
         raise TaskfitError(
             f"{table.columns[label]!r} cannot be both text and label. Check --text-column and "

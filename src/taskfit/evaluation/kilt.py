@@ -27,8 +27,19 @@ def token_f1(predicted: str, gold: str) -> float:
     return 2 * common / (first.total() + second.total()) if common else 0.0
 
 
+def answer_scores(predicted: str, golds: Sequence[str]) -> dict[str, float]:
+    """`accuracy`, `em` and `f1`, each against the best answer. An empty prediction scores 0."""
+    guess = predicted.strip()
+    answers = [text for gold in golds if guess and (text := gold.strip())]
+    return {
+        "accuracy": guess in answers,
+        "em": normalised(guess) in map(normalised, answers),
+        "f1": max((token_f1(guess, answer) for answer in answers), default=0),
+    }
+
+
 def score_kilt(gold: Sequence[KiltRow], predictions: Sequence[KiltRow]) -> dict[str, float]:
-    """Means over the gold rows, each against its best answer. An empty prediction scores 0."""
+    """The means of `answer_scores` over the gold rows."""
     wanted, given = _by_id(gold, "gold rows"), _by_id(predictions, "predictions")
     if missing := [key for key in wanted if key not in given]:
         raise TaskfitError(f"There is no prediction for {listing(missing, 5)}. Predict every id.")
@@ -36,16 +47,9 @@ def score_kilt(gold: Sequence[KiltRow], predictions: Sequence[KiltRow]) -> dict[
     for key, row in wanted.items():
         if len(given[key].output) != 1:
             raise TaskfitError(f"The prediction for {key!r} must have one output. Keep the best.")
-        guess = given[key].output[0].answer.strip()
-        answers = [text for output in row.output if guess and (text := output.answer.strip())]
-        scores.append(
-            (
-                guess in answers,
-                normalised(guess) in map(normalised, answers),
-                max((token_f1(guess, answer) for answer in answers), default=0),
-            )
-        )
-    return dict(zip(("accuracy", "em", "f1"), map(fmean, zip(*scores, strict=True)), strict=True))
+        golds = [output.answer for output in row.output]
+        scores.append(answer_scores(given[key].output[0].answer, golds))
+    return {name: fmean(row[name] for row in scores) for name in scores[0]}
 
 
 def _by_id(rows: Sequence[KiltRow], what: str) -> dict[str, KiltRow]:

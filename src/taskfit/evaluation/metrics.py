@@ -38,6 +38,11 @@ class Scores:
     confusions: list[Confusion]
 
 
+def wilson(right: int, rows: int) -> tuple[float, float]:
+    low, high = binomtest(right, rows).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
 def score(truth: Sequence[Label], predicted: Sequence[Label]) -> Scores:
     """Macro-F1 is over the labels that are true or predicted for some row."""
     labels = sorted({*truth, *predicted}, key=str)
@@ -49,12 +54,11 @@ def score(truth: Sequence[Label], predicted: Sequence[Label]) -> Scores:
     )
     wrong = Counter(pair for pair in zip(truth, predicted, strict=True) if pair[0] != pair[1])
     right = len(truth) - wrong.total()
-    low, high = binomtest(right, len(truth)).proportion_ci(method="wilson")
     columns = (values.tolist() for values in (precision, recall, f1, rows.astype(int)))
     return Scores(
         rows=len(truth),
         accuracy=right / len(truth),
-        interval=(float(low), float(high)),
+        interval=wilson(right, len(truth)),
         macro_f1=float(f1.mean()),
         labels=list(map(LabelScore, labels, *columns)),
         confusions=[Confusion(*pair, count) for pair, count in wrong.most_common()],

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 _NEVER_SCORED = "Are there any buildings named after this president?"
 """The official evaluator skips this task."""
-_DERIVED = ("paraphrase", "target_semantics")
+DERIVED = ("paraphrase", "target_semantics")
 
 
 def score_zest(tasks: Sequence[ZestTask], predictions: Sequence[str]) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def score_zest(tasks: Sequence[ZestTask], predictions: Sequence[str]) -> dict[st
     bases = {task.id: value for task, value in own if task.type.generalization_type == "normal"}
     scores = defaultdict(list)
     for task, value in own:
-        if (kind := task.type.generalization_type) not in _DERIVED:
+        if (kind := task.type.generalization_type) not in DERIVED:
             scores[kind].append(value)
         elif found := [bases[base] for base in task.type.derives_from if base in bases]:
             scores[kind].append(min(value, found[-1]))  # Consistency with the base task.

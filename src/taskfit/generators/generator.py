@@ -11,6 +11,7 @@ from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.gates import GateNetwork
 from taskfit.generators.head import Head
+from taskfit.generators.kernels import Kernels
 from taskfit.generators.settings import GeneratorSettings
 
 
@@ -24,16 +25,12 @@ class Generator(nn.Module):
     def __init__(self, settings: GeneratorSettings, encoder: Encoder, seed: int) -> None:
         super().__init__()
         self.settings = settings
-        self._neutral = encoder.neutral_adapter(settings.adapter, seed)
-        self.kernels = nn.ParameterDict(
-            {_key(name): value.clone() for name, value in self._neutral.kernels.items()}
-        )
+        neutral = encoder.neutral_adapter(settings.adapter, seed)
+        self.kernels = Kernels(neutral)
         features = encoder.wired.width if settings.reads == "cls" else encoder.features
         # Built without values, because torch's own initialisation uses the global random state.
         with torch.device("meta"):
-            gates = GateNetwork(
-                features, settings.latent, settings.hidden, len(self._neutral.gates)
-            )
+            gates = GateNetwork(features, settings.latent, settings.hidden, len(neutral.gates))
         self.gates = gates.to_empty(device="cpu")
         self.gates.initialise(torch.Generator().manual_seed(seed + 1))
         self.head = Head()
@@ -41,9 +38,7 @@ class Generator(nn.Module):
 
     def shared(self) -> Adapter:
         """The task-independent part: every gate at one."""
-        return self._neutral.replace(
-            {name: self.kernels[_key(name)] for name in self._neutral.kernels}
-        )
+        return self.kernels.adapter()
 
     def read(self, cache: TrunkCache, evidence: Evidence) -> Tensor:
         """The frozen backbone's view of the evidence: [len(evidence.all_texts), features]."""
@@ -52,7 +47,3 @@ class Generator(nn.Module):
     def forward(self, evidence: Evidence, vectors: Tensor) -> Adapter:
         """The task's adapter, from the `vectors` that `read` gave."""
         return self.shared().with_gates(self.gates(evidence.embedded(vectors)))
-
-
-def _key(name: str) -> str:
-    return name.replace(".", "/")  # A parameter's name may not hold a dot.

@@ -1,32 +1,35 @@
-"""A generator's folder, and finding one by a shipped name, a path or a Hub id."""
+"""Opening a generator by a shipped name, a path or a Hub id."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from taskfit import hub
+from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.identity import BackboneId
-from taskfit.backbones.loading import load_encoder
+from taskfit.backbones.loading import load_encoder, load_text_to_text
+from taskfit.backbones.text_to_text import TextToText
 from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.generators.generator import Generator
+from taskfit.generators.hypernetwork import Hypernetwork
+from taskfit.generators.record import GENERATORS, MAIN, GeneratorRecord, HypernetworkRecord
 from taskfit.generators.settings import GeneratorSettings
-from taskfit.record import Record
-from taskfit.storage.store import Store
 
 DEFAULT = "minilm"
+DEFAULT_HYPERNETWORK = "flan-t5-small"
 _SHIPPED = Path(__file__).parent.parent / "pretrained"
 
 
-class GeneratorRecord(Record):
-    """`trained_on` and `validated_on` list the classes used of each set."""
+@dataclass(frozen=True)
+class OpenHypernetwork:
+    record: HypernetworkRecord
+    network: Hypernetwork
+    backbone: TextToText
 
-    backbone: BackboneId
-    settings: GeneratorSettings
-    trained_on: dict[str, list[str]]
-    validated_on: dict[str, list[str]]
-    step: int
-
-
-GENERATORS = Store("generator", 1, GeneratorRecord)
+    def adapter(self, description: str, control: str | None) -> Adapter | None:
+        if control == "frozen":
+            return None
+        return self.network.shared() if control == "shared" else self.network(description)
 
 
 def open_generator(
@@ -37,24 +40,51 @@ def open_generator(
         encoder = load_encoder(backbone, device)
         return Generator(GeneratorSettings(), encoder, seed).requires_grad_(False), encoder
     name = DEFAULT if name is None else name
-    folder = _find(name)
+    folder = find_generator(name)
     record, tensors = GENERATORS.load(folder)
+    if not isinstance(record, GeneratorRecord):
+        raise TaskfitError(
+            f"The generator {name} is for extracting fields. To classify, use {DEFAULT!r}."
+        )
     if backbone is None or backbone == record.backbone.name:
         encoder = load_encoder(record.backbone, device)
     else:
         encoder = load_encoder(backbone, device)
-    if encoder.identity.fingerprint != record.backbone.fingerprint:
-        raise TaskfitError(
-            f"The generator {name} was made for the backbone {record.backbone.name}, not for "
-            f"{backbone}. Give only one of generator and backbone."
-        )
+    _check_same(name, record.backbone, encoder.identity)
     generator = Generator(record.settings, encoder, seed)
     GENERATORS.check_tensors(folder, tensors, generator.state_dict())
     generator.load_state_dict(tensors)
     return generator.requires_grad_(False), encoder
 
 
-def _find(name: str) -> Path:
+def open_hypernetwork(name: str, backbone: str | None, device: str | None) -> OpenHypernetwork:
+    folder = find_generator(name)
+    record, tensors = GENERATORS.load(folder)
+    if not isinstance(record, HypernetworkRecord):
+        raise TaskfitError(
+            f"The generator {name} is for classifying. To extract fields, use "
+            f"{DEFAULT_HYPERNETWORK!r}."
+        )
+    if backbone is None and record.backbone.revision is None and (folder / MAIN).is_dir():
+        backbone = str(folder / MAIN)  # Wherever the folder has been moved.
+    own = backbone in (None, record.backbone.name)
+    model = load_text_to_text(record.backbone if own else str(backbone), device)
+    _check_same(name, record.backbone, model.identity)
+    network = Hypernetwork(record.settings, model, load_encoder(record.encoder, device), 0)
+    GENERATORS.check_tensors(folder, tensors, network.state_dict())
+    network.load_state_dict(tensors)
+    return OpenHypernetwork(record, network.requires_grad_(False), model)
+
+
+def _check_same(name: str, wanted: BackboneId, found: BackboneId) -> None:
+    if found.fingerprint != wanted.fingerprint:
+        raise TaskfitError(
+            f"The generator {name} was made for the backbone {wanted.name}, not for "
+            f"{found.name}. Give only one of generator and backbone."
+        )
+
+
+def find_generator(name: str) -> Path:
     shipped = sorted(path.parent.name for path in _SHIPPED.glob(f"*/{GENERATORS.file}"))
     if name in shipped:
         return _SHIPPED / name
@@ -68,4 +98,5 @@ def _find(name: str) -> Path:
     cached = hub.cached_folder(name, None, GENERATORS.file)
     if cached is not None and any(cached.glob("*.safetensors")):
         return cached
-    return hub.download(name, None, [GENERATORS.file, "tensors-*.safetensors"], "generator")
+    files = [GENERATORS.file, "tensors-*.safetensors", f"{MAIN}/*"]
+    return hub.download(name, None, files, "generator")

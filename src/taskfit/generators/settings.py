@@ -1,8 +1,15 @@
-"""A generator's settings: the `[generator]` table of a recipe, kept with the trained weights."""
+"""The tables of a recipe that are kept with a generator's trained weights."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.record import Record
@@ -28,3 +35,55 @@ class GeneratorSettings(Record):
     hidden: PositiveInt = 150
     reads: Literal["pooled", "cls"] = "pooled"
     refinement: Refinement = Refinement()
+
+    @field_validator("adapter")
+    @classmethod
+    def _has_gates(cls, adapter: AdapterSpec) -> AdapterSpec:
+        if adapter.kind == "dense":
+            raise ValueError("a dense adapter has no gates; use low_rank, bottleneck or bias")
+        return adapter
+
+
+class Prompt(Record):
+    """How a text-to-text backbone is asked, and how it answers. Lengths are in tokens.
+
+    `absent` is what it writes where the data says n/a.
+    """
+
+    template: str = "question: {description} context: {input}"
+    absent: Annotated[str, Field(pattern=r"\S")] = "n/a"
+    max_length: PositiveInt = 512
+    max_answer: PositiveInt = 64
+    beams: PositiveInt = 4
+    early_stopping: bool = False
+
+    @field_validator("template")
+    @classmethod
+    def _has_an_input(cls, template: str) -> str:
+        if "{input}" not in template:
+            raise ValueError("it must hold {input}, and may hold {description}")
+        return template
+
+    def of(self, description: str, text: str) -> str:
+        parts = self.template.split("{input}")
+        return text.join(part.replace("{description}", description) for part in parts)
+
+
+class HypernetworkSettings(Record):
+    """The defaults are HYPTER's. docs/training.md says what each key means."""
+
+    encoder: str = "FacebookAI/roberta-base"
+    train_encoder: bool = False
+    reads: Literal["cls", "mean"] = "cls"
+    kind: Literal["dense", "low_rank"] = "dense"
+    layers: PositiveInt | None = None
+    width: PositiveInt = 32
+    hidden: PositiveInt | None = None
+    activation: Literal["relu", "gelu"] = "relu"
+    gain: PositiveFloat = 1e-7
+    described: bool = True
+    refinement: Refinement = Refinement()
+
+    def adapter(self, depth: int) -> AdapterSpec:
+        layers = self.layers or depth
+        return AdapterSpec(kind=self.kind, layers=layers, rank=self.width, bottleneck=self.width)

@@ -13,9 +13,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import UnionType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from taskfit.errors import TaskfitError, first_line, listing, problems
 from taskfit.record import Record
@@ -30,11 +31,11 @@ _TENSOR_FILE = re.compile(r"tensors-[0-9a-f]{16}\.safetensors")
 
 @dataclass(frozen=True)
 class Store(Generic[R]):
-    """One kind of folder, in its newest format version."""
+    """One kind of folder, read up to format `version`. `record` may be a union."""
 
     kind: str
     version: int
-    record: type[R]
+    record: type[R] | UnionType
 
     @property
     def file(self) -> str:
@@ -64,7 +65,7 @@ class Store(Generic[R]):
         data = save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
         document = {
             "format": f"taskfit-{self.kind}",
-            "format_version": self.version,
+            "format_version": record.format_version,
             **record.model_dump(mode="json"),
             "tensors": _name_for(data),
         }
@@ -150,7 +151,8 @@ class Store(Generic[R]):
             raise self._damaged(folder, f"{name} was cut short or edited")
         fields = {key: value for key, value in document.items() if not key.startswith("format")}
         try:
-            return self.record.model_validate(fields), data
+            kind: Any = self.record
+            return TypeAdapter(kind).validate_python(fields), data
         except ValidationError as error:
             raise self._damaged(folder, problems(error)) from error
 

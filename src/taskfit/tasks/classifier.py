@@ -2,31 +2,25 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.errors import TaskfitError, brief
 from taskfit.generators.fitting import Fitter
 from taskfit.generators.saved import open_generator
 from taskfit.tasks.classes import gather
 from taskfit.tasks.estimate import estimate as estimate_accuracy
 from taskfit.tasks.fitted import FittedTask, warn_of_cut_texts
 from taskfit.tasks.inputs import as_texts
-from taskfit.tasks.record import FitOptions, TaskRecord
+from taskfit.tasks.options import NotFittedError, fit_options
+from taskfit.tasks.record import TaskRecord
 
 _CACHE_MEGABYTES = 250
-
-
-class NotFittedError(TaskfitError, exceptions.NotFittedError):
-    """Caught as either."""
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -73,7 +67,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         With `estimate`, also cross-validates into `estimate_`, which costs up to five more fits.
         """
-        options = self._options()
+        options = fit_options(self)
         classes, evidence = gather(self.labels, X, y)
         generator, encoder = open_generator(
             options.generator, options.backbone, self.device, options.seed
@@ -117,6 +111,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.two_d_array = False
         return tags
 
+    @classmethod
+    def _restored(cls, task: FittedTask) -> Self:
+        described = {entry.label: entry.description for entry in task.record.classes}
+        labels = described if task.record.declared else None
+        classifier = cls(labels, device=task.device, **task.record.fitted_with.model_dump())
+        classifier._adopt(task)
+        return classifier
+
     def _adopt(self, task: FittedTask) -> None:
         labels = [entry.label for entry in task.record.classes]
         self._task = task
@@ -127,47 +129,3 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not hasattr(self, "_task"):
             raise NotFittedError("This Classifier is not fitted yet. Call fit first.")
         return self._task
-
-    def _options(self) -> FitOptions:
-        if self.control not in (None, "frozen", "shared"):
-            raise TaskfitError(f"control is {brief(self.control)}. Use 'frozen' or 'shared'.")
-        return FitOptions(
-            generator=_name(self.generator, "generator"),
-            backbone=_name(self.backbone, "backbone"),
-            steps="auto" if self.steps == "auto" else _whole(self.steps, "steps", 0, "'auto' or "),
-            control=self.control,
-            max_length=None
-            if self.max_length is None
-            else _whole(self.max_length, "max_length", 1),
-            seed=_whole(self.seed, "seed", 0),
-        )
-
-
-def load(path: str | os.PathLike[str], *, device: str | None = None) -> Classifier:
-    """A saved task, ready to predict. It needs its backbone, but not its generator."""
-    task = FittedTask.load(Path(path), device)
-    described = {entry.label: entry.description for entry in task.record.classes}
-    labels = described if task.record.declared else None
-    classifier = Classifier(labels, device=device, **task.record.fitted_with.model_dump())
-    classifier._adopt(task)
-    return classifier
-
-
-def _name(value: object, option: str) -> str | None:
-    if value is None:
-        return None
-    if not isinstance(value, str | os.PathLike) or not str(value).strip():
-        raise TaskfitError(f"{option} is {brief(value)}. Give a name or a folder, or leave it out.")
-    return str(os.fspath(value))
-
-
-def _whole(value: object, option: str, least: int, other: str = "") -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) < 2**62
-    ):
-        raise TaskfitError(
-            f"{option} is {brief(value)}. Use {other}a whole number from {least} up."
-        )
-    return int(value)

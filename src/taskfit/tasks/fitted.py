@@ -1,7 +1,7 @@
 """A fitted classification task: all that prediction needs, and nothing of the generator."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,8 +31,9 @@ class FittedTask:
     device: str | None
 
     @classmethod
-    def load(cls, folder: Path, device: str | None) -> Self:
-        record, tensors = TASKS.load(folder)
+    def restored(
+        cls, folder: Path, record: TaskRecord, tensors: Mapping[str, Tensor], device: str | None
+    ) -> Self:
         encoder = load_encoder(record.backbone, device)
         spec = record.adapter
         adapter = None if spec is None else encoder.neutral_adapter(spec, seed=0)

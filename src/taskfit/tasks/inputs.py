@@ -1,13 +1,15 @@
 """Checking what a program passes to an estimator, before any computation."""
 
 import math
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from taskfit.data.fields import Values, values_in
 from taskfit.data.labels import Label
-from taskfit.errors import TaskfitError, brief
+from taskfit.errors import TaskfitError, brief, suggestion
 
 
 def as_texts(values: Any) -> list[str]:
@@ -49,6 +51,51 @@ def as_descriptions(declared: Any) -> dict[Label, str]:
                 f"The description of {label!r} is {brief(text)}. Give a string, or None."
             )
     return {label: (text or "").strip() for label, text in zip(labels, texts, strict=True)}
+
+
+def as_labelled_rows(X: Any, y: Any, fields: Sequence[str]) -> list[tuple[str, Values]]:
+    """`y`: a mapping for each text, or a data frame with a column for each labelled field."""
+    if X is None or y is None:
+        raise TaskfitError("Texts and their values go together. Give both X and y, or neither.")
+    texts = as_texts(X)
+    if hasattr(y, "columns") and hasattr(y, "shape"):
+        names = getattr(y, "column_names", y.columns)
+        columns = {name: _as_list(y[name], "values") for name in names}
+        # A data frame's missing cell is a blank one, as in a file.
+        cells = [["" if _is_missing(v) else v for v in column] for column in columns.values()]
+        y = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+    rows = _as_list(y, "values")
+    if len(rows) != len(texts):
+        raise TaskfitError(
+            f"There are {len(texts)} texts and {len(rows)} rows of values. Pair them."
+        )
+    return [(texts[n], _as_values(row, n, fields)) for n, row in enumerate(rows)]
+
+
+def _as_values(row: Any, position: int, fields: Sequence[str]) -> Values:
+    if not isinstance(row, Mapping):
+        raise TaskfitError(
+            f"Position {position} of the values is {brief(row)}. Map each field to its value."
+        )
+    for name, value in row.items():
+        if name not in fields:
+            raise TaskfitError(
+                f"The values at position {position} have the unknown field {brief(name)}."
+                f"{suggestion(name, fields)} Correct it, or declare it too."
+            )
+        if value is not None and not isinstance(value, str | Real):
+            raise TaskfitError(
+                f"The value of {name!r} at position {position} is {brief(value)}. Give a string, "
+                "or None where the text has no such value."
+            )
+    absent: Values = {name: None for name, value in row.items() if value is None}
+    # A column of whole numbers with gaps comes as floats.
+    spelled = {n: str(v).removesuffix(".0") if isinstance(v, float) else v for n, v in row.items()}
+    return absent | values_in({n: str(spelled[n]) for n, v in row.items() if not _is_missing(v)})
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
 
 
 def _as_list(values: Any, what: str) -> list[Any]:

@@ -4,13 +4,14 @@ Users keep these files. A change of meaning needs a new version and a migration,
 fixture in tests/fixtures must still open.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, StrictBool, StrictInt, StrictStr
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.identity import BackboneId
 from taskfit.data.columns import Columns
+from taskfit.generators.settings import Prompt
 from taskfit.record import Record
 from taskfit.storage.store import Store
 
@@ -45,4 +46,25 @@ class TaskRecord(Record):
     fitted_with: FitOptions
 
 
-TASKS = Store("task", 1, TaskRecord)
+class FieldRecord(Record):
+    name: str
+    description: str
+    examples: NonNegativeInt
+
+
+class ExtractorRecord(Record):
+    """`max_length`: the tokens of a text in one window."""
+
+    format_version: ClassVar[int] = 2
+    task: Literal["extractor"] = "extractor"
+    backbone: BackboneId
+    adapter: AdapterSpec | None
+    prompt: Prompt
+    max_length: PositiveInt
+    free_text: bool
+    columns: Columns = Columns()
+    fields: Annotated[list[FieldRecord], Field(min_length=1)]
+    fitted_with: FitOptions
+
+
+TASKS: Store[TaskRecord | ExtractorRecord] = Store("task", 2, TaskRecord | ExtractorRecord)

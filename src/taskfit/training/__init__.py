@@ -1,1 +1,1 @@
-"""Episodic meta-training of a generator, from a recipe."""
+"""Training a generator, from a recipe."""

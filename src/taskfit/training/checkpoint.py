@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,6 @@ from torch import Tensor, nn
 from taskfit.errors import TaskfitError
 from taskfit.record import Record
 from taskfit.storage.store import Store
-from taskfit.training.pool import Pool
-from taskfit.training.recipe import Recipe
 
 
 class Fingerprints(Record):
@@ -34,19 +31,14 @@ class CheckpointRecord(Record):
 CHECKPOINTS = Store("checkpoint", 1, CheckpointRecord)
 
 
-def fingerprints(recipe: Recipe, pools: Sequence[Pool], backbone: str) -> Fingerprints:
-    # These change neither the episodes nor the updates, so a resumed run may alter them.
-    free = {"optimisation": {"cache_megabytes", "checkpoint_every"}, "generator": {"refinement"}}
-    return Fingerprints(
-        recipe=_digest(recipe.model_dump(mode="json", exclude=free)),
-        data=_digest([asdict(pool) for pool in pools]),
-        backbone=backbone,
-    )
+def fingerprints(recipe: object, data: object, backbone: str) -> Fingerprints:
+    """`recipe` and `data` are anything that JSON can hold."""
+    return Fingerprints(recipe=_digest(recipe), data=_digest(data), backbone=backbone)
 
 
 @dataclass
 class RunState:
-    """Episodes are a function of the seed and the step, so no random state is kept."""
+    """Every draw is a function of the seed and the step, so no random state is kept."""
 
     run: Fingerprints
     model: nn.Module
@@ -75,7 +67,7 @@ class RunState:
             group, name = key.split(":", 1)
             groups.setdefault(group, {})[name] = value.clone()
         self.model.load_state_dict(groups.pop("model"))
-        self.step, self.metrics, self.best = record.step, record.metrics, groups.pop("best")
+        self.step, self.metrics, self.best = record.step, record.metrics, groups.pop("best", {})
         moments = {int(number): values for number, values in groups.items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
 

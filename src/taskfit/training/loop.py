@@ -1,117 +1,133 @@
-"""The outer loop: AMAL's meta-optimisation (section 4.3), with a closed-form head."""
+"""The optimisation loop of every recipe: updates, validation, checkpoints and the log."""
 
 import json
 import logging
 import random
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any, final
+from typing import Any, Generic, Protocol, TypeVar, final
 
 import torch
+from torch import Tensor, nn
 
-from taskfit.backbones.loading import load_encoder
-from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.errors import TaskfitError
-from taskfit.generators.generator import Generator
-from taskfit.generators.saved import GENERATORS, GeneratorRecord
+from taskfit.generators.record import GENERATORS
 from taskfit.storage.atomic import atomic_file
-from taskfit.training.checkpoint import CHECKPOINTS, RunState, fingerprints
-from taskfit.training.episodes import play, training_episode, validation_episodes
-from taskfit.training.pool import classes_used, load_pools
-from taskfit.training.recipe import Recipe
+from taskfit.training.checkpoint import CHECKPOINTS, Fingerprints, RunState
 
 log = logging.getLogger(__name__)
 
-_HEAD_RATE = 0.01
-"""The head's few settings are logarithms, which must be able to move by whole units."""
+T = TypeVar("T")
+Entry = dict[str, Any]
+"""A line of the metrics log. One with a validation holds `accuracy`."""
+
+
+class Objective(Protocol[T]):
+    """What is trained, on what. An update sums the gradients of its tasks."""
+
+    @property
+    def model(self) -> nn.Module:
+        """Holds every tensor that is trained."""
+
+    def groups(self) -> list[dict[str, Any]]:
+        """AdamW's parameter groups, each with its `peak` rate and its `weight_decay`."""
+
+    def tasks(self, step: int) -> Sequence[T]:
+        """A function of the step alone, so that a run can resume."""
+
+    def loss(self, task: T) -> tuple[Tensor, float]:
+        """The task's term of the update's objective, and a figure for the log."""
+
+    def validate(self) -> Entry:
+        """`accuracy`, by which checkpoints are chosen, and `tie_breaks` if there are any."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A linear warm-up, then a linear decay. `keep`: which validated weights are the result."""
+
+    seed: int
+    steps: int
+    warm_up: int
+    clip: float
+    checkpoint_every: int
+    validate_every: int
+    patience: int | None
+    validate_start: bool = False
+    keep: str = "best"
+
+
+def check_output(output: Path) -> None:
+    """Refuses a folder that is neither free nor an earlier run's."""
+    resumable = any(CHECKPOINTS.holds(path) for path in output.glob("**/checkpoint"))
+    # A kill during the very first save leaves nothing but hidden scratch files.
+    if resumable or (output.is_dir() and not any(p.is_file() for p in output.glob("**/[!.]*"))):
+        CHECKPOINTS.check_output(output / "checkpoint")
+    else:
+        GENERATORS.check_output(output)
 
 
 @final
-class Run:
-    """Trains into `output`: the generator, `metrics.jsonl` and `checkpoint/`."""
+class Loop(Generic[T]):
+    """Writes `metrics.jsonl` and `checkpoint/` into `output`, and resumes from there."""
 
     def __init__(
-        self, recipe: Recipe, data: Path, output: Path, device: str | None, restart: bool
+        self,
+        objective: Objective[T],
+        schedule: Schedule,
+        run: Fingerprints,
+        output: Path,
+        restart: bool,
     ) -> None:
-        self.recipe, self.output, self._checkpoint = recipe, output, output / "checkpoint"
-        resumable = CHECKPOINTS.holds(self._checkpoint)
-        # A kill during the very first save leaves nothing but hidden scratch files.
-        if resumable or (output.is_dir() and not any(output.glob("[!.]*"))):
-            CHECKPOINTS.check_output(self._checkpoint)
-        else:
-            GENERATORS.check_output(output)
-        self._training, self._held_out = load_pools(recipe, data)
-        encoder = load_encoder(recipe.backbone, device)
-        self._cache = TrunkCache(
-            encoder,
-            recipe.generator.adapter.layers,
-            encoder.max_length(min(recipe.episodes.max_length, encoder.longest)),
-            recipe.optimisation.cache_megabytes,
-            exact=True,
+        self.objective, self.schedule, self._output = objective, schedule, output
+        self._checkpoint = output / "checkpoint"
+        self.state = RunState(
+            run, objective.model, torch.optim.AdamW(objective.groups(), fused=True)
         )
-        self._generator = Generator(recipe.generator, encoder, recipe.seed)
-        pools = [*self._training, *self._held_out]
-        run = fingerprints(recipe, pools, encoder.identity.fingerprint)
-        self.state = RunState(run, self._generator, self._optimiser())
-        if resumable and not restart:
+        if CHECKPOINTS.holds(self._checkpoint) and not restart:
             self.state.restore(self._checkpoint)
             log.info("Resuming from step %d.", self.state.step)
         self._started = time.monotonic() - (self.state.metrics or [{"seconds": 0}])[-1]["seconds"]
 
     @property
-    def best(self) -> dict[str, Any]:
-        """The entry of the metrics log whose weights are kept: the first with the best accuracy."""
-        return max(self._validations(), key=lambda entry: entry["accuracy"])
+    def best(self) -> Entry:
+        """The entry of the metrics log whose weights are kept; the first of equals."""
+        if self.schedule.keep == "last":
+            return self._validations()[-1]
+        return max(self._validations(), key=rank)
 
-    def train(self, on_step: Callable[[int], object] = lambda step: None) -> None:
-        state, settings, losses = self.state, self.recipe.optimisation, []
-        if not state.metrics:
+    def train(self, on_step: Callable[[int], object]) -> dict[str, Tensor]:
+        """Returns the weights that are kept."""
+        state, schedule, losses = self.state, self.schedule, []
+        if not state.metrics and schedule.validate_start:
             self._record([], validate=True)
-        while state.step < settings.steps and not self._out_of_patience():
+        while state.step < schedule.steps and not self._out_of_patience():
             losses.append(self._step())
-            validate = (
-                state.step % self.recipe.validation.every == 0 or state.step == settings.steps
-            )
-            if validate or state.step % settings.checkpoint_every == 0:
+            validate = state.step % schedule.validate_every == 0 or state.step == schedule.steps
+            if validate or state.step % schedule.checkpoint_every == 0:
                 self._record(losses, validate)
                 losses = []
             on_step(state.step)
-        record = GeneratorRecord(
-            backbone=self._cache.encoder.identity,
-            settings=self.recipe.generator,
-            trained_on=classes_used(self._training),
-            validated_on=classes_used(self._held_out),
-            step=self.best["step"],
-        )
-        GENERATORS.save(self.output, record, state.best)
         self._write_log()
-
-    def _optimiser(self) -> torch.optim.Optimizer:
-        settings, generator = self.recipe.optimisation, self._generator
-        groups = [
-            {"params": generator.kernels.parameters(), "peak": settings.rate},
-            {"params": generator.gates.parameters(), "peak": settings.gate_rate},
-            {"params": generator.head.parameters(), "peak": _HEAD_RATE, "weight_decay": 0.0},
-        ]
-        return torch.optim.AdamW(groups, weight_decay=settings.weight_decay)
+        return state.best or state.model.state_dict()
 
     def _step(self) -> float:
-        state, settings = self.state, self.recipe.optimisation
-        rng = random.Random(f"{self.recipe.seed} {state.step}")
+        state, schedule = self.state, self.schedule
         state.optimiser.zero_grad()
         losses = []
-        for _ in range(settings.episodes_per_step):
-            episode = training_episode(self._training, self.recipe.episodes, rng)
-            outcome = play(self._generator, self._cache, episode)
-            objective = outcome.loss + settings.anchor * outcome.drift
-            torch.autograd.backward(objective / settings.episodes_per_step)
-            losses.append(outcome.loss.item())
-        torch.nn.utils.clip_grad_norm_(self._generator.parameters(), settings.clip)
-        share = min((state.step + 1) / (settings.warm_up + 1), 1) * (
-            1 - state.step / settings.steps
+        for number, task in enumerate(self.objective.tasks(state.step)):
+            with torch.random.fork_rng():  # Dropout draws from the global state.
+                seed = random.Random(f"{schedule.seed} {state.step} {number}").getrandbits(63)
+                torch.manual_seed(seed)
+                term, logged = self.objective.loss(task)
+                torch.autograd.backward(term)
+            losses.append(logged)
+        torch.nn.utils.clip_grad_norm_(state.model.parameters(), schedule.clip)
+        share = min((state.step + 1) / (schedule.warm_up + 1), 1) * (
+            1 - state.step / schedule.steps
         )
         for group in state.optimiser.param_groups:
             group["lr"] = share * group["peak"]
@@ -120,9 +136,10 @@ class Run:
         self._check_finite(losses)
         return fmean(losses)
 
-    def _check_finite(self, losses: Sequence[float]) -> None:
-        values = [torch.tensor(losses), *self._generator.parameters()]
-        if not all(value.isfinite().all() for value in values):
+    def _check_finite(self, figures: Sequence[float]) -> None:
+        # A sum is not finite if any term is not, and is far quicker to check.
+        sums = [value.detach().sum().item() for value in self.state.model.parameters()]
+        if not torch.tensor([*figures, *sums]).isfinite().all():
             raise TaskfitError(
                 f"The loss is not finite at step {self.state.step}; the last checkpoint is kept. "
                 "Lower the rates in the recipe, and start again with --restart."
@@ -130,35 +147,31 @@ class Run:
 
     def _record(self, losses: Sequence[float], validate: bool) -> None:
         state = self.state
-        entry: dict[str, Any] = {"step": state.step, "loss": fmean(losses) if losses else None}
+        entry: Entry = {"step": state.step, "loss": fmean(losses) if losses else None}
         if validate:
-            entry |= self._validate()
-            log.info("Step %d: validation accuracy %.1f%%.", state.step, 100 * entry["accuracy"])
+            with torch.no_grad():
+                entry |= self.objective.validate()
+            self._check_finite([entry.get("validation_loss", 0.0)])
+            name, score = entry.get("metric", "accuracy"), entry["accuracy"]
+            log.info("Step %d: validation %s %.1f%%.", state.step, name, 100 * score)
         state.metrics.append(entry | {"seconds": round(time.monotonic() - self._started, 1)})
-        if self.best["step"] == state.step:
-            state.best = {name: v.clone() for name, v in self._generator.state_dict().items()}
+        if validate and self.schedule.keep == "best" and self.best["step"] == state.step:
+            state.best = {name: value.clone() for name, value in state.model.state_dict().items()}
         state.save(self._checkpoint)
         self._write_log()
 
-    @torch.no_grad()
-    def _validate(self) -> dict[str, Any]:
-        named = self.recipe.episodes.nameless < 1
-        by_set, losses = defaultdict(list), []
-        for episode in validation_episodes(self._held_out, self.recipe.validation, named):
-            outcome = play(self._generator, self._cache, episode)
-            by_set[episode.set].append(outcome.accuracy)
-            losses.append(outcome.loss.item())
-        self._check_finite(losses)
-        means = {name: fmean(accuracies) for name, accuracies in by_set.items()}
-        return {"accuracy": fmean(means.values()), "validation_loss": fmean(losses), "sets": means}
-
-    def _validations(self) -> list[dict[str, Any]]:
+    def _validations(self) -> list[Entry]:
         return [entry for entry in self.state.metrics if "accuracy" in entry]
 
     def _out_of_patience(self) -> bool:
         since = [entry for entry in self._validations() if entry["step"] > self.best["step"]]
-        return len(since) >= self.recipe.validation.patience
+        return self.schedule.patience is not None and len(since) >= self.schedule.patience
 
     def _write_log(self) -> None:
-        with atomic_file(self.output / "metrics.jsonl") as file:
+        with atomic_file(self._output / "metrics.jsonl") as file:
             file.write("".join(json.dumps(entry) + "\n" for entry in self.state.metrics).encode())
+
+
+def rank(entry: Entry) -> list[float]:
+    """Higher is better."""
+    return [entry["accuracy"], *entry.get("tie_breaks", ())]

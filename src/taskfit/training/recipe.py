@@ -1,8 +1,9 @@
 """A recipe: the TOML file that says how to train a generator. docs/training.md lists its keys."""
 
 import tomllib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     Field,
@@ -16,8 +17,9 @@ from pydantic import (
 from taskfit.errors import TaskfitError, first_line, problems
 from taskfit.generators.settings import GeneratorSettings
 from taskfit.record import Record
+from taskfit.training.hypter_recipe import HypterRecipe, Share
 
-Share = Annotated[float, Field(ge=0, le=1)]
+R = TypeVar("R", bound=Record)
 Ways = Annotated[int, Field(ge=2)]
 Shots = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
 
@@ -87,14 +89,47 @@ class Recipe(Record):
     sources: Annotated[tuple[Source, ...], Field(min_length=1)]
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe | HypterRecipe:
+    """One with an `adaptation` table trains a hypernetwork. `overrides` are `KEY=VALUE`."""
     try:
-        return Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        raise TaskfitError(
-            f"The recipe {path} has mistakes: {problems(error)}. docs/training.md lists the keys."
-        ) from None
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise TaskfitError(
             f"Cannot read the recipe {path} ({first_line(error)}). Give a TOML file in UTF-8."
+        ) from None
+    changes, name = dict(map(_override, overrides)), f"The recipe {path}"
+    if tables.keys() & {"adaptation", "hypernetwork", "fine_tuning"}:
+        return _checked(HypterRecipe, tables, changes, name)
+    return _checked(Recipe, tables, changes, name)
+
+
+def changed(recipe: R, changes: Mapping[str, Any]) -> R:
+    """A copy with other values for some keys, such as `adaptation.rate`."""
+    return _checked(type(recipe), recipe.model_dump(), changes, "The recipe's grid")
+
+
+def _override(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise TaskfitError(f"--set {text} has no value. Write it as KEY=VALUE, such as seed=1.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"] if value else None
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value  # A name or a path needs no quotes.
+
+
+def _checked(kind: type[R], tables: dict[str, Any], changes: Mapping[str, Any], name: str) -> R:
+    for key, value in changes.items():
+        *path, last = key.split(".")
+        table = tables
+        for part in path:
+            if not isinstance(table := table.setdefault(part, {}), dict):
+                raise TaskfitError(f"{name} has no table {part!r}, so {key} cannot be set.")
+        table[last] = value
+    try:
+        return kind.model_validate(tables)
+    except ValidationError as error:
+        page = "hypter" if kind is HypterRecipe else "training"
+        raise TaskfitError(
+            f"{name} has mistakes: {problems(error)}. docs/{page}.md lists the keys."
         ) from None

@@ -1,0 +1,40 @@
+"""What a generator's folder says of it, readable without torch."""
+
+from typing import ClassVar
+
+from taskfit.backbones.identity import BackboneId
+from taskfit.data.subtask_views import View
+from taskfit.generators.settings import GeneratorSettings, HypernetworkSettings, Prompt
+from taskfit.record import Record
+from taskfit.storage.store import Store
+
+MAIN = "main"
+"""The folder, inside a hypernetwork's, that holds the backbone if it was fine-tuned."""
+
+
+class _Trained(Record):
+    """`trained_on` and `validated_on` list the classes or sub-tasks used of each set."""
+
+    backbone: BackboneId
+    trained_on: dict[str, list[str]]
+    validated_on: dict[str, list[str]]
+    step: int
+
+
+class GeneratorRecord(_Trained):
+    settings: GeneratorSettings
+
+
+class HypernetworkRecord(_Trained):
+    """`views`: how each training set was worded, so that a benchmark words it alike."""
+
+    format_version: ClassVar[int] = 2
+    settings: HypernetworkSettings
+    encoder: BackboneId
+    prompt: Prompt
+    views: list[View]
+
+
+GENERATORS: Store[GeneratorRecord | HypernetworkRecord] = Store(
+    "generator", 2, GeneratorRecord | HypernetworkRecord
+)

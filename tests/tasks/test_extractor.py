@@ -1,0 +1,149 @@
+import json
+import pickle
+
+import pandas as pd
+import polars as pl
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from tiny_text import build_text_to_text
+
+from taskfit import Extractor, TaskfitError, load
+from taskfit.tasks.fitted_fields import FittedFields
+from taskfit.tasks.inputs import as_labelled_rows
+from taskfit.tasks.record import TASKS
+
+FIELDS = {"fruit": "the fruit", "tool": "the tool"}
+TEXTS = ["my apple is red", "a saw is here", "the old apple", "a big apple"]
+VALUES = [{"fruit": "apple"}, {"fruit": None}, {"fruit": "apple"}, {"fruit": "apple"}]
+
+
+@pytest.fixture(scope="module")
+def bart(tmp_path_factory):
+    return str(build_text_to_text(tmp_path_factory.mktemp("sharp"), "bart", sharpness=10))
+
+
+@pytest.fixture(scope="module")
+def taught(bart):
+    return Extractor(FIELDS, backbone=bart, steps=40).fit(TEXTS * 30, VALUES * 30)
+
+
+def test_refinement_teaches_the_labelled_field_and_leaves_the_other(taught, bart):
+    untaught = Extractor(FIELDS, backbone=bart).fit()
+    before, after = (model.predict_details(TEXTS) for model in (untaught, taught))
+    assert [row["tool"] for row in after] == [row["tool"] for row in before]
+    assert taught.score(TEXTS, VALUES) == 1 > untaught.score(TEXTS, VALUES)
+    assert after[0]["fruit"] | {"confidence": 0} == {
+        "value": "apple",
+        "confidence": 0,
+        "start": 3,
+        "end": 8,
+    }
+
+
+def test_the_order_of_rows_and_the_callers_mode_do_not_matter(t5):
+    state, extractor = torch.get_rng_state(), Extractor(FIELDS, backbone=t5, steps=2)
+    expected = extractor.fit(TEXTS, VALUES).predict_details(TEXTS)
+    with torch.inference_mode():
+        assert clone(extractor).fit(TEXTS[::-1], VALUES[::-1]).predict_details(TEXTS) == expected
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("option", [{"control": "frozen"}, {"free_text": True}, {"max_length": 8}])
+def test_options_take_effect_and_survive_a_reload(bart, tmp_path, option):
+    texts = [*TEXTS, " ".join(TEXTS)]
+    usual = Extractor(FIELDS, backbone=bart, steps=2).fit(TEXTS, VALUES)
+    changed = clone(usual).set_params(**option).fit(TEXTS, VALUES)
+    changed.save(tmp_path)
+    assert load(tmp_path).get_params() == changed.get_params()
+    expected = changed.predict_details(texts)
+    assert load(tmp_path).predict_details(texts) == expected != usual.predict_details(texts)
+
+
+def test_a_saved_task_holds_no_example_and_no_tensor_twice(taught, tmp_path):
+    taught.save(tmp_path)
+    record, tensors = TASKS.load(tmp_path)
+    assert json.loads((tmp_path / "task.json").read_text())["format_version"] == 2
+    assert b"apple" not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert {name[-2:] for name in tensors if not name.startswith("all.")} == {".u"}
+    assert pickle.loads(pickle.dumps(taught)).predict(TEXTS) == load(tmp_path).predict(TEXTS)
+    del tensors["all.0.query.delta.v"]
+    TASKS.save(tmp_path, record, tensors)
+    with pytest.raises(TaskfitError, match="damaged"):
+        load(tmp_path)
+
+
+def test_the_most_confident_window_wins_and_offsets_are_the_whole_texts(t5, monkeypatch):
+    def read(self, field, parts, passages):
+        for part in parts:
+            word = next((w for w in ("pear", "apple") if w in part.text), None)
+            start = word and part.start + part.text.index(word)
+            sure = {"pear": 0.6, "apple": 0.4, None: 0.7 if "dog" in part.text else 0.99}[word]
+            yield {"value": word, "confidence": sure, "start": start, "end": None}
+
+    monkeypatch.setattr(FittedFields, "_read", read)
+    filler = " my old red saw" * 20
+    texts = [f"apple{filler} pear{filler}", f"{filler} dog{filler}"]
+    extractor = Extractor(FIELDS, backbone=t5, max_length=12).fit()
+    first, second = (row["fruit"] for row in extractor.predict_details(texts))
+    assert (first["value"], first["start"]) == ("pear", texts[0].index("pear"))
+    assert (second["value"], second["confidence"]) == (None, 0.7)
+
+
+def test_values_are_spans_of_odd_texts(taught):
+    texts = ["", "  ", "\ud83d cut", "x", "my apple is red " * 60, "北京\n\t🚂 my apple is red"]
+    rows = taught.predict_details(texts)
+    found = [(t, d) for t, row in zip(texts, rows, strict=True) for d in row.values() if d["value"]]
+    assert found
+    assert all(text[d["start"] : d["end"]] == d["value"] for text, d in found)
+    assert rows[0]["fruit"]["value"] is rows[1]["tool"]["value"] is None
+
+
+def test_a_value_that_is_not_in_its_text_is_reported(t5, caplog):
+    Extractor(FIELDS, backbone=t5, steps=1).fit(TEXTS[:2], [{"fruit": "APPLE"}, {"fruit": "fig"}])
+    assert "'fig'" in caplog.text
+    assert "APPLE" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [{"n": 4}, {"n": None}, {}],
+        [{"n": 4.0}, {"n": "N/A"}, {"n": float("nan")}],
+        pd.DataFrame({"n": ["4", "n/a", None]}),
+        pl.DataFrame({"n": ["4", "n/a", None]}),
+    ],
+)
+def test_values_in_any_container(values):
+    rows = as_labelled_rows(["a", "b", "c"], values, ["n"])
+    assert rows == [("a", {"n": "4"}), ("b", {"n": None}), ("c", {})]
+
+
+@pytest.mark.parametrize(
+    ("options", "arguments", "message"),
+    [
+        ({"fields": {"day": " "}}, (), "'day' has no description"),
+        ({"fields": {"day": "a", "Day": "b"}}, (), "'Day' clashes with 'day'"),
+        ({"fields": {"a": "a", "a_confidence": "b"}}, (), "clashes with 'a'"),
+        ({"fields": ["day"]}, (), "with a description"),
+        ({"fields": {}}, (), "no field"),
+        ({"fields": {"day": "x" * 600}}, (), "'day' leaves no room"),
+        ({"max_length": 600}, (), "max_length is 600"),
+        ({"free_text": "no"}, (), "free_text is 'no'"),
+        ({}, (TEXTS,), "both X and y"),
+        ({}, (TEXTS, VALUES[:1]), "4 texts and 1 rows"),
+        ({}, (["a"], [{"friut": "a"}]), "Did you mean 'fruit'"),
+        ({}, (["a"], ["apple"]), "Position 0"),
+        ({}, (["a"], [{"fruit": ["a"]}]), "'fruit' at position 0"),
+        ({}, ([None], [{}]), "position 0 is None"),
+    ],
+)
+def test_mistakes_are_named(t5, options, arguments, message):
+    with pytest.raises(TaskfitError, match=message):
+        Extractor(FIELDS, backbone=t5).set_params(**options).fit(*arguments)
+
+
+def test_predicting_needs_a_fit():
+    with pytest.raises(NotFittedError):
+        Extractor(FIELDS).predict(TEXTS)
