@@ -28,8 +28,7 @@ CONFIGS = {
 }
 
 
-def build_text_to_text(folder, family, sharpness=1):
-    """`sharpness` scales the logits, which an adapter alone could not do."""
+def build_text_to_text(folder, family):
     core = _unigram() if family == "t5" else _byte_pairs()
     special = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>", "bos_token": "<s>"}
     transformers.PreTrainedTokenizerFast(tokenizer_object=core, **special).save_pretrained(folder)
@@ -38,10 +37,7 @@ def build_text_to_text(folder, family, sharpness=1):
     )
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        model = transformers.AutoModelForSeq2SeqLM.from_config(config)
-    norms = [v for name, v in model.named_parameters() if name.endswith("final_layer_norm.weight")]
-    norms[-1].data *= sharpness
-    model.save_pretrained(folder)
+        transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
     return folder
 
 

@@ -17,6 +17,7 @@ from taskfit.generators.settings import HypernetworkSettings
 from taskfit.training.hypter import HypterRun
 from taskfit.training.recipe import read_recipe
 from taskfit.training.subtask_pool import SubTaskPool
+from taskfit.training.team import Team
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 RECIPE = """
@@ -71,7 +72,7 @@ class Project:
             return nullcontext(advance)
 
         recipe = read_recipe(self.recipe, overrides)
-        HypterRun(recipe, self.data, output or self.output, "cpu", False, progress).train()
+        HypterRun(recipe, self.data, output or self.output, Team("cpu"), False, progress).train()
         return output or self.output
 
 

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from taskfit.training.episodes import training_episode
 from taskfit.training.episodic import Run
 from taskfit.training.pool import load_pools
 from taskfit.training.recipe import read_recipe
+from taskfit.training.team import Team
 
 RECIPE = """
 backbone = {backbone}
@@ -55,7 +55,7 @@ class Project:
         self.recipe.write_text(self.recipe.read_text().replace(old, new))
 
     def run(self, restart=False):
-        return Run(read_recipe(self.recipe), self.data, self.output, "cpu", restart)
+        return Run(read_recipe(self.recipe), self.data, self.output, Team("cpu"), restart)
 
     def interrupt(self, at):
         def on_step(step):
@@ -162,10 +162,7 @@ def test_an_interrupted_restart_leaves_the_earlier_generator(project, finished):
 
 def test_a_non_finite_loss_never_overwrites_the_checkpoint(project, monkeypatch):
     project.interrupt(at=7)
-    play = episodic.play
-    monkeypatch.setattr(
-        episodic, "play", lambda *a: replace(o := play(*a), loss=o.loss * torch.nan)
-    )
+    monkeypatch.setattr(episodic, "cross_entropy", lambda logits, _: logits.sum() * torch.nan)
     project.edit("checkpoint_every = 4", "checkpoint_every = 1")
     with pytest.raises(TaskfitError, match="not finite at step 5"):
         project.run().train()

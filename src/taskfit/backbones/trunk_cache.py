@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.encoder import Encoder
 
 _CHUNK = 256
@@ -28,6 +29,14 @@ class TrunkCache:
         self._cap, self._exact = megabytes * 1e6, exact
         self._held: OrderedDict[str, tuple[Tensor, Tensor]] = OrderedDict()
         self.bytes = 0
+
+    def adapter(self, spec: AdapterSpec, seed: int = 0) -> Adapter:
+        """One that changes nothing yet, in the top layers that this backbone leaves open."""
+        return self.encoder.neutral_adapter(spec.model_copy(update={"layers": self.top}), seed)
+
+    @property
+    def features(self) -> int:
+        return self.encoder.features
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
         return [

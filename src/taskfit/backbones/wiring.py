@@ -7,7 +7,7 @@ from a context variable, so threads can use one model with different adapters. T
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -41,6 +41,23 @@ class _TrunkDone(Exception):
 
 
 _CALL: ContextVar[_Call | None] = ContextVar("taskfit_call", default=None)
+_MIXED: ContextVar[bool] = ContextVar("taskfit_mixed", default=False)
+
+
+@contextmanager
+def mixed_precision(enabled: bool) -> Iterator[None]:
+    """Backbones multiply in bfloat16. Generators, heads and losses keep their precision."""
+    token = _MIXED.set(enabled)
+    try:
+        yield
+    finally:
+        _MIXED.reset(token)
+
+
+def _precision(model: nn.Module) -> AbstractContextManager[object]:
+    if not _MIXED.get():
+        return nullcontext()
+    return torch.autocast(next(model.parameters()).device.type, torch.bfloat16)
 
 
 @contextmanager
@@ -86,19 +103,24 @@ def _run_linear(linear: nn.Linear, site: str, x: Tensor) -> Tensor:
     return y if call is None or call.adapter is None else call.adapter.apply(site, x, y)
 
 
+def linear_maps(model: nn.Module, family: TextToTextFamily) -> dict[str, nn.Linear]:
+    """By site."""
+    layers = [module for name, module in model.named_modules() if re.fullmatch(family.layer, name)]
+    return {
+        f"{number}.{role}": module
+        for number, layer in enumerate(layers)
+        for name, module in layer.named_modules()
+        for role, ending in family.roles.items()
+        if isinstance(module, nn.Linear) and f".{name}".endswith(f".{ending}")
+    }
+
+
 @final
 class WiredTextToText:
     """An encoder and a decoder that runs once for each token, so layers have fixed numbers."""
 
     def __init__(self, model: nn.Module, family: TextToTextFamily) -> None:
-        layers = [m for name, m in model.named_modules() if re.fullmatch(family.layer, name)]
-        self._linears = {
-            f"{number}.{role}": module
-            for number, layer in enumerate(layers)
-            for name, module in layer.named_modules()
-            for role, ending in family.roles.items()
-            if isinstance(module, nn.Linear) and f".{name}".endswith(f".{ending}")
-        }
+        self._model, self._linears = model, linear_maps(model, family)
         for site, linear in self._linears.items():
             linear.forward = partial(_run_linear, linear, site)  # type: ignore[method-assign]
         self.sites: Sites = {s: (m.in_features, m.out_features) for s, m in self._linears.items()}
@@ -110,7 +132,7 @@ class WiredTextToText:
         if fold and adapter is not None:
             weights = {s: adapter.folded(s, linear.weight) for s, linear in self._linears.items()}
             folded = {site: weight for site, weight in weights.items() if weight is not None}
-        with _calling(_Call(adapter, folded=folded)):
+        with _calling(_Call(adapter, folded=folded)), _precision(self._model):
             yield
 
 
@@ -183,5 +205,6 @@ class WiredModel:
         return sorted({min(end, last) for end in self._stack_ends} - {-1})
 
     def _forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        states: Tensor = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-        return states
+        with _precision(self.model):
+            states: Tensor = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+        return states.float() if _MIXED.get() else states

@@ -6,11 +6,23 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import atomic_file, check_output_file
+
+_FOR_EPISODES = (
+    "splits",
+    "ways",
+    "shots",
+    "queries",
+    "episodes",
+    "label_names",
+    "steps",
+    "max_length",
+)
+_FOR_SUBTASKS = ("examples", "predictions")
 
 
 class Control(StrEnum):
@@ -20,9 +32,26 @@ class Control(StrEnum):
 
 
 def benchmark(
+    context: Context,
     generator: Annotated[str, Argument(metavar="GENERATOR", help="A name, a folder or a Hub id.")],
-    data: Annotated[Path, Option(metavar="DIR", help="The folder of one set.")],
+    data: Annotated[
+        Path, Option(metavar="DIR", help="One set: its folder, or a file of Bao et al.")
+    ],
     split: Annotated[str, Option(metavar="NAME", help="The split to score.")] = "test",
+    splits: Annotated[str, Option(metavar="FILE", help="The set's class splits.")] = "splits.json",
+    ways: Annotated[int, Option(min=2, metavar="N", help="Classes an episode.")] = 5,
+    shots: Annotated[int, Option(min=0, metavar="K", help="Examples a class.")] = 5,
+    queries: Annotated[int, Option(min=1, metavar="N", help="Queries a class.")] = 15,
+    episodes: Annotated[int, Option(min=1, metavar="N", help="Episodes to score.")] = 100,
+    label_names: Annotated[
+        bool, Option("--label-names", help="Show the classes' names too.")
+    ] = False,
+    steps: Annotated[
+        int | None, Option(min=0, metavar="N", help="Refinement or inner steps in an episode.")
+    ] = None,
+    max_length: Annotated[
+        int | None, Option(min=1, metavar="N", help="Tokens read of an episode's text.")
+    ] = None,
     control: Annotated[
         Control | None, Option(help="No adapter, its shared part, or another sub-task's.")
     ] = None,
@@ -33,24 +62,78 @@ def benchmark(
         Path | None, Option(metavar="FILE", help="Write the answers, in ZEST's or KILT's format.")
     ] = None,
     scores: Annotated[
-        Path | None, Option(metavar="FILE", help="Write each one's scores, for paired tests.")
+        Path | None, Option(metavar="FILE", help="Write each episode's or sub-task's score.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     seed: Annotated[int, Option(min=0, metavar="N", help="For every random choice.")] = 0,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Score a generator on unseen sub-tasks, as the papers do."""
-    if not data.is_dir():
-        raise TaskfitError(f"{data} is not a folder. Give --data the folder of one set.")
+    """Score a generator on episodes of unseen classes, or on unseen sub-tasks, as the papers do."""
+    if not data.exists():
+        raise TaskfitError(f"There is no {data}. Give --data one set's folder or file.")
     for output in filter(None, (predictions, scores)):
-        check_output_file(output, data.iterdir())
+        check_output_file(output, data.iterdir() if data.is_dir() else [data])
 
+    from taskfit.evaluation import episode_benchmark as protocol
+    from taskfit.generators.record import GENERATORS, HypernetworkRecord
+    from taskfit.generators.saved import find_generator
+
+    options.limit_threads(threads)
+    record = GENERATORS.describe(find_generator(generator))
+    if isinstance(record, HypernetworkRecord):
+        _refuse(context, _FOR_EPISODES, "episodes, and this generator answers sub-tasks")
+        summary, each = _subtasks(
+            generator, data, split, control, examples, predictions, seed, device
+        )
+    else:
+        _refuse(context, _FOR_SUBTASKS, "sub-tasks, and this generator classifies")
+        if control is Control.shuffled:
+            raise TaskfitError("The shuffled control is for sub-tasks. Use frozen or shared.")
+        tasks = protocol.episodes(
+            data,
+            ways=ways,
+            shots=shots,
+            count=episodes,
+            queries=queries,
+            split=split,
+            splits=splits,
+            label_names=label_names,
+            seed=seed,
+        )
+        protocol.check_suits(record, tasks)
+        chosen: Any = control and control.value
+        learner = protocol.open_learner(
+            generator,
+            record,
+            control=chosen,
+            steps=steps,
+            max_length=max_length,
+            device=device,
+            seed=seed,
+        )
+        with console.progress("Episodes", episodes) as advance:
+            found = protocol.benchmark(learner, tasks, advance)
+        summary = {"episodes": episodes, "accuracy": found.accuracy, "interval": found.interval}
+        each = [task.row(accuracy) for task, accuracy in zip(tasks, found.episodes, strict=True)]
+    _write(scores, map(json.dumps, each))
+    _show(summary, as_json)
+
+
+def _subtasks(
+    generator: str,
+    data: Path,
+    split: str,
+    control: str | None,
+    examples: int | None,
+    predictions: Path | None,
+    seed: int,
+    device: str | None,
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     from taskfit.evaluation import subtask_benchmark as protocol
     from taskfit.evaluation.subtasks import prediction_lines
     from taskfit.generators.saved import open_hypernetwork
 
-    options.limit_threads(threads)
     opened = open_hypernetwork(generator, None, device)
     view = protocol.view_for(opened.record, data)
     found = view.read(data, split).cut(examples)
@@ -60,9 +143,14 @@ def benchmark(
     with console.progress("Answering", len(found.subtasks)) as advance:
         answers = protocol.answer_all(opened, view, found, control, seed, advance)
     _write(predictions, prediction_lines(found, answers))
-    summary, each = protocol.report(found, answers)
-    _write(scores, map(json.dumps, each))
-    _show(summary, as_json)
+    return protocol.report(found, answers)
+
+
+def _refuse(context: Context, names: Iterable[str], reason: str) -> None:
+    """An option that would be ignored is a mistake."""
+    for option in context.command.params:
+        if option.name in names and context.params[option.name] != option.default:
+            raise TaskfitError(f"{option.opts[0]} is for {reason}. Leave it out.")
 
 
 def _write(path: Path | None, lines: Iterable[str]) -> None:

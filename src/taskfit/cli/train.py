@@ -1,5 +1,6 @@
 """`taskfit train`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,9 @@ def train(
     restart: Annotated[
         bool, Option("--restart", help="Start again, instead of resuming from a checkpoint.")
     ] = False,
+    precision: Annotated[
+        str | None, Option(metavar="fp32|bf16", help="bf16 is mixed precision, for GPUs.")
+    ] = None,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
@@ -36,17 +40,25 @@ def train(
         raise TaskfitError(f"The recipe {recipe} has no grid table. Add one, or leave --grid out.")
 
     from taskfit.training.episodic import Run
-    from taskfit.training.hypter import HypterRun
+    from taskfit.training.hypter import HypterRun, silent
+    from taskfit.training.team import Team
 
     options.limit_threads(threads)
+    team = Team(device, precision)
+    if team.rank:
+        logging.getLogger("taskfit").setLevel(logging.ERROR)  # The first process speaks for all.
+    progress = silent if team.rank else console.progress
     if isinstance(settings, HypterRecipe):
-        stages = HypterRun(settings, data, output, device, restart, console.progress)
+        stages = HypterRun(settings, data, output, team, restart, progress)
         best, steps = stages.search() if grid else stages.train(), settings.adaptation.steps
     else:
-        run = Run(settings, data, output, device, restart)
-        with console.progress("Training", settings.optimisation.steps, run.loop.state.step) as move:
+        run = Run(settings, data, output, team, restart)
+        with progress("Training", settings.optimisation.steps, run.loop.state.step) as move:
             run.train(move)
         best, steps = run.loop.best, run.loop.state.step
+    team.disband()
+    if team.rank:
+        return
     step = f"step {best['step']}"
     origin = f"{step} of {best['folder']}" if grid else f"{step} of {steps}"
     console.result(

@@ -1,38 +1,36 @@
-"""A folder of labelled sets, as `taskfit train` takes it."""
+"""Labelled sets, as `taskfit train` and `taskfit benchmark` take them."""
 
 import json
 from collections import defaultdict
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from taskfit.data.bao import published_splits, read_bao, set_name
 from taskfit.data.columns import ColumnChoice, Columns
 from taskfit.data.examples import read_labelled
 from taskfit.data.files import ReadOptions
 from taskfit.data.labels import label_in
 from taskfit.errors import TaskfitError, first_line, listing, suggestion
 
+SPLITS = "splits.json"
 
-def read_set(data: Path, name: str, split: str | None = None) -> dict[str, list[str]]:
-    """The distinct texts of each class in NAME/train.* or NAME/all.*.
 
-    split: keep only the classes listed under this key in NAME/splits.json.
+def find_set(data: Path, name: str) -> Path:
+    """The folder NAME, or else Bao et al.'s file NAME.json."""
+    file = data / f"{name}.json"
+    return file if file.is_file() and not (data / name).is_dir() else data / name
+
+
+def read_set(path: Path, split: str | None = None, splits: str = SPLITS) -> dict[str, list[str]]:
+    """The distinct texts of each class in a folder's train.* or all.*, or in one of Bao's files.
+
+    split: keep only the classes listed under this key in the file `splits`.
     """
-    files = [path for stem in ("train", "all") for path in sorted((data / name).glob(f"{stem}.*"))]
-    if not files:
-        sets = [path.name for path in data.glob("*") if path.is_dir()]
-        raise TaskfitError(
-            f"{data / name} has no train or all file, such as train.jsonl.gz."
-            f"{'' if name in sets else suggestion(name, sets)} Check --data and the recipe."
-        )
     classes: dict[str, dict[str, None]] = defaultdict(dict)
-    for row in read_labelled(files[0], ColumnChoice(Columns(), Columns()), ReadOptions())[0]:
-        classes[label_in(row.cell)][row.text] = None
-    kept = set(classes)
-    if split is not None:
-        splits = _json_object(data / name / "splits.json")
-        if split not in splits:
-            raise TaskfitError(f"{name} has no class split {split!r}. Use {listing(splits)}.")
-        kept &= set(map(str, splits[split]))
+    for text, label in read_bao(path) if path.is_file() else _read_folder(path):
+        classes[label][text] = None
+    kept = set(classes) if split is None else set(classes) & _split(path, split, splits)
     return {label: list(classes[label]) for label in sorted(kept)}
 
 
@@ -41,10 +39,41 @@ def read_index(data: Path) -> dict[str, Any]:
     return _json_object(data / "index.json")
 
 
+def _read_folder(folder: Path) -> list[tuple[str, str]]:
+    files = [path for stem in ("train", "all") for path in sorted(folder.glob(f"{stem}.*"))]
+    if not files:
+        sets = [path.name for path in folder.parent.glob("*") if path.is_dir()]
+        raise TaskfitError(
+            f"{folder} has no train or all file, such as train.jsonl.gz."
+            f"{'' if folder.name in sets else suggestion(folder.name, sets)} Check --data and the "
+            "set's name."
+        )
+    rows = read_labelled(files[0], ColumnChoice(Columns(), Columns()), ReadOptions())[0]
+    return [(row.text, label_in(row.cell)) for row in rows]
+
+
+def _split(path: Path, split: str, file: str) -> set[str]:
+    """From the set's own file of splits, or else as published."""
+    published = None if (path / file).is_file() else published_splits(set_name(path), file)
+    listed = published or _json_object(path / file)
+    splits = {key: set(map(str, value)) for key, value in listed.items() if isinstance(value, list)}
+    if split not in splits:
+        raise TaskfitError(f"{path} has no class split {split!r}. Use {listing(splits)}.")
+    for first, second in combinations(
+        [key for key in ("train", "val", "test") if key in splits], 2
+    ):
+        if shared := sorted(splits[first] & splits[second]):
+            raise TaskfitError(
+                f"{path / file} lists {listing(shared, 5)} under both {first} and {second}. "
+                "Keep each class in one split."
+            )
+    return splits[split]
+
+
 def _json_object(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise TaskfitError(
-            f"The recipe needs {path}, which cannot be read ({first_line(error)}). Check --data."
+            f"{path} is needed, but cannot be read ({first_line(error)}). Check --data."
         ) from error

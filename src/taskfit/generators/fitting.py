@@ -13,6 +13,7 @@ from taskfit.generators.evidence import Evidence
 from taskfit.generators.generator import Generator
 from taskfit.generators.refinement import refine
 
+Control = Literal["frozen", "shared"] | None
 _SHOTS_READ = 16
 """The generator's summary of a class stops changing long before a large class ends."""
 
@@ -24,7 +25,7 @@ class Fitter:
     generator: Generator
     cache: TrunkCache
     steps: int | None
-    control: Literal["frozen", "shared"] | None
+    control: Control
     seed: int
 
     @torch.inference_mode(False)

@@ -11,6 +11,7 @@ from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.gates import GateNetwork
 from taskfit.generators.head import Head
+from taskfit.generators.inner_loop import TaskClassifier
 from taskfit.generators.kernels import Kernels
 from taskfit.generators.settings import GeneratorSettings
 
@@ -19,7 +20,7 @@ from taskfit.generators.settings import GeneratorSettings
 class Generator(nn.Module):
     """Kernels U and V that all tasks share, a network that gates them, and the head's settings.
 
-    Untrained, it gives an adapter that changes nothing, for refinement to start from.
+    Untrained and without `settings.inner`, it gives an adapter that changes nothing.
     """
 
     def __init__(self, settings: GeneratorSettings, encoder: Encoder, seed: int) -> None:
@@ -28,11 +29,16 @@ class Generator(nn.Module):
         neutral = encoder.neutral_adapter(settings.adapter, seed)
         self.kernels = Kernels(neutral)
         features = encoder.wired.width if settings.reads == "cls" else encoder.features
+        sizes = (features, settings.latent, settings.hidden, len(neutral.gates))
         # Built without values, because torch's own initialisation uses the global random state.
         with torch.device("meta"):
-            gates = GateNetwork(features, settings.latent, settings.hidden, len(neutral.gates))
+            gates = GateNetwork(*sizes, gaussian=settings.inner is not None)
+        random = torch.Generator().manual_seed(seed + 1)
         self.gates = gates.to_empty(device="cpu")
-        self.gates.initialise(torch.Generator().manual_seed(seed + 1))
+        self.gates.initialise(random)
+        if settings.inner is not None:
+            self.kernels.orthogonalise(random)
+            self.classifier = TaskClassifier(encoder.features, settings.inner, random)
         self.head = Head()
         self.to(encoder.device)
 
@@ -46,4 +52,6 @@ class Generator(nn.Module):
 
     def forward(self, evidence: Evidence, vectors: Tensor) -> Adapter:
         """The task's adapter, from the `vectors` that `read` gave."""
+        if not self.settings.gated:
+            return self.shared()
         return self.shared().with_gates(self.gates(evidence.embedded(vectors)))

@@ -2,7 +2,8 @@
 
 from typing import final
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from taskfit.adapters.adapter import Adapter
 
@@ -21,6 +22,16 @@ class Kernels(nn.Module):
     def adapter(self) -> Adapter:
         """With every gate at one."""
         return self._neutral.replace({n: getattr(self, _key(n)) for n in self._neutral.kernels})
+
+    def orthogonalise(self, random: torch.Generator) -> None:
+        """A random start, at which `penalty` is zero."""
+        for value in self.parameters():
+            value.data.copy_(nn.init.orthogonal_(torch.empty(value.shape), generator=random))
+
+    def penalty(self) -> Tensor:
+        """R = the sum of |U^T U - I|_F and |V^T V - I|_F (AMAL, eq. 5), on the shorter side."""
+        grams = [k.T @ k if len(k) >= k.shape[1] else k @ k.T for k in self.parameters()]
+        return torch.stack([(g - torch.eye(len(g), device=g.device)).norm() for g in grams]).sum()
 
 
 def _key(name: str) -> str:

@@ -15,6 +15,7 @@ MAIN = "main"
 class _Trained(Record):
     """`trained_on` and `validated_on` list the classes or sub-tasks used of each set."""
 
+    format_version: ClassVar[int] = 2
     backbone: BackboneId
     trained_on: dict[str, list[str]]
     validated_on: dict[str, list[str]]
@@ -22,13 +23,15 @@ class _Trained(Record):
 
 
 class GeneratorRecord(_Trained):
+    """`max_length`: the tokens of a text that were read in training. Version 1 lacks it."""
+
     settings: GeneratorSettings
+    max_length: int | None = None
 
 
 class HypernetworkRecord(_Trained):
     """`views`: how each training set was worded, so that a benchmark words it alike."""
 
-    format_version: ClassVar[int] = 2
     settings: HypernetworkSettings
     encoder: BackboneId
     prompt: Prompt

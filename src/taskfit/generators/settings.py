@@ -27,13 +27,30 @@ class Refinement(Record):
         return self.rate * float(min(1, examples / self.full_rate_at) ** self.power)
 
 
+class InnerLoop(Record):
+    """AMAL's task classifier and inner update. The defaults are those of its tables 2 and 3."""
+
+    ways: Annotated[int, Field(ge=2)] = 5
+    hidden: PositiveInt = 300
+    steps: NonNegativeInt = 40
+    rate: PositiveFloat = 0.1
+    optimiser: Literal["adam", "sgd"] = "adam"
+    order: Literal[1, 2] = 1
+
+
 class GeneratorSettings(Record):
-    """`reads`: the frozen vector that stands for a text; the pooled one, or [CLS] as in AMAL."""
+    """`reads`: the frozen vector that stands for a text; the pooled one, or [CLS] as in AMAL.
+
+    With `inner`, the generator is trained and benchmarked as in the paper: z is Gaussian, and the
+    kernels start at random. Without `gated`, every gate stays at one.
+    """
 
     adapter: AdapterSpec = AdapterSpec()
     latent: PositiveInt = 64
     hidden: PositiveInt = 150
     reads: Literal["pooled", "cls"] = "pooled"
+    gated: bool = True
+    inner: InnerLoop | None = None
     refinement: Refinement = Refinement()
 
     @field_validator("adapter")

@@ -1,17 +1,14 @@
-"""Drawing episodes, and scoring a generator on one."""
+"""Drawing episodes."""
 
+import hashlib
+import json
 import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
-import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
-
-from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Evidence
-from taskfit.generators.generator import Generator
 from taskfit.training.pool import Pool
 from taskfit.training.recipe import Episodes, Validation
 
@@ -24,15 +21,16 @@ class Episode:
     evidence: Evidence
     queries: list[str]
     answers: list[int]
+    classes: list[str]
 
+    def row(self, accuracy: float) -> dict[str, object]:
+        """A line of a file of scores. The name is the same wherever the texts are."""
+        texts = json.dumps([self.evidence.texts, self.queries]).encode()
+        name = hashlib.sha256(texts).hexdigest()[:12]
+        return {"name": name, "examples": len(self.queries), "accuracy": accuracy}
 
-@dataclass(frozen=True)
-class Outcome:
-    """Scalars. `drift`: the mean of 1 - cosine between adapted and frozen evidence vectors."""
-
-    loss: Tensor
-    drift: Tensor
-    accuracy: float
+    def accuracy(self, predicted: Sequence[int]) -> float:
+        return fmean(first == second for first, second in zip(predicted, self.answers, strict=True))
 
 
 def draw(
@@ -52,7 +50,8 @@ def draw(
         asked += picked[shown:]
         answers += [target] * (len(picked) - shown)
     names = [group.wordings[wording % len(group.wordings)] if named else None for group in classes]
-    return Episode(pool.set, Evidence(names, texts, targets), asked, answers)
+    own = [group.wordings[0] for group in classes]
+    return Episode(pool.set, Evidence(names, texts, targets), asked, answers, own)
 
 
 def training_episode(pools: Sequence[Pool], settings: Episodes, rng: random.Random) -> Episode:
@@ -81,20 +80,3 @@ def validation_episodes(pools: Sequence[Pool], settings: Validation, named: bool
         for shots in settings.shots
         for repeat in range(settings.episodes)
     ]
-
-
-def play(generator: Generator, cache: TrunkCache, episode: Episode) -> Outcome:
-    """Generates the adapter and the head, without refinement, and classifies the queries."""
-    evidence = episode.evidence
-    frozen = generator.read(cache, evidence)
-    vectors = cache.embed([*evidence.all_texts, *episode.queries], generator(evidence, frozen))
-    shown, asked = vectors[: len(frozen)], vectors[len(frozen) :]
-    logits = asked @ generator.head(evidence.embedded(shown)).T
-    answers = torch.tensor(episode.answers, device=logits.device)
-    if generator.settings.reads != "pooled":
-        frozen = cache.embed(evidence.all_texts)
-    return Outcome(
-        loss=cross_entropy(logits, answers),
-        drift=1 - (shown * frozen).sum(1).mean(),
-        accuracy=(logits.argmax(1) == answers).float().mean().item(),
-    )

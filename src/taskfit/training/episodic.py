@@ -1,4 +1,4 @@
-"""AMAL's meta-optimisation (section 4.3): training a generator from examples, on episodes."""
+"""AMAL's meta-optimisation (section 4.3): training a method on episodes."""
 
 import random
 from collections import defaultdict
@@ -8,35 +8,46 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, final
 
+import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from taskfit.backbones.loading import load_encoder
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.generator import Generator
 from taskfit.generators.record import GENERATORS, GeneratorRecord
 from taskfit.training.checkpoint import fingerprints
-from taskfit.training.episodes import Episode, play, training_episode, validation_episodes
+from taskfit.training.episodes import Episode, training_episode, validation_episodes
+from taskfit.training.learners import GeneratorLearner, Learner
 from taskfit.training.loop import Entry, Loop, Schedule, check_output
 from taskfit.training.pool import classes_used, load_pools
 from taskfit.training.recipe import Recipe
+from taskfit.training.team import Team
 
-_HEAD_RATE = 0.01
-"""The head's few settings are logarithms, which must be able to move by whole units."""
 _FREE = {"optimisation": {"cache_megabytes", "checkpoint_every"}, "generator": {"refinement"}}
 """These change neither the episodes nor the updates, so a resumed run may alter them."""
 
 
 @final
 class Run:
-    """Trains into `output`: the generator, `metrics.jsonl` and `checkpoint/`."""
+    """Trains into `output`: the generator, `metrics.jsonl` and `checkpoint/`.
+
+    `build` makes another method than the recipe's generator; only its checkpoint is then saved.
+    """
 
     def __init__(
-        self, recipe: Recipe, data: Path, output: Path, device: str | None, restart: bool
+        self,
+        recipe: Recipe,
+        data: Path,
+        output: Path,
+        team: Team,
+        restart: bool,
+        build: Callable[[TrunkCache], Learner] | None = None,
     ) -> None:
-        self.recipe, self.output = recipe, output
+        self.recipe, self.output, self._team = recipe, output, team
         check_output(output)
         self._training, self._held_out = load_pools(recipe, data)
-        encoder, settings = load_encoder(recipe.backbone, device), recipe.optimisation
+        encoder, settings = load_encoder(recipe.backbone, team.device), recipe.optimisation
         self._cache = TrunkCache(
             encoder,
             recipe.generator.adapter.layers,
@@ -44,7 +55,11 @@ class Run:
             settings.cache_megabytes,
             exact=True,
         )
-        self.model = Generator(recipe.generator, encoder, recipe.seed)
+        with torch.random.fork_rng():
+            torch.manual_seed(recipe.seed)
+            self.learner = (build or self._own_learner)(self._cache).to(encoder.device)
+        own = isinstance(self.learner, GeneratorLearner)
+        self.model = self.learner.get_submodule("generator") if own else self.learner
         schedule = Schedule(
             recipe.seed,
             settings.steps,
@@ -54,33 +69,32 @@ class Run:
             recipe.validation.every,
             recipe.validation.patience,
             validate_start=True,
+            decay=None if settings.decay is None else (settings.decay, settings.decay_every),
         )
         run = fingerprints(
             recipe.model_dump(mode="json", exclude=_FREE),
             [asdict(pool) for pool in (*self._training, *self._held_out)],
             encoder.identity.fingerprint,
         )
-        self.loop = Loop(self, schedule, run, output, restart)
+        self.loop = Loop(self, schedule, run, output, team, restart)
 
-    def train(self, on_step: Callable[[int], object] = lambda step: None) -> None:
+    def train(self, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Tensor]:
+        """Returns the weights that are kept."""
         weights = self.loop.train(on_step)
         record = GeneratorRecord(
             backbone=self._cache.encoder.identity,
             settings=self.recipe.generator,
+            max_length=self._cache.max_length,
             trained_on=classes_used(self._training),
             validated_on=classes_used(self._held_out),
             step=self.loop.best["step"],
         )
-        GENERATORS.save(self.output, record, weights)
+        if isinstance(self.model, Generator):
+            self._team.once(lambda: GENERATORS.save(self.output, record, weights))
+        return weights
 
     def groups(self) -> list[dict[str, Any]]:
-        settings, generator = self.recipe.optimisation, self.model
-        decayed = {"weight_decay": settings.weight_decay}
-        return [
-            {"params": generator.kernels.parameters(), "peak": settings.rate} | decayed,
-            {"params": generator.gates.parameters(), "peak": settings.gate_rate} | decayed,
-            {"params": generator.head.parameters(), "peak": _HEAD_RATE, "weight_decay": 0.0},
-        ]
+        return self.learner.groups(self.recipe.optimisation)
 
     def tasks(self, step: int) -> list[Episode]:
         rng = random.Random(f"{self.recipe.seed} {step}")
@@ -88,16 +102,29 @@ class Run:
         return [training_episode(self._training, self.recipe.episodes, rng) for _ in range(count)]
 
     def loss(self, task: Episode) -> tuple[Tensor, float]:
-        settings, outcome = self.recipe.optimisation, play(self.model, self._cache, task)
-        objective = outcome.loss + settings.anchor * outcome.drift
-        return objective / settings.episodes_per_step, outcome.loss.item()
+        prediction = self.learner.train()(task.evidence, task.queries)
+        loss = _cross_entropy(prediction.logits, task)
+        return (loss + prediction.penalty) / self.recipe.optimisation.episodes_per_step, loss.item()
 
     def validate(self) -> Entry:
-        named = self.recipe.episodes.nameless < 1
-        by_set, losses = defaultdict(list), []
-        for episode in validation_episodes(self._held_out, self.recipe.validation, named):
-            outcome = play(self.model, self._cache, episode)
-            by_set[episode.set].append(outcome.accuracy)
-            losses.append(outcome.loss.item())
-        means = {name: fmean(accuracies) for name, accuracies in by_set.items()}
-        return {"accuracy": fmean(means.values()), "validation_loss": fmean(losses), "sets": means}
+        named, settings = self.recipe.episodes.nameless < 1, self.recipe.validation
+        episodes = validation_episodes(self._held_out, settings, named)
+        losses, accuracies = zip(*self._team.map(self._score, episodes), strict=True)
+        by_set = defaultdict(list)
+        for episode, accuracy in zip(episodes, accuracies, strict=True):
+            by_set[episode.set].append(accuracy)
+        means = {name: fmean(values) for name, values in by_set.items()}
+        entry = {"accuracy": fmean(means.values()), "validation_loss": fmean(losses), "sets": means}
+        return entry | ({"rank": [-fmean(losses)]} if settings.by == "loss" else {})
+
+    def _score(self, episode: Episode) -> tuple[float, float]:
+        logits = self.learner.eval()(episode.evidence, episode.queries).logits
+        return _cross_entropy(logits, episode).item(), episode.accuracy(logits.argmax(1).tolist())
+
+    def _own_learner(self, cache: TrunkCache) -> Learner:
+        generator = Generator(self.recipe.generator, cache.encoder, self.recipe.seed)
+        return GeneratorLearner(generator, cache, self.recipe.optimisation)
+
+
+def _cross_entropy(logits: Tensor, episode: Episode) -> Tensor:
+    return cross_entropy(logits, torch.tensor(episode.answers, device=logits.device))

@@ -21,6 +21,7 @@ from taskfit.training.loop import Entry, Loop, Objective, Schedule, check_output
 from taskfit.training.recipe import changed
 from taskfit.training.stages import HypernetworkStage, MainStage
 from taskfit.training.subtask_pool import Batch, SubTaskPool, names_used
+from taskfit.training.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ Progress = Callable[[str, int, int], AbstractContextManager[Callable[[int], obje
 _FREE = {"checkpoint_every"}
 
 
-def _silent(title: str, steps: int, done: int) -> AbstractContextManager[Callable[[int], object]]:
+def silent(title: str, steps: int, done: int) -> AbstractContextManager[Callable[[int], object]]:
     return nullcontext(lambda step: None)
 
 
@@ -42,15 +43,15 @@ class HypterRun:
         recipe: HypterRecipe,
         data: Path,
         output: Path,
-        device: str | None,
+        team: Team,
         restart: bool,
-        progress: Progress = _silent,
+        progress: Progress = silent,
     ) -> None:
         check_output(output)
         self._recipe, self._data, self._output = recipe, data, output
-        self._device, self._restart, self._progress = device, restart, progress
+        self._team, self._restart, self._progress = team, restart, progress
         self._pool = SubTaskPool(recipe, data)
-        load_encoder(recipe.hypernetwork.encoder, device)  # So that it cannot fail after stage 1.
+        load_encoder(recipe.hypernetwork.encoder, team.device)  # Not to fail after stage 1.
 
     def train(self) -> Entry:
         """Returns the validation of the weights that are kept."""
@@ -68,43 +69,33 @@ class HypterRun:
             folder = Path("grid", str(number + 1))
             entry = self._adapt(recipe, backbone, self._output / folder)
             results.append({"folder": folder.as_posix(), "point": point} | entry)
-            with atomic_file(self._output / "grid.json") as file:
-                file.write(json.dumps(results, indent=1).encode())
+            self._team.once(lambda: _write_json(self._output / "grid.json", results))
         best = max(results, key=rank)
-        GENERATORS.save(self._output, *GENERATORS.load(self._output / best["folder"]))
+        winner = self._output / best["folder"]
+        self._team.once(lambda: GENERATORS.save(self._output, *GENERATORS.load(winner)))
         return best
 
     def _backbone(self) -> TextToText:
         if self._recipe.fine_tuning is None:
-            return load_text_to_text(self._recipe.backbone, self._device)
+            return load_text_to_text(self._recipe.backbone, self._team.device)
         self._fine_tune(self._recipe.fine_tuning, self._output / MAIN)
-        return load_text_to_text(str(self._output / MAIN), self._device)
+        return load_text_to_text(str(self._output / MAIN), self._team.device)
 
     def _fine_tune(self, settings: FineTuning, folder: Path) -> None:
-        backbone = load_text_to_text(self._recipe.backbone, self._device, private=True)
-        stage = MainStage(self._recipe, settings, self._pool, backbone)
+        backbone = load_text_to_text(self._recipe.backbone, self._team.device, private=True)
+        stage = MainStage(self._recipe, settings, self._pool, backbone, self._team)
         others: Any = {"hypernetwork": True, "adaptation": True, "grid": True, "fine_tuning": _FREE}
         decisive = self._recipe.model_dump(mode="json", exclude=others)
         loop = self._loop(stage, settings, decisive, backbone, self._output / "stage-1")
         with self._progress("Stage 1", settings.steps, loop.state.step) as advance:
             stage.model.load_state_dict(loop.train(advance))
-        scratch = scratch_beside(folder)
-        try:
-            with writing(folder), quiet():
-                backbone.model.save_pretrained(scratch)
-                # Else the file would keep the truncation of whichever call came last.
-                backbone.pieces([""])
-                backbone.tokenizer.save_pretrained(scratch)
-                shutil.rmtree(folder, ignore_errors=True)
-                scratch.rename(folder)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        self._team.once(lambda: _save_backbone(backbone, folder))
 
     def _adapt(self, recipe: HypterRecipe, backbone: TextToText, output: Path) -> Entry:
-        reader = load_encoder(recipe.hypernetwork.encoder, self._device)
+        reader = load_encoder(recipe.hypernetwork.encoder, self._team.device)
         pool = self._pool if recipe is self._recipe else SubTaskPool(recipe, self._data)
         network = Hypernetwork(recipe.hypernetwork, backbone, reader, recipe.seed)
-        stage = HypernetworkStage(recipe, pool, backbone, network)
+        stage = HypernetworkStage(recipe, pool, backbone, network, self._team)
         others: Any = {"fine_tuning": True, "grid": True, "hypernetwork": {"refinement"}}
         decisive = recipe.model_dump(mode="json", exclude=others | {"adaptation": _FREE})
         loop = self._loop(stage, recipe.adaptation, decisive, backbone, output)
@@ -120,7 +111,7 @@ class HypterRun:
             validated_on=names_used(pool.held_out),
             step=loop.best["step"],
         )
-        GENERATORS.save(output, record, weights)
+        self._team.once(lambda: GENERATORS.save(output, record, weights))
         return loop.best
 
     def _loop(
@@ -144,4 +135,22 @@ class HypterRun:
         sets = (*self._pool.training, *self._pool.held_out)
         data = [task.model_dump() for _, found in sets for task in found.subtasks]
         run = fingerprints(decisive, data, backbone.identity.fingerprint)
-        return Loop(stage, schedule, run, output, self._restart)
+        return Loop(stage, schedule, run, output, self._team, self._restart)
+
+
+def _save_backbone(backbone: TextToText, folder: Path) -> None:
+    scratch = scratch_beside(folder)
+    try:
+        with writing(folder), quiet():
+            backbone.model.save_pretrained(scratch)
+            backbone.pieces([""])  # Else the file would keep the last call's truncation.
+            backbone.tokenizer.save_pretrained(scratch)
+            shutil.rmtree(folder, ignore_errors=True)
+            scratch.rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _write_json(path: Path, value: object) -> None:
+    with atomic_file(path) as file:
+        file.write(json.dumps(value, indent=1).encode())

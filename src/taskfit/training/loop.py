@@ -13,10 +13,12 @@ from typing import Any, Generic, Protocol, TypeVar, final
 import torch
 from torch import Tensor, nn
 
+from taskfit.backbones.wiring import mixed_precision
 from taskfit.errors import TaskfitError
 from taskfit.generators.record import GENERATORS
 from taskfit.storage.atomic import atomic_file
 from taskfit.training.checkpoint import CHECKPOINTS, Fingerprints, RunState
+from taskfit.training.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +44,15 @@ class Objective(Protocol[T]):
         """The task's term of the update's objective, and a figure for the log."""
 
     def validate(self) -> Entry:
-        """`accuracy`, by which checkpoints are chosen, and `tie_breaks` if there are any."""
+        """`accuracy`, by which checkpoints are chosen unless there is a list `rank`."""
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """A linear warm-up, then a linear decay. `keep`: which validated weights are the result."""
+    """A linear warm-up, then a linear decay, or by `decay`: a factor every so many steps.
+
+    `keep`: which validated weights are the result.
+    """
 
     seed: int
     steps: int
@@ -58,6 +63,12 @@ class Schedule:
     patience: int | None
     validate_start: bool = False
     keep: str = "best"
+    decay: tuple[float, int] | None = None
+
+    def share(self, step: int) -> float:
+        """Of the peak rate."""
+        left = self.decay[0] ** (step // self.decay[1]) if self.decay else 1 - step / self.steps
+        return min((step + 1) / (self.warm_up + 1), 1) * left
 
 
 def check_output(output: Path) -> None:
@@ -80,16 +91,22 @@ class Loop(Generic[T]):
         schedule: Schedule,
         run: Fingerprints,
         output: Path,
+        team: Team,
         restart: bool,
     ) -> None:
         self.objective, self.schedule, self._output = objective, schedule, output
-        self._checkpoint = output / "checkpoint"
+        self._checkpoint, self._team = output / "checkpoint", team
         self.state = RunState(
             run, objective.model, torch.optim.AdamW(objective.groups(), fused=True)
         )
         if CHECKPOINTS.holds(self._checkpoint) and not restart:
             self.state.restore(self._checkpoint)
             log.info("Resuming from step %d.", self.state.step)
+        if not team.agree((run, self.state.step)):
+            raise TaskfitError(
+                "The processes differ in their recipe, data or checkpoint. Give every machine the "
+                "same files, and -o a folder that they share."
+            )
         self._started = time.monotonic() - (self.state.metrics or [{"seconds": 0}])[-1]["seconds"]
 
     @property
@@ -111,30 +128,34 @@ class Loop(Generic[T]):
                 self._record(losses, validate)
                 losses = []
             on_step(state.step)
-        self._write_log()
+        self._team.once(self._write_log)
         return state.best or state.model.state_dict()
 
     def _step(self) -> float:
         state, schedule = self.state, self.schedule
         state.optimiser.zero_grad()
-        losses = []
-        for number, task in enumerate(self.objective.tasks(state.step)):
-            with torch.random.fork_rng():  # Dropout draws from the global state.
-                seed = random.Random(f"{schedule.seed} {state.step} {number}").getrandbits(63)
-                torch.manual_seed(seed)
-                term, logged = self.objective.loss(task)
-                torch.autograd.backward(term)
-            losses.append(logged)
+        with mixed_precision(self._team.mixed):
+            losses = self._team.map(
+                self._backward, list(enumerate(self.objective.tasks(state.step)))
+            )
+        self._team.sum_gradients(state.model.parameters())
         torch.nn.utils.clip_grad_norm_(state.model.parameters(), schedule.clip)
-        share = min((state.step + 1) / (schedule.warm_up + 1), 1) * (
-            1 - state.step / schedule.steps
-        )
         for group in state.optimiser.param_groups:
-            group["lr"] = share * group["peak"]
+            group["lr"] = schedule.share(state.step) * group["peak"]
         state.optimiser.step()
         state.step += 1
         self._check_finite(losses)
         return fmean(losses)
+
+    def _backward(self, numbered: tuple[int, T]) -> float:
+        number, task = numbered
+        # Dropout and sampling draw from the global state, alike in whichever process they run.
+        with torch.random.fork_rng():
+            key = f"{self.schedule.seed} {self.state.step} {number}"
+            torch.manual_seed(random.Random(key).getrandbits(63))
+            term, logged = self.objective.loss(task)
+            torch.autograd.backward(term)
+        return logged
 
     def _check_finite(self, figures: Sequence[float]) -> None:
         # A sum is not finite if any term is not, and is far quicker to check.
@@ -149,7 +170,7 @@ class Loop(Generic[T]):
         state = self.state
         entry: Entry = {"step": state.step, "loss": fmean(losses) if losses else None}
         if validate:
-            with torch.no_grad():
+            with torch.no_grad(), mixed_precision(self._team.mixed):
                 entry |= self.objective.validate()
             self._check_finite([entry.get("validation_loss", 0.0)])
             name, score = entry.get("metric", "accuracy"), entry["accuracy"]
@@ -157,8 +178,8 @@ class Loop(Generic[T]):
         state.metrics.append(entry | {"seconds": round(time.monotonic() - self._started, 1)})
         if validate and self.schedule.keep == "best" and self.best["step"] == state.step:
             state.best = {name: value.clone() for name, value in state.model.state_dict().items()}
-        state.save(self._checkpoint)
-        self._write_log()
+        self._team.once(lambda: state.save(self._checkpoint))
+        self._team.once(self._write_log)
 
     def _validations(self) -> list[Entry]:
         return [entry for entry in self.state.metrics if "accuracy" in entry]
@@ -174,4 +195,4 @@ class Loop(Generic[T]):
 
 def rank(entry: Entry) -> list[float]:
     """Higher is better."""
-    return [entry["accuracy"], *entry.get("tie_breaks", ())]
+    return list(entry.get("rank", [entry["accuracy"]]))

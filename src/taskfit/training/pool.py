@@ -1,12 +1,13 @@
 """The texts and classes that a recipe's episodes are drawn from."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from taskfit.data.labelled_sets import read_index, read_set
+from taskfit.data.labelled_sets import SPLITS, find_set, read_index, read_set
 from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.training.recipe import Recipe, Source
 
@@ -35,15 +36,24 @@ def load_pools(recipe: Recipe, data: Path) -> tuple[list[Pool], list[Pool]]:
         _check_index(recipe, data)
 
     @cache
-    def read(name: str, split: str | None) -> dict[str, list[str]]:
+    def read(name: str, split: str | None, splits: str) -> dict[str, list[str]]:
         # Shuffled once, so that every view of a set takes the same texts and shares the cache.
         order = random.Random(f"{recipe.seed} {name}")
-        return {c: order.sample(t, len(t)) for c, t in read_set(data, name, split).items()}
+        classes = read_set(find_set(data, name), split, splits)
+        return {label: order.sample(texts, len(texts)) for label, texts in classes.items()}
 
-    def pools(sources: Sequence[Source]) -> list[Pool]:
-        return [_pool(s, read(s.set, s.classes), recipe.episodes.texts_per_class) for s in sources]
+    def pools(sources: Sequence[Source], ways: int, shots: int, queries: int) -> list[Pool]:
+        found = [
+            make_pool(s, read(s.set, s.classes, s.splits), episodes.texts_per_class, episodes.exact)
+            for s in sources
+        ]
+        for pool in found if episodes.exact else ():
+            check_size(pool, ways, shots, math.ceil(queries / ways))
+        return found
 
-    training, validation = pools(recipe.sources), pools(recipe.validation.sources)
+    episodes, held = recipe.episodes, recipe.validation
+    training = pools(recipe.sources, max(episodes.ways), max(episodes.shots), episodes.queries)
+    validation = pools(held.sources, held.ways, max(held.shots), held.queries)
     seen = classes_used(training)
     for name, classes in classes_used(validation).items():
         if shared := sorted(set(classes) & set(seen.get(name, ()))):
@@ -61,7 +71,22 @@ def classes_used(pools: Sequence[Pool]) -> dict[str, list[str]]:
     return {name: sorted(classes) for name, classes in sorted(used.items())}
 
 
-def _pool(source: Source, texts: dict[str, list[str]], most: int) -> Pool:
+def check_size(pool: Pool, ways: int, shots: int, queries: int) -> None:
+    """`queries` is per class."""
+    if len(pool.classes) < ways:
+        raise TaskfitError(
+            f"This split of {pool.set} has {len(pool.classes)} classes, too few for episodes of "
+            f"{ways}. Ask for fewer ways."
+        )
+    smallest = min(pool.classes, key=lambda group: len(group.texts))
+    if len(smallest.texts) < shots + queries:
+        raise TaskfitError(
+            f"The class {smallest.wordings[0]!r} of {pool.set} has {len(smallest.texts)} texts, "
+            f"too few for {shots} shots and {queries} queries. Ask for fewer."
+        )
+
+
+def make_pool(source: Source, texts: dict[str, list[str]], most: int | None, exact: bool) -> Pool:
     groups = source.groups or {label: (label,) for label in texts}
     classes = []
     for name, members in groups.items():
@@ -71,7 +96,7 @@ def _pool(source: Source, texts: dict[str, list[str]], most: int) -> Pool:
                 f"{suggestion(unknown[0], texts)} Correct the recipe."
             )
         joined = [text for member in members for text in texts[member][:most]]
-        if len(joined) >= 2:  # One to show, one to ask about.
+        if exact or len(joined) >= 2:  # One to show, one to ask about.
             classes.append(PoolClass(name.split(" | "), members, joined))
     if len(classes) < 2:
         raise TaskfitError(
@@ -85,7 +110,8 @@ def _check_index(recipe: Recipe, data: Path) -> None:
     index = read_index(data)
     for source in (*recipe.sources, *recipe.validation.sources):
         use = index.get(source.set, {}).get("use", "not listed")
-        if not use.startswith("training") or ("splits.json" in use and source.classes != "train"):
+        whole = (source.classes, source.splits) != ("train", SPLITS)
+        if not use.startswith("training") or (SPLITS in use and whole):
             raise TaskfitError(
                 f"index.json does not allow this use of {source.set} ({use}). "
                 "Remove it from the recipe, or give it the classes that are allowed."

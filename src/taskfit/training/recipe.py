@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     Field,
@@ -12,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_validator,
 )
 
 from taskfit.errors import TaskfitError, first_line, problems
@@ -33,12 +34,16 @@ class Source(Record):
 
     set: str
     classes: str | None = None
+    splits: str = "splits.json"
     weight: PositiveFloat = 1.0
     groups: dict[str, tuple[str, ...]] | None = None
 
 
 class Episodes(Record):
-    """`queries` is per episode. `unbalanced` and `nameless` are shares of the episodes."""
+    """`queries` is per episode. `unbalanced` and `nameless` are shares of the episodes.
+
+    `exact`: a set or a class that is too small is an error; else it gives a smaller episode.
+    """
 
     ways: tuple[Ways, Ways] = (2, 16)
     shots: Shots = (0, 0, 1, 1, 2, 3, 5)
@@ -47,10 +52,15 @@ class Episodes(Record):
     nameless: Share = 0.15
     texts_per_class: PositiveInt = 1000
     max_length: PositiveInt = 64
+    exact: bool = False
 
 
 class Optimisation(Record):
-    """AdamW, with a linear warm-up and a linear decay. `anchor` weighs drift from the backbone."""
+    """AdamW, with a linear warm-up and a linear decay, or one by `decay` every `decay_every` steps.
+
+    `anchor` weighs drift from the backbone. `divergence` and `orthogonality` are AMAL's lambda and
+    gamma.
+    """
 
     steps: PositiveInt = 2000
     episodes_per_step: PositiveInt = 2
@@ -60,6 +70,10 @@ class Optimisation(Record):
     weight_decay: NonNegativeFloat = 0.01
     clip: PositiveFloat = 1.0
     anchor: NonNegativeFloat = 0.0
+    divergence: NonNegativeFloat = 0.0
+    orthogonality: NonNegativeFloat = 0.0
+    decay: Annotated[float, Field(gt=0, le=1)] | None = None
+    decay_every: PositiveInt = 5
     checkpoint_every: PositiveInt = 50
     cache_megabytes: NonNegativeFloat = 4000
 
@@ -70,6 +84,7 @@ class Validation(Record):
     sources: Annotated[tuple[Source, ...], Field(min_length=1)]
     every: PositiveInt = 250
     patience: PositiveInt = 4
+    by: Literal["accuracy", "loss"] = "accuracy"
     episodes: PositiveInt = 2
     ways: Ways = 10
     shots: Shots = (0, 1, 5)
@@ -87,6 +102,23 @@ class Recipe(Record):
     optimisation: Optimisation = Optimisation()
     validation: Validation
     sources: Annotated[tuple[Source, ...], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _suits_the_inner_loop(self) -> Self:
+        inner, episodes = self.generator.inner, self.episodes
+        if inner is None:
+            return self
+        if {*episodes.ways, self.validation.ways} != {inner.ways} or not episodes.exact:
+            raise ValueError(
+                f"the inner loop's classifier has {inner.ways} outputs, so episodes.ways and "
+                "validation.ways must be that number, and episodes.exact must be true"
+            )
+        if episodes.nameless < 1 or 0 in (*episodes.shots, *self.validation.shots):
+            raise ValueError(
+                "the inner loop learns from examples alone, so episodes.nameless must be 1, and "
+                "no number of shots may be 0"
+            )
+        return self
 
 
 def read_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe | HypterRecipe:

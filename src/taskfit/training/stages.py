@@ -1,6 +1,7 @@
 """What HYPTER's two stages optimise (section 3, "Model Training")."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from statistics import fmean
 from typing import Any, final
 
@@ -14,6 +15,7 @@ from taskfit.generators.hypernetwork import Hypernetwork
 from taskfit.training.hypter_recipe import FineTuning, HypterRecipe, Stage
 from taskfit.training.loop import Entry
 from taskfit.training.subtask_pool import Batch, SubTaskPool
+from taskfit.training.team import Team
 
 
 @final
@@ -21,9 +23,15 @@ class MainStage:
     """Stage 1: the backbone itself learns to answer Concat(x, d). It must be a private one."""
 
     def __init__(
-        self, recipe: HypterRecipe, settings: FineTuning, pool: SubTaskPool, backbone: TextToText
+        self,
+        recipe: HypterRecipe,
+        settings: FineTuning,
+        pool: SubTaskPool,
+        backbone: TextToText,
+        team: Team,
     ) -> None:
         self._recipe, self._settings, self._pool, self._backbone = recipe, settings, pool, backbone
+        self._team = team
         whole = backbone.model.requires_grad_()
         for module in whole.modules():
             if settings.freeze_embeddings and isinstance(module, nn.Embedding):
@@ -48,7 +56,9 @@ class MainStage:
 
     def validate(self) -> Entry:
         self._backbone.model.eval()
-        return _validate(self._recipe, self._pool, self._backbone, lambda description: None)
+        return _validate(
+            self._recipe, self._pool, self._backbone, self._team, lambda description: None
+        )
 
 
 @final
@@ -56,9 +66,15 @@ class HypernetworkStage:
     """Stage 2: the backbone is frozen, and the same loss trains the hypernetwork."""
 
     def __init__(
-        self, recipe: HypterRecipe, pool: SubTaskPool, backbone: TextToText, model: Hypernetwork
+        self,
+        recipe: HypterRecipe,
+        pool: SubTaskPool,
+        backbone: TextToText,
+        model: Hypernetwork,
+        team: Team,
     ) -> None:
         self._recipe, self._pool, self._backbone, self.model = recipe, pool, backbone, model
+        self._team = team
 
     def groups(self) -> list[dict[str, Any]]:
         settings, named = self._recipe.adaptation, self.model.named_parameters()
@@ -74,7 +90,7 @@ class HypernetworkStage:
         return _loss(self._recipe, self._recipe.adaptation, self._backbone, task, adapter)
 
     def validate(self) -> Entry:
-        return _validate(self._recipe, self._pool, self._backbone, self.model)
+        return _validate(self._recipe, self._pool, self._backbone, self._team, self.model)
 
 
 def _groups(values: Iterable[nn.Parameter], rate: float, settings: Stage) -> list[dict[str, Any]]:
@@ -99,17 +115,19 @@ def _validate(
     recipe: HypterRecipe,
     pool: SubTaskPool,
     backbone: TextToText,
+    team: Team,
     adapter_for: Callable[[str], Adapter | None],
 ) -> Entry:
     """The mean over the sets. ZEST's checkpoints are ranked by C@90, C@75, then mean F1."""
     sets, ranks = {}, []
     for source, whole in pool.held_out:
         data = whole.cut(recipe.validation.examples)
-        answers = [answer(backbone, recipe.prompt, source, t, adapter_for) for t in data.subtasks]
+        work = partial(answer, backbone, recipe.prompt, source, adapter_for=adapter_for)
+        answers = team.map(work, data.subtasks)
         sets[source.set] = scores = overall_scores(data, answers)
         keys = ("90", "75", "mean") if data.format == "zest" else (recipe.validation.metric,) * 3
         ranks.append([scores[key] for key in keys])
     first, *rest = map(fmean, zip(*ranks, strict=True))
     zest = all(data.format == "zest" for _, data in pool.held_out)
     entry: Entry = {"accuracy": first, "metric": "C@90" if zest else recipe.validation.metric}
-    return entry | {"sets": sets} | ({"tie_breaks": rest} if zest else {})
+    return entry | {"sets": sets} | ({"rank": [first, *rest]} if zest else {})

@@ -1,0 +1,162 @@
+"""The analyses of AMAL's paper, on any of its recipes.
+
+python benchmarks/amal_analyses.py layers|sizes|tsne|parameters|trunk RECIPE --data DIR -o OUTPUT
+"""
+
+import argparse
+import time
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import torch
+from amal_rivals import recipe_episodes
+from matplotlib.figure import Figure
+from sklearn.manifold import TSNE
+from support_rivals import TUNED
+from transformers import AutoModel
+
+from taskfit import research
+from taskfit.backbones.trunk_cache import TrunkCache
+from taskfit.generators.amal import adapt
+from taskfit.generators.generator import Generator
+from taskfit.training.episodic import Run
+from taskfit.training.recipe import Recipe, read_recipe
+from taskfit.training.team import Team
+
+
+def recipe_of(options: argparse.Namespace, *changes: str) -> Recipe:
+    return read_recipe(options.recipe, [*options.overrides, *changes])
+
+
+def backbone_of(recipe: Recipe) -> research.Backbone:
+    layers, length = recipe.generator.adapter.layers, recipe.episodes.max_length
+    return research.load_backbone(recipe.backbone, layers=layers, max_length=length)
+
+
+def trained(options: argparse.Namespace, **shape: int) -> Run:
+    """A run for each shape of adapter; one that is finished is only reopened."""
+    recipe = recipe_of(options, *(f"generator.adapter.{key}={n}" for key, n in shape.items()))
+    spec = recipe.generator.adapter
+    folder = options.output / f"layers-{spec.layers}-bottleneck-{spec.bottleneck}-rank-{spec.rank}"
+    run = Run(recipe, options.data, folder, Team(), restart=False)
+    run.model.load_state_dict(run.train())
+    return run
+
+
+def compare(options: argparse.Namespace, shapes: list[dict[str, int]]) -> list[research.Scores]:
+    tasks = recipe_episodes(recipe_of(options), options.data, "test", options.episodes)
+    print(f"| {', '.join(shapes[0])} | accuracy | 95% interval |\n| --- | --- | --- |")
+    results = []
+    for shape in shapes:
+        results.append(scores := research.benchmark(trained(options, **shape).learner, tasks))
+        label, (low, high) = ", ".join(map(str, shape.values())), scores.interval
+        print(f"| {label} | {scores.accuracy:.1%} | {low:.1%} to {high:.1%} |", flush=True)
+    return results
+
+
+def layers(options: argparse.Namespace) -> None:
+    """Figure 2."""
+    results = compare(options, [{"layers": count} for count in options.layers])
+    axes = Figure(layout="tight").subplots()
+    errors = [[abs(s.interval[side] - s.accuracy) for s in results] for side in (0, 1)]
+    axes.errorbar(options.layers, [s.accuracy for s in results], errors, marker="o")
+    axes.set(xlabel="top layers with adapters", ylabel="accuracy", xticks=options.layers)
+    axes.figure.savefig(options.output / "layers.png")
+
+
+def sizes(options: argparse.Namespace) -> None:
+    """Table 6."""
+    pairs = [(m, r) for m in options.bottlenecks for r in options.ranks if r <= m]
+    compare(options, [{"bottleneck": m, "rank": r} for m, r in pairs])
+
+
+@torch.no_grad()
+def tsne(options: argparse.Namespace) -> None:
+    """Figure 3: the episodes' examples before and after the inner loop, coloured by class."""
+    with torch.enable_grad():
+        run = trained(options)
+    backbone, inner = backbone_of(run.recipe), run.recipe.generator.inner
+    before, after, classes = [], [], []
+    for episode in recipe_episodes(run.recipe, options.data, "test", options.episodes):
+        evidence = episode.evidence
+        adapter = adapt(run.model.eval(), backbone, evidence, inner).adapter
+        before.append(backbone.embed(evidence.texts))
+        after.append(backbone.embed(evidence.texts, adapter))
+        classes += [episode.classes[target] for target in evidence.targets]
+    figure = Figure((12, 5), layout="constrained")
+    for axes, title, vectors in zip(
+        figure.subplots(1, 2), ("frozen", "adapted"), (before, after), strict=True
+    ):
+        projection = TSNE(perplexity=min(30, len(classes) / 4), random_state=0)
+        points = projection.fit_transform(torch.cat(vectors).cpu().numpy())
+        for number, name in enumerate(sorted(set(classes))):
+            own = points[[label == name for label in classes]]
+            axes.scatter(*own.T, s=10, label=name, marker="o^sx"[number // 10 % 4])
+        axes.set(title=title, xticks=[], yticks=[])
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
+    figure.savefig(options.output / "tsne.png")
+
+
+def parameters(options: argparse.Namespace) -> None:
+    """Table 5. The rivals' counts leave out their heads."""
+    recipe = recipe_of(options)
+    generator = Generator(recipe.generator, backbone_of(recipe).encoder, 0)
+    counted = {
+        name: prepare(AutoModel.from_pretrained(recipe.backbone))
+        for name, (prepare, _) in TUNED.items()
+    }
+    counted["AMAL, kernels"] = generator.kernels.parameters()
+    counted["AMAL, encoder, relation network and decoder"] = [
+        value for name, value in generator.gates.named_parameters() if "name_encoder" not in name
+    ]
+    counted["AMAL, classifier"] = generator.classifier.parameters()
+    print("| | parameters |\n| --- | --- |")
+    for name, values in counted.items():
+        print(f"| {name} | {sum(value.numel() for value in values):,} |")
+
+
+@torch.no_grad()
+def trunk(options: argparse.Namespace) -> None:
+    """An inner step with the trunk cached, and with a cache that holds nothing."""
+    recipe = recipe_of(options)
+    cached = backbone_of(recipe)
+    uncached = TrunkCache(cached.encoder, cached.top, cached.max_length, megabytes=0)
+    generator = Generator(recipe.generator, cached.encoder, 0).eval()
+    evidence = recipe_episodes(recipe, options.data, "train", 1)[0].evidence
+
+    def seconds(cache: TrunkCache, steps: int) -> float:
+        start = time.perf_counter()
+        adapt(
+            generator, cache, evidence, recipe.generator.inner.model_copy(update={"steps": steps})
+        )
+        return time.perf_counter() - start
+
+    seconds(cached, 1)
+    timers = [partial(seconds, cache) for cache in (cached, uncached)]
+    times = [[(timer(2) - timer(0)) / 2 for timer in timers] for _ in range(3)]
+    fast, slow = map(median, zip(*times, strict=True))
+    ratios = [pair[1] / pair[0] for pair in times]
+    print(
+        f"A step: {fast:.2f} s cached, {slow:.2f} s not; {min(ratios):.1f} to {max(ratios):.1f} x."
+    )
+
+
+def main(arguments: list[str] | None = None) -> None:
+    analyses = {work.__name__: work for work in (layers, sizes, tsne, parameters, trunk)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("analysis", choices=analyses)
+    parser.add_argument("recipe", type=Path)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("-o", "--output", type=Path, default=Path("amal-runs"))
+    parser.add_argument("--set", dest="overrides", action="append", default=[])
+    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--layers", nargs="+", type=int, default=[1, 2, 4, 6])
+    parser.add_argument("--bottlenecks", nargs="+", type=int, default=[32, 64, 128])
+    parser.add_argument("--ranks", nargs="+", type=int, default=[8, 32])
+    options = parser.parse_args(arguments)
+    analyses[options.analysis](options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""AMAL's rivals on a recipe's set, each tuned on the validation classes, on the same episodes.
+
+python benchmarks/amal_rivals.py RECIPE --data DIR -o OUTPUT [--methods ...] [--set KEY=VALUE]...
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from meta_rivals import META
+from support_rivals import TUNED, Logistic, Tuned
+
+from taskfit import research
+from taskfit.data.labelled_sets import find_set
+from taskfit.training.recipe import Recipe, read_recipe
+
+METHODS = ("logistic", *META, *TUNED)
+OUTER_RATES = (3e-4, 1e-3, 3e-3)
+
+
+def recipe_episodes(recipe: Recipe, data: Path, split: str, count: int) -> list[research.Episode]:
+    """Those that `taskfit benchmark` draws for the recipe's set, ways and shots."""
+    source, settings = recipe.sources[0], recipe.validation
+    return research.episodes(
+        find_set(data, source.set),
+        ways=settings.ways,
+        shots=settings.shots[0],
+        queries=settings.queries // settings.ways,
+        count=count,
+        split=split,
+        splits=source.splits,
+    )
+
+
+def candidates(
+    method: str, recipe: Recipe, options: argparse.Namespace
+) -> Iterator[tuple[str, research.Learner]]:
+    spec = recipe.generator.adapter
+    backbone = research.load_backbone(
+        recipe.backbone, layers=spec.layers, max_length=recipe.episodes.max_length
+    )
+    if method == "logistic":
+        yield from ((f"C={c}", Logistic(backbone, c)) for c in (1, 10, 100, 1000))
+    elif method in TUNED:
+        prepare, rates = TUNED[method]
+        for rate, steps in product(rates, options.steps):
+            yield f"rate={rate}, steps={steps}", Tuned(backbone, prepare, rate, steps)
+    else:
+        build = partial(META[method], spec=spec, ways=recipe.validation.ways)
+        for rate in OUTER_RATES:
+            folder = options.output / f"{method}-{rate}"
+            overrides = [*options.overrides, f"optimisation.rate={rate}"]
+            learner = research.train(
+                build, options.recipe, options.data, folder, overrides=overrides
+            )
+            yield f"rate={rate}", learner
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("recipe", type=Path)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("-o", "--output", type=Path, required=True, help="for runs and scores")
+    parser.add_argument("--set", dest="overrides", action="append", default=[])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--tuning-episodes", type=int, default=15)
+    parser.add_argument("--steps", nargs="+", type=int, default=[10, 30], help="to try")
+    options = parser.parse_args(arguments)
+    recipe = read_recipe(options.recipe, options.overrides)
+    tuning = recipe_episodes(recipe, options.data, "val", options.tuning_episodes)
+    test = recipe_episodes(recipe, options.data, "test", options.episodes)
+    options.output.mkdir(parents=True, exist_ok=True)
+    print("| method | chosen | accuracy | 95% interval |\n| --- | --- | --- | --- |")
+    for method in options.methods:
+        tried = candidates(method, recipe, options)
+        chosen, learner = max(tried, key=lambda pair: research.benchmark(pair[1], tuning).accuracy)
+        scores = research.benchmark(learner, test)
+        rows = [episode.row(score) for episode, score in zip(test, scores.episodes, strict=True)]
+        (options.output / f"{method}.jsonl").write_text("".join(json.dumps(r) + "\n" for r in rows))
+        low, high = scores.interval
+        print(
+            f"| {method} | {chosen} | {scores.accuracy:.1%} | {low:.1%} to {high:.1%} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()
