@@ -1,7 +1,8 @@
 """The one exception for a user's mistake, and helpers that word it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -31,9 +32,13 @@ def suggestion(wrong: object, known: Iterable[object]) -> str:
 
 
 def problems(error: ValidationError) -> str:
+    return findings(error.errors())
+
+
+def findings(items: Iterable[Mapping[str, Any]]) -> str:
     """pydantic's findings on one line, each with its key."""
     found = []
-    for item in error.errors():
+    for item in items:
         key = ".".join(map(str, item["loc"]))
         cause = "unknown key" if item["type"] == "extra_forbidden" else item["msg"]
         found.append((f"{key}: " if key else "") + cause.removeprefix("Value error, "))

@@ -1,4 +1,4 @@
-"""Sizes beyond which input is refused. docs/files.md lists them for users."""
+"""Sizes beyond which input is refused. docs/files.md and docs/serving.md list them for users."""
 
 from taskfit.errors import TaskfitError
 
@@ -7,6 +7,9 @@ CELLS = 50_000_000
 JSON_DEPTH = 100
 UNPACKED_BYTES = 500_000_000
 CLASSES = 1_000
+BODY_BYTES = 10_000_000
+UPLOAD_BYTES = 50_000_000
+REQUEST_TEXTS = 1_000
 
 
 def check_classes(count: int, remedy: str) -> None:

@@ -14,6 +14,8 @@ from taskfit.cli.evaluate import evaluate
 from taskfit.cli.fit import fit
 from taskfit.cli.predict import predict
 from taskfit.cli.score import score
+from taskfit.cli.serve import serve
+from taskfit.cli.suggest import suggest
 from taskfit.cli.train import train
 from taskfit.errors import TaskfitError, first_line
 
@@ -24,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, evaluate, train, benchmark, score):
+for command in (demo, fit, predict, suggest, evaluate, serve, train, benchmark, score):
     app.command()(command)
 
 

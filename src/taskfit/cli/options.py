@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -7,6 +8,9 @@ from typer import Option
 TextColumns = Annotated[
     list[str] | None,
     Option("--text-column", metavar="NAME", help="The column of texts. Repeat it to join several."),
+]
+Output = Annotated[
+    Path, Option("-o", "--output", metavar="FILE", help="Its extension gives the format.")
 ]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an xlsx workbook.")]

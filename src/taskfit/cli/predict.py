@@ -1,9 +1,7 @@
 """`taskfit predict`."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +9,6 @@ from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.data.columns import ColumnChoice, Columns, texts_of
-from taskfit.data.fields import result_columns
 from taskfit.data.files import (
     STANDARD_STREAM,
     ReadOptions,
@@ -20,25 +17,16 @@ from taskfit.data.files import (
     read_table,
     write_table,
 )
-from taskfit.data.labels import Label
-from taskfit.data.names import column_key
-from taskfit.data.table import EMPTY, cell_of
+from taskfit.data.results import RESULTS, Answer, new_names, result_cells
 from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import check_output_file
-from taskfit.tasks.record import TASKS, ExtractorRecord, TaskRecord
-
-log = logging.getLogger(__name__)
-
-_RESULTS = ("prediction", "confidence")
+from taskfit.tasks.record import TASKS
 
 
 def predict(
     tasks: Annotated[list[Path], Argument(metavar="TASK", help="Folders that fit saved.")],
     source: Annotated[Path, Argument(metavar="INPUT", help="The texts to label; - for stdin.")],
-    output: Annotated[
-        Path,
-        Option("-o", "--output", metavar="FILE", help="Its extension gives the format."),
-    ] = STANDARD_STREAM,
+    output: options.Output = STANDARD_STREAM,
     text_columns: options.TextColumns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -60,8 +48,8 @@ def predict(
     width = len(table.columns)
     for task, record in zip(tasks, records, strict=True):
         prefix = f"{task.resolve().name}_" if len(tasks) > 1 else ""
-        for pair in _result_columns(record):
-            names = _new_names(table.columns, [prefix + name for name in pair])
+        for pair in record.result_columns:
+            names = new_names(table.columns, [prefix + name for name in pair])
             table = replace(table, columns=[*table.columns, *names])
     as_lines = extension(output) == ".txt"
     if as_lines and len(table.columns) > width + 2:
@@ -74,42 +62,17 @@ def predict(
         for row, text, answers in zip(
             table.rows, task_texts, answer_texts(task, task_texts, device), strict=True
         ):
-            row += [cell_of(part) if text else EMPTY for answer in answers for part in answer]
+            row += result_cells(text, answers)
     if as_lines:
-        table = replace(table, columns=[_RESULTS[0]], rows=[row[-2:-1] for row in table.rows])
+        table = replace(table, columns=[RESULTS[0]], rows=[row[-2:-1] for row in table.rows])
     write_table(table, output, raw=raw)
     if output != STANDARD_STREAM:
         console.notice(f"Wrote {len(table.rows):,} rows to {output}.")
 
 
-def answer_texts(
-    folder: Path, texts: Sequence[str], device: str | None
-) -> list[list[tuple[Label | None, float]]]:
-    """For each text, its best label or the value of each field, with the confidence."""
-    from taskfit.tasks.fitted_fields import FittedFields
+def answer_texts(folder: Path, texts: Sequence[str], device: str | None) -> list[list[Answer]]:
     from taskfit.tasks.loading import load
 
     task = load(folder, device=device)._fitted()
     with console.progress("Predicting", total=1) as advance:
-        if isinstance(task, FittedFields):
-            rows = task.details(texts, advance)
-            return [[(d["value"], round(d["confidence"], 4)) for d in r.values()] for r in rows]
-        confidences, best = task.probabilities(texts, advance).max(dim=1)
-    labels = [task.record.classes[number].label for number in best.tolist()]
-    return [[(label, round(p, 4))] for label, p in zip(labels, confidences.tolist(), strict=True)]
-
-
-def _result_columns(record: TaskRecord | ExtractorRecord) -> list[tuple[str, str]]:
-    if isinstance(record, ExtractorRecord):
-        return [result_columns(field.name) for field in record.fields]
-    return [_RESULTS]
-
-
-def _new_names(columns: Sequence[str], wanted: list[str]) -> list[str]:
-    """Numbered where the input has such columns already, as an earlier output does."""
-    taken = set(map(column_key, columns))
-    candidates = ([f"{name}{f'_{n}' * (n > 1)}" for name in wanted] for n in count(1))
-    names = next(names for names in candidates if taken.isdisjoint(map(column_key, names)))
-    if names != wanted:
-        log.warning("The input's own columns are kept; the new ones are %s and %s.", *names)
-    return names
+        return task.answers(texts, advance)

@@ -13,6 +13,7 @@ from torch import Tensor
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.loading import load_encoder
+from taskfit.data.results import Answer
 from taskfit.tasks.record import TASKS, TaskRecord
 
 log = logging.getLogger(__name__)
@@ -69,6 +70,14 @@ class FittedTask:
         warn_of_cut_texts(cut, self.record.max_length, self.encoder)
         rows = {text: row for row, text in enumerate(distinct)}
         return logits.softmax(1)[torch.tensor([rows.get(t, -1) for t in texts], dtype=torch.long)]
+
+    def answers(
+        self, texts: Sequence[str], on_progress: Callable[[float], object] = lambda share: None
+    ) -> list[list[Answer]]:
+        """For each text, one answer: its best label."""
+        confidences, best = self.probabilities(texts, on_progress).max(dim=1)
+        pairs = zip(best.tolist(), confidences.tolist(), strict=True)
+        return [[(self.record.classes[number].label, confidence)] for number, confidence in pairs]
 
     def __getstate__(self) -> dict[str, Any]:
         # joblib copies estimators between processes; each process loads the backbone for itself.

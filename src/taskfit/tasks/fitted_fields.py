@@ -14,6 +14,7 @@ from taskfit.backbones.loading import load_text_to_text
 from taskfit.backbones.spans import Decoding, Guide, Passage
 from taskfit.backbones.text_to_text import TextToText
 from taskfit.backbones.windows import windows
+from taskfit.data.results import Answer
 from taskfit.tasks.record import TASKS, ExtractorRecord
 
 _CHUNK = 512
@@ -105,6 +106,13 @@ class FittedFields:
                     on_progress((first + len(chunk) * done / len(parts)) / len(distinct))
         empty = {field.name: _absent(1.0) for field in self.record.fields}
         return [{name: d.copy() for name, d in found.get(text, empty).items()} for text in texts]
+
+    def answers(
+        self, texts: Sequence[str], on_progress: Callable[[float], object] = lambda share: None
+    ) -> list[list[Answer]]:
+        """For each text, an answer for each field."""
+        rows = self.details(texts, on_progress)
+        return [[(found["value"], found["confidence"]) for found in row.values()] for row in rows]
 
     def _read(self, field: int, parts: Sequence[Window], passages: list[Passage]) -> list[Details]:
         backbone, prompt = self.backbone, self.record.prompt

@@ -11,6 +11,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, StrictBool, StrictInt, 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.identity import BackboneId
 from taskfit.data.columns import Columns
+from taskfit.data.fields import result_columns
+from taskfit.data.results import RESULTS
 from taskfit.generators.settings import Prompt
 from taskfit.record import Record
 from taskfit.storage.store import Store
@@ -45,6 +47,10 @@ class TaskRecord(Record):
     declared: bool
     fitted_with: FitOptions
 
+    @property
+    def result_columns(self) -> list[tuple[str, str]]:
+        return [RESULTS]
+
 
 class FieldRecord(Record):
     name: str
@@ -65,6 +71,10 @@ class ExtractorRecord(Record):
     columns: Columns = Columns()
     fields: Annotated[list[FieldRecord], Field(min_length=1)]
     fitted_with: FitOptions
+
+    @property
+    def result_columns(self) -> list[tuple[str, str]]:
+        return [result_columns(field.name) for field in self.fields]
 
 
 TASKS: Store[TaskRecord | ExtractorRecord] = Store("task", 2, TaskRecord | ExtractorRecord)

@@ -1,0 +1,65 @@
+"""`taskfit serve`."""
+
+import logging
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from taskfit.cli import console, options
+from taskfit.errors import TaskfitError
+from taskfit.serving.address import check_token, listen
+from taskfit.tasks.record import TASKS
+
+
+def serve(
+    tasks: Annotated[
+        list[Path] | None, Argument(metavar="TASK", help="Folders that fit saved.")
+    ] = None,
+    workspace: Annotated[
+        Path | None, Option(metavar="DIR", help="Where taught tasks are kept. Else read-only.")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but this machine's own needs a token.")
+    ] = "127.0.0.1",
+    token: Annotated[
+        str | None, Option(envvar="TASKFIT_TOKEN", metavar="SECRET", help="What clients must send.")
+    ] = None,
+    generator: Annotated[
+        str | None, Option(metavar="NAME", help="The generator for new classifiers.")
+    ] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="NAME", help="An encoder for them, without a generator.")
+    ] = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+) -> None:
+    """Serve tasks over HTTP, with a page on which to teach one by correcting it."""
+    if not tasks and workspace is None:
+        raise TaskfitError(
+            "There is nothing to serve. Give tasks, or --workspace DIR to make some."
+        )
+    check_token(host, token)
+    for task in tasks or ():
+        TASKS.describe(task)
+    if not all(map(find_spec, ("fastapi", "uvicorn", "filelock"))):
+        raise TaskfitError(
+            "Serving needs FastAPI and uvicorn. Install taskfit with its extra, serve."
+        )
+    with listen(host, port) as listener:
+        import uvicorn
+
+        from taskfit.serving.app import build_app
+        from taskfit.serving.service import Service
+
+        options.limit_threads(threads)
+        # The package's warnings quote labels and values, and those are the users' texts.
+        logging.getLogger("taskfit").setLevel(logging.ERROR)
+        models = {"generator": generator, "backbone": backbone}
+        app = build_app(Service(tasks or (), workspace, device, models), token)
+        shown = f"[{host}]" if ":" in host else host
+        console.notice(f"Serving on http://{shown}:{listener.getsockname()[1]}. Ctrl-C stops it.")
+        config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)
+        uvicorn.Server(config).run([listener])

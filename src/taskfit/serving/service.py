@@ -1,0 +1,169 @@
+"""The tasks that a server holds, and the lanes on which it predicts and fits."""
+
+import io
+import logging
+import tempfile
+import threading
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, final
+
+from taskfit.data.columns import Columns
+from taskfit.errors import TaskfitError, brief, suggestion
+from taskfit.serving.definitions import Definition
+from taskfit.serving.lanes import Lane
+from taskfit.serving.refusals import Refusal
+from taskfit.serving.workspace import EXAMPLES, TASK, Workspace
+from taskfit.tasks.classifier import Classifier
+from taskfit.tasks.extractor import Extractor
+from taskfit.tasks.fitted import FittedTask
+from taskfit.tasks.fitted_fields import FittedFields
+from taskfit.tasks.loading import load
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    """`fixed`: it was named on the command line, and cannot be changed."""
+
+    name: str
+    task: FittedTask | FittedFields
+    fixed: bool
+
+    def predict(self, texts: list[str]) -> list[dict[str, Any]]:
+        if isinstance(self.task, FittedFields):
+            return list(self.task.details(texts))
+        return [{"label": label, "confidence": p} for ((label, p),) in self.task.answers(texts)]
+
+    def describe(self) -> dict[str, Any]:
+        task = self.task
+        about = {"name": self.name, "kind": task.record.task, "read_only": self.fixed}
+        if isinstance(task, FittedFields):
+            return about | {"fields": [field.model_dump() for field in task.record.fields]}
+        return about | {"labels": [entry.model_dump() for entry in task.record.classes]}
+
+    def zipped(self) -> bytes:
+        """Saved anew from memory, so that nothing else of the workspace can get in."""
+        archive = io.BytesIO()
+        with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(archive, "w") as files:
+            self.task.save(Path(scratch))
+            for path in sorted(Path(scratch).iterdir()):
+                files.write(path, f"{self.name}/{path.name}")
+        return archive.getvalue()
+
+
+@final
+class Service:
+    """Every change to the workspace runs on the fitting lane, one at a time and in order."""
+
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        workspace: Path | None,
+        device: str | None,
+        models: Mapping[str, str | None],
+    ) -> None:
+        self._device, self._models = device, models
+        self._workspace = None if workspace is None else Workspace(workspace)
+        self._tasks: dict[str, Served] = {}
+        self._changing = threading.Lock()
+        stored = self._workspace.names() if self._workspace else []
+        for folder in folders:
+            if (name := folder.resolve().name) in (*self._tasks, *stored):
+                raise TaskfitError(f"Two tasks are named {name!r}. Rename the folder {folder}.")
+            self._tasks[name] = Served(name, load(folder, device=device)._fitted(), fixed=True)
+        for name in stored:
+            self._reopen(name)
+        self._classifying = Lane("classification", batch=128, room=10_000)
+        self._extracting = Lane("extraction", batch=32, room=2_000)
+        self._fitting = Lane("fitting", batch=1, room=8)
+
+    @property
+    def writable(self) -> bool:
+        return self._workspace is not None
+
+    @property
+    def workspace(self) -> Workspace:
+        if self._workspace is None:
+            raise Refusal(403, "This server is read-only. Start it with --workspace DIR.")
+        return self._workspace
+
+    @property
+    def tasks(self) -> dict[str, Served]:
+        with self._changing:
+            return dict(sorted(self._tasks.items()))
+
+    def task(self, name: str) -> Served:
+        if (served := self._tasks.get(name)) is None:
+            raise Refusal(404, f"There is no task {brief(name)}.{suggestion(name, self.tasks)}")
+        return served
+
+    def predict(self, served: Served, texts: Sequence[str]) -> Future[list[dict[str, Any]]]:
+        return self.lane(served).submit(served.predict, texts)
+
+    def lane(self, served: Served) -> Lane:
+        return self._extracting if isinstance(served.task, FittedFields) else self._classifying
+
+    def check_free(self, name: str) -> None:
+        """Whether a client may make, change or remove a task of this name."""
+        self.workspace.path(name)
+        if name in self._tasks and self._tasks[name].fixed:
+            raise Refusal(
+                403, f"{name!r} was named at start-up and is read-only. Use another name."
+            )
+
+    def in_turn(self, change: Callable[[], Any], *, always: bool = False) -> Future[list[Any]]:
+        return self._fitting.submit(lambda _: [change()], [None], always=always)
+
+    def fit(self, name: str, definition: Definition, columns: Columns | None = None) -> Served:
+        """Call it `in_turn`. Predictions use the earlier task until this one is on the disk."""
+        texts = [example.text for example in definition.examples]
+        task: Any
+        if definition.fields is None:
+            classifier = Classifier(definition.labels, device=self._device).set_params(
+                **self._models
+            )
+            task = classifier.fit(
+                texts, [example.label for example in definition.examples]
+            )._fitted()
+        else:
+            extractor = Extractor(
+                definition.fields, free_text=definition.free_text, device=self._device
+            )
+            task = extractor.fit(
+                texts, [example.values for example in definition.examples]
+            )._fitted()
+        task = replace(
+            task, record=task.record.model_copy(update={"columns": columns or Columns()})
+        )
+        task.save(self.workspace.path(name, TASK))
+        self.workspace.write(name, EXAMPLES, definition)
+        with self._changing:
+            self._tasks[name] = served = Served(name, task, fixed=False)
+        return served
+
+    def remove(self, name: str) -> None:
+        """Call it `in_turn`."""
+        if name not in self.workspace.names():
+            raise Refusal(404, f"There is no task {brief(name)}.")
+        self.workspace.remove(name)
+        with self._changing:
+            self._tasks.pop(name, None)
+
+    def close(self) -> None:
+        for lane in (self._fitting, self._classifying, self._extracting):
+            lane.close()
+        if self._workspace is not None:
+            self._workspace.close()
+
+    def _reopen(self, name: str) -> None:
+        """One task that cannot be opened must not keep the others from being served."""
+        try:
+            if (folder := self.workspace.path(name, TASK)).exists():
+                self._tasks[name] = Served(name, load(folder, device=self._device)._fitted(), False)
+        except TaskfitError as error:
+            log.error("%s is not served. %s", name, error)

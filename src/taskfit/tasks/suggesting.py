@@ -1,0 +1,65 @@
+"""The rows most worth labelling next: uncertain ones that are unlike each other."""
+
+import random
+import warnings
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from taskfit.tasks.fitted import FittedTask
+from taskfit.tasks.fitted_fields import FittedFields
+
+_CANDIDATES, _FIELD_CANDIDATES = 300, 40
+"""Rows read for one choice. More would keep someone who is labelling waiting."""
+_SHORTLIST = 10
+
+
+def suggest(
+    task: FittedTask | FittedFields,
+    texts: Sequence[str],
+    labelled: Collection[int],
+    count: int,
+    seed: int = 0,
+) -> list[int]:
+    """Up to `count` positions in `texts`, the least certain first (Zhdanov 2019).
+
+    The least certain candidates are grouped by k-means, weighted by their uncertainty, and each
+    group gives its most central row. So one kind of hard row cannot take every place.
+    """
+    known = {texts[position] for position in labelled}
+    first = {t: n for n, t in reversed(list(enumerate(texts))) if t.strip() and t not in known}
+    most = max(_CANDIDATES if isinstance(task, FittedTask) else _FIELD_CANDIDATES, 4 * count)
+    # Another sample after each label, so that no row of a long file is out of reach.
+    rng = random.Random(f"{seed} {len(known)}")
+    candidates = rng.sample(sorted(first.values()), min(most, len(first)))
+    if not candidates:
+        return []
+    doubts, vectors = _read(task, [texts[position] for position in candidates])
+    shortlist = np.argsort(-doubts, kind="stable")[: _SHORTLIST * count]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Texts that the model reads alike.
+        groups = KMeans(min(count, len(shortlist)), n_init=1, random_state=seed % 2**32)
+        distances = groups.fit_transform(vectors[shortlist], sample_weight=doubts[shortlist] + 1e-6)
+    chosen: list[int] = []
+    for column in distances.T:
+        chosen.append(next(n for n in np.argsort(column, kind="stable") if n not in chosen))
+    return [candidates[shortlist[n]] for n in sorted(chosen)]
+
+
+def _read(task: FittedTask | FittedFields, texts: list[str]) -> tuple[Any, Any]:
+    """Each text's uncertainty [texts], and a unit vector for it [texts, features]."""
+    if isinstance(task, FittedFields):
+        doubts = [1 - min(d["confidence"] for d in row.values()) for row in task.details(texts)]
+        grams = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), n_features=2**12)
+        return np.array(doubts), grams.transform(texts).toarray()
+    with torch.no_grad():
+        vectors = task.encoder.embed(
+            task.encoder.tokenize(texts, task.record.max_length), task.adapter
+        )
+        best, second = (vectors @ task.weight.T).softmax(1).topk(2).values.T
+    return (1 - best + second).cpu().numpy(), vectors.cpu().numpy()

@@ -1,0 +1,270 @@
+import io
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+import tiny
+
+from taskfit import Extractor, TaskfitError, limits, load
+from taskfit.serving.service import Served
+
+TEXTS, LABELS = tiny.sentences(3)
+DEFINITION = {"examples": [{"text": t, "label": c} for t, c in zip(TEXTS, LABELS, strict=True)]}
+TOKEN = "a-token-for-the-tests"
+
+
+def predict(client, name, texts=TEXTS):
+    answer = client.post(f"/v1/tasks/{name}/predict", json={"texts": texts})
+    assert answer.status_code == 200, answer.text
+    return answer.json()["predictions"]
+
+
+@contextmanager
+def blocked(lane, items=1):
+    go = threading.Event()
+    lane.submit(lambda some: [go.wait() for _ in some], range(items), always=True)
+    try:
+        yield
+    finally:
+        go.set()
+
+
+@pytest.fixture
+def things(t5, tmp_path):
+    Extractor({"fruit": "the fruit"}, backbone=t5).fit().save(tmp_path / "things")
+    return tmp_path / "things"
+
+
+def test_answers_are_the_offline_ones(serve, task, things):
+    client, classifier = serve(task, things, workspace=None), load(task)
+    listed = client.get("/v1/tasks").json()["tasks"]
+    assert [(t["name"], t["kind"]) for t in listed] == [
+        ("things", "extractor"),
+        ("topics", "classifier"),
+    ]
+    with ThreadPoolExecutor(8) as pool:
+        found = [one for (one,) in pool.map(lambda text: predict(client, "topics", [text]), TEXTS)]
+    assert [one["label"] for one in found] == classifier.predict(TEXTS).tolist()
+    expected = classifier.predict_proba(TEXTS).max(1)
+    assert [one["confidence"] for one in found] == pytest.approx(expected, abs=1e-5)
+    assert predict(client, "things") == load(things).predict_details(TEXTS)
+    assert predict(client, "topics", []) == []
+    assert "/v1/tasks/{name}/predict" in client.get("/openapi.json").json()["paths"]
+
+
+def test_without_a_workspace_nothing_can_change(serve, task):
+    client = serve(task, workspace=None)
+    assert client.put("/v1/tasks/new", json=DEFINITION).status_code == 403
+    assert client.delete("/v1/tasks/topics").status_code == 403
+    assert client.put("/v1/sheets/new?file=a.csv", content="text\na").status_code == 403
+    assert serve(task).delete("/v1/tasks/topics").status_code == 403
+    assert load(task).classes_.size == 3
+
+
+def test_a_task_is_fitted_replaced_downloaded_and_removed(serve, tmp_path):
+    client = serve()
+    assert client.put("/v1/tasks/t", json={"labels": ["cat", "saw"]}).status_code == 200
+    assert client.put("/v1/tasks/t", json=DEFINITION).json()["labels"][0]["examples"] == 3
+    assert client.put("/v1/tasks/t", json={"labels": ["one"]}).status_code == 422
+    assert [e["text"] for e in client.get("/v1/tasks/t/examples").json()["examples"]] == TEXTS
+    archive = client.get("/v1/tasks/t/download").content
+    assert not any(text.encode() in archive for text in TEXTS)
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(tmp_path)
+    assert load(tmp_path / "t").predict(TEXTS).tolist() == [
+        p["label"] for p in predict(client, "t")
+    ]
+    assert [client.delete("/v1/tasks/t").status_code for _ in range(2)] == [204, 404]
+    assert not list((tmp_path / "workspace/tasks").iterdir())
+    assert client.post("/v1/tasks/t/predict", json={"texts": []}).status_code == 404
+
+
+def test_neither_a_refit_nor_extraction_holds_up_classification(serve, things):
+    client = serve(things)
+    client.put("/v1/tasks/t", json=DEFINITION)
+    before, service = predict(client, "t"), client.service
+    with ThreadPoolExecutor() as pool:
+        with blocked(service._fitting), blocked(service._extracting):
+            refit = pool.submit(client.put, "/v1/tasks/t", json={"labels": ["cat", "saw"]})
+            extraction = pool.submit(predict, client, "things")
+            assert predict(client, "t") == before
+            assert (refit.done(), extraction.done()) == (False, False)
+        assert refit.result().status_code == 200
+    assert {p["label"] for p in predict(client, "t")} <= {"cat", "saw"}
+
+
+def test_a_full_queue_and_a_large_body_are_refused(serve, task, monkeypatch):
+    client = serve(task)
+    with blocked(client.service._classifying, items=10_000):
+        answer = client.post("/v1/tasks/topics/predict", json={"texts": ["a"]})
+    assert (answer.status_code, answer.headers["retry-after"]) == (429, "1")
+    monkeypatch.setattr(limits, "BODY_BYTES", 100)
+    for body in (b" " * 101, iter([b" " * 60] * 2)):  # The second declares no length.
+        assert client.post("/v1/tasks/topics/predict", content=body).status_code == 413
+
+
+def test_bad_input_is_told_its_cause(serve, task, tmp_path):
+    client = serve(task)
+    client.put("/v1/tasks/Taken", json={"labels": ["cat", "saw"]})
+    cases = [
+        ("POST", "topics/predict", {"texts": "one"}, "texts: Input should be a valid list"),
+        ("POST", "topics/predict", {"texts": ["a", None]}, "texts.1"),
+        ("POST", "topics/predict", {"texts": ["a"] * 1001}, "at most 1000"),
+        ("PUT", "t", DEFINITION | {"backbone": "/tmp"}, "backbone: unknown key"),
+        ("PUT", "t", DEFINITION | {"generator": "minilm"}, "generator: unknown key"),
+        ("PUT", "t", DEFINITION | {"labels": ["fruit", "tools", "animal"]}, "Did you mean 'tools'"),
+        ("PUT", "t", {"fields": {"day": ""}}, "'day' has no description"),
+        ("PUT", "t", {"examples": [{"text": "a"}]}, "example 0 needs a label"),
+        ("PUT", "taken", DEFINITION, "only in case"),
+    ]
+    names = ["%2e%2e", "..%5Cout", ".hidden", "nul", "a%00b", "a%0A", "x" * 65]
+    cases += [("PUT", name, DEFINITION, "cannot name a task") for name in names]
+    for method, path, body, cause in cases:
+        answer = client.request(method, f"/v1/tasks/{path}", json=body)
+        assert (answer.status_code, cause in answer.json()["detail"]) == (422, True), answer.text
+    broken = client.put("/v1/tasks/t", content="{", headers={"content-type": "application/json"})
+    assert (broken.status_code, "JSON" in broken.text) == (422, True)
+    assert client.put("/v1/tasks/..%2Fout", json=DEFINITION).status_code == 404
+    assert [path.name for path in tmp_path.iterdir()] == ["workspace"]
+    assert [path.name for path in (tmp_path / "workspace/tasks").iterdir()] == ["Taken"]
+
+
+def test_other_sites_and_clients_without_the_token_are_refused(serve, task):
+    client = serve(task)
+    own = str(client.base_url).rstrip("/")
+    for headers, status in [
+        ({"origin": own}, 200),
+        ({"host": "localhost"}, 200),
+        ({"host": "site.example"}, 403),
+        ({"host": "site.example", "origin": "http://site.example"}, 403),
+        ({"origin": "http://127.0.0.1:1"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "cross-site"}, 403),
+    ]:
+        assert client.get("/v1/tasks", headers=headers).status_code == status, headers
+    client = serve(task, token=TOKEN)
+    sent = [{}, {"authorization": "Bearer wrong"}, {"authorization": f"Bearer {TOKEN}"}]
+    assert [client.get("/v1/tasks", headers=h).status_code for h in sent] == [401, 401, 200]
+    assert client.get("/health").json()["status"] == "ok"
+
+
+def test_a_fault_is_logged_without_the_text(serve, task, monkeypatch, caplog):
+    monkeypatch.setattr(Served, "predict", lambda self, texts: int(texts[0]))
+    assert (
+        serve(task).post("/v1/tasks/topics/predict", json={"texts": ["secret"]}).status_code == 500
+    )
+    assert "ValueError" in caplog.text
+    assert "secret" not in caplog.text
+
+
+def test_workspaces_that_cannot_be_used(serve, tmp_path, caplog):
+    client, folder = serve(), tmp_path / "workspace"
+    for name in ("good", "bad"):
+        client.put(f"/v1/tasks/{name}", json={"labels": ["cat", "saw"]})
+    with pytest.raises(TaskfitError, match="Another server"):
+        type(client.service)((), folder, "cpu", {})
+    (folder / "tasks/bad/task/task.json").write_text("{")
+    assert [task["name"] for task in serve().get("/v1/tasks").json()["tasks"]] == ["good"]
+    assert "bad is not served" in caplog.text
+    with pytest.raises(TaskfitError, match="not a taskfit workspace"):
+        serve(workspace=tmp_path)
+    (folder / "workspace.json").write_text('{"format_version": 2}')
+    with pytest.raises(TaskfitError, match="Upgrade taskfit"):
+        serve()
+
+
+def test_a_version_1_workspace_still_opens(serve, tmp_path):
+    """Never regenerate this fixture: it stands for the workspaces that users keep."""
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    folder = shutil.copytree(fixtures / "workspace-v1", tmp_path / "kept")
+    shutil.copytree(fixtures / "task-v1", folder / "tasks/tickets/task")
+    client = serve(workspace=folder)
+    assert client.get("/v1/tasks/tickets/examples").json()["examples"][0]["label"] == "billing"
+    rows = client.get("/v1/sheets/notes/rows").json()["rows"]
+    assert [row["verdict"] and row["verdict"]["label"] for row in rows] == ["fruit", "tool", None]
+    assert len(predict(client, "tickets")) == len(TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "nothing to serve"),
+        (["--workspace", "w", "--host", "0.0.0.0"], "needs a token"),
+        (["--workspace", "w", "--token", "short"], "16 or more"),
+        (["missing"], "is not a folder"),
+    ],
+)
+def test_the_command_refuses_before_it_listens(cli, monkeypatch, flags, message):
+    monkeypatch.setattr("taskfit.cli.serve.listen", None)
+    monkeypatch.delenv("TASKFIT_TOKEN", raising=False)
+    outcome = cli("serve", *flags)
+    assert (outcome.status, message in outcome.err) == (2, True)
+
+
+@contextmanager
+def command(backbone, folder):
+    arguments = [
+        "serve",
+        "--workspace",
+        folder,
+        "--port",
+        "0",
+        "--backbone",
+        backbone,
+        "--threads",
+        "1",
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-m", "taskfit", *arguments], stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+", process.stderr.readline())[0]
+            with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+                yield process, client
+        finally:
+            process.kill()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+def test_what_is_acknowledged_survives_a_kill_and_a_stop_finishes_its_work(backbone, tmp_path):
+    with command(backbone, tmp_path) as (process, client):
+        client.put("/v1/tasks/t", json=DEFINITION)
+        before = predict(client, "t")
+        client.put("/v1/sheets/s?file=a.txt", content="\n".join(TEXTS))
+        client.put("/v1/sheets/s/setup", json={"text_column": 0, "labels": {"cat": "", "saw": ""}})
+        assert client.put("/v1/sheets/s/rows/1", json={"label": "saw"}).status_code == 204
+    with command(backbone, tmp_path) as (process, client), ThreadPoolExecutor() as pool:
+        assert predict(client, "t") == before
+        assert client.get("/v1/sheets/s/rows").json()["rows"][1]["verdict"]["label"] == "saw"
+        stop = threading.Event()
+
+        def slowly():
+            body = json.dumps(DEFINITION).encode()
+            yield body[:10]
+            stop.wait()
+            time.sleep(0.3)
+            yield body[10:]
+
+        late = pool.submit(
+            client.put,
+            "/v1/tasks/late",
+            content=slowly(),
+            headers={"content-type": "application/json"},
+        )
+        predict(client, "t", ["a private matter " * 100] * 200)
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        stop.set()
+        assert late.result().status_code == 200
+        assert process.stderr.read() == ""
+    assert load(tmp_path / "tasks/late/task").classes_.size == 3
