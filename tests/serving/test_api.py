@@ -17,7 +17,6 @@ import pytest
 import tiny
 
 from taskfit import Extractor, TaskfitError, limits, load
-from taskfit.serving.service import Served
 
 TEXTS, LABELS = tiny.sentences(3)
 DEFINITION = {"examples": [{"text": t, "label": c} for t, c in zip(TEXTS, LABELS, strict=True)]}
@@ -159,7 +158,7 @@ def test_other_sites_and_clients_without_the_token_are_refused(serve, task):
 
 
 def test_a_fault_is_logged_without_the_text(serve, task, monkeypatch, caplog):
-    monkeypatch.setattr(Served, "predict", lambda self, texts: int(texts[0]))
+    monkeypatch.setattr("taskfit.serving.service.label_together", lambda pairs: int(pairs[0][1]))
     assert (
         serve(task).post("/v1/tasks/topics/predict", json={"texts": ["secret"]}).status_code == 500
     )

@@ -10,7 +10,7 @@ from taskfit.serving.refusals import Refusal
 def held():
     """A lane whose worker is busy until `release` is called."""
     lane, started, go = Lane("tests", batch=4, room=10), threading.Event(), threading.Event()
-    lane.submit(lambda items: [started.set(), go.wait()], [0])
+    lane.submit(lambda items: [started.set() or go.wait()], [0])
     started.wait()
     yield lane, go.set
     go.set()
@@ -29,6 +29,16 @@ def test_waiting_jobs_share_a_batch_and_a_long_one_takes_turns(held):
     release()
     assert [future.result() for future in futures] == [[i * 2 for i in job[1]] for job in jobs]
     assert ["".join(batch) for batch in batches] == ["abcd", "xy", "ef"]
+
+
+def test_workers_share_a_job_and_keep_its_order():
+    lane, second_done = Lane("tests", batch=1, room=10, workers=2), threading.Event()
+
+    def work(items):
+        return [second_done.wait(60) if items == [0] else second_done.set()]
+
+    assert lane.submit(work, [0, 1]).result() == [True, None]
+    lane.close()
 
 
 def test_a_full_lane_refuses(held):

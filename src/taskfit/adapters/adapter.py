@@ -1,6 +1,6 @@
 """An adapter: projections at named sites of a backbone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
@@ -63,6 +63,16 @@ class Adapter:
                     factors[first].zero_()
                 tensors |= {f"{site}.{part}.{name}": value for name, value in factors.items()}
         return cls(spec, tensors)
+
+    @classmethod
+    def by_row(cls, adapters: Sequence[Self]) -> Self:
+        """Gives each row of a batch its own of `adapters`, which have one factored shape."""
+        first = adapters[0]
+        if all(adapter is first for adapter in adapters):
+            return first
+        return cls(
+            first.spec, {n: torch.stack([a.tensors[n] for a in adapters]) for n in first.tensors}
+        )
 
     def apply(self, site: str, x: Tensor, y: Tensor) -> Tensor:
         """The adapted output of the linear map at `site`. x: [..., inputs]. y: [..., outputs]."""

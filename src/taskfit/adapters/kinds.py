@@ -59,7 +59,7 @@ class Bias:
         return {"bias": (1, outputs)}
 
     def change(self, parts: Mapping[str, Map], x: Tensor, y: Tensor) -> Tensor:
-        return parts["bias"](y.new_ones(1))
+        return parts["bias"](y.new_ones(1, 1))
 
 
 KINDS: dict[KindName, Kind] = {

@@ -10,6 +10,7 @@ class Projection:
     """P = U diag(e) V^T (AMAL, eq. 1).
 
     u: [outputs, rank]. e: [rank], the gates that a generator sets. v: [inputs, rank].
+    With a leading [batch] on each, every row of x [batch, tokens, inputs] has its own P.
     """
 
     u: Tensor
@@ -18,7 +19,7 @@ class Projection:
 
     def __call__(self, x: Tensor) -> Tensor:
         """[..., inputs] -> [..., outputs], without building P."""
-        return (x @ self.v) @ (self.u * self.e).T
+        return (x @ self.v) @ (self.u * self.e.unsqueeze(-2)).mT
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,24 +83,30 @@ class Encoder:
     def embed(
         self,
         tokens: Sequence[Tensor],
-        adapter: Adapter | None = None,
+        adapter: Adapter | Sequence[Adapter] | None = None,
         *,
         trunk: tuple[Sequence[Tensor], int] | None = None,
         summary: bool = False,
     ) -> Tensor:
         """Unit vectors [texts, features].
 
+        adapter: one for all the texts, or one for each.
         trunk: what `trunk(tokens, top)` gave, and that `top`; only the top layers then run.
         summary: take the [CLS] state (BART: the decoder's last token), [texts, width].
         """
         order, vectors = [], []
         for batch in batches([len(row) for row in tokens]):
             ids, mask = self._pad([tokens[i] for i in batch])
+            own = (
+                Adapter.by_row([adapter[i] for i in batch])
+                if isinstance(adapter, Sequence)
+                else adapter
+            )
             if trunk is None:
-                states = self.wired(ids, mask, adapter)
+                states = self.wired(ids, mask, own)
             else:
                 below = pad_sequence([trunk[0][i] for i in batch], batch_first=True)
-                states = self.wired.from_trunk(ids, mask, below, trunk[1], adapter)
+                states = self.wired.from_trunk(ids, mask, below, trunk[1], own)
             if summary:
                 vectors.append(self._summary(states, mask))
             else:

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, final
 
+import torch
+
 from taskfit.data.columns import Columns
 from taskfit.errors import TaskfitError, brief, suggestion
 from taskfit.serving.definitions import Definition
@@ -22,8 +24,12 @@ from taskfit.tasks.extractor import Extractor
 from taskfit.tasks.fitted import FittedTask
 from taskfit.tasks.fitted_fields import FittedFields
 from taskfit.tasks.loading import load
+from taskfit.tasks.together import label_together
 
 log = logging.getLogger(__name__)
+
+_MOST_WORKERS = 4
+"""More would mostly wait for Python's lock."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +39,6 @@ class Served:
     name: str
     task: FittedTask | FittedFields
     fixed: bool
-
-    def predict(self, texts: list[str]) -> list[dict[str, Any]]:
-        if isinstance(self.task, FittedFields):
-            return list(self.task.details(texts))
-        return [{"label": label, "confidence": p} for ((label, p),) in self.task.answers(texts)]
 
     def describe(self) -> dict[str, Any]:
         task = self.task
@@ -54,6 +55,10 @@ class Served:
             for path in sorted(Path(scratch).iterdir()):
                 files.write(path, f"{self.name}/{path.name}")
         return archive.getvalue()
+
+
+def _classify(pairs: list[tuple[FittedTask, str]]) -> list[dict[str, Any]]:
+    return [{"label": label, "confidence": sure} for label, sure in label_together(pairs)]
 
 
 @final
@@ -78,9 +83,12 @@ class Service:
             self._tasks[name] = Served(name, load(folder, device=device)._fitted(), fixed=True)
         for name in stored:
             self._reopen(name)
-        self._classifying = Lane("classification", batch=128, room=10_000)
-        self._extracting = Lane("extraction", batch=32, room=2_000)
-        self._fitting = Lane("fitting", batch=1, room=8)
+        threads = torch.get_num_threads()
+        # Small batches gain more from running side by side than from sharing their products.
+        workers = min(threads, _MOST_WORKERS)
+        self._classifying = Lane("classification", 128, 10_000, workers, threads)
+        self._extracting = Lane("extraction", 32, 2_000, threads=threads)
+        self._fitting = Lane("fitting", 1, 8, threads=threads)
 
     @property
     def writable(self) -> bool:
@@ -103,7 +111,10 @@ class Service:
         return served
 
     def predict(self, served: Served, texts: Sequence[str]) -> Future[list[dict[str, Any]]]:
-        return self.lane(served).submit(served.predict, texts)
+        task = served.task
+        if isinstance(task, FittedFields):
+            return self._extracting.submit(task.details, texts)
+        return self._classifying.submit(_classify, [(task, text) for text in texts])
 
     def lane(self, served: Served) -> Lane:
         return self._extracting if isinstance(served.task, FittedFields) else self._classifying

@@ -75,9 +75,13 @@ class FittedTask:
         self, texts: Sequence[str], on_progress: Callable[[float], object] = lambda share: None
     ) -> list[list[Answer]]:
         """For each text, one answer: its best label."""
-        confidences, best = self.probabilities(texts, on_progress).max(dim=1)
-        pairs = zip(best.tolist(), confidences.tolist(), strict=True)
-        return [[(self.record.classes[number].label, confidence)] for number, confidence in pairs]
+        return [[answer] for answer in self.best(self.probabilities(texts, on_progress))]
+
+    def best(self, probabilities: Tensor) -> list[Answer]:
+        """probabilities: [texts, classes]."""
+        confidences, numbers = probabilities.max(dim=1)
+        labels = (self.record.classes[number].label for number in numbers.tolist())
+        return list(zip(labels, confidences.tolist(), strict=True))
 
     def __getstate__(self) -> dict[str, Any]:
         # joblib copies estimators between processes; each process loads the backbone for itself.
