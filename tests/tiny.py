@@ -7,6 +7,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
+FACTORED_KINDS = ["low_rank", "bottleneck", "bias"]
 TOPICS = {
     "fruit": ["apple", "pear", "plum", "lemon", "mango", "cherry"],
     "tool": ["hammer", "saw", "drill", "wrench", "chisel", "pliers"],

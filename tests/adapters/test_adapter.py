@@ -7,7 +7,6 @@ import torch
 from scipy.special import erf
 
 from taskfit.adapters.adapter import Adapter
-from taskfit.adapters.kinds import KINDS
 from taskfit.adapters.spec import AdapterSpec
 
 SITES = {"1.query": (5, 5), "1.ffn_out": (7, 5)}
@@ -45,7 +44,7 @@ def test_bias_is_plain_matrix_algebra():
     np.testing.assert_allclose(adapter.apply("1.ffn_out", X, Y), expected)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", tiny.FACTORED_KINDS)
 def test_a_neutral_adapter_changes_nothing_but_gets_a_gradient(kind):
     adapter = neutral(kind)
     leaves = [value.requires_grad_() for value in adapter.kernels.values()]

@@ -11,7 +11,6 @@ from torch.testing import assert_close
 from transformers import AutoModel
 
 from taskfit import Classifier
-from taskfit.adapters.kinds import KINDS
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.families import FAMILIES
 from taskfit.backbones.loading import load_encoder
@@ -89,7 +88,7 @@ def test_low_rank_equals_a_model_with_changed_weights(family, wired, plain, top)
     assert_close(wired.embed(tokens, adapter, trunk=(wired.trunk(tokens, top), top)), expected)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", tiny.FACTORED_KINDS)
 def test_gradients_agree_with_finite_differences(family, wired, kind):
     adapter = tiny.randomised(wired.neutral_adapter(AdapterSpec(kind=kind, layers=3, rank=2), 0))
     tokens = wired.tokenize(TEXTS, 32)

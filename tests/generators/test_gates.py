@@ -10,7 +10,8 @@ from taskfit.generators.evidence import Evidence
 from taskfit.generators.gates import GateNetwork
 from taskfit.generators.generator import Generator
 from taskfit.generators.settings import GeneratorSettings
-from taskfit.training.episodes import Episode, play
+from taskfit.training.learners import GeneratorLearner
+from taskfit.training.recipe import Optimisation
 
 
 @pytest.fixture
@@ -67,9 +68,8 @@ def test_the_outer_gradient_reaches_every_parameter(encoder, reads):
     for value in generator.parameters():
         value.data += 0.05 * torch.randn_like(value)
     texts, _ = tiny.sentences(2)
-    episode = Episode(
-        "toy", Evidence(list(tiny.TOPICS), texts[::2], [0, 1, 2]), texts[1::2], [0, 1, 2]
-    )
-    play(generator, TrunkCache(encoder, 3, 32, 10), episode).loss.backward()
+    learner = GeneratorLearner(generator, TrunkCache(encoder, 3, 32, 10), Optimisation())
+    logits = learner(Evidence(list(tiny.TOPICS), texts[::2], [0, 1, 2]), texts[1::2]).logits
+    torch.nn.functional.cross_entropy(logits, torch.arange(3)).backward()
     assert [name for name, value in generator.named_parameters() if not value.grad.any()] == []
     assert all(value.grad is None for value in encoder.wired.model.parameters())

@@ -3,7 +3,6 @@ import random
 import pytest
 import tiny
 
-from taskfit.adapters.kinds import KINDS
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Evidence
@@ -12,7 +11,7 @@ from taskfit.generators.refinement import _batch, leave_one_out_loss, refine
 from taskfit.generators.settings import Refinement
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", tiny.FACTORED_KINDS)
 def test_refinement_lowers_the_loss_and_leaves_its_input_alone(encoder, kind):
     texts, labels = tiny.sentences(6)
     evidence = Evidence(list(tiny.TOPICS), texts, [list(tiny.TOPICS).index(c) for c in labels])

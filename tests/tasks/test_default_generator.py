@@ -43,6 +43,7 @@ def test_the_demo(cli):
     outcome = cli("demo")
     assert outcome.status == 0
     assert all(text in outcome.out for text in NEW)
+    assert "York  " in outcome.out.split("on 3 March.")[1].splitlines()[0]
 
 
 def test_a_few_examples_sort_new_tickets(tickets):

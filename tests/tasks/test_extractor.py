@@ -79,10 +79,12 @@ def test_the_most_confident_window_wins_and_offsets_are_the_whole_texts(t5, monk
     assert (second["value"], second["confidence"]) == (None, 0.7)
 
 
-def test_a_value_that_is_not_in_its_text_is_reported(t5, caplog):
-    Extractor(FIELDS, backbone=t5, steps=1).fit(TEXTS[:2], [{"fruit": "APPLE"}, {"fruit": "fig"}])
-    assert "'fig'" in caplog.text
-    assert "APPLE" not in caplog.text
+def test_a_value_that_is_not_a_span_of_its_text_is_reported(t5, caplog):
+    values = {"my apple": "APPLE", "an ac\u0327ai": "açai", "a saw": "fig", "a pearl": "pear"}
+    Extractor(FIELDS, backbone=t5, steps=1).fit(
+        list(values), [{"fruit": v} for v in values.values()]
+    )
+    assert "learned from: 'pear', 'fig'." in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -221,6 +221,12 @@ def test_mistakes_stop_a_run_before_it_starts(project, cli, override, message):
     assert message in outcome.err
 
 
+def test_a_folder_that_only_holds_a_run_is_left_alone(project, finished):
+    shutil.copytree(finished.output, project.output / "earlier")
+    with pytest.raises(TaskfitError, match="left alone"):
+        project.train()
+
+
 def test_overlapping_splits_are_refused(project):
     shutil.copy(project.set / "train.jsonl", project.set / "dev.jsonl")
     with pytest.raises(TaskfitError, match="in its train file and in its dev file"):

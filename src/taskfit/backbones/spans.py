@@ -78,12 +78,12 @@ class Passage:
         """Letter by letter where the piece is as long as its source; else only as a whole."""
         step = (1, 1) if length == characters else (length, characters)
         for n in range(length // step[0]):
-            if _breaks(self.text, first := start + n * step[1]):
+            if is_boundary(self.text, first := start + n * step[1]):
                 self.starts[position + n * step[0]] = first
             last = first + step[1]
             while last < len(self.text) and unicodedata.category(self.text[last])[0] == "M":
                 last += 1  # An accent that is a character of its own stays with its letter.
-            if _breaks(self.text, last):
+            if is_boundary(self.text, last):
                 self.ends[position + (n + 1) * step[0]] = last
 
     def _after(self, position: int, prefix: str = "") -> list[tuple[int, int]]:
@@ -95,7 +95,8 @@ class Passage:
         return [(token, position + n) for token, n in found if token is not None]
 
 
-def _breaks(text: str, at: int) -> bool:
+def is_boundary(text: str, at: int) -> bool:
+    """Whether a value may start or end before the character `at`."""
     if at in (0, len(text)):
         return True
     before, after = text[at - 1], text[at]

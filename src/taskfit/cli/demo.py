@@ -7,10 +7,27 @@ from taskfit.cli import console
 from taskfit.data.files import read_table
 
 _TICKETS = Path(__file__).parent / "tickets"
+_FIELDS = {
+    "origin": "City the trip starts from",
+    "destination": "City the trip goes to",
+    "day": "Date of travel",
+}
+_MESSAGES = (
+    "I need a train from Leeds to York on 3 March.",
+    "Can you get me to Lisbon? I'm leaving from Porto next Friday.",
+    "Two tickets to Chicago, please.",
+    "Is there wifi on board?",
+)
 
 
 def demo() -> None:
-    """Sort some tickets by label names, then by a few examples."""
+    """Sort some tickets by label names and by a few examples, then extract some fields."""
+    _classify()
+    console.result()
+    _extract()
+
+
+def _classify() -> None:
     from taskfit.tasks.classifier import Classifier
 
     texts, labels = zip(*read_table(_TICKETS / "examples.csv").rows, strict=True)
@@ -36,3 +53,19 @@ def demo() -> None:
     console.result("On your own files:")
     console.result("  taskfit fit examples.csv -o tickets")
     console.result("  taskfit predict tickets new.csv -o labelled.csv")
+
+
+def _extract() -> None:
+    from taskfit.tasks.extractor import Extractor
+
+    console.notice("Loading the backbone for extraction. The first run downloads it (310 MB).")
+    found = Extractor(_FIELDS).fit().predict(_MESSAGES)
+    console.result("Fields, from their descriptions alone:")
+    console.table(list(_FIELDS.items()), "<<")
+    console.result()
+    rows = [(t, *(v or "-" for v in row.values())) for t, row in zip(_MESSAGES, found, strict=True)]
+    console.table([("text", *_FIELDS), *rows], "<<<<")
+    console.result()
+    console.result("On your own files:")
+    console.result(f'  taskfit fit --field origin="{_FIELDS["origin"]}" -o trips')
+    console.result("  taskfit predict trips messages.csv -o filled.csv")

@@ -24,7 +24,7 @@ from taskfit.errors import TaskfitError, listing, problems
 ABSENT = "n/a"
 _SEPARATOR = " [SEP] "
 _ZEST_SEED = 5
-_REMEDY = "Correct the line, or remove it. docs/hypter.md shows the formats."
+_REMEDY = "Give a whole sub-task or row on each line, as docs/hypter.md shows."
 
 
 def _filled(text: str) -> str:

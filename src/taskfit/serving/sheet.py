@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, model_validator
 from taskfit.data.columns import texts_of
 from taskfit.data.fields import Values, checked_fields, values_in
 from taskfit.data.labels import label_in
-from taskfit.data.names import label_key, trimmed
+from taskfit.data.names import label_key
 from taskfit.data.results import Answer, new_names, result_cells
 from taskfit.data.table import Table
 from taskfit.errors import TaskfitError, brief, listing, suggestion
@@ -195,10 +195,8 @@ class Sheet:
 
 def distinct_cells(table: Table, column: int, most: int) -> list[str]:
     """The different values of a column that could hold labels; none if it has too many."""
-    found: dict[str, str] = {}
-    for row in table.rows:
-        if trimmed(row[column]):
-            found.setdefault(label_key(label_in(row[column])), label_in(row[column]))
-        if len(found) > most or len(found) == len(table.rows):
-            return []
-    return sorted(found.values())
+    cells = dict.fromkeys(row[column] for row in table.rows)
+    if len(cells) > most or len(cells) == len(table.rows):
+        return []
+    labels = [label for cell in cells if (label := label_in(cell))]
+    return sorted({label_key(label): label for label in reversed(labels)}.values())

@@ -3,6 +3,7 @@
 import logging
 import random
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ import torch
 from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.loading import load_text_to_text
+from taskfit.backbones.spans import is_boundary
 from taskfit.backbones.text_to_text import TextToText
 from taskfit.data.fields import Values
 from taskfit.errors import TaskfitError, listing
@@ -143,5 +145,9 @@ def _lessons(
 
 
 def _spelled_in(text: str, value: str) -> str | None:
-    match = re.search(r"\s+".join(map(re.escape, value.split())), text, re.IGNORECASE)
-    return value if value in text else match and match[0]
+    """The text's own spelling of `value`, where that is a span that could be extracted."""
+    forms = {value, *(unicodedata.normalize(form, value) for form in ("NFC", "NFD"))}
+    pattern = "|".join(r"\s+".join(map(re.escape, form.split())) for form in sorted(forms))
+    found = re.finditer(pattern, text, re.IGNORECASE)
+    whole = [m[0] for m in found if is_boundary(text, m.start()) and is_boundary(text, m.end())]
+    return value if value in whole else next(iter(whole), None)

@@ -73,12 +73,18 @@ class Schedule:
 
 def check_output(output: Path) -> None:
     """Refuses a folder that is neither free nor an earlier run's."""
-    resumable = any(CHECKPOINTS.holds(path) for path in output.glob("**/checkpoint"))
+    places = ("checkpoint", "stage-1/checkpoint", "grid/1/checkpoint")
+    resumable = any(CHECKPOINTS.holds(output / place) for place in places)
     # A kill during the very first save leaves nothing but hidden scratch files.
-    if resumable or (output.is_dir() and not any(p.is_file() for p in output.glob("**/[!.]*"))):
+    if resumable or (output.is_dir() and not any(map(_is_kept, output.glob("[!.]*")))):
         CHECKPOINTS.check_output(output / "checkpoint")
     else:
         GENERATORS.check_output(output)
+
+
+def _is_kept(path: Path) -> bool:
+    ours = path.is_dir() and path.name in ("stage-1", "grid", "1")
+    return not ours or any(map(_is_kept, path.glob("[!.]*")))
 
 
 @final
