@@ -1,6 +1,6 @@
 """Texts a second of `Extractor.predict`, against plain batched `generate` on the same backbone.
 
-python benchmarks/extraction_speed.py FIELDS.jsonl [--fields 2] [--repeats 3]
+python benchmarks/extraction_speed.py FIELDS.jsonl [--fields 4] [--repeats 3]
 
 The plain model has the field's adapter merged into its weights beforehand, untimed, so that both
 write answers of the same length. It gets its texts sorted by length, as ours are.
@@ -31,7 +31,7 @@ def merged(extractor: Extractor) -> torch.nn.Module:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
-    parser.add_argument("--fields", type=int, default=2, help="evenly spaced ones")
+    parser.add_argument("--fields", type=int, default=4, help="evenly spaced ones")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--batch", type=int, default=32)
     options = parser.parse_args()
@@ -42,7 +42,8 @@ def main() -> None:
         extractor = Extractor({"value": field["description"]}).fit()
         record, model = extractor._fitted().record, merged(extractor)
         tokenizer = AutoTokenizer.from_pretrained(record.backbone.name)
-        extractor.predict(texts[:2])
+        extractor.predict(texts)  # Both are warmed up.
+        model.generate(**tokenizer(texts, padding=True, return_tensors="pt"), max_new_tokens=2)
         count += len(texts)
         for repeat in range(options.repeats):
             start = time.perf_counter()
