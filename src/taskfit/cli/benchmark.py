@@ -131,6 +131,7 @@ def _subtasks(
     device: str | None,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     from taskfit.evaluation import subtask_benchmark as protocol
+    from taskfit.evaluation.overlap import warn_of_overlap
     from taskfit.evaluation.subtasks import prediction_lines
     from taskfit.generators.saved import open_hypernetwork
 
@@ -139,7 +140,7 @@ def _subtasks(
     found = view.read(data, split).cut(examples)
     if not found.answered and predictions is None:
         raise TaskfitError(f"{found.path} has no answers to score. Add --predictions FILE.")
-    protocol.warn_of_overlap(opened.record, found)
+    warn_of_overlap(opened.record, {task.name for task in found.subtasks})
     with console.progress("Answering", len(found.subtasks)) as advance:
         answers = protocol.answer_all(opened, view, found, control, seed, advance)
     _write(predictions, prediction_lines(found, answers))

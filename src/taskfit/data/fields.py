@@ -57,9 +57,10 @@ def parse_fields(flags: Iterable[str]) -> dict[str, str]:
     return checked_fields((trimmed(f.partition("=")[0]), f.partition("=")[2]) for f in flags)
 
 
-def values_in(cells: Mapping[str, str]) -> Values:
-    """A blank is not labelled, and n/a is absent."""
-    texts = {name: text for name, cell in cells.items() if (text := trimmed(cell))}
+def values_in(cells: Mapping[str, str | None]) -> Values:
+    """A blank is not labelled; None and n/a are absent."""
+    spelled = {name: ABSENT if cell is None else trimmed(cell) for name, cell in cells.items()}
+    texts = {name: text for name, text in spelled.items() if text}
     return {name: None if text.casefold() == ABSENT else text for name, text in texts.items()}
 
 

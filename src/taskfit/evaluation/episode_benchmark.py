@@ -1,6 +1,5 @@
 """AMAL's protocol: N-way K-shot episodes on classes that were not trained on."""
 
-import logging
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +11,9 @@ import torch
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.data.bao import set_name
 from taskfit.data.labelled_sets import SPLITS, read_set
-from taskfit.errors import TaskfitError, listing
+from taskfit.errors import TaskfitError
 from taskfit.evaluation.intervals import bootstrap
+from taskfit.evaluation.overlap import warn_of_overlap
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.fitting import Control, Fitter
 from taskfit.generators.record import GeneratorRecord
@@ -23,8 +23,6 @@ from taskfit.training.episodes import Episode, draw
 from taskfit.training.learners import GeneratorLearner, Learner, Prediction
 from taskfit.training.pool import check_size, make_pool
 from taskfit.training.recipe import Optimisation, Source
-
-log = logging.getLogger(__name__)
 
 _CACHE_MEGABYTES = 1000
 
@@ -120,11 +118,7 @@ def check_suits(record: GeneratorRecord, tasks: Sequence[Episode]) -> None:
             f"--ways {inner.ways}, without --label-names."
         )
     classes = {name for episode in tasks for name in episode.classes}
-    for use, sets in (("trained", record.trained_on), ("validated", record.validated_on)):
-        if seen := sorted(classes.intersection(sets.get(tasks[0].set, ()))):
-            log.warning(
-                "The generator was %s on %s, so they are not unseen.", use, listing(seen, 5)
-            )
+    warn_of_overlap(record, classes, within=tasks[0].set)
 
 
 class _AsClassifier(Learner):

@@ -1,6 +1,5 @@
 """HYPTER's protocol: answer unseen sub-tasks from their descriptions alone."""
 
-import logging
 import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,13 +9,11 @@ import torch
 
 from taskfit.data.subtask_views import View
 from taskfit.data.subtasks import SubTaskSet
-from taskfit.errors import TaskfitError, listing
+from taskfit.errors import TaskfitError
 from taskfit.evaluation.intervals import bootstrap
 from taskfit.evaluation.subtasks import Answers, answer, overall_scores, subtask_scores
 from taskfit.generators.record import HypernetworkRecord
 from taskfit.generators.saved import OpenHypernetwork
-
-log = logging.getLogger(__name__)
 
 
 def view_for(record: HypernetworkRecord, folder: Path) -> View:
@@ -24,15 +21,6 @@ def view_for(record: HypernetworkRecord, folder: Path) -> View:
     name = folder.resolve().name
     known = [view for view in record.views if view.set == name or len(record.views) == 1]
     return known[0] if known else View(set=name)
-
-
-def warn_of_overlap(record: HypernetworkRecord, data: SubTaskSet) -> None:
-    names = {task.name for task in data.subtasks}
-    for use, sets in (("trained", record.trained_on), ("validated", record.validated_on)):
-        if seen := sorted(names.intersection(name for used in sets.values() for name in used)):
-            log.warning(
-                "The generator was %s on %s, so they are not unseen.", use, listing(seen, 5)
-            )
 
 
 @torch.no_grad()

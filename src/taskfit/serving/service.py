@@ -63,7 +63,7 @@ def _classify(pairs: list[tuple[FittedTask, str]]) -> list[dict[str, Any]]:
 
 @final
 class Service:
-    """Every change to the workspace runs on the fitting lane, one at a time and in order."""
+    """Fits and removals run on the fitting lane, one at a time and in order."""
 
     def __init__(
         self,

@@ -90,9 +90,7 @@ class Sheet:
         if verdict is None:
             return self.changed(verdicts=others)
         if verdict.values is not None:
-            absent: Values = {name: None for name, value in verdict.values.items() if value is None}
-            given = values_in({name: value or "" for name, value in verdict.values.items()})
-            verdict = verdict.model_copy(update={"values": absent | given})
+            verdict = verdict.model_copy(update={"values": values_in(verdict.values)})
         if self._usable(verdict) != verdict:
             names = list(self.setup.labels or self.setup.fields or ())
             wrong = verdict.label or next((n for n in verdict.values or () if n not in names), None)

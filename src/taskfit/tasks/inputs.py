@@ -88,10 +88,16 @@ def _as_values(row: Any, position: int, fields: Sequence[str]) -> Values:
                 f"The value of {name!r} at position {position} is {brief(value)}. Give a string, "
                 "or None where the text has no such value."
             )
-    absent: Values = {name: None for name, value in row.items() if value is None}
+    return values_in({name: _as_cell(value) for name, value in row.items()})
+
+
+def _as_cell(value: object) -> str | None:
+    if value is None:
+        return None
+    if _is_missing(value):
+        return ""
     # A column of whole numbers with gaps comes as floats.
-    spelled = {n: str(v).removesuffix(".0") if isinstance(v, float) else v for n, v in row.items()}
-    return absent | values_in({n: str(spelled[n]) for n, v in row.items() if not _is_missing(v)})
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _is_missing(value: object) -> bool:
