@@ -18,7 +18,6 @@ from taskfit.data.labelled_sets import find_set
 from taskfit.training.recipe import Recipe, read_recipe
 
 METHODS = ("logistic", *META, *TUNED)
-OUTER_RATES = (3e-4, 1e-3, 3e-3)
 
 
 def recipe_episodes(recipe: Recipe, data: Path, split: str, count: int) -> list[research.Episode]:
@@ -50,7 +49,7 @@ def candidates(
             yield f"rate={rate}, steps={steps}", Tuned(backbone, prepare, rate, steps)
     else:
         build = partial(META[method], spec=spec, ways=recipe.validation.ways)
-        for rate in OUTER_RATES:
+        for rate in options.rates:
             folder = options.output / f"{method}-{rate}"
             overrides = [*options.overrides, f"optimisation.rate={rate}"]
             learner = research.train(
@@ -69,6 +68,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--tuning-episodes", type=int, default=15)
     parser.add_argument("--steps", nargs="+", type=int, default=[10, 30], help="to try")
+    parser.add_argument(
+        "--rates", nargs="+", type=float, default=[3e-4, 1e-3, 3e-3], help="outer rates to try"
+    )
     options = parser.parse_args(arguments)
     recipe = read_recipe(options.recipe, options.overrides)
     tuning = recipe_episodes(recipe, options.data, "val", options.tuning_episodes)

@@ -109,3 +109,15 @@ def test_the_orthogonality_penalty(encoder):
     assert kernels.penalty() < 1e-4
     next(kernels.parameters()).data *= 2
     assert kernels.penalty().item() == pytest.approx(3 * 4**0.5, abs=1e-3)  # |4 I - I| at rank 4.
+
+
+@pytest.mark.parametrize("gated", [True, False])
+def test_the_classifier_can_have_a_rate_of_its_own(encoder, gated):
+    generator, cache = build(encoder, gated=gated, steps=1)
+    inner, start = generator.settings.inner, generator.classifier.values[0]
+    same = adapt(generator, cache, SUPPORT, inner)
+    own = adapt(generator, cache, SUPPORT, inner.model_copy(update={"classifier_rate": 0.003}))
+    # Adam's first step is the rate, whatever the gradient.
+    moves = [(task.classifier[0] - start).abs().max().item() for task in (same, own)]
+    assert moves == pytest.approx([0.1, 0.003], rel=1e-3)
+    assert torch.equal(same.adapter.gates, own.adapter.gates)

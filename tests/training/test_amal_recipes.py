@@ -1,6 +1,7 @@
 import json
 
 import amal_analyses
+import amal_inner_rate
 import amal_rivals
 import own_generator
 import paired
@@ -189,13 +190,10 @@ def test_each_tuned_rival_trains_what_it_adds(backbone, data, method):
     assert not torch.allclose(*logits, atol=1e-5, rtol=0)
 
 
-def test_rivals_are_scored_on_the_benchmarks_own_episodes(
-    cli, backbone, generator, data, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(amal_rivals, "OUTER_RATES", [0.001])
+def test_rivals_are_scored_on_the_benchmarks_own_episodes(cli, backbone, generator, data, tmp_path):
     methods = ["logistic", "prototypical", "maml", "leo", "induction"]
     arguments = [RECIPE, "--data", data, "-o", tmp_path, *flags(overrides(backbone))]
-    arguments += ["--episodes", 4, "--tuning-episodes", 1, "--methods", *methods]
+    arguments += ["--episodes", 4, "--tuning-episodes", 1, "--rates", 0.001, "--methods", *methods]
     amal_rivals.main(list(map(str, arguments)))
     cli("benchmark", generator, "--data", data / "reuters", *SMALL, "--scores", tmp_path / "own")
     for method in methods:
@@ -214,3 +212,10 @@ def test_the_analyses_give_their_tables_and_figures(backbone, data, tmp_path, ca
     assert "| 8, 16 |" not in printed
     assert f"| AMAL, kernels | {2 * 2 * 2 * (24 + 8) * 4:,} |" in printed
     assert {path.name for path in tmp_path.glob("*.png")} == {"layers.png", "tsne.png"}
+
+
+def test_the_inner_rate_is_compared_on_raw_and_unit_vectors(backbone, data, capsys):
+    arguments = [RECIPE, "--data", data, *flags(overrides(backbone)), "--episodes", 1]
+    amal_inner_rate.main(list(map(str, arguments)))
+    rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
+    assert [(row[0], len(row)) for row in rows] == [("raw", 6), ("unit", 6)]

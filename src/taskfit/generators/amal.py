@@ -33,12 +33,14 @@ def adapt(
     """z is encoded once, before the steps. It is sampled in training mode only."""
     task = evidence.embedded(generator.read(cache, evidence))
     shared, start = generator.shared(), list(generator.classifier.values)
+    rates = [settings.classifier_rate or settings.rate] * len(start)
     if not generator.settings.gated:
         vectors = cache.embed(evidence.texts, shared)
         theta = descend(
             lambda values: cross_entropy(TaskClassifier.logits(vectors, values), task.targets),
             start,
             settings,
+            rates,
         )
         return Adapted(shared, theta, vectors.new_zeros(()))
 
@@ -52,5 +54,6 @@ def adapt(
         ),
         [z, *start],
         settings,
+        [settings.rate, *rates],
     )
     return adapted(steps, divergence)

@@ -32,13 +32,18 @@ class TaskClassifier(nn.Module):
 
 
 def descend(
-    loss: Callable[[Sequence[Tensor]], Tensor], start: Sequence[Tensor], settings: InnerLoop
+    loss: Callable[[Sequence[Tensor]], Tensor],
+    start: Sequence[Tensor],
+    settings: InnerLoop,
+    rates: Sequence[float] | None = None,
 ) -> list[Tensor]:
     """`start` after the inner steps, as a function of `start` that can be differentiated.
 
     In first order the steps count as a constant, so that d result / d start is the identity.
     Adam is written out, because torch's changes its tensors in place and has no derivative.
+    `rates` gives each tensor its own, in place of `settings.rate`.
     """
+    rates = rates or [settings.rate] * len(start)
     second = settings.order == 2 and torch.is_grad_enabled()
     values = [v if second and v.requires_grad else v.detach().requires_grad_() for v in start]
     means = [torch.zeros_like(value) for value in values]
@@ -54,7 +59,7 @@ def descend(
                     # Epsilon is under the root, whose slope at zero is infinite.
                     spread = (squares[n] / (1 - _BETAS[1] ** step) + _EPSILON**2).sqrt()
                     direction = means[n] / (1 - _BETAS[0] ** step) / spread
-                values[n] = values[n] - settings.rate * direction
+                values[n] = values[n] - rates[n] * direction
             if not second:
                 values = [value.detach().requires_grad_() for value in values]
     if second:

@@ -28,12 +28,16 @@ class Refinement(Record):
 
 
 class InnerLoop(Record):
-    """AMAL's task classifier and inner update. The defaults are those of its tables 2 and 3."""
+    """AMAL's task classifier and inner update. The defaults are those of its tables 2 and 3.
+
+    `rate` is z's, and the classifier's too unless there is a `classifier_rate`.
+    """
 
     ways: Annotated[int, Field(ge=2)] = 5
     hidden: PositiveInt = 300
     steps: NonNegativeInt = 40
     rate: PositiveFloat = 0.1
+    classifier_rate: PositiveFloat | None = None
     optimiser: Literal["adam", "sgd"] = "adam"
     order: Literal[1, 2] = 1
 
