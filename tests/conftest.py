@@ -6,12 +6,21 @@ import pytest
 import tiny
 import tiny_text
 import torch
+from huggingface_hub import constants
 
 from taskfit import Classifier
 from taskfit.backbones.loading import load_encoder, load_text_to_text
 from taskfit.cli.app import main
 
 torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_graph_cache(tmp_path_factory):
+    """A graph from an earlier run would hide a change in how graphs are made."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path_factory.mktemp("assets")))
+        yield
 
 
 @pytest.fixture(scope="session")

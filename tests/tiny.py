@@ -2,10 +2,14 @@
 
 import json
 import random
+from dataclasses import replace
 
 import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+
+from taskfit import Classifier
+from taskfit.adapters.spec import AdapterSpec
 
 FACTORED_KINDS = ["low_rank", "bottleneck", "bias"]
 TOPICS = {
@@ -93,3 +97,11 @@ def randomised(adapter, scale=0.2):
             for name, value in adapter.tensors.items()
         }
     )
+
+
+def adapted_task(backbone, kind="low_rank", layers=3, seed=0):
+    """A classifier of the toy topics, with a strong random adapter of this kind."""
+    task = Classifier(backbone=str(backbone), steps=0).fit(*sentences(2, seed))._fitted()
+    spec = AdapterSpec(kind=kind, layers=layers)
+    adapter = randomised(task.encoder.neutral_adapter(spec, seed))
+    return replace(task, record=task.record.model_copy(update={"adapter": spec}), adapter=adapter)

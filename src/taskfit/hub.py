@@ -25,6 +25,15 @@ def cached_folder(name: str, revision: str | None, marker: str) -> Path | None:
     return Path(found).parent if isinstance(found, str) else None
 
 
+def stored_folder(name: str, kind: str, *others: str) -> Path:
+    """A task or a generator: from the cache if it is whole there. `others` are more patterns."""
+    marker, tensors = f"{kind}.json", "tensors-*.safetensors"
+    cached = cached_folder(name, None, marker)
+    if cached is not None and any(cached.glob(tensors)):
+        return cached
+    return download(name, None, [marker, tensors, *others], kind)
+
+
 def download(name: str, revision: str | None, patterns: Sequence[str], what: str) -> Path:
     try:
         with _bars_on_a_terminal_only():

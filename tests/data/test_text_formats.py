@@ -6,7 +6,9 @@ import json
 import pytest
 
 from taskfit import TaskfitError, limits
-from taskfit.data.files import ReadOptions, read_table, write_table
+from taskfit.data import source
+from taskfit.data.files import ReadOptions, open_table, read_table, write_table
+from taskfit.data.formats import json_text
 
 HEADER = ["id", "text", "label"]
 ROWS = [
@@ -150,3 +152,40 @@ def test_the_size_limits(read, tmp_path, monkeypatch, name, limit, message):
     monkeypatch.setattr(limits, limit, 8)
     with pytest.raises(TaskfitError, match=message):
         read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_streaming_in_tiny_blocks_gives_the_same_table(read, tmp_path, monkeypatch, name):
+    whole = read(name, SAME_TABLE[name])
+    monkeypatch.setattr(json_text, "_BLOCK", 3)
+    monkeypatch.setattr(source, "_BLOCK", 64 if "utf-16" in name else 9)
+    with open_table(tmp_path / name, ReadOptions()) as table:
+        assert (table.header.columns, table.count) == (HEADER, 3)
+        assert list(table.numbered()) == list(zip(whole.lines, whole.rows, strict=True))
+
+
+@pytest.mark.parametrize("block", range(1, 8))
+def test_a_json_list_is_parsed_alike_wherever_a_block_ends(read, monkeypatch, block):
+    monkeypatch.setattr(json_text, "_BLOCK", block)
+    assert read("a.json", '[1.5e+10,-2 ,"],"\n,true]').rows == [
+        ["1.5e+10"],
+        ["-2"],
+        ["],"],
+        ["true"],
+    ]
+    assert read("a.json", " [ ] ").rows == []
+    for broken in ('["a",\n]', '["a",\n"b"', '["a"\n"b"]', '["a"]\n]', '[\n,"a"]'):
+        with pytest.raises(TaskfitError, match="line 2: not valid JSON"):
+            read("a.json", broken)
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [("LINE_CHARACTERS", "line is longer"), ("STREAMED_COLUMNS", "more cells")],
+)
+def test_the_limits_that_hold_for_streams(tmp_path, monkeypatch, limit, message):
+    (tmp_path / "a.csv").write_text(CSV, encoding="utf-8")
+    monkeypatch.setattr(limits, "CELLS", 2)
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(TaskfitError, match=message), open_table(tmp_path / "a.csv", ReadOptions()):
+        pass

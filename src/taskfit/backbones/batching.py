@@ -11,13 +11,15 @@ MAX_PADDING = 64
 """About what one more forward call costs on a CPU, in tokens."""
 
 
-def batches(lengths: Sequence[int], most_padding: int = MAX_PADDING) -> list[list[int]]:
+def batches(
+    lengths: Sequence[int], most_padding: int = MAX_PADDING, most_tokens: int = MAX_TOKENS
+) -> list[list[int]]:
     """The positions of `lengths` in batches, longest first."""
     groups: list[list[int]] = []
     longest = padding = 0
     for position in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
         padding += longest - lengths[position]
-        if not groups or padding > most_padding or longest * (len(groups[-1]) + 1) > MAX_TOKENS:
+        if not groups or padding > most_padding or longest * (len(groups[-1]) + 1) > most_tokens:
             groups.append([])
             longest, padding = lengths[position], 0
         groups[-1].append(position)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, final
 
 import torch
@@ -28,12 +29,18 @@ class Encoder:
     """One instance serves every task and thread; nothing in it changes after loading."""
 
     def __init__(
-        self, identity: BackboneId, model: Any, tokenizer: Any, family: Family, pooling: Pooling
+        self,
+        identity: BackboneId,
+        folder: Path,
+        model: Any,
+        tokenizer: Any,
+        family: Family,
+        pooling: Pooling,
     ) -> None:
-        self.identity = identity
+        self.identity, self.folder = identity, folder
         self.wired = WiredModel(model, family)
         self.device: torch.device = model.device
-        self._tokenizer, self._pooling = tokenizer, pooling
+        self.tokenizer, self.pooling = tokenizer, pooling
         self._summary = POOLERS["cls" if family.summary_token == "first" else "lasttoken"]
         # Setting a fast tokenizer's truncation changes it in place.
         self._tokenizing = threading.Lock()
@@ -67,14 +74,14 @@ class Encoder:
             return []
         texts = [self._readable(text, max_length) for text in texts]
         with self._tokenizing:
-            rows = self._tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
+            rows = self.tokenizer(texts, truncation=True, max_length=max_length)["input_ids"]
         return [torch.tensor(row) for row in rows]
 
     def trunk(self, tokens: Sequence[Tensor], top: int) -> list[Tensor]:
         """What the `top` layers need from the rest, per text: [tokens, stacks, width]."""
         states: dict[int, Tensor] = {}
         for batch in batches([len(row) for row in tokens]):
-            output = self.wired.trunk(*self._pad([tokens[i] for i in batch]), top)
+            output = self.wired.trunk(*self.pad([tokens[i] for i in batch]), top)
             states |= {
                 i: row[: len(tokens[i])].clone() for i, row in zip(batch, output, strict=True)
             }
@@ -96,7 +103,7 @@ class Encoder:
         """
         order, vectors = [], []
         for batch in batches([len(row) for row in tokens]):
-            ids, mask = self._pad([tokens[i] for i in batch])
+            ids, mask = self.pad([tokens[i] for i in batch])
             own = (
                 Adapter.by_row([adapter[i] for i in batch])
                 if isinstance(adapter, Sequence)
@@ -107,23 +114,26 @@ class Encoder:
             else:
                 below = pad_sequence([trunk[0][i] for i in batch], batch_first=True)
                 states = self.wired.from_trunk(ids, mask, below, trunk[1], own)
-            if summary:
-                vectors.append(self._summary(states, mask))
-            else:
-                after_prompt = torch.arange(mask.shape[1], device=self.device) >= self._unpooled
-                vectors.append(self._pooling(states, mask * after_prompt))
+            vectors.append(self.pool(states, mask, summary=summary))
             order += batch
         if not vectors:
             return torch.zeros(
                 0, self.wired.width if summary else self.features, device=self.device
             )
-        return normalize(torch.cat(vectors), dim=-1)[torch.tensor(order).argsort()]
+        return torch.cat(vectors)[torch.tensor(order).argsort()]
+
+    def pool(self, states: Tensor, mask: Tensor, *, summary: bool = False) -> Tensor:
+        """[batch, tokens, width] -> unit vectors [batch, features]."""
+        if summary:
+            return normalize(self._summary(states, mask), dim=-1)
+        after_prompt = torch.arange(mask.shape[1], device=self.device) >= self._unpooled
+        return normalize(self.pooling(states, mask * after_prompt), dim=-1)
 
     def _readable(self, text: str, max_length: int) -> str:
-        text = (self._pooling.prompt + text).strip()[: max_length * _CHARACTERS_A_TOKEN]
+        text = (self.pooling.prompt + text).strip()[: max_length * _CHARACTERS_A_TOKEN]
         # Half of a surrogate pair, as from a cut emoji, would stop the tokenizer.
         text = text.encode(errors="replace").decode()
-        return text.lower() if self._pooling.lower_case else text
+        return text.lower() if self.pooling.lower_case else text
 
-    def _pad(self, tokens: list[Tensor]) -> tuple[Tensor, Tensor]:
-        return padded(tokens, self._tokenizer.pad_token_id, self.device)
+    def pad(self, tokens: list[Tensor]) -> tuple[Tensor, Tensor]:
+        return padded(tokens, self.tokenizer.pad_token_id, self.device)

@@ -22,27 +22,35 @@ from taskfit.errors import TaskfitError, first_line, listing
 _LOADING = threading.Lock()
 
 
-def load_encoder(backbone: str | BackboneId, device: str | None = None) -> Encoder:
-    """By name, or the very one that a `BackboneId` stands for."""
+def load_encoder(
+    backbone: str | BackboneId, device: str | None = None, copy: Path | None = None
+) -> Encoder:
+    """By name, or the very one that a `BackboneId` stands for. `copy`: a folder that holds it."""
     where = _device(device)
     with _LOADING:
-        return _load(*_find(backbone, FAMILIES), where)
+        return _load(*_find(backbone, FAMILIES, copy), where)
 
 
 def load_text_to_text(
-    backbone: str | BackboneId, device: str | None = None, *, private: bool = False
+    backbone: str | BackboneId,
+    device: str | None = None,
+    copy: Path | None = None,
+    *,
+    private: bool = False,
 ) -> TextToText:
     """Like `load_encoder`. A `private` one is shared with nobody, so it may be trained."""
     where = _device(device)
     load = _load_text_to_text.__wrapped__ if private else _load_text_to_text
     with _LOADING:
-        return load(*_find(backbone, TEXT_TO_TEXT), where)
+        return load(*_find(backbone, TEXT_TO_TEXT, copy), where)
 
 
-def _find(backbone: str | BackboneId, families: Families) -> tuple[BackboneId, Path]:
+def _find(
+    backbone: str | BackboneId, families: Families, copy: Path | None
+) -> tuple[BackboneId, Path]:
     if isinstance(backbone, str):
         return locate(backbone, None, families)
-    return locate_same(backbone, families)
+    return locate_same(backbone, families, copy)
 
 
 def _device(name: str | None) -> torch.device:
@@ -64,7 +72,7 @@ def _load(identity: BackboneId, folder: Path, device: torch.device) -> Encoder:
     model.config.use_cache = False
     pooling.after.to(device)
     family = FAMILIES[model.config.model_type]
-    return Encoder(identity, model.to(device), tokenizer, family, pooling)
+    return Encoder(identity, folder, model.to(device), tokenizer, family, pooling)
 
 
 @lru_cache(maxsize=2)

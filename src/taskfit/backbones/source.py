@@ -49,8 +49,15 @@ def locate(
     return BackboneId(name=name, revision=revision, fingerprint=_fingerprint(folder)), folder
 
 
-def locate_same(wanted: BackboneId, families: Families = FAMILIES) -> tuple[BackboneId, Path]:
-    """The very backbone that a task or a generator was made with."""
+def locate_same(
+    wanted: BackboneId, families: Families = FAMILIES, copy: Path | None = None
+) -> tuple[BackboneId, Path]:
+    """The very backbone that a task or a generator was made with, in `copy` if there is one."""
+    if copy is not None:
+        _check(copy, str(copy), families)
+        if _fingerprint(copy) != wanted.fingerprint:
+            raise TaskfitError(f"The backbone in {copy} is damaged. Copy the bundle again.")
+        return wanted, copy
     if wanted.revision is not None and hub.is_hub_id(wanted.name):
         for revision in (wanted.revision, None):
             cached = _cached(wanted.name, revision)
@@ -69,6 +76,12 @@ def locate_same(wanted: BackboneId, families: Families = FAMILIES) -> tuple[Back
             "would be wrong. Restore its earlier files, or fit again."
         )
     return found, folder
+
+
+def files_of(folder: Path) -> list[Path]:
+    """All that a copy of the backbone needs, and its licence."""
+    patterns = (*_FETCHED, "LICENSE*", "README.md")
+    return sorted({path for pattern in patterns for path in folder.glob(pattern) if path.is_file()})
 
 
 def _cached(name: str, revision: str | None) -> Path | None:

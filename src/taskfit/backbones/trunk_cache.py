@@ -28,6 +28,7 @@ class TrunkCache:
         self.encoder, self.top, self.max_length = encoder, top, max_length
         self._cap, self._exact = megabytes * 1e6, exact
         self._held: OrderedDict[str, tuple[Tensor, Tensor]] = OrderedDict()
+        self._measured: dict[str, Tensor] = {}
         self.bytes = 0
 
     def adapter(self, spec: AdapterSpec, seed: int = 0) -> Adapter:
@@ -39,11 +40,12 @@ class TrunkCache:
         return self.encoder.features
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
-        return [
-            len(row)
-            for start in range(0, len(texts), _CHUNK)
-            for row in self.encoder.tokenize(texts[start : start + _CHUNK], self.max_length)
-        ]
+        """In tokens. The tokens are kept, whatever `megabytes` says: they take little room."""
+        new = [text for text in dict.fromkeys(texts) if text not in self._measured]
+        for start in range(0, len(new), _CHUNK):
+            some = new[start : start + _CHUNK]
+            self._measured |= zip(some, self.encoder.tokenize(some, self.max_length), strict=True)
+        return [len(self._measured[text]) for text in texts]
 
     def embed(
         self, texts: Sequence[str], adapter: Adapter | None = None, *, summary: bool = False
@@ -58,7 +60,9 @@ class TrunkCache:
 
     def _fetch(self, texts: Sequence[str]) -> tuple[list[Tensor], list[Tensor]]:
         missing = [text for text in dict.fromkeys(texts) if text not in self._held]
-        tokens = self.encoder.tokenize(missing, self.max_length)
+        new = [text for text in missing if text not in self._measured]
+        fresh = dict(zip(new, self.encoder.tokenize(new, self.max_length), strict=True))
+        tokens = [fresh[text] if text in fresh else self._measured[text] for text in missing]
         groups = [[row] for row in tokens] if self._exact else [tokens]
         states = [state for group in groups for state in self.encoder.trunk(group, self.top)]
         for text, row, state in zip(missing, tokens, states, strict=True):

@@ -6,8 +6,9 @@ from a context variable, so threads can use one model with different adapters. T
 """
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,6 +19,7 @@ from torch import Tensor, nn
 
 from taskfit.adapters.adapter import Adapter, Sites
 from taskfit.backbones.families import Family, TextToTextFamily
+from taskfit.errors import TaskfitError
 
 
 @dataclass
@@ -25,10 +27,11 @@ class _Call:
     """One forward pass. Layers are numbered as they run, which tells ALBERT's repeats apart."""
 
     adapter: Adapter | None = None
-    skip_below: int = 0
-    stop_at: int | None = None
+    layers: range = range(sys.maxsize)
+    """Those that run. The others pass their input on."""
+    records: bool = False
     states: dict[int, Tensor] = field(default_factory=dict)
-    """Outputs by layer number: replayed for skipped layers, recorded before `stop_at`."""
+    """Outputs by layer number: replayed for skipped layers, recorded with `records`."""
     layer: int = -1
     ran: list[nn.Module] = field(default_factory=list)
     returns_tuple: bool = False
@@ -36,12 +39,17 @@ class _Call:
     """By site, private weights that already hold the adapter."""
 
 
-class _TrunkDone(Exception):
-    """Leaves the model's `forward` after the last frozen layer."""
-
-
 _CALL: ContextVar[_Call | None] = ContextVar("taskfit_call", default=None)
 _MIXED: ContextVar[bool] = ContextVar("taskfit_mixed", default=False)
+
+
+def is_mixed(precision: str) -> bool:
+    if precision not in ("no", "fp32", "bf16"):
+        raise TaskfitError(
+            f"The precision {precision} is not supported: T5 overflows in fp16, and an inner "
+            "loop's gradients underflow. Use bf16 or fp32."
+        )
+    return precision == "bf16"
 
 
 @contextmanager
@@ -64,8 +72,7 @@ def _precision(model: nn.Module) -> AbstractContextManager[object]:
 def _calling(call: _Call) -> Iterator[_Call]:
     token = _CALL.set(call)
     try:
-        with suppress(_TrunkDone):
-            yield call
+        yield call
     finally:
         _CALL.reset(token)
 
@@ -75,24 +82,20 @@ def _run_layer(layer: nn.Module, hidden: Tensor, *args: Any, **kwargs: Any) -> A
     if call is None:
         return type(layer).forward(layer, hidden, *args, **kwargs)
     call.layer += 1
-    if call.layer < call.skip_below:
+    if call.layer not in call.layers:
         state = call.states.get(call.layer, hidden)
         return (state, None) if call.returns_tuple else state
     output = type(layer).forward(layer, hidden, *args, **kwargs)
     call.ran.append(layer)
     call.returns_tuple = isinstance(output, tuple)
-    if call.stop_at is not None:
+    if call.records:
         call.states[call.layer] = output[0] if call.returns_tuple else output
-        if call.layer + 1 == call.stop_at:
-            raise _TrunkDone
     return output
 
 
-def _adapt(role: str, _: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+def _run_role(linear: nn.Linear, role: str, x: Tensor) -> Tensor:
     call = _CALL.get()
-    if call is None or call.adapter is None:
-        return output
-    return call.adapter.apply(f"{call.layer}.{role}", inputs[0], output)
+    return _run_linear(linear, f"{call and call.layer}.{role}", x)
 
 
 def _run_linear(linear: nn.Linear, site: str, x: Tensor) -> Tensor:
@@ -101,6 +104,17 @@ def _run_linear(linear: nn.Linear, site: str, x: Tensor) -> Tensor:
         return nn.functional.linear(x, call.folded[site], linear.bias)
     y = nn.Linear.forward(linear, x)
     return y if call is None or call.adapter is None else call.adapter.apply(site, x, y)
+
+
+def _folded(adapter: Adapter | None, linears: Mapping[str, nn.Linear]) -> dict[str, Tensor]:
+    if adapter is None:
+        return {}
+    weights = {site: adapter.folded(site, linear.weight) for site, linear in linears.items()}
+    return {site: weight for site, weight in weights.items() if weight is not None}
+
+
+def _sizes(linears: Mapping[str, nn.Linear]) -> Sites:
+    return {site: (linear.in_features, linear.out_features) for site, linear in linears.items()}
 
 
 def linear_maps(model: nn.Module, family: TextToTextFamily) -> dict[str, nn.Linear]:
@@ -120,18 +134,15 @@ class WiredTextToText:
     """An encoder and a decoder that runs once for each token, so layers have fixed numbers."""
 
     def __init__(self, model: nn.Module, family: TextToTextFamily) -> None:
-        self._model, self._linears = model, linear_maps(model, family)
-        for site, linear in self._linears.items():
+        self._model, self.linears = model, linear_maps(model, family)
+        for site, linear in self.linears.items():
             linear.forward = partial(_run_linear, linear, site)  # type: ignore[method-assign]
-        self.sites: Sites = {s: (m.in_features, m.out_features) for s, m in self._linears.items()}
+        self.sites = _sizes(self.linears)
 
     @contextmanager
     def adapted(self, adapter: Adapter | None, *, fold: bool = False) -> Iterator[None]:
         """The model's calls in this thread use `adapter`. `fold` pays over many tokens."""
-        folded = {}
-        if fold and adapter is not None:
-            weights = {s: adapter.folded(s, linear.weight) for s, linear in self._linears.items()}
-            folded = {site: weight for site, weight in weights.items() if weight is not None}
+        folded = _folded(adapter, self.linears) if fold else {}
         with _calling(_Call(adapter, folded=folded)), _precision(self._model):
             yield
 
@@ -150,7 +161,8 @@ class WiredModel:
         for layer in (layer for stack in stacks for layer in stack):
             layer.forward = partial(_run_layer, layer)
             for role, path in family.roles.items():
-                layer.get_submodule(path).register_forward_hook(partial(_adapt, role))
+                linear = layer.get_submodule(path)
+                linear.forward = partial(_run_role, linear, role)  # type: ignore[arg-type]
         ones = torch.ones(1, 2, dtype=torch.long, device=next(model.parameters()).device)
         with _calling(_Call()) as probe:
             self.width = self._forward(ones, ones).shape[-1]
@@ -164,36 +176,60 @@ class WiredModel:
     def depth(self) -> int:
         return len(self._layers)
 
-    def sites(self, top: int) -> Sites:
-        """The linear maps of the top layers."""
+    def linears(self, top: int) -> dict[str, nn.Linear]:
+        """The linear maps of the top layers, by site."""
         return {
-            f"{number}.{role}": (linear.weight.shape[1], linear.weight.shape[0])
+            f"{number}.{role}": linear
             for number in range(self._cut(top), self.depth)
             for role, path in self._roles.items()
             if isinstance(linear := self._layers[number].get_submodule(path), nn.Linear)
         }
+
+    def sites(self, top: int) -> Sites:
+        return _sizes(self.linears(top))
+
+    def fold(self, adapter: Adapter | None) -> dict[str, Tensor]:
+        """By site, private weights that hold the adapter, wherever its change is linear."""
+        return _folded(adapter, self.linears(adapter.spec.layers if adapter else 0))
 
     def trunk(self, ids: Tensor, mask: Tensor, top: int) -> Tensor:
         """All that the top layers need from those below: [batch, tokens, stacks, width]."""
         kept = self._kept_layers(top)
         if not kept:
             return next(self.model.parameters()).new_zeros(*ids.shape, 0, self.width)
-        with _calling(_Call(stop_at=self._cut(top))) as call:
+        with _calling(_Call(layers=range(self._cut(top)), records=True)) as call:
             self._forward(ids, mask)
         return torch.stack([call.states[number] for number in kept], dim=2)
 
     def from_trunk(
-        self, ids: Tensor, mask: Tensor, trunk: Tensor, top: int, adapter: Adapter | None
+        self,
+        ids: Tensor,
+        mask: Tensor,
+        trunk: Tensor,
+        top: int,
+        adapter: Adapter | None,
+        folded: Mapping[str, Tensor] | None = None,
     ) -> Tensor:
-        """The last layer's states [batch, tokens, width], running the top layers only."""
-        states = dict(zip(self._kept_layers(top), trunk.unbind(dim=2), strict=True))
-        call = _Call(adapter, self._cut(top), states=states, returns_tuple=self._returns_tuple)
+        """The last layer's states [batch, tokens, width], running the top layers only.
+
+        `folded` is what `fold(adapter)` gave.
+        """
+        states = {layer: trunk[:, :, n] for n, layer in enumerate(self._kept_layers(top))}
+        layers = range(self._cut(top), self.depth)
+        call = _Call(adapter, layers, states=states, returns_tuple=self._returns_tuple)
+        call.folded = folded or {}
         with _calling(call):
             return self._forward(ids, mask)
 
-    def __call__(self, ids: Tensor, mask: Tensor, adapter: Adapter | None) -> Tensor:
+    def __call__(
+        self,
+        ids: Tensor,
+        mask: Tensor,
+        adapter: Adapter | None,
+        folded: Mapping[str, Tensor] | None = None,
+    ) -> Tensor:
         """The last layer's states [batch, tokens, width], running every layer."""
-        with _calling(_Call(adapter)):
+        with _calling(_Call(adapter, folded=folded or {})):
             return self._forward(ids, mask)
 
     def _cut(self, top: int) -> int:

@@ -11,6 +11,7 @@ from taskfit.cli import console
 from taskfit.cli.benchmark import benchmark
 from taskfit.cli.demo import demo
 from taskfit.cli.evaluate import evaluate
+from taskfit.cli.export import export
 from taskfit.cli.fit import fit
 from taskfit.cli.predict import predict
 from taskfit.cli.score import score
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, suggest, evaluate, serve, train, benchmark, score):
+for command in (demo, fit, predict, suggest, evaluate, export, serve, train, benchmark, score):
     app.command()(command)
 
 

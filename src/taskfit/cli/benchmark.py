@@ -21,6 +21,7 @@ _FOR_EPISODES = (
     "label_names",
     "steps",
     "max_length",
+    "precision",
 )
 _FOR_SUBTASKS = ("examples", "predictions")
 
@@ -66,6 +67,7 @@ def benchmark(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     seed: Annotated[int, Option(min=0, metavar="N", help="For every random choice.")] = 0,
+    precision: options.Precision = None,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
@@ -75,11 +77,13 @@ def benchmark(
     for output in filter(None, (predictions, scores)):
         check_output_file(output, data.iterdir() if data.is_dir() else [data])
 
+    from taskfit.backbones.wiring import is_mixed, mixed_precision
     from taskfit.evaluation import episode_benchmark as protocol
     from taskfit.generators.record import GENERATORS, HypernetworkRecord
     from taskfit.generators.saved import find_generator
 
     options.limit_threads(threads)
+    mixed = is_mixed(precision or "fp32")
     record = GENERATORS.describe(find_generator(generator))
     if isinstance(record, HypernetworkRecord):
         _refuse(context, _FOR_EPISODES, "episodes, and this generator answers sub-tasks")
@@ -112,7 +116,7 @@ def benchmark(
             device=device,
             seed=seed,
         )
-        with console.progress("Episodes", episodes) as advance:
+        with mixed_precision(mixed), console.progress("Episodes", episodes) as advance:
             found = protocol.benchmark(learner, tasks, advance)
         summary = {"episodes": episodes, "accuracy": found.accuracy, "interval": found.interval}
         each = [task.row(accuracy) for task, accuracy in zip(tasks, found.episodes, strict=True)]

@@ -59,7 +59,7 @@ def fit(
     ] = None,
     max_length: Annotated[int | None, Option(metavar="N", help="Tokens read at a time.")] = None,
     seed: Annotated[int, Option(metavar="N", help="For every random choice.")] = 0,
-    estimate: Annotated[bool, Option(help="Estimate the accuracy: up to five more fits.")] = True,
+    estimate: Annotated[bool, Option(help="Estimate the accuracy, in up to as long again.")] = True,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:

@@ -1,12 +1,18 @@
 """`taskfit predict`."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import hashlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from taskfit import __version__
+from taskfit.bulk.journal import Journal
 from taskfit.cli import console, options
 from taskfit.data.columns import ColumnChoice, Columns, texts_of
 from taskfit.data.files import (
@@ -14,17 +20,25 @@ from taskfit.data.files import (
     ReadOptions,
     check_format,
     extension,
-    read_table,
+    open_table,
     write_table,
 )
-from taskfit.data.results import RESULTS, Answer, new_names, result_cells
+from taskfit.data.formats import delimited
+from taskfit.data.results import RESULTS, new_names
+from taskfit.data.stream import Numbered, Stream
 from taskfit.errors import TaskfitError
+from taskfit.extras import require
+from taskfit.runtimes.names import RuntimeName
 from taskfit.storage.atomic import check_output_file
-from taskfit.tasks.record import TASKS
+from taskfit.tasks.places import Place, find_tasks
+from taskfit.tasks.record import TASKS, ExtractorRecord, TaskRecord
+
+_PART_ROWS, _FIELD_PART_ROWS = 2048, 256
+"""Some seconds of work: enough to fill batches, and little to lose."""
 
 
 def predict(
-    tasks: Annotated[list[Path], Argument(metavar="TASK", help="Folders that fit saved.")],
+    tasks: Annotated[list[Path], Argument(metavar="TASK", help="Folders, bundles or Hub ids.")],
     source: Annotated[Path, Argument(metavar="INPUT", help="The texts to label; - for stdin.")],
     output: options.Output = STANDARD_STREAM,
     text_columns: options.TextColumns = None,
@@ -33,46 +47,141 @@ def predict(
     raw: Annotated[
         bool, Option("--raw", help="CSV for programs: no guard against formulas, and no BOM.")
     ] = False,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="The first N rows only.")] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on where an interrupted run with this -o stopped.")
+    ] = False,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None,
+    runtime: options.Runtime = "torch",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
     """Add a label, or each field's value, and a confidence to every row of a file."""
-    given = Columns(text=tuple(text_columns or ()))
-    records = [TASKS.describe(task) for task in tasks]
-    choices = [ColumnChoice(given, record.columns) for record in records]
+    places = find_tasks(tasks)
+    records = [TASKS.describe(place.folder) for place in places]
+    chosen = options.chosen_runtime(runtime, records)
+    if cluster is not None:
+        require("cluster", "--cluster")
     if output != STANDARD_STREAM:
-        check_output_file(output, [source, *(task / TASKS.file for task in tasks)])
+        check_output_file(output, [source, *(place.folder / TASKS.file for place in places)])
+    elif resume:
+        raise TaskfitError("Standard output cannot be resumed. Give -o a file, or omit --resume.")
+    choices = [ColumnChoice(Columns(text=tuple(text_columns or ())), r.columns) for r in records]
     wanted = [name for choice in choices for name in choice.names]
-    table = read_table(source, ReadOptions(sheet, encoding, wanted))
-    texts = [texts_of(table, choice.text(table)) for choice in choices]
-    width = len(table.columns)
-    for task, record in zip(tasks, records, strict=True):
-        prefix = f"{task.resolve().name}_" if len(tasks) > 1 else ""
+    with open_table(source, ReadOptions(sheet, encoding, wanted), limit) as table:
+        columns = [choice.text(table.header) for choice in choices]
+        header = replace(table.header, columns=_named(table.header.columns, places, records))
+        extracts = any(isinstance(record, ExtractorRecord) for record in records)
+        size = _FIELD_PART_ROWS if extracts else _PART_ROWS
+        run = _Run(places, table, columns, size, chosen, device, threads, cluster)
+        if output == STANDARD_STREAM:
+            _to_standard_output(run, header.columns, raw)
+        else:
+            _to_file(run, header.columns, output, raw, resume)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """`columns`: each task's text columns. `size`: the most rows in a part."""
+
+    places: Sequence[Place]
+    table: Stream
+    columns: list[list[int]]
+    size: int
+    runtime: RuntimeName
+    device: str | None
+    threads: int | None
+    cluster: str | None
+
+    def texts(self) -> Iterator[list[list[str]]]:
+        return ([texts_of(p, own) for own in self.columns] for p in self.table.parts(self.size))
+
+    def digests(self) -> dict[str, str]:
+        texts = hashlib.sha256()
+        for part in self.texts():
+            texts.update(repr(part).encode())
+        tasks = b"".join((place.folder / TASKS.file).read_bytes() for place in self.places)
+        return {
+            "tasks": hashlib.sha256(tasks).hexdigest(),
+            "input, its text columns or --limit": texts.hexdigest(),
+            "runtime": self.runtime,
+            "version of taskfit": __version__,
+        }
+
+    def label(self, take: Callable[[list[list[str]]], object], parts: int, rows: int) -> None:
+        """Gives `take` the result cells of each part after the first `parts`, which had `rows`."""
+        from taskfit.bulk.parts import ThisProcess, Workers, label_parts
+        from taskfit.tasks.loading import open_task
+
+        folders, total = [place.folder for place in self.places], self.table.count
+        with ExitStack() as stack:
+            advance = stack.enter_context(console.progress("Predicting", total, rows))
+            workers: Workers
+            if self.cluster is None:
+                options.limit_threads(self.threads)
+                workers = ThisProcess(
+                    [open_task(folder, self.device, self.runtime) for folder in folders],
+                    lambda share: advance(rows + share * min(self.size, total - rows)),
+                )
+            else:
+                from taskfit.bulk.cluster import connect
+
+                cluster = connect(self.cluster, folders, self.device, self.runtime, self.threads)
+                workers = stack.enter_context(cluster)
+            for cells in label_parts(islice(self.texts(), parts, None), workers):
+                take(cells)
+                advance(rows := rows + len(cells))
+
+
+def _named(
+    columns: list[str], places: Sequence[Place], records: Sequence[TaskRecord | ExtractorRecord]
+) -> list[str]:
+    """With the columns of the results."""
+    for place, record in zip(places, records, strict=True):
+        prefix = f"{place.name}_" if len(places) > 1 else ""
         for pair in record.result_columns:
-            names = new_names(table.columns, [prefix + name for name in pair])
-            table = replace(table, columns=[*table.columns, *names])
-    as_lines = extension(output) == ".txt"
-    if as_lines and len(table.columns) > width + 2:
+            columns = [*columns, *new_names(columns, [prefix + name for name in pair])]
+    return columns
+
+
+def _to_standard_output(run: _Run, columns: list[str], raw: bool) -> None:
+    """The header waits for the first part, so that a task that cannot load prints nothing."""
+    rows, waiting = run.table.rows(), [columns]
+
+    def take(results: list[list[str]]) -> None:
+        waiting.extend([*next(rows), *cells] for cells in results)
+        delimited.write_rows(waiting, sys.stdout.buffer, ",", raw=raw)
+        sys.stdout.buffer.flush()
+        waiting.clear()
+
+    run.label(take, 0, 0)
+    take([])
+
+
+def _to_file(run: _Run, columns: list[str], output: Path, raw: bool, resume: bool) -> None:
+    table, as_lines = run.table, extension(output) == ".txt"
+    if as_lines and len(columns) > len(table.header.columns) + 2:
         raise TaskfitError(f"{output} can hold one task's labels only, or one field. Write CSV.")
-    if output != STANDARD_STREAM:
-        check_format(output, table)
+    header = replace(table.header, columns=[RESULTS[0]] if as_lines else columns)
+    check_format(output, replace(table, header=header))
+    journal = Journal(output, run.digests(), resume)
+    if journal.rows:
+        console.notice(f"Resuming after row {journal.rows:,} of {table.count:,}.")
 
-    options.limit_threads(threads)
-    for task, task_texts in zip(tasks, texts, strict=True):
-        for row, text, answers in zip(
-            table.rows, task_texts, answer_texts(task, task_texts, device), strict=True
-        ):
-            row += result_cells(text, answers)
-    if as_lines:
-        table = replace(table, columns=[RESULTS[0]], rows=[row[-2:-1] for row in table.rows])
-    write_table(table, output, raw=raw)
-    if output != STANDARD_STREAM:
-        console.notice(f"Wrote {len(table.rows):,} rows to {output}.")
+    def numbered() -> Iterator[Numbered]:
+        for (line, row), cells in zip(table.numbered(), journal.results(), strict=True):
+            yield line, cells[:1] if as_lines else [*row, *cells]
 
-
-def answer_texts(folder: Path, texts: Sequence[str], device: str | None) -> list[list[Answer]]:
-    from taskfit.tasks.loading import load
-
-    task = load(folder, device=device)._fitted()
-    with console.progress("Predicting", total=1) as advance:
-        return task.answers(texts, advance)
+    try:
+        run.label(journal.add, journal.parts, journal.rows)
+        write_table(Stream(header, table.count, numbered), output, raw=raw)
+    except BaseException:
+        if journal.parts == 1 and journal.rows == table.count:
+            journal.remove()  # Seconds of work are not worth a stray file.
+        elif journal.parts:
+            console.notice(f"{journal.rows:,} rows are done and kept. Add --resume to go on.")
+        raise
+    journal.remove()
+    console.notice(f"Wrote {table.count:,} rows to {output}.")

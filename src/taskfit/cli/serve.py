@@ -1,7 +1,6 @@
 """`taskfit serve`."""
 
 import logging
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -9,13 +8,15 @@ from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
+from taskfit.extras import require
 from taskfit.serving.address import check_token, listen
+from taskfit.tasks.places import find_tasks
 from taskfit.tasks.record import TASKS
 
 
 def serve(
     tasks: Annotated[
-        list[Path] | None, Argument(metavar="TASK", help="Folders that fit saved.")
+        list[Path] | None, Argument(metavar="TASK", help="Folders, bundles or Hub ids.")
     ] = None,
     workspace: Annotated[
         Path | None, Option(metavar="DIR", help="Where taught tasks are kept. Else read-only.")
@@ -33,6 +34,7 @@ def serve(
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="An encoder for them, without a generator.")
     ] = None,
+    runtime: options.Runtime = "torch",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
@@ -42,12 +44,10 @@ def serve(
             "There is nothing to serve. Give tasks, or --workspace DIR to make some."
         )
     check_token(host, token)
-    for task in tasks or ():
-        TASKS.describe(task)
-    if not all(map(find_spec, ("fastapi", "uvicorn", "filelock"))):
-        raise TaskfitError(
-            "Serving needs FastAPI and uvicorn. Install taskfit with its extra, serve."
-        )
+    places = find_tasks(tasks or ())
+    records = [TASKS.describe(place.folder) for place in places]
+    chosen = options.chosen_runtime(runtime, records if workspace is None else ())
+    require("serve", "Serving")
     with listen(host, port) as listener:
         import uvicorn
 
@@ -58,7 +58,7 @@ def serve(
         # The package's warnings quote labels and values, and those are the users' texts.
         logging.getLogger("taskfit").setLevel(logging.ERROR)
         models = {"generator": generator, "backbone": backbone}
-        app = build_app(Service(tasks or (), workspace, device, models), token)
+        app = build_app(Service(tasks or (), workspace, device, models, chosen), token)
         shown = f"[{host}]" if ":" in host else host
         console.notice(f"Serving on http://{shown}:{listener.getsockname()[1]}. Ctrl-C stops it.")
         config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)

@@ -21,11 +21,12 @@ from taskfit.data.results import RESULTS, new_names, result_cells
 from taskfit.data.table import EMPTY, Table
 from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import check_output_file
+from taskfit.tasks.places import find_task
 from taskfit.tasks.record import TASKS, ExtractorRecord, TaskRecord
 
 
 def suggest(
-    task: Annotated[Path, Argument(metavar="TASK", help="A folder that fit saved.")],
+    task: Annotated[Path, Argument(metavar="TASK", help="A folder or a Hub id.")],
     source: Annotated[Path, Argument(metavar="INPUT", help="The rows to choose from.")],
     count: Annotated[int, Option("-n", min=1, metavar="N", help="How many rows.")] = 10,
     output: options.Output = STANDARD_STREAM,
@@ -38,6 +39,7 @@ def suggest(
     threads: options.Threads = None,
 ) -> None:
     """Write the rows most worth labelling next, with empty cells to fill in and give to fit."""
+    task = find_task(task).folder
     record = TASKS.describe(task)
     choice = ColumnChoice(
         Columns(text=tuple(text_columns or ()), label=label_column), record.columns
@@ -60,10 +62,10 @@ def suggest(
         check_format(output, replace(table, columns=columns, rows=table.rows[:count]))
 
     from taskfit.tasks import suggesting
-    from taskfit.tasks.loading import load
+    from taskfit.tasks.loading import open_task
 
     options.limit_threads(threads)
-    fitted = load(task, device=device)._fitted()
+    fitted = open_task(task, device)
     with console.progress("Choosing", total=None):
         chosen = suggesting.suggest(fitted, texts, labelled, count, seed)
         answers = fitted.answers([texts[n] for n in chosen])

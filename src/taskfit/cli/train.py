@@ -28,9 +28,7 @@ def train(
     restart: Annotated[
         bool, Option("--restart", help="Start again, instead of resuming from a checkpoint.")
     ] = False,
-    precision: Annotated[
-        str | None, Option(metavar="fp32|bf16", help="bf16 is mixed precision, for GPUs.")
-    ] = None,
+    precision: options.Precision = None,
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:

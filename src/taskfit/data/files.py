@@ -2,19 +2,23 @@
 
 import gzip
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from taskfit import limits
-from taskfit.data.decoding import TextFile, gunzip, text_file
+from taskfit.data import source as sources
+from taskfit.data.decoding import TextFile, text_file
 from taskfit.data.formats import delimited, json_rows, lines
-from taskfit.data.table import Table, check_cell_count, oversized_cell
-from taskfit.errors import TaskfitError, first_line
+from taskfit.data.source import Source
+from taskfit.data.stream import Numbered, Stream
+from taskfit.data.table import Table, check_cell_count, check_width, oversized_cell
+from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import atomic_file
 
-STANDARD_STREAM = Path("-")
+STANDARD_STREAM = sources.STANDARD_STREAM
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_BY_LINE = {".json": False, ".jsonl": True, ".ndjson": True}
 _TEXT_FORMATS = (*_DELIMITERS, *_JSON_BY_LINE, ".txt")
@@ -31,20 +35,28 @@ class ReadOptions:
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
-    source = _source(path)
-    try:
-        table = _parse(source, _read_bytes(path), extension(path), options or ReadOptions())
-    except MemoryError:
-        raise TaskfitError(f"{source} does not fit in memory. Split it into parts.") from None
-    for number, row in enumerate(table.rows):
-        if max(map(len, row), default=0) > limits.CELL_CHARACTERS:
-            raise oversized_cell(source, table.place(number))
-    return table
+    """Into memory, and so within the limits on size."""
+    with _in_memory(path):
+        stream = _parse(sources.read_whole(path), extension(path), options or ReadOptions(), None)
+        check_cell_count(stream.header.source, stream.count, len(stream.header.columns))
+        numbered = list(_checked(stream))
+    return replace(stream.header, rows=[row for _, row in numbered], lines=[n for n, _ in numbered])
+
+
+@contextmanager
+def open_table(path: Path, options: ReadOptions, limit: int | None = None) -> Iterator[Stream]:
+    """A file of any size, or its first `limit` rows. It is read through once here, for faults."""
+    with sources.on_disk(path) as source:
+        with _in_memory(path):
+            stream = _parse(source, extension(path), options, limit).first(limit)
+            check_width(source.name, stream.count, len(stream.header.columns))
+            count = sum(1 for _ in _checked(stream))
+        yield replace(stream, count=count)
 
 
 def read_text(path: Path) -> TextFile:
     """For text files that are not tables."""
-    return text_file(_source(path), _read_bytes(path), None)
+    return text_file(sources.read_whole(path), None)
 
 
 def extension(path: Path) -> str:
@@ -52,13 +64,13 @@ def extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def check_format(path: Path, table: Table) -> None:
+def check_format(path: Path, table: Table | Stream) -> None:
     """Whether `write_table` could write a table of this size to `path`."""
     kind = extension(path)
     if kind == ".xlsx" and not _is_gzip(path):
         from taskfit.data.formats import xlsx
 
-        xlsx.check_fits(table)
+        xlsx.check_fits(Stream.of(table))
     elif kind not in _TEXT_FORMATS and (kind != ".parquet" or _is_gzip(path)):
         raise TaskfitError(
             f"The output's name, {path}, does not end in a known format. Use .csv, .tsv, .xlsx, "
@@ -66,8 +78,9 @@ def check_format(path: Path, table: Table) -> None:
         )
 
 
-def write_table(table: Table, path: Path = STANDARD_STREAM, *, raw: bool = False) -> None:
+def write_table(table: Table | Stream, path: Path = STANDARD_STREAM, *, raw: bool = False) -> None:
     """In the format of the extension, or as CSV on standard output."""
+    table = Stream.of(table)
     if path == STANDARD_STREAM:
         delimited.write(table, sys.stdout.buffer, ",", raw=raw, mark=False)
         sys.stdout.buffer.flush()
@@ -81,50 +94,56 @@ def write_table(table: Table, path: Path = STANDARD_STREAM, *, raw: bool = False
             _write(table, file, extension(path), raw)
 
 
-def _source(path: Path) -> str:
-    return "Standard input" if path == STANDARD_STREAM else str(path)
-
-
-def _read_bytes(path: Path) -> bytes:
+@contextmanager
+def _in_memory(path: Path) -> Iterator[None]:
     try:
-        data = sys.stdin.buffer.read() if path == STANDARD_STREAM else path.read_bytes()
-    except OSError as error:
-        raise TaskfitError(f"Cannot read {path} ({first_line(error)}). Check the path.") from None
-    return gunzip(_source(path), data) if data.startswith(b"\x1f\x8b") else data
+        yield
+    except MemoryError:
+        name = sources.name_of(path)
+        raise TaskfitError(f"{name} does not fit in memory. Split it into parts.") from None
+
+
+def _checked(stream: Stream) -> Iterator[Numbered]:
+    for line, row in stream.numbered():
+        if max(map(len, row), default=0) > limits.CELL_CHARACTERS:
+            raise oversized_cell(stream.header.source, f"{stream.header.unit} {line}")
+        yield line, row
 
 
 def _is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _parse(source: str, data: bytes, kind: str, options: ReadOptions) -> Table:
+def _parse(source: Source, kind: str, options: ReadOptions, limit: int | None) -> Stream:
     # Binary formats are told by their first bytes, since files are often misnamed. Their
     # libraries are slow to import, so each is loaded only when needed.
-    if data.startswith(_OLD_OFFICE) or kind in (".ods", ".numbers", ".xlsb", ".zip"):
+    start = source.start()
+    if start.startswith(_OLD_OFFICE) or kind in (".ods", ".numbers", ".xlsb", ".zip"):
         raise TaskfitError(
-            f"{source} is in a format that taskfit does not read, or has a password. "
+            f"{source.name} is in a format that taskfit does not read, or has a password. "
             "Save it as xlsx or CSV, without one."
         )
-    if data.startswith(b"PK\x03\x04") or kind == ".xlsx":
+    if start.startswith(b"PK\x03\x04") or kind == ".xlsx":
         from taskfit.data.formats import xlsx
 
-        return xlsx.read(source, data, options.sheet, options.wanted)
-    if (data.startswith(b"PAR1") and data.endswith(b"PAR1")) or kind == ".parquet":
+        return xlsx.read(source, options.sheet, options.wanted, limit)
+    if (start.startswith(b"PAR1") and b"\0" in start) or kind == ".parquet":
         from taskfit.data.formats import parquet
 
-        return parquet.read(source, data)
-    check_cell_count(source, data.count(b"\n"), 1)
-    file = text_file(source, data, options.encoding)
+        return parquet.read(source)
+    if source.held:
+        check_cell_count(source.name, sum(block.count(b"\n") for block in source.blocks()), 1)
+    file = text_file(source, options.encoding)
     if kind in _JSON_BY_LINE:
-        return json_rows.read(file, by_line=_JSON_BY_LINE[kind])
-    if kind != ".txt" and kind not in _DELIMITERS and file.open().read(2) in ('{"', "[{"):
-        return json_rows.read(file, by_line=True)
+        return json_rows.read(file, limit, by_line=_JSON_BY_LINE[kind])
+    if kind != ".txt" and kind not in _DELIMITERS and file.head.open().read(2) in ('{"', "[{"):
+        return json_rows.read(file, limit, by_line=True)
     if kind in _DELIMITERS or delimited.has_known_header(file, options.wanted):
-        return delimited.read(file, options.wanted, _DELIMITERS.get(kind, ","))
-    return lines.read(file)
+        return delimited.read(file, options.wanted, limit, _DELIMITERS.get(kind, ","))
+    return lines.read(file, limit)
 
 
-def _write(table: Table, file: BinaryIO, kind: str, raw: bool) -> None:
+def _write(table: Stream, file: BinaryIO, kind: str, raw: bool) -> None:
     if kind in _DELIMITERS:
         delimited.write(table, file, _DELIMITERS[kind], raw=raw, mark=not raw)
     elif kind in _JSON_BY_LINE:

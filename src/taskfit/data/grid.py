@@ -1,11 +1,14 @@
 """Finding the table in a grid of cells, from a sheet or a delimited file."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import dropwhile, islice
 from statistics import median
 
 from taskfit.data.names import KNOWN_NAMES, column_key
-from taskfit.data.table import EMPTY, Table, check_cell_count
+from taskfit.data.stream import Numbered, Stream
+from taskfit.data.table import EMPTY, Table
 from taskfit.errors import TaskfitError
 
 log = logging.getLogger(__name__)
@@ -52,19 +55,57 @@ def _spans_the_rest(number: int, top: Mapping[int, list[int]]) -> bool:
     return top[number][-1] >= median(cells[-1] for cells in top.values())
 
 
-def table_from(
-    source: str, rows: Rows, lines: Sequence[int], header: int | None, unit: str
-) -> Table:
-    """Without the title, rows that are wholly empty, and unnamed columns that are."""
+def stream_from(
+    source: str, records: Callable[[], Iterable[Numbered]], header: int | None, unit: str
+) -> Stream:
+    """Without the title, rows that are wholly empty, and unnamed columns that are.
+
+    `header` is the line that `header_of` found.
+    """
     if header is None:
         raise TaskfitError(f"{source} is empty. Give a file with a header and rows.")
-    if any(map(filled, rows[:header])):
+    columns: set[int] = set()
+    names: list[str] = []
+    titled, count, lone_blanks = False, 0, 0
+    for line, row in records():
+        if line < header:
+            titled |= bool(filled(row))
+            continue
+        if line == header:
+            names = row
+        columns.update(column for column, cell in enumerate(row) if cell)
+        count += any(row)
+        lone_blanks += row == [""]
+    if titled:
         log.warning(
-            "%s: the header is on %s %d; what is above it is left out.", source, unit, lines[header]
+            "%s: the header is on %s %d; what is above it is left out.", source, unit, header
         )
-    used = sorted({column for row in rows[header:] for column, cell in enumerate(row) if cell})
-    # Where there is one column, an empty cell is an empty text, not spacing.
-    kept = [n for n in range(header, len(rows)) if any(rows[n]) or len(rows[n]) == len(used) == 1]
-    check_cell_count(source, len(kept), len(used))
-    names, *body = ([rows[n][c] if c < len(rows[n]) else EMPTY for c in used] for n in kept)
-    return Table(source, [str(name) for name in names], body, [lines[n] for n in kept[1:]], unit)
+    used = sorted(columns)
+
+    def cells(row: list[str]) -> list[str]:
+        return [row[column] if column < len(row) else EMPTY for column in used]
+
+    def numbered() -> Iterator[Numbered]:
+        for line, row in records():
+            # Where there is one column, an empty cell is an empty text, not spacing.
+            if line > header and (any(row) or len(row) == len(used) == 1):
+                yield line, cells(row)
+
+    count += lone_blanks * (len(used) == 1) - 1
+    return Stream(Table(source, list(map(str, cells(names))), [], (), unit), count, numbered)
+
+
+def header_of(records: Iterable[Numbered], wanted: Collection[str]) -> Numbered | None:
+    top = list(islice(dropwhile(lambda record: not filled(record[1]), records), _TITLE_ROWS))
+    position = find_header([row for _, row in top], wanted)
+    return None if position is None else top[position]
+
+
+def enough(records: Iterable[Numbered], limit: int | None) -> Iterator[Numbered]:
+    """Stops once `limit` rows under any header are certain to have been seen."""
+    left = math.inf if limit is None else limit + _TITLE_ROWS
+    for record in records:
+        yield record
+        left -= limit is not None and bool(filled(record[1]))
+        if not left:
+            return

@@ -69,6 +69,12 @@ def check_cell_count(source: str, rows: int, columns: int) -> None:
         )
 
 
+def check_width(source: str, rows: int, columns: int) -> None:
+    """A small file of short rows under a huge header would take hours to fill in."""
+    if columns > limits.STREAMED_COLUMNS:
+        check_cell_count(source, rows, columns)
+
+
 def check_unpacked_size(source: str, size: int) -> None:
     if size > limits.UNPACKED_BYTES:
         raise TaskfitError(

@@ -5,11 +5,12 @@ from typing import final
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import one_hot
 
 from taskfit.generators.evidence import Embedded
 
 _TINY = 1e-8
+_ROWS = 64
 _MOST_SHOTS, _MOST_CLASSES = 8, 30
 """The learned scale is not extrapolated far beyond the episodes that it was learned on."""
 _SCALE_SPREAD = 0.3
@@ -65,13 +66,12 @@ class Head(nn.Module):
         if not len(task.targets):
             return 1.0
         logits, targets = self.leave_one_out(task)
-        steps = [step / 20 for step in range(-40, 61)]
-        costs = [
-            cross_entropy(math.exp(step) * logits, targets, reduction="sum").item()
-            + (step / _SCALE_SPREAD) ** 2 / 2
-            for step in steps
-        ]
-        return math.exp(steps[costs.index(min(costs))])
+        steps = torch.arange(-40, 61, device=logits.device) / 20
+        costs = (steps / _SCALE_SPREAD) ** 2 / 2
+        for rows, own in zip(logits.split(_ROWS), targets.split(_ROWS), strict=True):
+            scaled = steps.exp()[:, None, None] * rows
+            costs += (scaled.logsumexp(2) - scaled[:, torch.arange(len(own)), own]).sum(1)
+        return math.exp(steps[costs.argmin()].item())
 
     def _solve(self, task: Embedded) -> tuple[Tensor, Tensor]:
         """m [classes, features] and M [features, features]."""

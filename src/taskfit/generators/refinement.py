@@ -32,10 +32,8 @@ def refine(
     """Adam on U and V. With `steps` None, a task too large for one step gets more of them."""
     if steps == 0 or not evidence.texts:
         return adapter
-    lengths = cache.lengths(evidence.texts)
-    budget = _ACTIVATIONS // (cache.encoder.wired.width * min(cache.top, cache.encoder.wired.depth))
-    if steps is None:
-        steps = round(settings.steps * min(max(sum(lengths) / budget, 1), _MOST_ROUNDS))
+    lengths, budget = cache.lengths(evidence.texts), _budget(cache)
+    steps, _ = plan(cache, evidence, settings, steps)
     kernels = {name: v.detach().clone().requires_grad_() for name, v in adapter.kernels.items()}
     optimiser = torch.optim.Adam(kernels.values(), lr=settings.rate_for(len(evidence.texts)))
     for _ in range(steps):
@@ -49,10 +47,26 @@ def refine(
     return adapter.replace({name: value.detach() for name, value in kernels.items()})
 
 
+def plan(
+    cache: TrunkCache, evidence: Evidence, settings: Refinement, steps: int | None
+) -> tuple[int, int]:
+    """The number of steps, and the tokens that each reads."""
+    budget, tokens = _budget(cache), sum(cache.lengths(evidence.texts))
+    if steps is None:
+        steps = round(settings.steps * min(max(tokens / budget, 1), _MOST_ROUNDS))
+    return steps, min(sum(cache.lengths(evidence.all_texts)), budget)
+
+
 def leave_one_out_loss(head: Head, task: Embedded) -> Tensor:
     """Cross-entropy, every class weighted alike. Fitting the examples themselves is too easy."""
     logits, targets = head.leave_one_out(task)
     return cross_entropy(logits, targets, weight=1 / task.counts.clamp(min=1).to(logits.dtype))
+
+
+def _budget(cache: TrunkCache) -> int:
+    """The most tokens in a step."""
+    wired = cache.encoder.wired
+    return int(_ACTIVATIONS // (wired.width * min(cache.top, wired.depth)))
 
 
 def _classes(evidence: Evidence) -> list[tuple[str | None, list[int]]]:

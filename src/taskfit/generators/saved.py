@@ -95,8 +95,4 @@ def find_generator(name: str) -> Path:
             f"There is no generator {name!r}.{suggestion(name, shipped)} Give a shipped one "
             f"({listing(shipped)}), a folder written by taskfit train, or a Hub id."
         )
-    cached = hub.cached_folder(name, None, GENERATORS.file)
-    if cached is not None and any(cached.glob("*.safetensors")):
-        return cached
-    files = [GENERATORS.file, "tensors-*.safetensors", f"{MAIN}/*"]
-    return hub.download(name, None, files, "generator")
+    return hub.stored_folder(name, GENERATORS.kind, f"{MAIN}/*")

@@ -15,6 +15,7 @@ import torch
 
 from taskfit.data.columns import Columns
 from taskfit.errors import TaskfitError, brief, suggestion
+from taskfit.runtimes.names import RuntimeName
 from taskfit.serving.definitions import Definition
 from taskfit.serving.lanes import Lane
 from taskfit.serving.refusals import Refusal
@@ -23,7 +24,8 @@ from taskfit.tasks.classifier import Classifier
 from taskfit.tasks.extractor import Extractor
 from taskfit.tasks.fitted import FittedTask
 from taskfit.tasks.fitted_fields import FittedFields
-from taskfit.tasks.loading import load
+from taskfit.tasks.loading import open_task
+from taskfit.tasks.places import find_tasks
 from taskfit.tasks.together import label_together
 
 log = logging.getLogger(__name__)
@@ -61,6 +63,13 @@ def _classify(pairs: list[tuple[FittedTask, str]]) -> list[dict[str, Any]]:
     return [{"label": label, "confidence": sure} for label, sure in label_together(pairs)]
 
 
+def _warmed(task: FittedTask | FittedFields) -> FittedTask | FittedFields:
+    """Making an ONNX session takes seconds, which no request should wait for."""
+    if isinstance(task, FittedTask) and task.runtime != "torch":
+        task.probabilities(["a"])
+    return task
+
+
 @final
 class Service:
     """Fits and removals run on the fitting lane, one at a time and in order."""
@@ -71,16 +80,17 @@ class Service:
         workspace: Path | None,
         device: str | None,
         models: Mapping[str, str | None],
+        runtime: RuntimeName = "torch",
     ) -> None:
-        self._device, self._models = device, models
+        self._device, self._models, self._runtime = device, models, runtime
         self._workspace = None if workspace is None else Workspace(workspace)
         self._tasks: dict[str, Served] = {}
         self._changing = threading.Lock()
         stored = self._workspace.names() if self._workspace else []
-        for folder in folders:
-            if (name := folder.resolve().name) in (*self._tasks, *stored):
-                raise TaskfitError(f"Two tasks are named {name!r}. Rename the folder {folder}.")
-            self._tasks[name] = Served(name, load(folder, device=device)._fitted(), fixed=True)
+        for place in find_tasks(folders):
+            if (name := place.name) in (*self._tasks, *stored):
+                raise TaskfitError(f"Two tasks are named {name!r}. Rename {place.folder}.")
+            self._tasks[name] = Served(name, self._open(place.folder), fixed=True)
         for name in stored:
             self._reopen(name)
         threads = torch.get_num_threads()
@@ -135,9 +145,8 @@ class Service:
         texts = [example.text for example in definition.examples]
         task: Any
         if definition.fields is None:
-            classifier = Classifier(definition.labels, device=self._device).set_params(
-                **self._models
-            )
+            classifier = Classifier(definition.labels, runtime=self._runtime, device=self._device)
+            classifier.set_params(**self._models)
             task = classifier.fit(
                 texts, [example.label for example in definition.examples]
             )._fitted()
@@ -151,7 +160,7 @@ class Service:
         task = replace(
             task, record=task.record.model_copy(update={"columns": columns or Columns()})
         )
-        task.save(self.workspace.path(name, TASK))
+        _warmed(task).save(self.workspace.path(name, TASK))
         self.workspace.write(name, EXAMPLES, definition)
         with self._changing:
             self._tasks[name] = served = Served(name, task, fixed=False)
@@ -171,10 +180,13 @@ class Service:
         if self._workspace is not None:
             self._workspace.close()
 
+    def _open(self, folder: Path) -> FittedTask | FittedFields:
+        return _warmed(open_task(folder, self._device, self._runtime))
+
     def _reopen(self, name: str) -> None:
         """One task that cannot be opened must not keep the others from being served."""
         try:
             if (folder := self.workspace.path(name, TASK)).exists():
-                self._tasks[name] = Served(name, load(folder, device=self._device)._fitted(), False)
+                self._tasks[name] = Served(name, self._open(folder), False)
         except TaskfitError as error:
             log.error("%s is not served. %s", name, error)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,9 +14,11 @@ from sklearn.utils import Tags
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.fitting import Fitter
 from taskfit.generators.saved import open_generator
+from taskfit.runtimes.names import RuntimeName, runtime_name
 from taskfit.tasks.classes import gather
+from taskfit.tasks.cut_texts import warn_of_cut_texts
 from taskfit.tasks.estimate import estimate as estimate_accuracy
-from taskfit.tasks.fitted import FittedTask, warn_of_cut_texts
+from taskfit.tasks.fitted import FittedTask
 from taskfit.tasks.inputs import as_texts
 from taskfit.tasks.options import NotFittedError, fit_options
 from taskfit.tasks.record import TaskRecord
@@ -33,6 +36,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         steps: Refinement steps on the examples; 0 is pure generation.
         control: `"frozen"` uses no adapter, `"shared"` only its task-independent part.
         max_length: Tokens read of each text. By default, the backbone's usual number.
+        runtime: What predicts: `"torch"`, `"onnx"` or `"onnx-int8"`. Fitting is always in torch.
         device: A torch device. By default a CUDA GPU if there is one, else the CPU.
         seed: For every random choice in `fit`.
 
@@ -40,6 +44,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         classes_: The labels, sorted; the columns of `predict_proba` are in this order.
         estimate_: Cross-validated scores if `fit` was asked and had enough examples, else None.
     """
+
+    runtime: RuntimeName = "torch"  # For estimators that were pickled without one.
 
     def __init__(
         self,
@@ -50,6 +56,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         steps: int | Literal["auto"] = "auto",
         control: Literal["frozen", "shared"] | None = None,
         max_length: int | None = None,
+        runtime: RuntimeName = "torch",
         device: str | None = None,
         seed: int = 0,
     ) -> None:
@@ -59,22 +66,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.steps = steps
         self.control = control
         self.max_length = max_length
+        self.runtime = runtime
         self.device = device
         self.seed = seed
 
     def fit(self, X: Any = None, y: Any = None, *, estimate: bool = False) -> Self:
         """Fits on texts `X` with labels `y`, or on `labels` alone.
 
-        With `estimate`, also cross-validates into `estimate_`, which costs up to five more fits.
+        With `estimate`, also cross-validates into `estimate_`, which up to doubles the time.
         """
-        options = fit_options(self)
+        options, runtime = fit_options(self), runtime_name(self.runtime)
         classes, evidence = gather(self.labels, X, y)
         generator, encoder = open_generator(
             options.generator, options.backbone, self.device, options.seed
         )
         spec, length = generator.settings.adapter, encoder.max_length(options.max_length)
         cache = TrunkCache(encoder, spec.layers, length, _CACHE_MEGABYTES)
-        warn_of_cut_texts(cache.lengths(evidence.texts).count(length), length, encoder)
+        warn_of_cut_texts(cache.lengths(evidence.texts).count(length), (length, encoder.longest))
         steps = None if options.steps == "auto" else options.steps
         fitter = Fitter(generator, cache, steps, options.control, options.seed)
         adapter, weight = fitter(evidence)
@@ -88,7 +96,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         )
         labels = [entry.label for entry in classes]
         scores = estimate_accuracy(fitter, evidence, labels) if estimate else None
-        self._adopt(FittedTask(record, adapter, weight, self.device))
+        self._adopt(FittedTask(record, adapter, weight, self.device, runtime))
         self.estimate_ = scores
         return self
 
@@ -115,7 +123,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _restored(cls, task: FittedTask) -> Self:
         described = {entry.label: entry.description for entry in task.record.classes}
         labels = described if task.record.declared else None
-        classifier = cls(labels, device=task.device, **task.record.fitted_with.model_dump())
+        options = task.record.fitted_with.model_dump()
+        classifier = cls(labels, runtime=task.runtime, device=task.device, **options)
         classifier._adopt(task)
         return classifier
 
@@ -128,4 +137,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _fitted(self) -> FittedTask:
         if not hasattr(self, "_task"):
             raise NotFittedError("This Classifier is not fitted yet. Call fit first.")
+        if self.runtime != self._task.runtime:
+            self._task = replace(self._task, runtime=runtime_name(self.runtime))
         return self._task

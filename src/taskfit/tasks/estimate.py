@@ -1,8 +1,7 @@
-"""An accuracy estimate from the examples alone, by cross-validation of the whole fit."""
+"""An accuracy estimate from the examples alone, for less than the cost of one more fit."""
 
 import random
 from collections.abc import Sequence
-from statistics import median
 
 from taskfit.data.labels import Label
 from taskfit.evaluation.metrics import Scores, score
@@ -10,32 +9,30 @@ from taskfit.generators.evidence import Evidence
 from taskfit.generators.fitting import Fitter
 
 FEWEST_EXAMPLES = 10
-_MOST_FOLDS = 5
-_ENOUGH, _MOST_IN_A_FOLD = 150, 500
+_ENOUGH, _MOST_HELD = 150, 500
+_EFFORT = 0.7
+"""Of the fit's refinement, for all folds together. Each also embeds every example once."""
 
 
 def estimate(fitter: Fitter, evidence: Evidence, labels: Sequence[Label]) -> Scores | None:
-    """Each fold is predicted by a task generated and refined without it. None if too few."""
-    truth: list[Label] = []
-    predicted: list[Label] = []
-    for fold in folds(evidence, random.Random(fitter.seed)):
-        rest = sorted(set(range(len(evidence.texts))) - set(fold))
-        adapter, weight = fitter(evidence.subset(rest))
-        held_out = evidence.subset(fold)
-        logits = fitter.cache.embed(held_out.texts, adapter) @ weight.T
-        truth += [labels[target] for target in held_out.targets]
-        predicted += [labels[target] for target in logits.argmax(1).tolist()]
-        if len(truth) >= _ENOUGH:
-            break
-    return score(truth, predicted) if truth else None
+    """Each fold is predicted under an adapter made without it. None with too few examples."""
+    parts = folds(evidence, random.Random(fitter.seed))
+    truth = [labels[evidence.targets[position]] for fold in parts for position in fold]
+    found = [
+        n for fold in parts for n in fitter.cross_predict(evidence, fold, _EFFORT / len(parts))
+    ]
+    return score(truth, [labels[number] for number in found]) if parts else None
 
 
 def folds(evidence: Evidence, rng: random.Random) -> list[list[int]]:
-    """Stratified. A class's only example is never held out: its class would be another task."""
+    """Stratified: two halves or, of many examples, one part that is large enough.
+
+    A class's only example is never held out: its class would be another task.
+    """
     classes = [members for members in evidence.by_class() if len(members) > 1]
     order = [position for members in classes for position in rng.sample(members, len(members))]
     if len(order) < FEWEST_EXAMPLES:
         return []
-    # No more folds than a class has examples, so that every class loses the same share.
-    count = max(min(int(median(map(len, classes))), _MOST_FOLDS), len(order) // _MOST_IN_A_FOLD)
-    return [order[start::count] for start in range(count)]
+    if len(order) < 2 * _ENOUGH:
+        return [order[::2], order[1::2]]
+    return [order[:: max(min(len(order) // _ENOUGH, 5), len(order) // _MOST_HELD)]]

@@ -15,6 +15,7 @@ from taskfit.backbones.spans import Decoding, Guide, Passage
 from taskfit.backbones.text_to_text import TextToText
 from taskfit.backbones.windows import windows
 from taskfit.data.results import Answer
+from taskfit.tasks.places import backbone_beside
 from taskfit.tasks.record import TASKS, ExtractorRecord
 
 _CHUNK = 512
@@ -48,11 +49,15 @@ def windows_of(backbone: TextToText, texts: Sequence[str], size: int) -> list[Wi
 
 @dataclass(frozen=True, eq=False)
 class FittedFields:
-    """`adapters`: one for each of the record's fields."""
+    """`adapters`: one for each of the record's fields.
+
+    `copy`: the folder of a backbone that came with the task.
+    """
 
     record: ExtractorRecord
     adapters: Sequence[Adapter | None]
     device: str | None
+    copy: Path | None = None
 
     @classmethod
     def restored(
@@ -62,10 +67,11 @@ class FittedFields:
         tensors: Mapping[str, Tensor],
         device: str | None,
     ) -> Self:
-        backbone = load_text_to_text(record.backbone, device)
+        copy = backbone_beside(folder, record.backbone)
+        backbone = load_text_to_text(record.backbone, device, copy)
         if record.adapter is None:
             TASKS.check_tensors(folder, tensors, {})
-            return cls(record, [None] * len(record.fields), device)
+            return cls(record, [None] * len(record.fields), device, copy)
         neutral = backbone.neutral_adapter(record.adapter, torch.Generator())
         keys = [
             {name: _stored_as(field, name, tensors) for name in neutral.tensors}
@@ -75,7 +81,7 @@ class FittedFields:
         TASKS.check_tensors(folder, tensors, expected)
         moved = {key: value.to(backbone.device) for key, value in tensors.items()}
         adapters = [neutral.replace({n: moved[key] for n, key in names.items()}) for names in keys]
-        return cls(record, adapters, device)
+        return cls(record, adapters, device, copy)
 
     def save(self, folder: Path) -> None:
         TASKS.check_output(folder)
@@ -83,7 +89,7 @@ class FittedFields:
 
     @cached_property
     def backbone(self) -> TextToText:
-        return load_text_to_text(self.record.backbone, self.device)
+        return load_text_to_text(self.record.backbone, self.device, self.copy)
 
     def details(
         self, texts: Sequence[str], on_progress: Callable[[float], object] = lambda share: None

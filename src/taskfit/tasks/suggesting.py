@@ -61,5 +61,5 @@ def _read(task: FittedTask | FittedFields, texts: list[str]) -> tuple[Any, Any]:
         vectors = task.encoder.embed(
             task.encoder.tokenize(texts, task.record.max_length), task.adapter
         )
-        best, second = (vectors @ task.weight.T).softmax(1).topk(2).values.T
-    return (1 - best + second).cpu().numpy(), vectors.cpu().numpy()
+        best, second = task.head(vectors).topk(2).values.T
+    return (1 - best + second).numpy(), vectors.cpu().numpy()

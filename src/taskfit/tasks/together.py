@@ -1,30 +1,77 @@
-"""Classifying texts for several tasks in the same passes through their backbone."""
+"""Several tasks in the same passes through their backbone."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import torch
 
 from taskfit.data.results import Answer
-from taskfit.tasks.fitted import FittedTask
+from taskfit.tasks.cut_texts import Limit
+from taskfit.tasks.fitted import FittedTask, classify
+from taskfit.tasks.fitted_fields import FittedFields
+
+
+@dataclass(frozen=True)
+class Answered:
+    """`answers`: by task, then text, then field. `cut`: texts that reached each limit."""
+
+    answers: list[list[list[Answer]]]
+    cut: Counter[Limit]
+
+
+def answer_together(
+    tasks: Sequence[FittedTask | FittedFields],
+    texts: Sequence[Sequence[str]],
+    on_progress: Callable[[float], object] = lambda share: None,
+) -> Answered:
+    """`texts`: each task's own. Classifiers that read the same texts alike share the trunk."""
+    groups: dict[object, list[int]] = defaultdict(list)
+    for n, task in enumerate(tasks):
+        shares = isinstance(task, FittedTask) and (task.encoder, task.runtime, task.limit)
+        groups[(shares, tuple(texts[n])) if shares else n].append(n)
+    found: dict[int, list[list[Answer]]] = {}
+    cut: Counter[Limit] = Counter()
+    for numbers in groups.values():
+
+        def advance(share: float, size: int = len(numbers)) -> None:
+            on_progress((len(found) + share * size) / len(tasks))
+
+        own = texts[numbers[0]]
+        if alike := {n: task for n in numbers if isinstance(task := tasks[n], FittedTask)}:
+            probabilities, count = classify(list(alike.values()), own, advance)
+            for (n, task), rows in zip(alike.items(), probabilities, strict=True):
+                found[n] = [[answer] for answer in task.best(rows)]
+            cut[alike[numbers[0]].limit] += count
+        else:
+            found[numbers[0]] = tasks[numbers[0]].answers(own, advance)
+    return Answered([found[n] for n in range(len(tasks))], cut)
 
 
 @torch.no_grad()
 def label_together(pairs: Sequence[tuple[FittedTask, str]]) -> list[Answer]:
-    """Each text's label under its own task. Every row of a batch carries its own adapter."""
+    """Each text's label under its own task. In torch, every row of a batch has its own adapter."""
     alike: dict[object, dict[FittedTask, list[str]]] = defaultdict(lambda: defaultdict(list))
     for task, text in dict.fromkeys(pairs):
-        alike[task.encoder, task.record.adapter][task].append(text)
+        kind = (task.encoder, task.record.adapter) if task.runtime == "torch" else task
+        alike[kind][task].append(text)
     found: dict[tuple[FittedTask, str], Answer] = {}
     for texts_of in alike.values():
-        encoder = next(iter(texts_of)).encoder
-        tokens = [
-            r for t, own in texts_of.items() for r in encoder.tokenize(own, t.record.max_length)
-        ]
-        adapters = [t.adapter for t, own in texts_of.items() for _ in own if t.adapter is not None]
-        vectors = encoder.embed(tokens, adapters or None).split(list(map(len, texts_of.values())))
-        for (task, texts), own in zip(texts_of.items(), vectors, strict=True):
-            filled = own.new_tensor([[bool(text.strip())] for text in texts])
-            answers = task.best((filled * own @ task.weight.T).cpu().double().softmax(1))
-            found |= {(task, text): answer for text, answer in zip(texts, answers, strict=True)}
+        for (task, texts), rows in zip(texts_of.items(), _by_row(texts_of), strict=True):
+            found |= {(task, t): answer for t, answer in zip(texts, task.best(rows), strict=True)}
     return [found[pair] for pair in pairs]
+
+
+def _by_row(texts_of: dict[FittedTask, list[str]]) -> list[torch.Tensor]:
+    """Each task's probabilities: [its texts, its classes]."""
+    first = next(iter(texts_of))
+    if first.runtime != "torch":
+        return classify([first], texts_of[first])[0]
+    encoder = first.encoder
+    tokens = [r for t, own in texts_of.items() for r in encoder.tokenize(own, t.record.max_length)]
+    adapters = [t.adapter for t, own in texts_of.items() for _ in own if t.adapter is not None]
+    vectors = encoder.embed(tokens, adapters or None).split(list(map(len, texts_of.values())))
+    return [
+        task.head(own * own.new_tensor([[bool(text.strip())] for text in texts]))
+        for (task, texts), own in zip(texts_of.items(), vectors, strict=True)
+    ]

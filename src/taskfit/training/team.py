@@ -7,7 +7,7 @@ from typing import TypeVar, final
 import torch
 from torch import nn
 
-from taskfit.errors import TaskfitError
+from taskfit.backbones.wiring import is_mixed
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -21,13 +21,7 @@ class Team:
     """
 
     def __init__(self, device: str | None = None, precision: str | None = None) -> None:
-        precision = precision or os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
-        if precision not in ("no", "fp32", "bf16"):
-            raise TaskfitError(
-                f"The precision {precision} is not supported: T5 overflows in fp16, and an inner "
-                "loop's gradients underflow. Use bf16 or fp32."
-            )
-        self.mixed = precision == "bf16"
+        self.mixed = is_mixed(precision or os.environ.get("ACCELERATE_MIXED_PRECISION", "no"))
         self.device, self.rank, self.size = device, 0, 1
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             from accelerate import PartialState

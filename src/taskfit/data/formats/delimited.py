@@ -5,37 +5,40 @@ import csv
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, BinaryIO, NamedTuple
 
 from taskfit import limits
 from taskfit.data.decoding import TextFile
-from taskfit.data.grid import find_header, recognised, table_from
-from taskfit.data.table import Table, oversized_cell
+from taskfit.data.grid import enough, find_header, header_of, recognised, stream_from
+from taskfit.data.stream import Numbered, Stream
+from taskfit.data.table import oversized_cell
 from taskfit.errors import TaskfitError, listing
 
 log = logging.getLogger(__name__)
 
 _DELIMITERS = ",;\t|"
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _LINES_NAMED = 200, 5
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%?\s*")
 
 
-def read(file: TextFile, wanted: Collection[str], usual_delimiter: str = ",") -> Table:
+def read(
+    file: TextFile, wanted: Collection[str], limit: int | None, usual_delimiter: str = ","
+) -> Stream:
     candidates = dict.fromkeys(usual_delimiter + _DELIMITERS)  # The first wins a tie.
     delimiter = _stated_delimiter(file) or max(
         candidates, key=lambda candidate: _fit(file, candidate, wanted)
     )
     try:
-        return _table(file, wanted, delimiter=delimiter)
+        return _table(file, wanted, limit, delimiter=delimiter)
     except TaskfitError as error:
         # Programs that write tabs often do not quote; people who type commas add a space.
         other = {"quoting": csv.QUOTE_NONE} if delimiter == "\t" else {"skipinitialspace": True}
         try:
-            table = _table(file, wanted, delimiter=delimiter, **other)
+            table = _table(file, wanted, limit, delimiter=delimiter, **other)
         except TaskfitError:
             raise error from None
         if delimiter == "\t":
@@ -45,18 +48,23 @@ def read(file: TextFile, wanted: Collection[str], usual_delimiter: str = ",") ->
 
 def has_known_header(file: TextFile, wanted: Collection[str]) -> bool:
     """Whether a file of unknown format is a table of several columns, rather than plain lines."""
-    first = file.open().readline(10_000)
+    first = file.head.open().readline(10_000)
     # A space after the delimiter is a sign of prose.
     fits = (_fit(file, mark, wanted) for mark in _DELIMITERS if f"{mark} " not in first)
     return any(any(fit.names) and fit.splits for fit in fits)
 
 
-def write(table: Table, file: BinaryIO, delimiter: str, *, raw: bool, mark: bool) -> None:
+def write(table: Stream, file: BinaryIO, delimiter: str, *, raw: bool, mark: bool) -> None:
     """`mark`: start with a BOM if there are accents, without which Excel garbles them."""
-    if mark and not all(cell.isascii() for row in (table.columns, *table.rows) for cell in row):
+    columns = table.header.columns
+    if mark and not all(cell.isascii() for row in chain([columns], table.rows()) for cell in row):
         file.write(codecs.BOM_UTF8)
+    write_rows(chain([columns], table.rows()), file, delimiter, raw=raw)
+
+
+def write_rows(rows: Iterable[list[str]], file: BinaryIO, delimiter: str, *, raw: bool) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"), delimiter=delimiter)
-    for row in (table.columns, *table.rows):
+    for row in rows:
         writer.writerow(row if raw else map(neutralised, row))
 
 
@@ -66,14 +74,14 @@ def neutralised(cell: str) -> str:
 
 
 def _stated_delimiter(file: TextFile) -> str | None:
-    stated = _SEP_LINE.fullmatch(file.open().readline(100))
+    stated = _SEP_LINE.fullmatch(file.head.open().readline(100))
     return stated[1] if stated and stated[1] not in '"\r' else None
 
 
-def _records(file: TextFile, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
+def _records(file: TextFile, **dialect: Any) -> Iterator[Numbered]:
     """Each record with the line that it starts on."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    lines: Iterator[str] = file.open()
+    lines: Iterator[str] = file.lines()
     if _stated_delimiter(file):
         lines = chain(["\n"], islice(lines, 1, None))
     reader, start = csv.reader(lines, **dialect), 1
@@ -102,7 +110,7 @@ class _Fit(NamedTuple):
 
 def _fit(file: TextFile, delimiter: str, wanted: Collection[str]) -> _Fit:
     try:
-        rows = [row for _, row in islice(_records(file.head(), delimiter=delimiter), _SAMPLE_ROWS)]
+        rows = [row for _, row in islice(_records(file.head, delimiter=delimiter), _SAMPLE_ROWS)]
     except TaskfitError:
         return _Fit()
     header = find_header(rows, wanted)
@@ -114,32 +122,45 @@ def _fit(file: TextFile, delimiter: str, wanted: Collection[str]) -> _Fit:
     return _Fit(recognised(rows[header], wanted), splits, evenness, -header, width)
 
 
-def _table(file: TextFile, wanted: Collection[str], **dialect: Any) -> Table:
-    records = list(_records(file, strict=True, **dialect))
-    lines, rows = [line for line, _ in records], [row for _, row in records]
-    header = find_header(rows, wanted)
+def _table(file: TextFile, wanted: Collection[str], limit: int | None, **dialect: Any) -> Stream:
+    def raw() -> Iterator[Numbered]:
+        return enough(_records(file, strict=True, **dialect), limit)
+
+    header, names = header_of(raw(), wanted) or (None, [])
     if header is not None:
-        _check_widths(file.source, len(rows[header]), records[header + 1 :])
-        if len(rows[header]) > 1:  # Then a line of spaces is no row.
-            rows = [[] if len(row) == 1 and row[0].isspace() else row for row in rows]
-    return table_from(file.source, rows, lines, header, "line")
+        _check_widths(file.source, len(names), (r for r in raw() if r[0] > header))
+
+    def records() -> Iterator[Numbered]:
+        for line, row in raw():
+            # Among several columns, a line of spaces is no row.
+            yield line, [] if len(names) > 1 and len(row) == 1 and row[0].isspace() else row
+
+    return stream_from(file.source, records, header, "line")
 
 
-def _check_widths(source: str, width: int, records: list[tuple[int, list[str]]]) -> None:
-    records = [(line, row) for line, row in records if any(cell.strip() for cell in row)]
-    counts = Counter(len(row) for _, row in records)
+def _check_widths(source: str, width: int, records: Iterable[Numbered]) -> None:
+    counts: Counter[int] = Counter()
+    first: dict[tuple[int, bool], int] = {}
+    short: list[int] = []
     for line, row in records:
+        if any(cell.strip() for cell in row):
+            counts[len(row)] += 1
+            if len(row) > width:
+                first.setdefault((len(row), any(row[width:])), line)
+            elif len(row) < width and len(short) < _LINES_NAMED:
+                short.append(line)
+    for (cells, overflows), line in first.items():
         # Some programs end every row but the header with a delimiter.
-        trailing = not any(row[width:]) and counts[len(row)] > len(records) / 2
-        if len(row) > width and not trailing:
+        if overflows or counts[cells] <= counts.total() / 2:
             raise TaskfitError(
-                f"{source}, line {line}: the row has {len(row)} cells and the header {width}. "
+                f"{source}, line {line}: the row has {cells} cells and the header {width}. "
                 "Put quotes around a text that holds the delimiter."
             )
-    if short := [line for line, row in records if len(row) < width]:
+    if short:
+        more = sum(rows for cells, rows in counts.items() if cells < width) - len(short)
         log.warning(
             "%s, line %s: fewer cells than the header's %d. The missing ones are read as empty.",
             source,
-            listing(short, 5),
+            listing(short) + f" and {more} more" * bool(more),
             width,
         )

@@ -1,78 +1,76 @@
-"""JSON and JSON Lines. Numbers keep their spelling: 1.10 is not rewritten as 1.1."""
+"""Tables in JSON and JSON Lines."""
 
 import json
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, BinaryIO
 
-from taskfit import limits
 from taskfit.data.decoding import TextFile
-from taskfit.data.table import Table, Typed, check_cell_count
+from taskfit.data.formats.json_text import Json, is_scalar, items, parse
+from taskfit.data.source import whole
+from taskfit.data.stream import Numbered, Stream
+from taskfit.data.table import Table, Typed, check_width
 from taskfit.errors import TaskfitError
-
-
-class _Json(str):
-    """A value's own JSON text."""
-
 
 _ABSENT = Typed("")
 """A key that a row lacks, which is not the same as null."""
 
 
-def read(file: TextFile, *, by_line: bool) -> Table:
+def read(file: TextFile, limit: int | None, *, by_line: bool) -> Stream:
     """Either layout is taken under either extension; `by_line` says which one to blame."""
-    first, second = (_read_lines, _read_whole) if by_line else (_read_whole, _read_lines)
+    first, second = (_read_lines, _read_document) if by_line else (_read_document, _read_lines)
     try:
-        return first(file)
+        return first(file, limit)
     except TaskfitError as error:
         try:
-            return second(file)
+            return second(file, limit)
         except TaskfitError:
             raise error from None
 
 
-def write(table: Table, file: BinaryIO, *, by_line: bool) -> None:
-    names = table.unique_columns()
+def write(table: Stream, file: BinaryIO, *, by_line: bool) -> None:
+    names = table.header.unique_columns()
     file.write(b"" if by_line else b"[\n")
-    for number, row in enumerate(table.rows, start=1):
+    for number, row in enumerate(table.rows(), start=1):
         cells = zip(names, row, strict=True)
         record = _dump({name: _value(cell) for name, cell in cells if cell is not _ABSENT})
-        end = "\n" if by_line or number == len(table.rows) else ",\n"
+        end = "\n" if by_line or number == table.count else ",\n"
         # Half of a surrogate pair comes out as its JSON escape.
         file.write((record + end).encode(errors="backslashreplace"))
     file.write(b"" if by_line else b"]\n")
 
 
-def _read_lines(file: TextFile) -> Table:
-    lines = {number: line for number, line in enumerate(file.open(), start=1) if line.strip()}
-    records = [_parse(file.source, line.rstrip(), number) for number, line in lines.items()]
-    return _table(file.source, records, list(lines), "line")
+def _read_lines(file: TextFile, limit: int | None) -> Stream:
+    def records() -> Iterator[tuple[int, Any]]:
+        lines = ((n, line) for n, line in enumerate(file.lines(), start=1) if line.strip())
+        return ((n, parse(file.source, line.rstrip(), n)) for n, line in islice(lines, limit))
+
+    return _table(file.source, records, "line")
 
 
-def _read_whole(file: TextFile) -> Table:
-    document = _parse(file.source, file.open().read(), 1)
-    records = _records(file.source, document) if isinstance(document, dict) else document
-    if not isinstance(records, list):
+def _read_document(file: TextFile, limit: int | None) -> Stream:
+    """A list streams. An object does not say where its rows are until it is read whole."""
+    if file.head.open().read().lstrip("\ufeff \t\r\n").startswith("["):
+        return _table(file.source, lambda: enumerate(islice(items(file), limit), start=1), "item")
+    document = parse(file.source, whole(file.data).decode(file.encoding), 1)
+    if not isinstance(document, dict):
         raise _no_table(file.source)
-    return _table(file.source, records, range(1, len(records) + 1), "item")
-
-
-def _is_scalar(value: Any) -> bool:
-    return not isinstance(value, list | dict)
+    records = _records(file.source, document)
+    return _table(file.source, lambda: enumerate(records, start=1), "item")
 
 
 def _records(source: str, document: dict[str, Any]) -> list[Any]:
     """The rows of an object: one list among other keys, or columns as pandas writes them."""
     values = list(document.values())
     lists = [value for value in values if isinstance(value, list)]
-    if all(map(_is_scalar, values)):
+    if all(map(is_scalar, values)):
         return [document]
     if len(lists) == 1:
         return lists[0]
     columns = [dict(enumerate(v)) if isinstance(v, list) else v for v in values]
     if all(isinstance(c, dict) and c.keys() == columns[0].keys() for c in columns) and all(
-        str(key).isdigit() and _is_scalar(cell) for c in columns for key, cell in c.items()
+        str(key).isdigit() and is_scalar(cell) for c in columns for key, cell in c.items()
     ):
         return [dict(zip(document, (c[key] for c in columns), strict=True)) for key in columns[0]]
     raise _no_table(source)
@@ -82,66 +80,35 @@ def _no_table(source: str) -> TaskfitError:
     return TaskfitError(f'{source} holds no table. Give a list of objects: [{{"text": ...}}, ...].')
 
 
-def _table(source: str, records: list[Any], lines: Sequence[int], unit: str) -> Table:
-    for line, record in zip(lines, records, strict=True):
+def _table(source: str, records: Callable[[], Iterable[tuple[int, Any]]], unit: str) -> Stream:
+    names: dict[str, None] = {}
+    count, has_header = 0, False
+    for line, record in records():
         if isinstance(record, list):
             raise TaskfitError(
                 f'{source}, {unit} {line}: a row is a list. Give an object: {{"text": ...}}.'
             )
-    has_header = any(isinstance(record, dict) for record in records)
-    objects = [record if isinstance(record, dict) else {"text": record} for record in records]
-    columns = list(dict.fromkeys(name for record in objects for name in record)) or ["text"]
-    check_cell_count(source, len(objects), len(columns))
-    rows = [[_cell(row[name]) if name in row else _ABSENT for name in columns] for row in objects]
-    return Table(source, columns, rows, lines, unit, has_header)
+        names |= dict.fromkeys(_as_object(record))
+        count, has_header = count + 1, has_header or isinstance(record, dict)
+        check_width(source, count, len(names))
+    columns = list(names) or ["text"]
+
+    def numbered() -> Iterator[Numbered]:
+        for line, record in records():
+            row = _as_object(record)
+            yield line, [_cell(row[name]) if name in row else _ABSENT for name in columns]
+
+    return Stream(Table(source, columns, [], (), unit, has_header), count, numbered)
 
 
-def _parse(source: str, text: str, line: int) -> Any:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(record := dict(pairs)) < len(pairs):
-            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise TaskfitError(
-                f"{source}, from line {line}: the key {key!r} is repeated. Keep one."
-            )
-        return record
-
-    try:
-        document = json.loads(
-            text.removeprefix("\ufeff"),
-            parse_int=_Json,
-            parse_float=_Json,
-            parse_constant=_Json,
-            object_pairs_hook=unique,
-            strict=False,
-        )
-        _check_depth(document)
-    except json.JSONDecodeError as error:
-        raise TaskfitError(
-            f"{source}, line {line + error.lineno - 1}: not valid JSON ({error.msg}, column "
-            f"{error.colno}). Mend that line."
-        ) from None
-    except RecursionError:
-        raise TaskfitError(
-            f"{source}, from line {line}: the nesting is deeper than the limit of "
-            f"{limits.JSON_DEPTH} levels. Flatten the rows."
-        ) from None
-    return document
-
-
-def _check_depth(document: Any) -> None:
-    level = [document]
-    for _ in range(limits.JSON_DEPTH + 1):
-        nested = [value for value in level if not _is_scalar(value)]
-        if not nested:
-            return
-        level = [item for v in nested for item in (v.values() if isinstance(v, dict) else v)]
-    raise RecursionError
+def _as_object(record: Any) -> dict[str, Any]:
+    return record if isinstance(record, dict) else {"text": record}
 
 
 def _cell(value: Any) -> str:
     if type(value) is str:
         return value
-    text = _Json(_dump(value))
+    text = Json(_dump(value))
     if text in ("null", "NaN"):
         return Typed("", None, text)
     try:
@@ -153,7 +120,7 @@ def _cell(value: Any) -> str:
 def _value(cell: str) -> Any:
     if not isinstance(cell, Typed):
         return cell
-    if isinstance(cell.native, _Json):
+    if isinstance(cell.native, Json):
         return cell.native
     value = cell.value
     if value is None or isinstance(value, bool | list | dict):
@@ -163,7 +130,7 @@ def _value(cell: str) -> Any:
 
 
 def _dump(value: Any) -> str:
-    if isinstance(value, _Json):
+    if isinstance(value, Json):
         return value
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_dump(str(k))}: {_dump(v)}" for k, v in value.items()) + "}"

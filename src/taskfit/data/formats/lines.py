@@ -1,19 +1,26 @@
 """Plain text, one text a line."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import BinaryIO
 
 from taskfit.data.decoding import TextFile
+from taskfit.data.stream import Numbered, Stream
 from taskfit.data.table import Table
 
 
-def read(file: TextFile) -> Table:
+def read(file: TextFile, limit: int | None) -> Stream:
     """Blank lines stay, so that output row N is input line N."""
-    rows = [[line.rstrip("\r\n")] for line in file.open()]
-    return Table(file.source, ["text"], rows, range(1, len(rows) + 1), has_header=False)
+
+    def numbered() -> Iterator[Numbered]:
+        return enumerate(([line.rstrip("\r\n")] for line in islice(file.lines(), limit)), start=1)
+
+    header = Table(file.source, ["text"], [], (), has_header=False)
+    return Stream(header, sum(1 for _ in numbered()), numbered)
 
 
-def write(table: Table, file: BinaryIO) -> None:
+def write(table: Stream, file: BinaryIO) -> None:
     """A table of one column. A line break in a cell becomes a space, so that rows stay lines."""
-    for (cell,) in table.rows:
+    for (cell,) in table.rows():
         file.write(re.sub("[\r\n]+", " ", cell).encode(errors="backslashreplace") + b"\n")

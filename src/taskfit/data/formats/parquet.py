@@ -1,41 +1,66 @@
 """Parquet. Columns that pass through keep their Arrow types."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from taskfit.data.table import Table, Typed, check_cell_count, check_unpacked_size
+from taskfit.data.source import Source
+from taskfit.data.stream import Numbered, Stream
+from taskfit.data.table import Table, Typed, check_unpacked_size
 from taskfit.errors import TaskfitError, first_line
 
 _BATCH_ROWS = 64
 """Few, so that one huge value, repeated through a dictionary, is noticed before it fills memory."""
+_GROUP_ROWS = 16_384
+_NUMBERS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
-def read(source: str, data: bytes) -> Table:
-    rows: list[list[str]] = []
+def read(source: Source) -> Stream:
+    with _opened(source) as file:
+        layout, names = file.metadata, file.schema_arrow.names
+        sizes = [layout.row_group(n).total_byte_size for n in range(layout.num_row_groups)]
+        check_unpacked_size(source.name, sum(sizes) if source.held else max(sizes, default=0))
+
+    def numbered() -> Iterator[Numbered]:
+        size = line = 0
+        with _opened(source) as file:
+            for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+                columns = [[_cell(scalar) for scalar in column] for column in batch.columns]
+                size = size * source.held + sum(len(cell) for column in columns for cell in column)
+                check_unpacked_size(source.name, size)
+                yield from enumerate(map(list, zip(*columns, strict=True)), start=line + 1)
+                line += batch.num_rows
+
+    return Stream(Table(source.name, names, [], (), "row"), layout.num_rows, numbered)
+
+
+def write(table: Stream, file: BinaryIO) -> None:
+    names = table.header.unique_columns()
+    found: list[set[Any]] = [set() for _ in names]
+    for row in table.rows():
+        for kinds, cell in zip(found, row, strict=True):
+            kinds.add(_kind(cell))
+    types = [next(iter(k)) if len(k := kinds - {None}) == 1 else pa.string() for kinds in found]
+    schema = pa.schema(zip(names, types, strict=True))
+    with pq.ParquetWriter(file, schema) as writer:
+        for part in table.parts(_GROUP_ROWS):
+            columns = map(_array, zip(*part.rows, strict=True), types)
+            writer.write_table(pa.table(list(columns), schema=schema))
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Any]:
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        layout, size = file.metadata, 0
-        check_cell_count(source, layout.num_rows, layout.num_columns)
-        groups = map(layout.row_group, range(layout.num_row_groups))
-        check_unpacked_size(source, sum(group.total_byte_size for group in groups))
-        for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-            columns = [[_cell(scalar) for scalar in column] for column in batch.columns]
-            size += sum(len(cell) for column in columns for cell in column)
-            check_unpacked_size(source, size)
-            rows += map(list, zip(*columns, strict=True))
+        with source.open() as data:
+            yield pq.ParquetFile(data, buffer_size=1 << 20, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         raise TaskfitError(
-            f"{source} is not a readable Parquet file ({first_line(error)}). Export it again."
+            f"{source.name} is not a readable Parquet file ({first_line(error)}). Export it again."
         ) from error
-    return Table(source, file.schema_arrow.names, rows, range(1, len(rows) + 1), "row")
-
-
-def write(table: Table, file: BinaryIO) -> None:
-    columns = [_array([row[n] for row in table.rows]) for n in range(len(table.columns))]
-    pq.write_table(pa.table(columns, names=table.unique_columns()), file)
 
 
 def _cell(scalar: Any) -> str:
@@ -54,20 +79,25 @@ def _cell(scalar: Any) -> str:
     return Typed(text, value, scalar)
 
 
-def _array(cells: list[str]) -> Any:
-    typed = [cell for cell in cells if isinstance(cell, Typed)]
-    if typed and len(typed) == len(cells):
-        if all(isinstance(cell.native, pa.Scalar) for cell in typed):
-            kind = typed[0].native.type
-            if pa.types.is_dictionary(kind):
-                return pa.array([cell.value for cell in typed], kind)
-            return pa.array([cell.native for cell in typed], kind)
-        known = [cell for cell in typed if cell.value is not None]
-        kinds = {type(cell.value) for cell in known}
-        exact = all(str(cell.value).lower() == cell.lower() for cell in known)
-        if exact and kinds in ({bool}, {int}, {float}) and all(abs(c.value) < 2**63 for c in known):
-            return pa.array([cell.value for cell in typed])
-    return pa.array([_text(cell) for cell in cells], pa.string())
+def _kind(cell: str) -> Any:
+    """The Arrow type that holds the cell exactly; None for a null, which suits any."""
+    if not isinstance(cell, Typed):
+        return pa.string()
+    if isinstance(cell.native, pa.Scalar):
+        return cell.native.type
+    if cell.value is None:
+        return None
+    kind = _NUMBERS.get(type(cell.value))
+    exact = kind is not None and str(cell.value).lower() == cell.lower() and abs(cell.value) < 2**63
+    return kind if exact else pa.string()
+
+
+def _array(cells: tuple[Any, ...], kind: Any) -> Any:
+    if kind == pa.string():
+        return pa.array([_text(cell) for cell in cells], kind)
+    native = all(isinstance(cell.native, pa.Scalar) for cell in cells)
+    as_stored = native and not pa.types.is_dictionary(kind)
+    return pa.array([cell.native if as_stored else cell.value for cell in cells], kind)
 
 
 def _text(cell: str) -> str | None:

@@ -1,15 +1,18 @@
 """Excel workbooks, read with openpyxl and written with XlsxWriter, which can hold any character."""
 
 import datetime
-import io
 import logging
 import math
 import re
+import shutil
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import openpyxl
@@ -17,9 +20,11 @@ import xlsxwriter
 from openpyxl.utils.escape import unescape
 from xlsxwriter.exceptions import FileCreateError
 
-from taskfit.data.grid import find_header, recognised, table_from
+from taskfit.data.grid import enough, find_header, header_of, recognised, stream_from
 from taskfit.data.names import column_key
-from taskfit.data.table import EMPTY, Table, Typed, check_cell_count, check_unpacked_size
+from taskfit.data.source import Source
+from taskfit.data.stream import Numbered, Stream
+from taskfit.data.table import EMPTY, Typed, check_cell_count, check_unpacked_size
 from taskfit.errors import TaskfitError, first_line, listing
 
 log = logging.getLogger(__name__)
@@ -34,43 +39,40 @@ class _Style:
     number_format: str
 
 
-def read(source: str, data: bytes, sheet: str | None, wanted: Collection[str]) -> Table:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_unpacked_size(source, sum(entry.file_size for entry in archive.infolist()))
-        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions that we skip.
-            rows = _grid(source, data, sheet, wanted)
-    except (TaskfitError, MemoryError):
-        raise
-    except Exception as error:  # openpyxl has no one error for a damaged file.
-        raise TaskfitError(
-            f"{source} is not a readable xlsx workbook ({first_line(error)}). Open it in a "
-            "spreadsheet program and save it again as xlsx or CSV."
-        ) from error
-    return table_from(source, rows, range(1, len(rows) + 1), find_header(rows, wanted), "row")
+def read(source: Source, sheet: str | None, wanted: Collection[str], limit: int | None) -> Stream:
+    with _reading(source), source.open() as data, zipfile.ZipFile(data) as archive:
+        check_unpacked_size(source.name, sum(entry.file_size for entry in archive.infolist()))
+    with _book(source, computed=False) as book:
+        title = _choose_sheet(source.name, book.worksheets, sheet, wanted).title
+
+    def records() -> Iterator[Numbered]:
+        return enough(_records(source, title), limit)
+
+    header, _ = header_of(records(), wanted) or (None, [])
+    return stream_from(source.name, records, header, "row")
 
 
-def check_fits(table: Table) -> None:
-    remedy = "Write CSV or Parquet instead."
-    if len(table.rows) >= MAX_ROWS or len(table.columns) > MAX_COLUMNS:
+def check_fits(table: Stream) -> None:
+    remedy, header = "Write CSV or Parquet instead.", table.header
+    if table.count >= MAX_ROWS or len(header.columns) > MAX_COLUMNS:
         raise TaskfitError(
-            f"The result has {len(table.rows):,} rows and {len(table.columns):,} columns, and an "
+            f"The result has {table.count:,} rows and {len(header.columns):,} columns, and an "
             f"xlsx sheet holds {MAX_ROWS - 1:,} and {MAX_COLUMNS:,}. {remedy}"
         )
-    for number, row in enumerate((table.columns, *table.rows), start=-1):
+    for line, row in chain([(0, header.columns)], table.numbered()):
         if any(len(cell) > MAX_CHARACTERS for cell in row):
             raise TaskfitError(
-                f"{table.source}, {table.place(number) if number >= 0 else 'header'}: a cell is "
+                f"{header.source}, {f'{header.unit} {line}' if line else 'header'}: a cell is "
                 f"longer than the {MAX_CHARACTERS:,} characters that xlsx holds. {remedy}"
             )
 
 
-def write(table: Table, file: BinaryIO) -> None:
-    packed = io.BytesIO()
+def write(table: Stream, file: BinaryIO) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        packed = Path(scratch, "book.xlsx")
         book = xlsxwriter.Workbook(packed, {"tmpdir": scratch, "constant_memory": True})
         sheet, formats = book.add_worksheet(), {}
-        for number, row in enumerate((table.columns, *table.rows)):
+        for number, row in enumerate(chain([table.header.columns], table.rows())):
             for column, cell in enumerate(row):
                 value, style = _stored(cell)
                 if style not in formats:
@@ -86,7 +88,8 @@ def write(table: Table, file: BinaryIO) -> None:
             book.close()
         except FileCreateError as error:
             raise OSError(str(error)) from error
-    file.write(packed.getbuffer())
+        with packed.open("rb") as done:
+            shutil.copyfileobj(done, file)
 
 
 def _stored(cell: str) -> tuple[Any, str]:
@@ -100,18 +103,55 @@ def _stored(cell: str) -> tuple[Any, str]:
     return str(cell), "General"
 
 
-def _grid(source: str, data: bytes, name: str | None, wanted: Collection[str]) -> list[list[str]]:
-    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
-    sheet = _choose_sheet(source, book.worksheets, name, wanted)
-    rows = _rows(source, sheet)
-    if any(cell.startswith("=") for row in rows for cell in row):
-        # A formula reads as its result. One that was never calculated keeps its own text.
-        results = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        for row, computed in zip(rows, results[sheet.title].iter_rows(), strict=False):
-            for column, cell in enumerate(computed[: len(row)]):
-                if cell.value is not None or cell.data_type == "str":
-                    row[column] = _cell(cell)
-    return rows
+@contextmanager
+def _reading(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (TaskfitError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl has no one error for a damaged file.
+        raise TaskfitError(
+            f"{source.name} is not a readable xlsx workbook ({first_line(error)}). Open it in a "
+            "spreadsheet program and save it again as xlsx or CSV."
+        ) from error
+
+
+@contextmanager
+def _book(source: Source, *, computed: bool) -> Iterator[Any]:
+    with _reading(source), source.open() as data:
+        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions that we skip.
+            book = openpyxl.load_workbook(data, read_only=True, data_only=computed)
+        with closing(book):
+            yield book
+
+
+def _records(source: Source, title: str) -> Iterator[Numbered]:
+    """Without the empty rows at the end."""
+    results = enumerate(_computed(source, title), start=1)
+    blanks: list[int] = []
+    cells = 0
+    with _book(source, computed=False) as book:
+        for line, found in enumerate(_rows(book[title]), start=1):
+            row = [_cell(cell) for cell in found]
+            if source.held:
+                check_cell_count(source.name, cells := cells + len(row), 1)
+            if any(cell.data_type == "f" for cell in found):
+                # A formula reads as its result. One that was never calculated keeps its own text.
+                computed = next(own for number, own in results if number == line)
+                for column, cell in enumerate(computed[: len(row)]):
+                    if cell.value is not None or cell.data_type == "str":
+                        row[column] = _cell(cell)
+            if not any(row):
+                blanks.append(min(len(row), 2))  # A blank of one cell may be an empty text.
+                continue
+            yield from enumerate(([EMPTY] * width for width in blanks), start=line - len(blanks))
+            yield line, row
+            blanks = []
+
+
+def _computed(source: Source, title: str) -> Iterator[Any]:
+    with _book(source, computed=True) as book:
+        yield from _rows(book[title])
 
 
 def _choose_sheet(source: str, sheets: list[Any], name: str | None, wanted: Collection[str]) -> Any:
@@ -125,7 +165,7 @@ def _choose_sheet(source: str, sheets: list[Any], name: str | None, wanted: Coll
         return next((sheet for sheet in named if sheet.title == name), named[0])
     scores = {}
     for sheet in sheets:
-        rows = _rows(source, sheet, _SAMPLE_ROWS)
+        rows = [[_cell(cell) for cell in row] for row in _rows(sheet, _SAMPLE_ROWS)]
         if sheet.sheet_state == "visible" and (header := find_header(rows, wanted)) is not None:
             scores[sheet] = any(recognised(rows[header], wanted))
     likely = [sheet for sheet, known in scores.items() if known] or list(scores) or sheets[:1]
@@ -139,18 +179,16 @@ def _choose_sheet(source: str, sheets: list[Any], name: str | None, wanted: Coll
     return likely[0]
 
 
-def _rows(source: str, sheet: Any, most: int | None = None) -> list[list[str]]:
+def _rows(sheet: Any, most: int | None = None) -> Iterator[Any]:
     sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
-    rows, cells = [], 0
-    for row in sheet.iter_rows(max_row=most):
-        rows.append([_cell(cell) for cell in row])
-        cells += len(row)
-        check_cell_count(source, cells, 1)
-        if len(rows) > MAX_ROWS:
-            raise ValueError(f"more than the {MAX_ROWS:,} rows that a sheet can have")
-    while rows and not any(rows[-1]):
-        rows.pop()
-    return rows
+    rows = sheet.iter_rows(max_row=most)
+    for _ in range(MAX_ROWS + 1):
+        with warnings.catch_warnings(action="ignore"):
+            row = next(rows, None)
+        if row is None:
+            return
+        yield row
+    raise ValueError(f"more than the {MAX_ROWS:,} rows that a sheet can have")
 
 
 def _cell(cell: Any) -> str:

@@ -1,0 +1,1 @@
+"""Predicting for a file of any size: in parts, resumably, here or on a cluster."""

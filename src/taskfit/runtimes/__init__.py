@@ -1,0 +1,1 @@
+"""Running an encoder for prediction, in torch or in ONNX Runtime."""

@@ -1,0 +1,16 @@
+"""The warning that texts were longer than a classifier reads."""
+
+import logging
+
+log = logging.getLogger(__name__)
+
+Limit = tuple[int, int]
+"""The tokens that a task reads, and the most that its backbone could."""
+
+
+def warn_of_cut_texts(count: int, limit: Limit) -> None:
+    if count:
+        max_length, longest = limit
+        more = f" Fit with a max_length of up to {longest} to read more."
+        message = "Only the first %d tokens of a text are read, and %d of the texts reach that.%s"
+        log.warning(message, max_length, count, more if max_length < longest else "")

@@ -1,0 +1,194 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+import tiny_text
+import torch
+from huggingface_hub import constants
+from peft import PeftModel
+from safetensors.torch import load_file
+from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
+
+from taskfit import Classifier, Extractor, TaskfitError, hub, load
+from taskfit.export import onnx
+from taskfit.export.predict_onnx import Model
+
+TEXTS = [*tiny.sentences(3, seed=5)[0], "  Cat " * 100]
+
+
+@pytest.fixture
+def export(cli, tmp_path):
+    def export(kind, *tasks, flags=()):
+        for n, task in enumerate(tasks):
+            task.save(tmp_path / f"task{n}")
+        folders = [tmp_path / f"task{n}" for n in range(len(tasks))]
+        return cli("export", *folders, "--format", kind, "-o", tmp_path / "out", *flags)
+
+    return export
+
+
+def random_fields(backbone):
+    task = Extractor({"a/b": "the fruit", "A b": "a tool"}, backbone=str(backbone)).fit()._fitted()
+    return replace(task, adapters=[tiny.randomised(task.adapters[0], s) for s in (0.2, 0.3)])
+
+
+def test_onnx_needs_onnxruntime_and_tokenizers_alone(export, tmp_path):
+    backbone = tiny.build_backbone(tmp_path / "backbone")
+    prompts = {"prompts": {"classification": "query: "}}
+    (backbone / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    task, out = tiny.adapted_task(backbone), tmp_path / "out"
+    assert export("onnx", task).status == 0
+    texts = [*TEXTS, " "]
+    expected = task.probabilities(texts)
+    np.testing.assert_allclose(Model(out).probabilities(texts), expected, atol=1e-4)
+    assert str(Path(torch.__file__).parent).encode() not in (out / "model.onnx").read_bytes()
+    program = (
+        "import runpy, sys; sys.modules.update(torch=None, transformers=None, taskfit=None);"
+        "sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
+    )
+    command = [sys.executable, "-c", program, out / "predict.py", TEXTS[0]]
+    answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    label, confidence = task.best(expected)[0]
+    assert answer == {"prediction": label, "confidence": pytest.approx(confidence, abs=1e-4)}
+
+
+def test_onnx_in_int8(export, tmp_path):
+    task = tiny.adapted_task(tiny.build_backbone(tmp_path / "backbone", "roberta"), "bias")
+    assert export("onnx", task, flags=["--int8"]).status == 0
+    gap = np.abs(Model(tmp_path / "out").probabilities(TEXTS) - task.probabilities(TEXTS).numpy())
+    assert 1e-5 < gap.mean() < 0.03
+
+
+def test_a_graph_that_fails_its_check_is_not_written(export, backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx, "_graph", lambda *_: b"")
+    monkeypatch.setattr(Model, "__init__", lambda *_: None)
+    monkeypatch.setattr(Model, "probabilities", lambda _, texts: np.full((len(texts), 3), 1 / 3))
+    outcome = export("onnx", tiny.adapted_task(backbone))
+    assert (outcome.status, "probabilities are off" in outcome.err) == (2, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["task0"]
+
+
+@pytest.mark.parametrize("family", sorted(tiny.CONFIGS.keys() - {"albert"}))
+def test_stock_peft_gives_our_probabilities(export, tmp_path, family):
+    backbone, out = tiny.build_backbone(tmp_path / "backbone", family), tmp_path / "out"
+    task = tiny.adapted_task(backbone)
+    assert export("peft", task).status == 0
+    about = json.loads((out / "taskfit.json").read_bytes())
+    model = PeftModel.from_pretrained(AutoModel.from_pretrained(backbone), out)
+    batch = AutoTokenizer.from_pretrained(backbone)(
+        TEXTS, padding=True, truncation=True, max_length=about["max_length"], return_tensors="pt"
+    )
+    sums = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
+    logits = torch.nn.functional.normalize(sums) @ load_file(out / "head.safetensors")["weight"].T
+    np.testing.assert_allclose(logits.softmax(1), task.probabilities(TEXTS), atol=1e-4)
+    assert about["labels"] == sorted(tiny.TOPICS)
+
+
+def test_stock_peft_writes_what_we_write_for_each_field(export, writer, tmp_path):
+    task, name, out = random_fields(writer.identity.name), writer.identity.name, tmp_path / "out"
+    assert export("peft", task).status == 0
+    written = []
+    fields = json.loads((out / "taskfit.json").read_bytes())["fields"]
+    for field, adapter in zip(fields, task.adapters, strict=True):
+        base = AutoModelForSeq2SeqLM.from_pretrained(name)
+        base.generation_config = writer.model.generation_config
+        model = PeftModel.from_pretrained(base, out / field["folder"])
+        (ids,) = writer.tokenize([field["prompt"].replace("{input}", TEXTS[0])], 64)
+        start = torch.tensor([writer._start])
+        (row,) = model.generate(input_ids=ids[None], decoder_input_ids=start, max_new_tokens=6)
+        written.append(writer.tokenizer.decode(row, skip_special_tokens=True).strip())
+        assert written[-1:] == writer.write([ids], adapter, 6) != writer.write([ids], None, 6)
+    assert written[0] != written[1]
+
+
+def test_what_a_format_cannot_hold_is_refused_with_the_reason(export, backbone, t5, tmp_path):
+    albert = tiny.build_backbone(tmp_path / "albert", "albert")
+    frozen = Classifier(["cat", "saw"], backbone=backbone, control="frozen").fit()
+    for kind, task, flags, reason in [
+        ("peft", tiny.adapted_task(backbone, "bottleneck"), (), "is not linear"),
+        ("peft", tiny.adapted_task(backbone, "bias"), (), "adds biases"),
+        ("peft", tiny.adapted_task(albert), (), "one shared layer"),
+        ("peft", frozen, (), "frozen control"),
+        ("peft", frozen, ["--int8"], "is for --format onnx"),
+        ("onnx", random_fields(t5), (), "only classifiers"),
+    ]:
+        outcome = export(kind, task, flags=flags)
+        assert (outcome.status, reason in outcome.err) == (2, True)
+        assert not (tmp_path / "out").exists()
+
+
+def test_an_export_replaces_only_an_untouched_export(export, cli, backbone, task, tmp_path):
+    own, out = tiny.adapted_task(backbone), tmp_path / "out"
+    assert export("peft", own, own).status == export("bundle", own).status == 0
+    assert {path.name for path in out.iterdir()} == {"_backbones", "task0", "taskfit-export.json"}
+    (out / "notes.txt").write_text("mine")
+    assert "holds your own 'notes.txt'" in export("bundle", own).err
+    assert "not a taskfit export" in cli("export", task, "--format", "peft", "-o", task).err
+    assert "used twice" in cli("export", task, task, "--format", "peft", "-o", tmp_path / "b").err
+    assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_a_bundle_works_moved_read_only_offline_and_with_an_empty_cache(
+    export, cli, examples, tmp_path
+):
+    (tmp_path / "models").mkdir()
+    bert = tiny.build_backbone(tmp_path / "models/bert", seed=7)
+    t5 = tiny_text.build_text_to_text(tmp_path / "models/t5", "t5")
+    tasks = [tiny.adapted_task(bert), tiny.adapted_task(bert, seed=1), random_fields(t5)]
+    assert export("bundle", *tasks).status == 0
+    expected = cli("predict", *sorted(tmp_path.glob("task*")), examples).out
+    shutil.rmtree(tmp_path / "models")
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    assert len(list(moved.rglob("model.safetensors"))) == 2
+    before = {path: path.stat().st_mtime_ns for path in [moved, *moved.rglob("*")]}
+    for path in before:
+        path.chmod(0o555)
+    empty = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
+    empty |= {"HF_HOME": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
+    command = [sys.executable, "-m", "taskfit", "predict", moved, examples]
+    assert subprocess.run(command, env=empty, capture_output=True).stdout.decode() == expected
+    assert {path: path.stat().st_mtime_ns for path in [moved, *moved.rglob("*")]} == before
+    with pytest.raises(TaskfitError, match="bundle of 'task0', 'task1', 'task2'"):
+        load(moved)
+    assert cli("export", moved, "--format", "bundle", "-o", tmp_path / "again").status == 0
+    for path in (tmp_path / "again").rglob("model.safetensors"):
+        path.write_bytes(b"cut")
+    with pytest.raises(TaskfitError, match="damaged"):
+        load(tmp_path / "again/task0")
+
+
+def test_tasks_and_generators_load_from_a_hub_id(cli, task, examples, tmp_path, monkeypatch):
+    from taskfit.generators.saved import find_generator
+
+    published, calls = {"someone/topics": task, "someone/made": find_generator("minilm")}, []
+
+    def snapshot_download(name, revision, allow_patterns):
+        calls.append(name)
+        repository = tmp_path / "hub" / f"models--{name.replace('/', '--')}"
+        (snapshot := repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
+        (repository / "refs").mkdir()
+        (repository / "refs/main").write_text(snapshot.name)
+        for path in (path for p in allow_patterns for path in published[name].glob(p)):
+            shutil.copy(path, snapshot)
+        return snapshot
+
+    with monkeypatch.context() as patch:
+        patch.chdir(tmp_path)
+        patch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        patch.setattr(hub, "snapshot_download", snapshot_download)
+        expected = load(task).predict_proba(TEXTS)
+        assert (load("someone/topics").predict_proba(TEXTS) == expected).all()
+        assert cli("predict", "someone/topics", task, examples).rows[0][2] == "topics_prediction"
+        assert cli("evaluate", "someone/topics", examples).status == 0
+        assert "is not a folder" in cli("predict", "hub/slip", examples).err
+        folder = find_generator("someone/made")
+    assert calls == list(published)
+    fits = [Classifier(["cat", "saw"], generator=name).fit() for name in (folder, "minilm")]
+    assert (fits[0].predict_proba(TEXTS[:2]) == fits[1].predict_proba(TEXTS[:2])).all()

@@ -1,0 +1,130 @@
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from huggingface_hub import constants
+
+from taskfit import Classifier, Extractor, TaskfitError, extras, load
+from taskfit.backbones.wiring import WiredModel
+from taskfit.runtimes import onnx_runtime, runtime
+from taskfit.tasks.together import answer_together, label_together
+
+NAMES = ("torch", "onnx", "torch", "onnx")
+TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
+
+
+def plain(task, texts):
+    """One text at a time, with the adapter beside the weights."""
+    encoder, length = task.encoder, task.record.max_length
+    vectors = [encoder.embed(encoder.tokenize([t], length), task.adapter) * bool(t) for t in texts]
+    return task.head(torch.cat(vectors))
+
+
+@pytest.mark.parametrize("family", tiny.CONFIGS)
+def test_folding_changes_no_result_and_no_shared_weight(tmp_path, family, monkeypatch):
+    monkeypatch.setattr(runtime, "_FOLD_FROM", 0)
+    task = tiny.adapted_task(tiny.build_backbone(tmp_path, family))
+    expected = plain(task, TEXTS[-8:])
+    assert len(task.encoder.wired.fold(task.adapter)) == len(task.encoder.wired.sites(3))
+    torch.testing.assert_close(task.probabilities(TEXTS[-8:]), expected, atol=1e-4, rtol=0)
+    assert torch.equal(plain(task, TEXTS[-8:]), expected)
+
+
+def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkeypatch):
+    shapes = [("low_rank", 3), ("bottleneck", 1), ("bias", 2)]
+    tasks = [tiny.adapted_task(backbone, *shape, seed) for seed, shape in enumerate(shapes)]
+    tasks.append(Classifier(backbone=backbone, control="frozen").fit(*tiny.sentences(2))._fitted())
+    expected = [task.best(plain(task, TEXTS)) * 2 for task in tasks]
+    read, trunk = [], WiredModel.trunk
+    monkeypatch.setattr(WiredModel, "trunk", lambda *a: read.append(len(a[1])) or trunk(*a))
+    monkeypatch.setattr(runtime, "_HELD_VALUES", 2000)
+    shares = []
+    found = answer_together(tasks, [TEXTS * 2] * 4, shares.append)
+    assert sum(read) == len(TEXTS) - 1
+    assert (shares, shares[-1], found.cut) == (sorted(shares), 1, {(64, 64): 1})
+    for own, wanted in zip(found.answers, expected, strict=True):
+        assert [label for ((label, _),) in own] == [label for label, _ in wanted]
+        assert [c for ((_, c),) in own] == pytest.approx([c for _, c in wanted], abs=1e-4)
+
+
+def test_threads_use_different_tasks_and_runtimes_at_once(backbone):
+    tasks = [
+        replace(tiny.adapted_task(backbone, seed=n), runtime=name) for n, name in enumerate(NAMES)
+    ]
+    expected = [plain(task, TEXTS) for task in tasks]
+    assert not torch.allclose(*expected[:2], atol=0.01)
+    with ThreadPoolExecutor(4) as threads:
+        found = list(threads.map(lambda task: task.probabilities(TEXTS), tasks * 3))
+    torch.testing.assert_close(found, expected * 3, atol=1e-4, rtol=0)
+    labels = [label for label, _ in label_together([(task, TEXTS[0]) for task in tasks])]
+    assert labels == [task.best(own)[0][0] for task, own in zip(tasks, expected, strict=True)]
+
+
+@pytest.mark.parametrize(("family", "kind", "layers"), [("mpnet", "bottleneck", 4)])
+def test_onnx_runs_an_adapter_that_cannot_fold_and_has_no_trunk(tmp_path, family, kind, layers):
+    task = tiny.adapted_task(tiny.build_backbone(tmp_path, family), kind, layers)
+    found = replace(task, runtime="onnx").probabilities(TEXTS)
+    torch.testing.assert_close(found, plain(task, TEXTS), atol=1e-4, rtol=0)
+
+
+def test_the_runtime_is_chosen_at_load_time_and_is_not_saved(task, tmp_path):
+    exact, quick = load(task), load(task, runtime="onnx-int8")
+    gap = np.abs(quick.predict_proba(TEXTS) - exact.predict_proba(TEXTS))
+    assert 1e-4 < gap.mean() < 0.03
+    assert (pickle.loads(pickle.dumps(quick)).predict(TEXTS) == quick.predict(TEXTS)).all()
+    quick.save(tmp_path)
+    assert (tmp_path / "task.json").read_bytes() == (task / "task.json").read_bytes()
+    quick.set_params(runtime="torch")
+    assert (quick.predict_proba(TEXTS) == exact.predict_proba(TEXTS)).all()
+
+
+def test_the_frozen_control_runs_in_onnx(backbone):
+    model = Classifier(backbone=backbone, control="frozen", runtime="onnx").fit(*tiny.sentences(2))
+    np.testing.assert_allclose(model.predict_proba(TEXTS), plain(model._fitted(), TEXTS), atol=1e-4)
+
+
+def test_graphs_are_kept_on_disk_and_a_damaged_one_is_not_used(task, tmp_path, monkeypatch):
+    expected = load(task, runtime="onnx").predict_proba(TEXTS)
+    shutil.copytree(Path(constants.HF_ASSETS_CACHE, "taskfit"), tmp_path / "taskfit")
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path))
+    monkeypatch.setattr(onnx_runtime, "traced", lambda *_: 1 / 0)
+    onnx_runtime._open.cache_clear()
+    assert (load(task, runtime="onnx").predict_proba(TEXTS) == expected).all()
+    for path in (tmp_path / "taskfit/onnx").iterdir():
+        path.write_bytes(path.read_bytes()[1:])
+    onnx_runtime._open.cache_clear()
+    with pytest.raises(ZeroDivisionError):
+        load(task, runtime="onnx").predict(TEXTS)
+
+
+def test_mistakes(task, t5, tmp_path, cli, examples, monkeypatch):
+    with pytest.raises(TaskfitError, match="Use one of 'torch', 'onnx', 'onnx-int8'"):
+        Classifier(["a", "b"], runtime="tensorrt").fit()
+    Extractor({"fruit": "the fruit"}, backbone=t5).fit().save(tmp_path / "fields")
+    with pytest.raises(TaskfitError, match="torch only"):
+        load(tmp_path / "fields", runtime="onnx")
+    assert "torch only" in cli("predict", tmp_path / "fields", examples, "--runtime", "onnx").err
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    with pytest.raises(TaskfitError, match=r"taskfit\[onnx\]"):
+        load(task, runtime="onnx")
+
+
+def test_the_flag_reaches_the_prediction(cli, task, examples):
+    rows = [cli("predict", task, examples, "--runtime", r).rows for r in ("torch", "onnx-int8")]
+    assert [row[:2] for row in rows[0]] == [row[:2] for row in rows[1]]
+    assert rows[0] != rows[1]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("name", ["torch", "onnx"])
+def test_a_gpu_is_used_by_default_and_agrees_with_the_cpu(task, name):
+    model = load(task, runtime=name)
+    assert model._fitted().encoder.device.type == "cuda"
+    expected = load(task, device="cpu").predict_proba(TEXTS)
+    np.testing.assert_allclose(model.predict_proba(TEXTS), expected, atol=1e-3)
