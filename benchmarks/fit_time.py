@@ -1,9 +1,9 @@
 """Time, peak memory and accuracy of one 5-shot fit per task, for taskfit and for SetFit.
 
-    python benchmarks/fit_time.py SUITE [--methods taskfit setfit] [--max-classes 25]
+    python benchmarks/fit_time.py SUITE [--methods taskfit unrefined estimated setfit]
 
-Every fit runs in a process of its own, timed once the backbone is loaded. Needs setfit==1.2.0,
-and Linux for the memory figure.
+Each method has a process of its own for each task, and is timed once its backbone is loaded and
+warm. Needs setfit==1.2.0, and Linux for the memory figure.
 """
 
 import argparse
@@ -14,21 +14,27 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from suite_tasks import SuiteTask, find_tasks
 
 BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 
+WARM_UP = ["load", "the backbone"]
+
 Predict = Callable[[list[str]], Sequence[str]]
 Fit = Callable[[list[str], list[str]], Predict]
 
 
-def load_taskfit() -> Fit:
+def load_taskfit(steps: int | str = "auto", estimate: bool = False) -> Fit:
     from taskfit import Classifier
 
-    Classifier(labels=["load", "the backbone"]).fit()
-    return lambda texts, labels: Classifier().fit(texts, labels).predict
+    def fit(texts: list[str], labels: list[str]) -> Predict:
+        return Classifier(steps=steps).fit(texts, labels, estimate=estimate).predict
+
+    fit(WARM_UP, ["one", "two"])
+    return fit
 
 
 def load_setfit() -> Fit:
@@ -36,6 +42,7 @@ def load_setfit() -> Fit:
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     model = SetFitModel.from_pretrained(BACKBONE)
+    model.encode(WARM_UP)
 
     def fit(texts: list[str], labels: list[str]) -> Predict:
         with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
@@ -55,10 +62,16 @@ def load_setfit() -> Fit:
     return fit
 
 
-METHODS = {"taskfit": load_taskfit, "setfit": load_setfit}
+METHODS = {
+    "taskfit": load_taskfit,
+    "unrefined": partial(load_taskfit, steps=0),
+    "estimated": partial(load_taskfit, estimate=True),
+    "setfit": load_setfit,
+}
 
 
-def measure(method: str, task: SuiteTask) -> str:
+def measure(method: str, task: SuiteTask) -> tuple[float, float, float]:
+    """Seconds, peak gigabytes, and accuracy in %."""
     fit = METHODS[method]()
     start = time.perf_counter()
     predict = fit(*task.examples(shots=5, draw=0))
@@ -66,22 +79,26 @@ def measure(method: str, task: SuiteTask) -> str:
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     texts, labels = task.test()
     right = sum(guess == label for guess, label in zip(predict(texts), labels, strict=True))
-    accuracy = 100 * right / len(labels)
-    return f"| {task.name} | {method} | {seconds:.1f} | {gigabytes:.2f} | {accuracy:.1f} |"
+    return seconds, gigabytes, 100 * right / len(labels)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--max-classes", type=int, default=25)
+    parser.add_argument("--max-classes", type=int, default=1000)
     options = parser.parse_args()
+    totals = dict.fromkeys(options.methods, 0.0)
     print("| task | method | fit, s | peak memory, GB | accuracy |\n" + "| --- " * 5 + "|")
     for task in find_tasks(options.suite):
-        if len(task.labels) <= options.max_classes:
-            for method in options.methods:
-                with multiprocessing.get_context("spawn").Pool(1) as pool:
-                    print(pool.apply(measure, (method, task)), flush=True)
+        for method in options.methods if len(task.labels) <= options.max_classes else ():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                seconds, memory, accuracy = pool.apply(measure, (method, task))
+            totals[method] += seconds
+            figures = f"{seconds:.2f} | {memory:.2f} | {accuracy:.1f}"
+            print(f"| {task.name} | {method} | {figures} |", flush=True)
+    for method, seconds in totals.items():
+        print(f"| all | {method} | {seconds:.2f} | | |")
 
 
 if __name__ == "__main__":

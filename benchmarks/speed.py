@@ -1,0 +1,141 @@
+"""Prediction speed, in turn with sentence-transformers on the same texts and threads.
+
+python benchmarks/speed.py rates|tasks SUITE [--rival-python PYTHON] [--rounds 3] [--every 1]
+
+`rates` is one task in each runtime. `tasks` is eight tasks together, against one after another.
+"""
+
+import argparse
+import json
+import logging
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import torch
+from fit_time import BACKBONE
+from suite_tasks import find_tasks
+
+from taskfit import Classifier
+from taskfit.runtimes.runtime import embed_under, open_runtime
+from taskfit.tasks.fitted import FittedTask
+from taskfit.tasks.together import answer_together
+
+RUNTIMES = ("torch", "onnx", "onnx-int8")
+Timer = Callable[[], float]
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def in_turn(timers: Mapping[str, Timer], rounds: int) -> dict[str, list[float]]:
+    times = [[timer() for timer in timers.values()] for _ in range(rounds)]
+    return dict(zip(timers, map(list, zip(*times, strict=True)), strict=True))
+
+
+def ratio(slow: list[float], quick: list[float]) -> str:
+    ratios = [first / second for first, second in zip(slow, quick, strict=True)]
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def rival(python: str, precision: str, texts: list[str], stack: ExitStack) -> Timer:
+    command = [python, Path(__file__).with_name("encode_rival.py"), BACKBONE, precision]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    process = stack.enter_context(subprocess.Popen(command, **pipes))
+
+    def ask(texts: list[str]) -> str:
+        print(json.dumps(texts), file=process.stdin, flush=True)
+        return process.stdout.readline().strip()
+
+    print(f"sentence-transformers, {precision}: {ask(texts[::4])}")
+    return lambda: float(ask(texts))
+
+
+def ceiling(task: FittedTask) -> float:
+    """Operations a second in torch's quickest fp32 product of a feed-forward layer's shape."""
+    width = task.encoder.wired.width
+    weight, rates = torch.randn(4 * width, width), []
+    for rows in (256, 1024, 4096):
+        x, result = torch.randn(rows, width), torch.empty(rows, 4 * width)
+        best = min(seconds(partial(torch.mm, x, weight.T, out=result)) for _ in range(20))
+        rates.append(2 * rows * weight.numel() / best)
+    return max(rates)
+
+
+def operations(task: FittedTask, texts: list[str]) -> int:
+    """In the matrix products that the texts need, without padding."""
+    wired = task.encoder.wired
+    weights = sum(inputs * outputs for inputs, outputs in wired.sites(wired.depth).values())
+    lengths = map(len, task.encoder.tokenize(texts, task.record.max_length))
+    return sum(2 * n * (weights + 2 * n * wired.width * wired.depth) for n in lengths)
+
+
+def rates(tasks: list[FittedTask], texts: list[str], options: argparse.Namespace) -> None:
+    with ExitStack() as stack:
+        timers = {"encode, fp32": rival(sys.executable, "fp32", texts, stack)}
+        if options.rival_python:
+            timers["encode, int8"] = rival(options.rival_python, "int8", texts, stack)
+        rivals = list(timers)
+        for name in RUNTIMES:
+            (task := replace(tasks[0], runtime=name)).probabilities(texts[:32])
+            timers[name] = partial(seconds, task.probabilities, texts)
+        times = in_turn(timers, options.rounds)
+    most, needed = ceiling(tasks[0]), operations(tasks[0], texts)
+    print(f"The ceiling is {most / 1e9:.0f} GFLOP/s.\n")
+    print(f"| | texts a second | share of the ceiling | against {' | against '.join(rivals)} |")
+    print("| --- " * (3 + len(rivals)) + "|")
+    for name, own in times.items():
+        ratios = " | ".join(ratio(times[other], own) for other in rivals)
+        rate, share = len(texts) / median(own), needed / median(own) / most
+        print(f"| {name} | {rate:.0f} | {share:.0%} | {ratios} |")
+
+
+def several(tasks: list[FittedTask], texts: list[str], options: argparse.Namespace) -> None:
+    """With a share t of one task's time in the trunk, n tasks allow n / (t + n (1 - t))."""
+    first, count = tasks[0], len(tasks)
+    tokens = first.encoder.tokenize(texts, first.record.max_length)
+    print("| runtime | times faster together | the trunk allows | share of that |")
+    print("| --- " * 4 + "|")
+    for name in RUNTIMES:
+        own = [replace(task, runtime=name) for task in tasks]
+        answer_together(own, [texts[:32]] * count)
+        runtime = open_runtime(name, first.encoder, first.adapter.spec.layers)
+        timers = {
+            "trunk": partial(seconds, lambda r: list(embed_under(r, tokens, [])), runtime),
+            "apart": partial(seconds, lambda all_: [task.answers(texts) for task in all_], own),
+            "together": partial(seconds, answer_together, own, [texts] * count),
+        }
+        times = in_turn(timers, options.rounds)
+        trunk, apart, together = map(median, times.values())
+        allowed = apart / (apart - (count - 1) * trunk)
+        found = ratio(times["apart"], times["together"])
+        print(f"| {name} | {found} | {allowed:.2f} | {apart / together / allowed:.0%} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=("rates", "tasks"))
+    parser.add_argument("suite", type=Path)
+    parser.add_argument("--rival-python", help="one that has sentence-transformers[onnx]")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--every", type=int, default=1, help="take every Nth test text")
+    options = parser.parse_args()
+    logging.getLogger("taskfit").setLevel(logging.ERROR)
+    suite = find_tasks(options.suite)
+    texts = list(dict.fromkeys(text for task in suite for text in task.test()[0]))[:: options.every]
+    tasks = [Classifier(task.labels, device="cpu").fit()._fitted() for task in suite]
+    print(f"{len(texts)} different texts, {torch.get_num_threads()} threads.")
+    (rates if options.part == "rates" else several)(tasks, texts, options)
+
+
+if __name__ == "__main__":
+    main()
