@@ -1,6 +1,6 @@
 """The base of everything that is written as JSON or read from TOML."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -11,3 +11,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     format_version: ClassVar[int] = 1
     """Where it describes a folder: the oldest version of the format that can hold it."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """An estimator that an earlier release pickled lacks the newer keys."""
+        super().__setstate__(state | {"__dict__": vars(self.model_construct(**state["__dict__"]))})

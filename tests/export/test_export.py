@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -57,6 +58,17 @@ def test_onnx_needs_onnxruntime_and_tokenizers_alone(export, tmp_path):
     answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     label, confidence = task.best(expected)[0]
     assert answer == {"prediction": label, "confidence": pytest.approx(confidence, abs=1e-4)}
+
+
+@pytest.mark.parametrize("kind", [{"other": "none", "clean": True}, {"multi_label": True}], ids=str)
+def test_onnx_reads_and_answers_as_the_task_does(export, backbone, tmp_path, kind):
+    model = Classifier(backbone=backbone, steps=1, **kind).fit(*tiny.sentences(3))
+    assert export("onnx", model).status == 0
+    exported = runpy.run_path(str(tmp_path / "out/predict.py"))["Model"]()
+    texts = [*TEXTS, "", "<p>cat</p>\n> saw", "old " * 70 + "saw " * 70]
+    found = exported.probabilities(texts)
+    np.testing.assert_allclose(found, model.predict_proba(texts), atol=1e-4)
+    assert [exported.answer(row)["prediction"] for row in found] == list(model.predict(texts))
 
 
 def test_onnx_in_int8(export, tmp_path):

@@ -61,3 +61,27 @@ def test_sharpening_follows_how_well_the_examples_predict_each_other():
     head = Head().double()
     assert head.sharpening(noise) < 0.6
     assert head.sharpening(clear) > 0.9
+
+
+def test_leave_one_out_with_several_labels_a_text():
+    members = torch.tensor([[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 1], [1, 1, 1]]).double()
+    head, task = Head().double(), replace(random_task([0, 0, 1, 2, 2]), members=members)
+    expected = []
+    for left_out in range(5):
+        rest = torch.arange(5) != left_out
+        others = Embedded(
+            task.examples[rest], task.targets[rest], task.names, task.named, members[rest]
+        )
+        scale = head._scale(others, head._solve(others)[1])
+        expected.append(head(others) @ task.examples[left_out] / scale)
+    assert_proportional(head.leave_one_out(task)[0], torch.stack(expected))
+
+
+def test_with_many_classes_the_fitted_head_follows_its_formula():
+    x = normalize(torch.randn(36, 8, generator=torch.Generator().manual_seed(0)).double())
+    task = Embedded(x, torch.arange(12).repeat(3), 0 * x[:12], torch.zeros(12, dtype=torch.bool))
+    sums = x.numpy().reshape(3, 12, 8).sum(0)
+    spread = x.numpy() - np.tile(sums / 3, (3, 1)) / 2
+    metric = np.linalg.inv(np.eye(8) + spread.T @ spread)
+    expected = np.stack([metric @ m / np.sqrt(m @ metric @ m) for m in sums])
+    assert_proportional(Head().double().discriminant(task), torch.tensor(expected))

@@ -21,9 +21,8 @@ TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
 
 def plain(task, texts):
     """One text at a time, with the adapter beside the weights."""
-    encoder, length = task.encoder, task.record.max_length
-    vectors = [encoder.embed(encoder.tokenize([t], length), task.adapter) * bool(t) for t in texts]
-    return task.head(torch.cat(vectors))
+    vectors = [task.encoder.embed(task.reader([t]).tokens, task.adapter) * bool(t) for t in texts]
+    return task.head(torch.stack([windows.mean(0) for windows in vectors]))
 
 
 @pytest.mark.parametrize("family", tiny.CONFIGS)
@@ -46,8 +45,8 @@ def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkey
     monkeypatch.setattr(runtime, "_HELD_VALUES", 2000)
     shares = []
     found = answer_together(tasks, [TEXTS * 2] * 4, shares.append)
-    assert sum(read) == len(TEXTS) - 1
-    assert (shares, shares[-1], found.cut) == (sorted(shares), 1, {(64, 64): 1})
+    assert sum(read) == len(TEXTS)  # The empty text has no window, and the long one has two.
+    assert (shares, shares[-1], found.cut) == (sorted(shares), 1, {(1986, 64): 0})
     for own, wanted in zip(found.answers, expected, strict=True):
         assert [label for ((label, _),) in own] == [label for label, _ in wanted]
         assert [c for ((_, c),) in own] == pytest.approx([c for _, c in wanted], abs=1e-4)

@@ -84,6 +84,51 @@ def test_empty_one_word_and_unrelated_texts_get_no_false_certainty(tickets):
         assert classifier.predict_proba(texts).max() < 0.95
 
 
+@pytest.mark.parametrize("count", [0, len(TEXTS)])
+def test_other_takes_the_texts_that_fit_nothing(count):
+    unrelated = ["The Battle of Hastings was fought in 1066.", "Boil the pasta for ten minutes."]
+    model = Classifier(sorted(set(LABELS)), other="other").fit(TEXTS[:count], LABELS[:count])
+    assert list(model.predict(unrelated)) == ["other"] * 2
+    assert list(model.predict(["My invoice shows a wrong charge.", "Where is my parcel?"])) == [
+        *("billing", "delivery")
+    ]
+
+
+def test_yes_or_no_from_one_description():
+    model = Classifier({"billing": "charges, invoices and refunds"}, other="no").fit()
+    texts = ["Please refund the double charge on my invoice.", "The app crashes when I open it."]
+    assert list(model.predict(texts)) == ["billing", "no"]
+
+
+def test_several_labels_from_examples():
+    model = Classifier(multi_label=True).fit(TEXTS, [[label] for label in LABELS])
+    both = "I was charged twice on my invoice, and my parcel has not been delivered."
+    assert model.predict([both]) == [["billing", "delivery"]]
+
+
+def test_several_labels_from_names_alone():
+    model = Classifier(["football", "cooking", "astronomy"], multi_label=True).fit()
+    texts = ["After the football match we cooked a big dinner.", "My printer is out of ink."]
+    assert model.predict(texts) == [["cooking", "football"], []]
+
+
+@pytest.mark.parametrize(
+    ("text", "warns"),
+    [
+        ("Meine Karte wurde zweimal belastet, bitte erstatten Sie mir den Betrag.", True),
+        ("Me cobraron dos veces la tarjeta y quiero que devuelvan el dinero.", True),
+        ("我的卡被扣了两次钱，请把多扣的钱退还给我。", True),
+        ("My card was charged twice, so please refund the amount.", False),
+        ("mattress warranty, delivery status, pillow covers, refund policy", False),
+    ],
+)
+def test_texts_in_another_language_get_one_warning(caplog, text, warns):
+    model = Classifier(["billing", "bug"]).fit()
+    for _ in range(2):
+        model.predict([text] * 4)
+    assert caplog.text.count("do not look like English") == warns
+
+
 def test_the_controls_differ_from_the_generated_adapter():
     generated, shared, frozen = (
         Classifier(sorted(set(LABELS)), control=control).fit().predict_proba(NEW)
@@ -128,11 +173,18 @@ def test_cached_and_local_models_make_no_network_call(tickets, backbone, tmp_pat
     assert calls == []
 
 
-def test_a_version_1_task_still_opens():
-    """Never regenerate this fixture: it stands for the tasks that users have saved."""
-    expected = json.loads((FIXTURES / "task-v1.json").read_text(encoding="utf-8"))
-    classifier = load(FIXTURES / "task-v1")
+@pytest.mark.parametrize("name", ["task-v1", "task-v3-other", "task-v3-multi"])
+def test_a_stored_task_still_opens(name):
+    """Never regenerate these fixtures: they stand for the tasks that users have saved."""
+    expected = json.loads((FIXTURES / f"{name}.json").read_text(encoding="utf-8"))
+    classifier = load(FIXTURES / name)
     assert classifier.classes_.tolist() == expected["classes"]
     assert_allclose(
         classifier.predict_proba(expected["texts"]), expected["probabilities"], atol=1e-4
     )
+
+
+def test_a_version_1_task_still_cuts_long_texts_also_when_saved_again(tmp_path):
+    load(FIXTURES / "task-v1").save(tmp_path)
+    first, second = load(tmp_path).predict_proba(["hello " * 300 + end for end in NEW[:2]])
+    assert_allclose(first, second, atol=1e-6)

@@ -45,7 +45,7 @@ def test_another_device_gives_the_same_probabilities(backbone, tmp_path):
 
 def test_a_task_is_json_and_safetensors_without_the_examples(task):
     assert sorted(path.suffix for path in task.iterdir()) == [".json", ".safetensors"]
-    assert json.loads((task / "task.json").read_text())["format_version"] == 1
+    assert json.loads((task / "task.json").read_text())["format_version"] == 3
     stored = b"".join(path.read_bytes() for path in task.iterdir())
     assert not any(text.encode() in stored for text in tiny.sentences(6)[0])
 

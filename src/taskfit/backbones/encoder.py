@@ -48,9 +48,8 @@ class Encoder:
         offset = 2 if hasattr(getattr(model, "embeddings", None), "padding_idx") else 0
         self.longest: int = model.config.max_position_embeddings - offset
         self._usual_length = min(pooling.max_length or tokenizer.model_max_length, self.longest)
-        self._unpooled = 0
-        if pooling.prompt and not pooling.include_prompt:
-            self._unpooled = len(self.tokenize([""], self.longest)[0]) - 1
+        self.frame: list[int] = self.tokenize([""], self.longest)[0].tolist()
+        self._unpooled = len(self.frame) - 1 if pooling.prompt and not pooling.include_prompt else 0
         self.features: int = self.embed(self.tokenize(["a"], self.longest)).shape[1]
 
     def max_length(self, wanted: int | None) -> int:

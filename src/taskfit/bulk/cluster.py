@@ -1,7 +1,7 @@
 """Workers on a Dask cluster. The tasks travel to them; each loads the backbone for itself, once."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, final
@@ -15,7 +15,7 @@ from taskfit.runtimes.names import RuntimeName, runtime_name
 from taskfit.tasks.fitted import FittedTask
 from taskfit.tasks.fitted_fields import FittedFields
 from taskfit.tasks.loading import restore
-from taskfit.tasks.record import TASKS
+from taskfit.tasks.record import ExtractorRecord, TaskRecord
 from taskfit.tasks.together import Answered, answer_together
 
 log = logging.getLogger(__name__)
@@ -56,12 +56,11 @@ class Cluster:
 @contextmanager
 def connect(
     address: str,
-    folders: Sequence[Path],
+    stored: Sequence[tuple[Path, TaskRecord | ExtractorRecord, Mapping[str, torch.Tensor]]],
     device: str | None,
     runtime: RuntimeName,
     threads: int | None,
 ) -> Iterator[Cluster]:
-    stored = [(folder.resolve(), *TASKS.load(folder)) for folder in folders]
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

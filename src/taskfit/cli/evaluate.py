@@ -2,23 +2,28 @@
 
 import json
 import logging
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.data.columns import ColumnChoice, Columns
-from taskfit.data.examples import read_labelled
+from taskfit.data.examples import Row, read_labelled
 from taskfit.data.fields import LabelledRows, read_values
 from taskfit.data.files import ReadOptions
-from taskfit.data.labels import match_labels
-from taskfit.data.results import Answer
+from taskfit.data.label_cells import find_separator, split_cell
+from taskfit.data.labels import LabelSet, match_labels
 from taskfit.errors import TaskfitError, listing
 from taskfit.runtimes.names import RuntimeName
+from taskfit.storage.atomic import atomic_file, check_output_file
 from taskfit.tasks.places import find_task
-from taskfit.tasks.record import TASKS, ExtractorRecord
+from taskfit.tasks.record import TASKS, ExtractorRecord, TaskRecord
+
+if TYPE_CHECKING:
+    from taskfit.evaluation.assessment import Judged
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +32,15 @@ def evaluate(
     task: Annotated[Path, Argument(metavar="TASK", help="A folder or a Hub id.")],
     labelled: Annotated[Path, Argument(metavar="LABELLED", help="Rows that it was not fitted on.")],
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page with charts and mistakes.")
+    ] = None,
+    wanted_accuracy: Annotated[
+        float, Option(metavar="SHARE", help="Find the cut-off that gives this accuracy.")
+    ] = 0.9,
+    abstain_below: options.AbstainBelow = None,
+    threshold: options.Threshold = None,
+    separator: options.Separator = None,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
     sheet: options.Sheet = None,
@@ -36,35 +50,91 @@ def evaluate(
     threads: options.Threads = None,
 ) -> None:
     """Score a task on labelled rows."""
-    task = find_task(task).folder
-    record = TASKS.describe(task)
+    place = find_task(task)
+    (record,) = options.with_cutoff_flags([TASKS.describe(place.folder)], abstain_below, threshold)
     chosen = options.chosen_runtime(runtime, [record])
     given = Columns(text=tuple(text_columns or ()), label=label_column)
-    choice = ColumnChoice(given, record.columns)
+    choice, reading = ColumnChoice(given, record.columns), ReadOptions(sheet, encoding)
+    if not 0 < wanted_accuracy <= 1:
+        raise TaskfitError(f"--wanted-accuracy is {wanted_accuracy:g}. Use a share, such as 0.9.")
+    if separator is not None and not (separator and getattr(record, "multi_label", False)):
+        raise TaskfitError("--separator needs a character, and a multi-label task. Leave it out.")
     if isinstance(record, ExtractorRecord):
+        if report is not None:
+            raise TaskfitError("--report is for classifiers. For an extractor, use --json.")
         fields = [field.name for field in record.fields]
-        found = read_values([labelled], fields, choice, ReadOptions(sheet, encoding))
+        found = read_values([labelled], fields, choice, reading)
         options.limit_threads(threads)
-        _evaluate_fields(task, fields, found, device, as_json)
+        _evaluate_fields(place.folder, fields, found, device, as_json)
         return
-    rows, _ = read_labelled(labelled, choice, ReadOptions(sheet, encoding))
+    if report is not None:
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise TaskfitError(f"The report is a web page. End its name, {report}, in .html.")
+        check_output_file(report, [labelled])
+    rows, _ = read_labelled(labelled, choice, reading, multi_label=record.multi_label)
     if not rows:
         raise TaskfitError(f"{labelled} has no row with a text and a label. Label some rows.")
-    known = [entry.label for entry in record.classes]
-    truth = match_labels([row.cell for row in rows], known)
-    if unknown := sorted(set(truth) - set(known), key=str):
+    truth = _truth(rows, record, separator)
+    if unknown := sorted({label for own in truth for label in own} - set(record.labels), key=str):
         log.warning("The task does not know %s. Those rows count as wrong.", listing(unknown))
 
     from taskfit.cli.reports import show_evaluation
-    from taskfit.evaluation.metrics import score
+    from taskfit.evaluation.assessment import Assessment
+    from taskfit.evaluation.report import report as page
 
     options.limit_threads(threads)
-    answers = _answers(task, [row.text for row in rows], device, chosen)
-    scores = score(truth, [label for ((label, _),) in answers if label is not None])
+    judged = _judge(place.folder, record, [row.text for row in rows], truth, device, chosen)
+    result = Assessment(judged, record.multi_label, wanted_accuracy, record.abstain_below, unknown)
     if as_json:
-        console.result(json.dumps(asdict(scores) | {"unknown_labels": unknown}))
+        console.result(json.dumps(result.as_json()))
     else:
-        show_evaluation(scores)
+        show_evaluation(result)
+    if report is not None:
+        with atomic_file(report) as file:
+            file.write(page(result, f"{place.name} on {labelled.name}"))
+        console.notice(f"Wrote {report}.")
+
+
+def _truth(rows: Sequence[Row], record: TaskRecord, separator: str | None) -> list[LabelSet]:
+    cells, names = [[row.cell] for row in rows], list(map(str, record.labels))
+    if record.multi_label:
+        if separator is None and not any(record.separator in row.cell for row in rows):
+            separator = find_separator([row.cell for row in rows], names)
+        cells = [split_cell(row.cell, separator or record.separator, names) for row in rows]
+    labels = iter(match_labels((cell for own in cells for cell in own), record.labels))
+    return [LabelSet.of({next(labels): None for _ in own}, record.separator) for own in cells]
+
+
+def _judge(
+    folder: Path,
+    record: TaskRecord,
+    texts: list[str],
+    truth: list[LabelSet],
+    device: str | None,
+    runtime: RuntimeName,
+) -> list["Judged"]:
+    from taskfit.evaluation.assessment import Judged
+    from taskfit.tasks.fitted import FittedTask
+
+    task = FittedTask.restored(folder, record, TASKS.load(folder)[1], device, runtime)
+    task = replace(task, record=record.model_copy(update={"abstain_below": None}))
+    with console.progress("Predicting", total=1) as advance:
+        answers = task.best(task.probabilities(texts, advance))
+    judged = [
+        Judged(text, own, found if isinstance(found, LabelSet) else LabelSet([found]), sure, fitted)
+        for text, own, (found, sure), fitted in zip(
+            texts, truth, answers, task.fitted_on(texts), strict=True
+        )
+        if found is not None
+    ]
+    if seen := sum(row.fitted for row in judged):
+        new = [row.right for row in judged if not row.fitted]
+        rest = f"On the others the accuracy is {sum(new) / len(new):.1%}." if new else ""
+        log.warning(
+            "The task was fitted on %d of these %d rows, so the scores are too high. %s",
+            *(seen, len(judged), rest or "Evaluate it on other rows."),
+        )
+    return judged
 
 
 def _evaluate_fields(
@@ -72,10 +142,13 @@ def _evaluate_fields(
 ) -> None:
     from taskfit.cli.reports import show_field_scores
     from taskfit.evaluation.fields import score_fields
+    from taskfit.tasks.loading import open_task
 
+    with console.progress("Predicting", total=1) as advance:
+        found = open_task(task, device).answers(rows.texts, advance)
     predicted = [
         {f: None if v is None else str(v) for f, (v, _) in zip(fields, answers, strict=True)}
-        for answers in _answers(task, rows.texts, device, "torch")
+        for answers in found
     ]
     overall, each = score_fields(fields, rows.values, predicted)
     if as_json:
@@ -83,13 +156,3 @@ def _evaluate_fields(
         console.result(json.dumps(summary | {"fields": list(map(asdict, each))}))
     else:
         show_field_scores(overall, each)
-
-
-def _answers(
-    folder: Path, texts: list[str], device: str | None, runtime: RuntimeName
-) -> list[list[Answer]]:
-    from taskfit.tasks.loading import open_task
-
-    task = open_task(folder, device, runtime)
-    with console.progress("Predicting", total=1) as advance:
-        return task.answers(texts, advance)

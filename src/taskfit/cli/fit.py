@@ -34,6 +34,18 @@ def fit(
     label: Annotated[
         list[str] | None, Option(metavar="NAME[=DESCRIPTION]", help="A label. Repeat it for each.")
     ] = None,
+    other: Annotated[
+        str | None, Option(metavar="NAME", help="The label for texts that fit no other.")
+    ] = None,
+    abstain_below: options.AbstainBelow = None,
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="A text has any number of labels.")
+    ] = False,
+    separator: options.Separator = None,
+    threshold: options.Threshold = None,
+    clean: Annotated[
+        bool, Option("--clean", help="Keep HTML, signatures and quoted replies from the model.")
+    ] = False,
     field: Annotated[
         list[str] | None,
         Option(metavar="NAME=DESCRIPTION", help="A field to extract. Repeat it for each."),
@@ -57,7 +69,9 @@ def fit(
     control: Annotated[
         str | None, Option(metavar="frozen|shared", help="No adapter, or its shared part alone.")
     ] = None,
-    max_length: Annotated[int | None, Option(metavar="N", help="Tokens read at a time.")] = None,
+    max_length: Annotated[
+        int | None, Option(metavar="N", help="Tokens read of a text; for fields, at a time.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="For every random choice.")] = 0,
     estimate: Annotated[bool, Option(help="Estimate the accuracy, in up to as long again.")] = True,
     device: options.Device = None,
@@ -78,6 +92,19 @@ def fit(
     }
     if field and (labels or label or label_column):
         raise TaskfitError("A task has labels or fields, not both. Fit one task for each.")
+    own = {
+        "other": other,
+        "abstain_below": abstain_below,
+        "multi_label": multi_label or None,
+        "threshold": threshold,
+        "clean": clean or None,
+    }
+    own = {option: value for option, value in own.items() if value is not None}
+    if separator is not None and not (multi_label and separator):
+        raise TaskfitError("--separator needs a character, and --multi-label beside it.")
+    if field and own:
+        flag = next(iter(own)).replace("_", "-")
+        raise TaskfitError(f"--{flag} is for classifiers. Leave it out.")
     if field:
         fields = parse_fields(field)
         rows = read_values(examples or (), list(fields), ColumnChoice(given, Columns()), reading)
@@ -87,33 +114,37 @@ def fit(
 
         options.limit_threads(threads)
         extractor = Extractor(fields, free_text=free_text).set_params(**common)
-        _save(lambda: extractor.fit(rows.texts, rows.values)._fitted(), rows.columns, output)
+        _save(
+            lambda: extractor.fit(rows.texts, rows.values)._fitted(), output, columns=rows.columns
+        )
         show_fields(extractor._fitted().record)
         return
     if free_text:
         raise TaskfitError("--free-text is for extraction. Add --field, or leave it out.")
     declared = read_label_file(labels, encoding) if labels else []
     declared += map(parse_label, label or ())
-    found = read_examples(examples or (), declared, given, reading)
+    kind: Any = {"other": other, "multi_label": multi_label, "separator": separator}
+    found = read_examples(examples or (), declared, given, reading, **kind)
 
     from taskfit.cli.reports import show_fit
     from taskfit.tasks.classifier import Classifier
 
     options.limit_threads(threads)
-    model = Classifier(found.declared).set_params(**common)
+    model = Classifier(found.declared).set_params(**common | own | {"other": found.other})
     _save(
         lambda: model.fit(found.texts, found.labels, estimate=estimate)._fitted(),
-        found.columns,
         output,
+        columns=found.columns,
+        **({"separator": found.separator} if multi_label else {}),
     )
     show_fit(model._fitted(), model.estimate_, asked=estimate)
 
 
 def _save(
-    fitted: Callable[[], "FittedTask | FittedFields"], columns: Columns, output: Path
+    fitted: Callable[[], "FittedTask | FittedFields"], output: Path, **of_files: object
 ) -> None:
     started = time.perf_counter()
     with console.progress("Fitting", total=None):
         task: Any = fitted()
-    replace(task, record=task.record.model_copy(update={"columns": columns})).save(output)
+    replace(task, record=task.record.model_copy(update=of_files)).save(output)
     console.notice(f"Saved the task to {output} ({time.perf_counter() - started:.1f} s).")

@@ -10,6 +10,7 @@ from typer import Option
 
 from taskfit.errors import TaskfitError
 from taskfit.runtimes.names import RuntimeName, runtime_name
+from taskfit.tasks.cutoffs import with_cutoffs
 from taskfit.tasks.record import ExtractorRecord, TaskRecord
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,17 @@ Device = Annotated[
 Runtime = Annotated[
     str, Option(metavar="torch|onnx|onnx-int8", help="What classifiers predict with.")
 ]
+AbstainBelow = Annotated[
+    float | None, Option(metavar="SHARE", help="No label under this confidence, from 0 to 1.")
+]
+Threshold = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="The probability from which one of several labels applies."),
+]
+Separator = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="Between a cell's labels. By default ; or | or a comma."),
+]
 Precision = Annotated[
     str | None,
     Option(metavar="fp32|bf16", help="bf16 is mixed precision, for GPUs and CPUs that have it."),
@@ -48,6 +60,28 @@ def chosen_runtime(name: str, records: Sequence[TaskRecord | ExtractorRecord]) -
             raise TaskfitError("Extractors run on torch only. Leave --runtime out.")
         log.warning("--runtime is for the classifiers. Extractors run on torch.")
     return runtime
+
+
+def with_cutoff_flags(
+    records: Sequence[TaskRecord | ExtractorRecord],
+    abstain_below: float | None,
+    threshold: float | None,
+) -> list[TaskRecord | ExtractorRecord]:
+    """Each flag replaces the stored cut-off of the tasks that have its kind."""
+    changed = list(records)
+    for option, value in (("abstain_below", abstain_below), ("threshold", threshold)):
+        multi_label = option == "threshold"
+        suited = {
+            n: record
+            for n, record in enumerate(changed)
+            if isinstance(record, TaskRecord) and record.multi_label == multi_label
+        }
+        if value is not None and not suited:
+            flag, kind = option.replace("_", "-"), "multi" if multi_label else "single"
+            raise TaskfitError(f"--{flag} is for {kind}-label classifiers. Leave it out.")
+        for n, record in suited.items() if value is not None else ():
+            changed[n] = with_cutoffs(record, **{option: value})
+    return changed
 
 
 def limit_threads(threads: int | None) -> None:

@@ -47,6 +47,8 @@ def predict(
     raw: Annotated[
         bool, Option("--raw", help="CSV for programs: no guard against formulas, and no BOM.")
     ] = False,
+    abstain_below: options.AbstainBelow = None,
+    threshold: options.Threshold = None,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="The first N rows only.")] = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on where an interrupted run with this -o stopped.")
@@ -61,6 +63,7 @@ def predict(
     """Add a label, or each field's value, and a confidence to every row of a file."""
     places = find_tasks(tasks)
     records = [TASKS.describe(place.folder) for place in places]
+    records = options.with_cutoff_flags(records, abstain_below, threshold)
     chosen = options.chosen_runtime(runtime, records)
     if cluster is not None:
         require("cluster", "--cluster")
@@ -75,7 +78,7 @@ def predict(
         header = replace(table.header, columns=_named(table.header.columns, places, records))
         extracts = any(isinstance(record, ExtractorRecord) for record in records)
         size = _FIELD_PART_ROWS if extracts else _PART_ROWS
-        run = _Run(places, table, columns, size, chosen, device, threads, cluster)
+        run = _Run(places, records, table, columns, size, chosen, device, threads, cluster)
         if output == STANDARD_STREAM:
             _to_standard_output(run, header.columns, raw)
         else:
@@ -87,6 +90,7 @@ class _Run:
     """`columns`: each task's text columns. `size`: the most rows in a part."""
 
     places: Sequence[Place]
+    records: Sequence[TaskRecord | ExtractorRecord]
     table: Stream
     columns: list[list[int]]
     size: int
@@ -105,6 +109,7 @@ class _Run:
         tasks = b"".join((place.folder / TASKS.file).read_bytes() for place in self.places)
         return {
             "tasks": hashlib.sha256(tasks).hexdigest(),
+            "cut-offs": hashlib.sha256(repr(self.records).encode()).hexdigest(),
             "input, its text columns or --limit": texts.hexdigest(),
             "runtime": self.runtime,
             "version of taskfit": __version__,
@@ -113,22 +118,23 @@ class _Run:
     def label(self, take: Callable[[list[list[str]]], object], parts: int, rows: int) -> None:
         """Gives `take` the result cells of each part after the first `parts`, which had `rows`."""
         from taskfit.bulk.parts import ThisProcess, Workers, label_parts
-        from taskfit.tasks.loading import open_task
+        from taskfit.tasks.loading import restore
 
-        folders, total = [place.folder for place in self.places], self.table.count
+        total, pairs = self.table.count, zip(self.places, self.records, strict=True)
+        stored = [(p.folder.resolve(), record, TASKS.load(p.folder)[1]) for p, record in pairs]
         with ExitStack() as stack:
             advance = stack.enter_context(console.progress("Predicting", total, rows))
             workers: Workers
             if self.cluster is None:
                 options.limit_threads(self.threads)
                 workers = ThisProcess(
-                    [open_task(folder, self.device, self.runtime) for folder in folders],
+                    [restore(*task, self.device, self.runtime) for task in stored],
                     lambda share: advance(rows + share * min(self.size, total - rows)),
                 )
             else:
                 from taskfit.bulk.cluster import connect
 
-                cluster = connect(self.cluster, folders, self.device, self.runtime, self.threads)
+                cluster = connect(self.cluster, stored, self.device, self.runtime, self.threads)
                 workers = stack.enter_context(cluster)
             for cells in label_parts(islice(self.texts(), parts, None), workers):
                 take(cells)

@@ -1,8 +1,10 @@
 """What `fit` and `evaluate` print."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 from taskfit.cli import console
+from taskfit.evaluation.assessment import Assessment, with_interval
 from taskfit.evaluation.fields import FieldScore
 from taskfit.evaluation.metrics import Confusion, Scores
 from taskfit.tasks.estimate import FEWEST_EXAMPLES
@@ -12,25 +14,21 @@ from taskfit.tasks.record import ExtractorRecord
 _PAIRS_SHOWN = 5
 
 
-def accuracy(scores: Scores | FieldScore) -> str:
-    low, high = scores.interval
-    return f"{scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
-
-
 def show_fit(task: FittedTask, estimate: Scores | None, asked: bool) -> None:
     console.result("Examples per label:")
     console.table([(entry.examples, entry.label) for entry in task.record.classes], "><")
     console.result()
     if estimate is not None and estimate.confusions:
         _show_confusions(estimate.confusions)
-    else:
-        none = "No held-out example was confused. " if estimate else ""
+    elif alike := _most_alike(task):
+        none = "No held-out example was confused. " * bool(estimate and estimate.accuracy == 1)
         console.result(f"{none}Most alike, and so most likely to be confused:")
-        console.table(_most_alike(task), "<<<")
+        console.table(alike, "<<<")
     console.result()
     if estimate is not None:
+        what = "share with exactly their labels" if task.record.multi_label else "accuracy"
         console.result(
-            f"Estimated accuracy: {accuracy(estimate)}, on {estimate.rows} held-out examples."
+            f"Estimated {what}: {with_interval(estimate)}, on {estimate.rows} held-out examples."
         )
     elif asked:
         console.result(
@@ -39,10 +37,10 @@ def show_fit(task: FittedTask, estimate: Scores | None, asked: bool) -> None:
         )
 
 
-def show_evaluation(scores: Scores) -> None:
-    console.result(f"Accuracy: {accuracy(scores)}, on {scores.rows} rows.")
-    console.result(f"Macro-F1: {scores.macro_f1:.1%}")
-    console.result()
+def show_evaluation(assessment: Assessment) -> None:
+    scores = assessment.scores
+    for line in (*assessment.summary(), ""):
+        console.result(line)
     rows = [
         (f"{s.precision:.1%}", f"{s.recall:.1%}", f"{s.f1:.1%}", s.rows, s.label)
         for s in scores.labels
@@ -51,6 +49,12 @@ def show_evaluation(scores: Scores) -> None:
     if scores.confusions:
         console.result()
         _show_confusions(scores.confusions)
+    if not assessment.multi_label:
+        curve = assessment.confidences.curve(5)
+        kept = [(f"{c.cutoff:g}", f"{c.coverage:.0%}", f"{c.accuracy:.1%}") for c in curve]
+        console.result()
+        console.result("When only the surest rows are answered:")
+        console.table([("cut-off", "coverage", "accuracy"), *kept], ">>>")
 
 
 def show_fields(record: ExtractorRecord) -> None:
@@ -59,7 +63,7 @@ def show_fields(record: ExtractorRecord) -> None:
 
 
 def show_field_scores(overall: FieldScore, each: Sequence[FieldScore]) -> None:
-    console.result(f"Exact match: {accuracy(overall)}, on {overall.rows} labelled cells.")
+    console.result(f"Exact match: {with_interval(overall)}, on {overall.rows} labelled cells.")
     console.result()
     shares = [(s.accuracy, s.answerable_accuracy, s.absent_accuracy, s.f1) for s in each]
     rows = [
@@ -76,8 +80,9 @@ def _show_confusions(confusions: Sequence[Confusion]) -> None:
 
 
 def _most_alike(task: FittedTask) -> list[tuple[object, str, object]]:
-    labels = [entry.label for entry in task.record.classes]
-    unit = task.weight / task.weight.norm(dim=1, keepdim=True)
+    known = task.weight.any(1)  # `other` may have neither a name nor examples.
+    labels, weight = list(compress(task.record.labels, known)), task.weight[known]
+    unit = weight / weight.norm(dim=1, keepdim=True)
     likeness = (unit @ unit.T + 2).triu(diagonal=1).flatten()
     best = likeness.topk(min(len(labels) // 2, _PAIRS_SHOWN)).indices.tolist()
     return [(labels[pair // len(labels)], "and", labels[pair % len(labels)]) for pair in best]

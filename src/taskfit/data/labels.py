@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from taskfit.data.columns import usual_column
 from taskfit.data.files import ReadOptions, extension, read_table
@@ -17,6 +18,23 @@ from taskfit.errors import TaskfitError, listing
 log = logging.getLogger(__name__)
 
 Label = str | int | bool | float
+SEPARATORS = (";", "|", ",")
+"""Between the labels in one cell, in the order in which they are tried."""
+
+
+class LabelSet(tuple[Label, ...]):
+    """A text's labels in a multi-label task. As a string, it is their cell."""
+
+    separator = SEPARATORS[0]
+
+    @classmethod
+    def of(cls, labels: Iterable[Label], separator: str) -> Self:
+        found = cls(labels)
+        found.separator = separator
+        return found
+
+    def __str__(self) -> str:
+        return self.separator.join(map(str, self))
 
 
 def parse_label(flag: str) -> tuple[str, str]:

@@ -4,15 +4,15 @@ import logging
 from collections.abc import Sequence
 from itertools import count
 
-from taskfit.data.labels import Label
+from taskfit.data.labels import Label, LabelSet
 from taskfit.data.names import column_key
 from taskfit.data.table import EMPTY, cell_of
 
 log = logging.getLogger(__name__)
 
 RESULTS = ("prediction", "confidence")
-Answer = tuple[Label | None, float]
-"""A label or a field's value, with its confidence."""
+Answer = tuple[Label | LabelSet | None, float]
+"""A label, several, or a field's value, with its confidence."""
 
 
 def new_names(columns: Sequence[str], wanted: Sequence[str]) -> list[str]:
@@ -27,5 +27,6 @@ def new_names(columns: Sequence[str], wanted: Sequence[str]) -> list[str]:
 
 def result_cells(text: str, answers: Sequence[Answer]) -> list[str]:
     """A row without a text gets empty cells."""
-    parts = (part for value, confidence in answers for part in (value, round(confidence, 4)))
+    pairs = ((str(v) or None if isinstance(v, LabelSet) else v, round(c, 4)) for v, c in answers)
+    parts = (part for pair in pairs for part in pair)
     return [cell_of(part) if text else EMPTY for part in parts]

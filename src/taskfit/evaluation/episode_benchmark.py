@@ -127,8 +127,8 @@ class _AsClassifier(Learner):
         self._fitter = fitter
 
     def forward(self, evidence: Evidence, queries: Sequence[str]) -> Prediction:
-        adapter, weight = self._fitter(evidence)
-        return Prediction(self._fitter.cache.embed(queries, adapter) @ weight.T)
+        fit = self._fitter(evidence)
+        return Prediction(self._fitter.cache.embed(queries, fit.adapter) @ fit.weight.T)
 
 
 def _in_words(episode: Episode) -> Episode:

@@ -1,11 +1,11 @@
-"""Scores for single-label classification."""
+"""Scores for classification."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 from scipy.stats import binomtest
-from sklearn.metrics import precision_recall_fscore_support
 
 from taskfit.data.labels import Label
 
@@ -44,22 +44,29 @@ def wilson(right: int, rows: int) -> tuple[float, float]:
 
 
 def score(truth: Sequence[Label], predicted: Sequence[Label]) -> Scores:
-    """Macro-F1 is over the labels that are true or predicted for some row."""
-    labels = sorted({*truth, *predicted}, key=str)
-    numbers = {label: number for number, label in enumerate(labels)}
-    precision, recall, f1, rows = precision_recall_fscore_support(
-        [numbers[label] for label in truth],
-        [numbers[label] for label in predicted],
-        zero_division=0,
-    )
+    """With one label a row."""
     wrong = Counter(pair for pair in zip(truth, predicted, strict=True) if pair[0] != pair[1])
-    right = len(truth) - wrong.total()
-    columns = (values.tolist() for values in (precision, recall, f1, rows.astype(int)))
-    return Scores(
-        rows=len(truth),
-        accuracy=right / len(truth),
-        interval=wilson(right, len(truth)),
-        macro_f1=float(f1.mean()),
-        labels=list(map(LabelScore, labels, *columns)),
-        confusions=[Confusion(*pair, count) for pair, count in wrong.most_common()],
-    )
+    scores = score_sets([[label] for label in truth], [[label] for label in predicted])
+    return replace(scores, confusions=[Confusion(*pair, n) for pair, n in wrong.most_common()])
+
+
+def score_sets(
+    truth: Sequence[Collection[Label]], predicted: Sequence[Collection[Label]]
+) -> Scores:
+    """A row is right if all of its labels are. Macro-F1 is over those true or predicted for any."""
+    pairs = [(set(own), set(found)) for own, found in zip(truth, predicted, strict=True)]
+    true, said = (Counter(label for pair in pairs for label in pair[side]) for side in (0, 1))
+    hits = Counter(label for own, found in pairs for label in own & found)
+    labels = [
+        LabelScore(
+            label,
+            precision=hits[label] / max(said[label], 1),
+            recall=hits[label] / max(true[label], 1),
+            f1=2 * hits[label] / (said[label] + true[label]),
+            rows=true[label],
+        )
+        for label in sorted(true | said, key=str)
+    ]
+    right = sum(own == found for own, found in pairs)
+    macro_f1 = fmean([entry.f1 for entry in labels] or [1.0])
+    return Scores(len(pairs), right / len(pairs), wilson(right, len(pairs)), macro_f1, labels, [])

@@ -1,6 +1,8 @@
 """A classifier as one ONNX graph and one tokenizer, which need nothing of taskfit."""
 
-import shutil
+import inspect
+import re
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ from tokenizers import Tokenizer, normalizers
 from torch import Tensor
 
 from taskfit.errors import TaskfitError
+from taskfit.export import predict_onnx
+from taskfit.export.about import about_classifier
 from taskfit.export.folder import ABOUT, write_json
 from taskfit.export.predict_onnx import Model
 from taskfit.runtimes import onnx_graphs as graphs
@@ -16,17 +20,16 @@ from taskfit.tasks.fitted import FittedTask, classify
 
 _TOLERANCE, _INT8_TOLERANCE = 1e-3, 0.25
 _PROBES = ("", " ", "a", "  My Café's card doesn't work!", "the old cat is here " * 200)
-"""With the labels' own names, they make a padded batch that has an empty text and a cut one."""
+"""With the labels' own names, they make a padded batch that has an empty text and a long one."""
 
 
 def write_onnx(task: FittedTask, folder: Path, *, int8: bool) -> float:
     """Returns the largest difference from the task's own probabilities that the check found."""
-    labels = [entry.label for entry in task.record.classes]
-    write_json(folder / ABOUT, {"labels": labels, "text_columns": task.record.columns.text})
+    write_json(folder / ABOUT, about_classifier(task))
     tokenizer = _tokenizer(task)
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "model.onnx").write_bytes(_graph(task, len(tokenizer.encode(" ")), int8))
-    shutil.copyfile(Path(__file__).with_name("predict_onnx.py"), folder / "predict.py")
+    (folder / "predict.py").write_text(_program(), encoding="utf-8")
     texts = [*_PROBES, *(f"{c.label} {c.description}" for c in task.record.classes[:20])]
     texts = [text.encode(errors="replace").decode() for text in texts]
     (expected,), _ = classify([task], texts)
@@ -37,6 +40,16 @@ def write_onnx(task: FittedTask, folder: Path, *, int8: bool) -> float:
             f"The ONNX form's probabilities are off by {gap:.2g}, so it was not written. {remedy}."
         )
     return gap
+
+
+def _program() -> str:
+    """With the source of our modules in place of their imports."""
+    return re.sub(
+        r"^from (taskfit\S+) import .*$",
+        lambda line: inspect.getsource(import_module(line[1])).split('"""', 2)[2],
+        inspect.getsource(predict_onnx),
+        flags=re.MULTILINE,
+    )
 
 
 def _tokenizer(task: FittedTask) -> Any:
@@ -57,7 +70,7 @@ def _tokenizer(task: FittedTask) -> Any:
 
 
 def _graph(task: FittedTask, blank: int, int8: bool) -> bytes:
-    """`blank`: the tokens of an empty text, which gets equal probabilities."""
+    """`blank`: the tokens of an empty text, which counts as a vector of zeros."""
     own = task.encoder
     folded = own.wired.fold(task.adapter)
 
@@ -65,7 +78,8 @@ def _graph(task: FittedTask, blank: int, int8: bool) -> bytes:
         vectors = own.pool(own.wired(ids, mask, task.adapter, folded), mask)
         # Not a matrix product, so that the head is never quantised.
         logits = (vectors[:, None] * task.weight).sum(2)
-        return (logits * (mask.sum(1, keepdim=True) > blank)).softmax(1)
+        logits = task.floored(logits * (mask.sum(1, keepdim=True) > blank))
+        return logits.sigmoid() if task.record.multi_label else logits.softmax(1)
 
     inputs = dict(zip((graphs.IDS, graphs.MASK), graphs.sample(own), strict=True))
     return graphs.serialised(graphs.trace(own, work, inputs, {}, "probabilities"), int8=int8)

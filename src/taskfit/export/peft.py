@@ -11,6 +11,7 @@ from torch import nn
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError
+from taskfit.export.about import about_classifier
 from taskfit.export.folder import ABOUT, write_json
 from taskfit.tasks.fitted import FittedTask
 from taskfit.tasks.fitted_fields import FittedFields
@@ -28,12 +29,10 @@ def write_peft(task: FittedTask | FittedFields, name: str, folder: Path) -> None
             "for a layer. Use --format onnx or bundle."
         )
     _write_adapter(adapter, modules, task.record.backbone, "FEATURE_EXTRACTION", folder)
-    save_file({"weight": task.weight.contiguous()}, folder / "head.safetensors")
+    floor = {} if task.floor is None else {"floor": task.floor}
+    save_file({"weight": task.weight.contiguous()} | floor, folder / "head.safetensors")
     pooling = encoder.pooling
-    about = {
-        "labels": [entry.label for entry in task.record.classes],
-        "max_length": task.record.max_length,
-        "text_columns": task.record.columns.text,
+    about = about_classifier(task) | {
         "prompt": pooling.prompt,
         "lower_case": pooling.lower_case,
         "pooling": pooling.modes,

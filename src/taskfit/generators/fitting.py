@@ -9,51 +9,68 @@ import torch
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.backbones.reader import Reader
 from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.generators.evidence import Evidence
+from taskfit.generators.calibration import Calibration, calibrate
+from taskfit.generators.evidence import Embedded, Evidence
 from taskfit.generators.generator import Generator
 from taskfit.generators.refinement import plan, refine
 
 Control = Literal["frozen", "shared"] | None
 _SHOTS_READ = 16
 """The generator's summary of a class stops changing long before a large class ends."""
+_RANDOM_ROWS = 200
+"""Of a multi-label task, so that its calibration sees how common each label is."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """weight: the head, [classes, features], with the calibration's factor in it."""
+
+    adapter: Adapter | None
+    weight: Tensor
+    calibration: Calibration
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """Fits any evidence with the same options. `steps` None is automatic."""
+    """Fits any evidence with the same options. `steps` None is automatic.
+
+    The head reads up to `windows` of a long example; the generator and refinement, its first.
+    """
 
     generator: Generator
     cache: TrunkCache
     steps: int | None
     control: Control
     seed: int
+    other: int | None = None
+    windows: int = 1
     _read: dict[str, Tensor] = field(default_factory=dict, init=False)
     """What the generator read of the last task's texts, for `cross_predict` to use again."""
 
     @torch.inference_mode(False)
     @torch.enable_grad()  # Whatever mode the caller is in.
-    def __call__(self, evidence: Evidence) -> tuple[Adapter | None, Tensor]:
-        """The adapter, and the head's weights [classes, features]."""
+    def __call__(self, evidence: Evidence) -> Fit:
         head, rng = self.generator.head, random.Random(self.seed)
         self._read.clear()
         sample = _sample(evidence, rng)
         adapter = self._generate(sample)
-        task = sample.embedded(self.cache.embed(sample.all_texts, adapter))
+        task = self._embed(sample, adapter)
         # Taken now: refinement makes the leave-one-out predictions look better than they are.
-        sharpening = head.sharpening(task)
+        calibration = calibrate(head, task, self.other)
         refined = adapter
         if adapter is not None:
             settings = self.generator.settings.refinement
             refined = refine(adapter, head, self.cache, evidence, settings, self.steps, rng)
         if refined is not adapter or len(sample.texts) < len(evidence.texts):
-            task = evidence.embedded(self.cache.embed(evidence.all_texts, refined))
-        return refined, sharpening * head(task)
+            task = self._embed(evidence, refined)
+        return Fit(refined, calibration.factor * head.discriminant(task), calibration)
 
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def cross_predict(self, evidence: Evidence, held: Sequence[int], effort: float) -> list[int]:
-        """The classes of the `held` examples, none of which is its class's only one.
+    def cross_predict(self, evidence: Evidence, held: Sequence[int], effort: float) -> Tensor:
+        """Logits [held, classes] for examples of which none is its class's only one.
 
         The adapter is made from the other examples, with fewer and larger steps that cost `effort`
         of a whole refinement. The head is fitted without the one example that it predicts.
@@ -68,15 +85,25 @@ class Fitter:
             steps = min(max(int(effort * whole * cost / own_cost), 1), wanted)
             hurried = settings.model_copy(update={"rate": settings.rate * wanted / steps})
             adapter = refine(adapter, head, cache, rest, hurried, steps, rng)
-        every = evidence.subset([*held, *others])
-        logits, _ = head.leave_one_out(every.embedded(cache.embed(every.all_texts, adapter)))
-        return logits[: len(held)].argmax(1).tolist()
+        logits, _ = head.leave_one_out(self._embed(evidence.subset([*held, *others]), adapter))
+        return logits[: len(held)]
+
+    def _embed(self, evidence: Evidence, adapter: Adapter | None) -> Embedded:
+        """A long example is the mean of its windows' vectors, so its logits are their mean."""
+        cache, texts = self.cache, evidence.texts
+        vectors = cache.embed(evidence.all_texts, adapter)
+        if self.windows > 1:
+            reader = Reader(cache.encoder, cache.max_length, self.windows)
+            for n in (n for n, size in enumerate(cache.lengths(texts)) if size == reader.length):
+                vectors[n] = cache.encoder.embed(reader([texts[n]]).tokens, adapter).mean(0)
+        return evidence.embedded(vectors)
 
     def _generate(self, evidence: Evidence) -> Adapter | None:
         if self.control == "frozen":
             return None
         if self.control == "shared":
             return self.generator.shared()
+        evidence = evidence.flattened()
         if new := [text for text in dict.fromkeys(evidence.all_texts) if text not in self._read]:
             vectors = self.generator.read(self.cache, Evidence([], new, []))
             self._read.update(zip(new, vectors, strict=True))
@@ -87,4 +114,6 @@ class Fitter:
 
 def _sample(evidence: Evidence, rng: random.Random) -> Evidence:
     read = [rng.sample(members, min(len(members), _SHOTS_READ)) for members in evidence.by_class()]
-    return evidence.subset(sorted(position for members in read for position in members))
+    if evidence.label_sets is not None:
+        read.append(rng.sample(range(len(evidence.texts)), min(len(evidence.texts), _RANDOM_ROWS)))
+    return evidence.subset(sorted({position for members in read for position in members}))

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.trunk_cache import TrunkCache
@@ -30,7 +30,9 @@ def refine(
     rng: random.Random,
 ) -> Adapter:
     """Adam on U and V. With `steps` None, a task too large for one step gets more of them."""
-    if steps == 0 or not evidence.texts:
+    flat = evidence.flattened()
+    rivals = sum(bool(members) or name is not None for name, members in _classes(flat))
+    if steps == 0 or not evidence.texts or rivals < 2:
         return adapter
     lengths, budget = cache.lengths(evidence.texts), _budget(cache)
     steps, _ = plan(cache, evidence, settings, steps)
@@ -38,12 +40,13 @@ def refine(
     optimiser = torch.optim.Adam(kernels.values(), lr=settings.rate_for(len(evidence.texts)))
     for _ in range(steps):
         batch = _batch(evidence, lengths, budget, rng)
-        if not any(len(members) + (name is not None) > 1 for name, members in _classes(batch)):
+        if not any(len(own) + (name is not None) > 1 for name, own in _classes(batch.flattened())):
             continue
         vectors = cache.embed(batch.all_texts, adapter.replace(kernels))
         optimiser.zero_grad()
-        torch.autograd.backward(leave_one_out_loss(head, batch.embedded(vectors)))
-        optimiser.step()
+        if head.scored(task := batch.embedded(vectors)).any():
+            torch.autograd.backward(leave_one_out_loss(head, task))
+            optimiser.step()
     return adapter.replace({name: value.detach() for name, value in kernels.items()})
 
 
@@ -60,7 +63,17 @@ def plan(
 def leave_one_out_loss(head: Head, task: Embedded) -> Tensor:
     """Cross-entropy, every class weighted alike. Fitting the examples themselves is too easy."""
     logits, targets = head.leave_one_out(task)
+    if task.members is not None:
+        return _loss_for_each_label(logits[:, :-1], targets[:, :-1])
     return cross_entropy(logits, targets, weight=1 / task.counts.clamp(min=1).to(logits.dtype))
+
+
+def _loss_for_each_label(logits: Tensor, members: Tensor) -> Tensor:
+    """Both are [examples, labels]. The line is halfway between the mean logits of each side."""
+    sides = torch.stack([members, 1 - members])
+    shares = sides / sides.sum((1, 2), keepdim=True).clamp(min=1) / 2
+    margins = logits - (shares * logits).sum()
+    return binary_cross_entropy_with_logits(margins, members, shares.sum(0), reduction="sum")
 
 
 def _budget(cache: TrunkCache) -> int:
@@ -80,16 +93,16 @@ def _batch(evidence: Evidence, lengths: Sequence[int], budget: int, rng: random.
     if sum(lengths) + sum(name_tokens) <= budget:
         return evidence
     shots = max(_FEWEST_SHOTS, int((budget - sum(name_tokens)) / len(classes) / fmean(lengths)))
-    names: list[str | None] = []
-    texts: list[str] = []
-    targets: list[int] = []
+    kept: list[int] = []
+    positions: list[int] = []
     for target in rng.sample(range(len(classes)), len(classes)):
-        name, members = classes[target]
+        members = classes[target][1]
         picked = rng.sample(members, min(shots, len(members)))
         budget -= name_tokens[target] + sum(lengths[i] for i in picked)
-        if budget < 0 and len(names) >= 2:
+        if budget < 0 and len(kept) >= 2:
             break
-        texts += [evidence.texts[i] for i in picked]
-        targets += [len(names)] * len(picked)
-        names.append(name)
-    return Evidence(names, texts, targets)
+        positions += picked
+        kept.append(target)
+    if evidence.label_sets is not None:  # The class of texts without a label stays the last.
+        kept = sorted({*kept, len(classes) - 1})
+    return evidence.subset(positions, kept)

@@ -30,6 +30,7 @@ from taskfit.tasks.together import label_together
 
 log = logging.getLogger(__name__)
 
+_ANSWERING = {"other", "multi_label", "threshold", "abstain_below"}
 _MOST_WORKERS = 4
 """More would mostly wait for Python's lock."""
 
@@ -47,7 +48,9 @@ class Served:
         about = {"name": self.name, "kind": task.record.task, "read_only": self.fixed}
         if isinstance(task, FittedFields):
             return about | {"fields": [field.model_dump() for field in task.record.fields]}
-        return about | {"labels": [entry.model_dump() for entry in task.record.classes]}
+        labels = {"labels": [entry.model_dump() for entry in task.record.classes]}
+        kind = task.record.model_dump(include=_ANSWERING, exclude_defaults=True)
+        return about | labels | kind
 
     def zipped(self) -> bytes:
         """Saved anew from memory, so that nothing else of the workspace can get in."""

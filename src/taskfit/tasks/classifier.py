@@ -1,7 +1,7 @@
 """The scikit-learn estimator for classification."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -11,16 +11,21 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from taskfit.backbones.language import warn_of_language
+from taskfit.backbones.reader import MOST_WINDOWS, Reader
 from taskfit.backbones.trunk_cache import TrunkCache
+from taskfit.data.labels import SEPARATORS
 from taskfit.generators.fitting import Fitter
 from taskfit.generators.saved import open_generator
 from taskfit.runtimes.names import RuntimeName, runtime_name
 from taskfit.tasks.classes import gather
 from taskfit.tasks.cut_texts import warn_of_cut_texts
+from taskfit.tasks.cutoffs import checked_cutoffs, with_cutoffs
+from taskfit.tasks.digests import digests
 from taskfit.tasks.estimate import estimate as estimate_accuracy
 from taskfit.tasks.fitted import FittedTask
-from taskfit.tasks.inputs import as_texts
-from taskfit.tasks.options import NotFittedError, fit_options
+from taskfit.tasks.inputs import as_label_sets, as_texts
+from taskfit.tasks.options import NotFittedError, fit_options, flag
 from taskfit.tasks.record import TaskRecord
 
 _CACHE_MEGABYTES = 250
@@ -35,7 +40,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         backbone: An encoder to use without a trained generator: a folder or a Hub id.
         steps: Refinement steps on the examples; 0 is pure generation.
         control: `"frozen"` uses no adapter, `"shared"` only its task-independent part.
-        max_length: Tokens read of each text. By default, the backbone's usual number.
+        abstain_below: Under this confidence the prediction is None.
+        other: The label that means "none of these". With one more label, the task is yes or no.
+        multi_label: Each text has a list of labels, which may be empty.
+        threshold: The probability from which a label is in that list.
+        clean: HTML, signatures and quoted replies are kept from the model.
+        max_length: Only so many tokens of a text are read. By default, it is read in windows.
         runtime: What predicts: `"torch"`, `"onnx"` or `"onnx-int8"`. Fitting is always in torch.
         device: A torch device. By default a CUDA GPU if there is one, else the CPU.
         seed: For every random choice in `fit`.
@@ -45,7 +55,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         estimate_: Cross-validated scores if `fit` was asked and had enough examples, else None.
     """
 
-    runtime: RuntimeName = "torch"  # For estimators that were pickled without one.
+    # For estimators that were pickled without these.
+    runtime: RuntimeName = "torch"
+    abstain_below: float | None = None
+    other: Any = None
+    multi_label, threshold, clean = False, 0.5, False
 
     def __init__(
         self,
@@ -55,6 +69,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         backbone: str | os.PathLike[str] | None = None,
         steps: int | Literal["auto"] = "auto",
         control: Literal["frozen", "shared"] | None = None,
+        abstain_below: float | None = None,
+        other: Any = None,
+        multi_label: bool = False,
+        threshold: float = 0.5,
+        clean: bool = False,
         max_length: int | None = None,
         runtime: RuntimeName = "torch",
         device: str | None = None,
@@ -65,6 +84,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.backbone = backbone
         self.steps = steps
         self.control = control
+        self.abstain_below = abstain_below
+        self.other = other
+        self.multi_label = multi_label
+        self.threshold = threshold
+        self.clean = clean
         self.max_length = max_length
         self.runtime = runtime
         self.device = device
@@ -76,38 +100,76 @@ class Classifier(ClassifierMixin, BaseEstimator):
         With `estimate`, also cross-validates into `estimate_`, which up to doubles the time.
         """
         options, runtime = fit_options(self), runtime_name(self.runtime)
-        classes, evidence = gather(self.labels, X, y)
+        multi_label, clean = flag(self.multi_label, "multi_label"), flag(self.clean, "clean")
+        cutoffs = checked_cutoffs(multi_label, **self._cutoffs)
+        found = gather(self.labels, X, y, other=self.other, multi_label=multi_label, clean=clean)
         generator, encoder = open_generator(
             options.generator, options.backbone, self.device, options.seed
         )
         spec, length = generator.settings.adapter, encoder.max_length(options.max_length)
-        cache = TrunkCache(encoder, spec.layers, length, _CACHE_MEGABYTES)
-        warn_of_cut_texts(cache.lengths(evidence.texts).count(length), (length, encoder.longest))
-        steps = None if options.steps == "auto" else options.steps
-        fitter = Fitter(generator, cache, steps, options.control, options.seed)
-        adapter, weight = fitter(evidence)
+        written = "".join(str(entry.label) for entry in found.classes)
         record = TaskRecord(
             backbone=encoder.identity,
-            adapter=None if adapter is None else spec,
+            adapter=None if options.control == "frozen" else spec,
             max_length=length,
-            classes=classes,
+            windows=MOST_WINDOWS if options.max_length is None else 1,
+            clean=clean,
+            classes=found.classes,
+            other=found.other,
+            multi_label=multi_label,
+            separator=next((mark for mark in SEPARATORS if mark not in written), "\n"),
             declared=self.labels is not None,
             fitted_with=options,
+            **cutoffs,
         )
-        labels = [entry.label for entry in classes]
-        scores = estimate_accuracy(fitter, evidence, labels) if estimate else None
-        self._adopt(FittedTask(record, adapter, weight, self.device, runtime))
+        cache, evidence = TrunkCache(encoder, spec.layers, length, _CACHE_MEGABYTES), found.evidence
+        _warn_of_examples(Reader(encoder, length, record.windows), cache, evidence.texts)
+        steps = None if options.steps == "auto" else options.steps
+        fitter = Fitter(
+            generator,
+            cache,
+            steps,
+            options.control,
+            options.seed,
+            record.other_number,
+            record.windows,
+        )
+        fit = fitter(evidence)
+        weight, (factor, floor) = fit.weight[: len(record.classes)], fit.calibration
+        seen = digests(found.texts).unique()
+        task = FittedTask(record, fit.adapter, weight, self.device, runtime, None, floor, seen)
+        scores = estimate_accuracy(fitter, evidence, task, factor) if estimate else None
+        self._adopt(task)
         self.estimate_ = scores
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """[texts, classes]; each row sums to one."""
+        """[texts, classes]; each row sums to one, unless the task is multi-label."""
         return self._fitted().probabilities(as_texts(X)).numpy()
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable label of each text: [texts]."""
-        best: NDArray[np.intp] = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    def predict(self, X: Any) -> Any:
+        """An array of each text's most probable label, with None where the task abstains.
+
+        For a multi-label task, a list of lists.
+        """
+        task, probabilities = self._fitted(), self.predict_proba(X)
+        if task.record.multi_label:
+            return [self.classes_[row].tolist() for row in probabilities >= task.record.threshold]
+        labels = self.classes_[probabilities.argmax(axis=1)]
+        if task.record.abstain_below is None:
+            return labels
+        labels = labels.astype(object)
+        labels[probabilities.max(axis=1) < task.record.abstain_below] = None
+        return labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of texts that get exactly their labels. An abstention counts as wrong."""
+        record = self._fitted().record
+        if not record.multi_label and record.abstain_below is None:
+            return float(super().score(X, y, sample_weight))
+        found = self.predict(X) if record.multi_label else [[label] for label in self.predict(X)]
+        right = [own == truth for own, truth in zip(found, as_label_sets(y), strict=True)]
+        return float(np.average(right, weights=sample_weight))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the task to a new or empty folder, or over an earlier task, atomically."""
@@ -123,13 +185,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _restored(cls, task: FittedTask) -> Self:
         described = {entry.label: entry.description for entry in task.record.classes}
         labels = described if task.record.declared else None
-        options = task.record.fitted_with.model_dump()
+        own = {"abstain_below", "other", "multi_label", "threshold", "clean"}
+        options = task.record.fitted_with.model_dump() | task.record.model_dump(include=own)
         classifier = cls(labels, runtime=task.runtime, device=task.device, **options)
         classifier._adopt(task)
         return classifier
 
     def _adopt(self, task: FittedTask) -> None:
-        labels = [entry.label for entry in task.record.classes]
+        labels = task.record.labels
         self._task = task
         self.classes_: NDArray[Any] = np.array(labels, object if type(labels[0]) is str else None)
         self.estimate_ = None
@@ -137,6 +200,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _fitted(self) -> FittedTask:
         if not hasattr(self, "_task"):
             raise NotFittedError("This Classifier is not fitted yet. Call fit first.")
-        if self.runtime != self._task.runtime:
-            self._task = replace(self._task, runtime=runtime_name(self.runtime))
+        task = self._task
+        if self.runtime != task.runtime or any(
+            value != getattr(task.record, option) for option, value in self._cutoffs.items()
+        ):
+            record = with_cutoffs(task.record, **self._cutoffs)
+            self._task = replace(task, record=record, runtime=runtime_name(self.runtime))
         return self._task
+
+    @property
+    def _cutoffs(self) -> dict[str, Any]:
+        return {"abstain_below": self.abstain_below, "threshold": self.threshold}
+
+
+def _warn_of_examples(reader: Reader, cache: TrunkCache, texts: Sequence[str]) -> None:
+    warn_of_language(reader.encoder, texts)
+    long = [t for t, size in zip(texts, cache.lengths(texts), strict=True) if size == reader.length]
+    cut = sum(reader([text]).cut for text in long)
+    warn_of_cut_texts(cut, (reader.reach, reader.encoder.longest))

@@ -11,6 +11,6 @@ Limit = tuple[int, int]
 def warn_of_cut_texts(count: int, limit: Limit) -> None:
     if count:
         max_length, longest = limit
-        more = f" Fit with a max_length of up to {longest} to read more."
+        more = " Fit again without max_length, to read them in windows."
         message = "Only the first %d tokens of a text are read, and %d of the texts reach that.%s"
         log.warning(message, max_length, count, more if max_length < longest else "")

@@ -1,12 +1,14 @@
 """An accuracy estimate from the examples alone, for less than the cost of one more fit."""
 
 import random
-from collections.abc import Sequence
+from collections import Counter
 
-from taskfit.data.labels import Label
-from taskfit.evaluation.metrics import Scores, score
+import torch
+
+from taskfit.evaluation.metrics import Scores, score, score_sets
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.fitting import Fitter
+from taskfit.tasks.fitted import FittedTask
 
 FEWEST_EXAMPLES = 10
 _ENOUGH, _MOST_HELD = 150, 500
@@ -14,14 +16,21 @@ _EFFORT = 0.7
 """Of the fit's refinement, for all folds together. Each also embeds every example once."""
 
 
-def estimate(fitter: Fitter, evidence: Evidence, labels: Sequence[Label]) -> Scores | None:
-    """Each fold is predicted under an adapter made without it. None with too few examples."""
-    parts = folds(evidence, random.Random(fitter.seed))
-    truth = [labels[evidence.targets[position]] for fold in parts for position in fold]
-    found = [
-        n for fold in parts for n in fitter.cross_predict(evidence, fold, _EFFORT / len(parts))
-    ]
-    return score(truth, [labels[number] for number in found]) if parts else None
+def estimate(fitter: Fitter, evidence: Evidence, task: FittedTask, factor: float) -> Scores | None:
+    """Each fold is predicted under an adapter made without it. None with too few examples.
+
+    `factor` is that of the task's calibration.
+    """
+    if not (parts := folds(evidence, random.Random(fitter.seed))):
+        return None
+    labels, held = task.record.labels, [position for fold in parts for position in fold]
+    logits = torch.cat([fitter.cross_predict(evidence, f, _EFFORT / len(parts)) for f in parts])
+    found = task.activated(task.floored(factor * logits[:, : len(labels)]))
+    if evidence.label_sets is None:
+        predicted = [labels[number] for number in found.argmax(1).tolist()]
+        return score([labels[evidence.targets[position]] for position in held], predicted)
+    truth = [[labels[n] for n in evidence.label_sets[p] if n < len(labels)] for p in held]
+    return score_sets(truth, task.label_sets(found))
 
 
 def folds(evidence: Evidence, rng: random.Random) -> list[list[int]]:
@@ -29,7 +38,12 @@ def folds(evidence: Evidence, rng: random.Random) -> list[list[int]]:
 
     A class's only example is never held out: its class would be another task.
     """
-    classes = [members for members in evidence.by_class() if len(members) > 1]
+    counts = Counter(evidence.flattened().targets)
+    sets = evidence.label_sets or [[target] for target in evidence.targets]
+    classes = [
+        [position for position in members if all(counts[target] > 1 for target in sets[position])]
+        for members in evidence.by_class()
+    ]
     order = [position for members in classes for position in rng.sample(members, len(members))]
     if len(order) < FEWEST_EXAMPLES:
         return []

@@ -27,6 +27,11 @@ def as_labels(values: Any, what: str = "labels") -> list[Label]:
     labels = _as_list(values, what)
     for position, label in enumerate(labels):
         number = isinstance(label, int) or (isinstance(label, float) and math.isfinite(label))
+        if isinstance(label, list | tuple | Set | np.ndarray) and what == "labels":
+            raise TaskfitError(
+                f"Position {position} of the labels is {brief(label)}. For several labels a text, "
+                "set multi_label=True."
+            )
         if not number and not (isinstance(label, str) and label.strip()):
             raise TaskfitError(
                 f"Position {position} of the {what} is {brief(label)}. Give a string, a number or "
@@ -38,6 +43,27 @@ def as_labels(values: Any, what: str = "labels") -> list[Label]:
                 f"position {position}. Give them all one type."
             )
     return labels
+
+
+def as_label_sets(values: Any) -> list[list[Label]]:
+    """For each text a list of its labels, which may be empty; or a lone label."""
+    if len(getattr(values, "shape", ())) > 1 and values.shape[1] > 1:
+        raise TaskfitError(
+            f"The labels have the shape {tuple(values.shape)}. Give a list of labels for each "
+            "text; MultiLabelBinarizer.inverse_transform makes those from a matrix."
+        )
+    sets = []
+    for position, row in enumerate(_as_list(values, "labels")):
+        several = isinstance(row, list | tuple | Set | np.ndarray)
+        own = as_labels(list(row) if several else [row], f"labels of text {position}")
+        if len(set(own)) < len(own) and set(own) <= {0, 1}:
+            raise TaskfitError(
+                f"The labels of text {position} are {brief(row)}, like a row of a matrix. Give a "
+                "list of the labels that the text has."
+            )
+        sets.append(sorted(set(own)))
+    as_labels(list({type(row[0]): row[0] for row in sets if row}.values()), "kinds of label")
+    return sets
 
 
 def as_descriptions(declared: Any) -> dict[Label, str]:

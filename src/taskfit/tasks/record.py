@@ -12,14 +12,18 @@ from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.identity import BackboneId
 from taskfit.data.columns import Columns
 from taskfit.data.fields import result_columns
+from taskfit.data.labels import Label
 from taskfit.data.results import RESULTS
 from taskfit.generators.settings import Prompt
 from taskfit.record import Record
 from taskfit.storage.store import Store
 
+StoredLabel = StrictStr | StrictBool | StrictInt | float
+Share = Annotated[float, Field(ge=0, le=1)]
+
 
 class ClassRecord(Record):
-    label: StrictStr | StrictBool | StrictInt | float
+    label: StoredLabel
     description: str
     examples: NonNegativeInt
 
@@ -36,16 +40,35 @@ class FitOptions(Record):
 
 
 class TaskRecord(Record):
-    """`declared`: whether the classes were given as `labels`, or found among the examples."""
+    """`declared`: whether the classes were given as `labels`, or found among the examples.
 
+    The defaults are what a task of format version 1 means.
+    """
+
+    format_version: ClassVar[int] = 3
     task: Literal["classifier"] = "classifier"
     backbone: BackboneId
     adapter: AdapterSpec | None
     max_length: PositiveInt
+    windows: PositiveInt = 1
+    clean: bool = False
     columns: Columns = Columns()
-    classes: Annotated[list[ClassRecord], Field(min_length=2)]
+    classes: Annotated[list[ClassRecord], Field(min_length=1)]
+    other: StoredLabel | None = None
+    multi_label: bool = False
+    separator: Annotated[str, Field(min_length=1)] = ";"
+    threshold: Share = 0.5
+    abstain_below: Share | None = None
     declared: bool
     fitted_with: FitOptions
+
+    @property
+    def labels(self) -> list[Label]:
+        return [entry.label for entry in self.classes]
+
+    @property
+    def other_number(self) -> int | None:
+        return self.labels.index(self.other) if self.other in self.labels else None
 
     @property
     def result_columns(self) -> list[tuple[str, str]]:
@@ -77,4 +100,4 @@ class ExtractorRecord(Record):
         return [result_columns(field.name) for field in self.fields]
 
 
-TASKS: Store[TaskRecord | ExtractorRecord] = Store("task", 2, TaskRecord | ExtractorRecord)
+TASKS: Store[TaskRecord | ExtractorRecord] = Store("task", 3, TaskRecord | ExtractorRecord)

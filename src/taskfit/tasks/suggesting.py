@@ -58,8 +58,11 @@ def _read(task: FittedTask | FittedFields, texts: list[str]) -> tuple[Any, Any]:
         grams = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), n_features=2**12)
         return np.array(doubts), grams.transform(texts).toarray()
     with torch.no_grad():
-        vectors = task.encoder.embed(
-            task.encoder.tokenize(texts, task.record.max_length), task.adapter
-        )
-        best, second = task.head(vectors).topk(2).values.T
-    return (1 - best + second).numpy(), vectors.cpu().numpy()
+        read = task.reader(task.readable(texts))
+        vectors = read.mean(task.encoder.embed(read.tokens, task.adapter))
+        found = task.head(vectors)
+    if task.record.multi_label:
+        margins = (2 * found - 1).abs().amin(1)
+    else:
+        margins = found.topk(2).values.diff().abs()[:, 0]
+    return (1 - margins).numpy(), vectors.cpu().numpy()

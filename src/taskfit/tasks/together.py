@@ -28,7 +28,7 @@ def answer_together(
     """`texts`: each task's own. Classifiers that read the same texts alike share the trunk."""
     groups: dict[object, list[int]] = defaultdict(list)
     for n, task in enumerate(tasks):
-        shares = isinstance(task, FittedTask) and (task.encoder, task.runtime, task.limit)
+        shares = isinstance(task, FittedTask) and (task.reader, task.runtime, task.record.clean)
         groups[(shares, tuple(texts[n])) if shares else n].append(n)
     found: dict[int, list[list[Answer]]] = {}
     cut: Counter[Limit] = Counter()
@@ -67,11 +67,16 @@ def _by_row(texts_of: dict[FittedTask, list[str]]) -> list[torch.Tensor]:
     first = next(iter(texts_of))
     if first.runtime != "torch":
         return classify([first], texts_of[first])[0]
-    encoder = first.encoder
-    tokens = [r for t, own in texts_of.items() for r in encoder.tokenize(own, t.record.max_length)]
-    adapters = [t.adapter for t, own in texts_of.items() for _ in own if t.adapter is not None]
-    vectors = encoder.embed(tokens, adapters or None).split(list(map(len, texts_of.values())))
-    return [
-        task.head(own * own.new_tensor([[bool(text.strip())] for text in texts]))
-        for (task, texts), own in zip(texts_of.items(), vectors, strict=True)
-    ]
+    texts_of = {task: task.readable(texts) for task, texts in texts_of.items()}
+    reads = {task: task.reader(texts) for task, texts in texts_of.items()}
+    tokens = [row for read in reads.values() for row in read.tokens]
+    adapters = [t.adapter for t, read in reads.items() for _ in read.tokens if t.adapter]
+    sizes = [len(read.tokens) for read in reads.values()]
+    found = []
+    for task, own in zip(
+        reads, first.encoder.embed(tokens, adapters or None).split(sizes), strict=True
+    ):
+        filled = own.new_tensor([[bool(text.strip())] for text in texts_of[task]])
+        logits = task.logits(own * filled[reads[task].owners])
+        found.append(task.activated(reads[task].mean(logits)))
+    return found

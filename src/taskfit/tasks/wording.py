@@ -28,5 +28,5 @@ def as_words(label: Label) -> str:
 def _are_codes(names: list[str]) -> bool:
     """Such as A, B, C; or LABEL_0, LABEL_1; or yes, no."""
     letters = all(len(name) == 1 and name.isascii() for name in names)
-    numbered = len({name.rstrip("0123456789 -") for name in names}) == 1
+    numbered = len(names) > 1 and len({name.rstrip("0123456789 -") for name in names}) == 1
     return letters or numbered or set(names) <= _ANSWERS

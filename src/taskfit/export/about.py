@@ -1,0 +1,13 @@
+"""What an export says of a classifier, for the program that will run it."""
+
+from typing import Any
+
+from taskfit.tasks.fitted import FittedTask
+
+_KEYS = {"max_length", "clean", "other", "multi_label", "threshold", "abstain_below"}
+
+
+def about_classifier(task: FittedTask) -> dict[str, Any]:
+    record = task.record
+    reading = {"text_columns": record.columns.text, "most_tokens": task.reader.reach}
+    return {"labels": record.labels} | reading | record.model_dump(include=_KEYS)
