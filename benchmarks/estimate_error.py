@@ -20,12 +20,12 @@ def run(task: SuiteTask, draw: int) -> tuple[str, float, float, bool]:
     return task.name, 100 * classifier.estimate_.accuracy, 100 * accuracy, low <= accuracy <= high
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=1)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     tasks = find_tasks(options.suite)
     results = run_all(
         run, [(t, draw) for t in tasks for draw in range(options.draws)], options.jobs

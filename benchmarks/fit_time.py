@@ -2,7 +2,7 @@
 
     python benchmarks/fit_time.py SUITE [--methods taskfit unrefined estimated setfit]
 
-Each method has a process of its own for each task, and is timed once its backbone is loaded and
+The methods take turns, each in a process of its own, and are timed once the backbone is loaded and
 warm. Needs setfit==1.2.0, and Linux for the memory figure.
 """
 
@@ -88,17 +88,20 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--max-classes", type=int, default=1000)
     options = parser.parse_args()
-    totals = dict.fromkeys(options.methods, 0.0)
-    print("| task | method | fit, s | peak memory, GB | accuracy |\n" + "| --- " * 5 + "|")
-    for task in find_tasks(options.suite):
-        for method in options.methods if len(task.labels) <= options.max_classes else ():
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                seconds, memory, accuracy = pool.apply(measure, (method, task))
-            totals[method] += seconds
-            figures = f"{seconds:.2f} | {memory:.2f} | {accuracy:.1f}"
-            print(f"| {task.name} | {method} | {figures} |", flush=True)
-    for method, seconds in totals.items():
-        print(f"| all | {method} | {seconds:.2f} | | |")
+    totals, peaks = dict.fromkeys(options.methods, 0.0), {}
+    print("| task | method | fit, s | accuracy | peak memory, GB |\n" + "| --- " * 5 + "|")
+    with contextlib.ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        pools = {method: stack.enter_context(spawn.Pool(1)) for method in options.methods}
+        for pool in pools.values():
+            pool.apply(int)  # No process may still be starting while another is timed.
+        for task in find_tasks(options.suite):
+            for method in options.methods if len(task.labels) <= options.max_classes else ():
+                seconds, peaks[method], accuracy = pools[method].apply(measure, (method, task))
+                totals[method] += seconds
+                print(f"| {task.name} | {method} | {seconds:.2f} | {accuracy:.1f} | |", flush=True)
+    for method, peak in peaks.items():
+        print(f"| all | {method} | {totals[method]:.2f} | | {peak:.2f} |")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Accuracy and fit time on a classification suite, beside the controls.
+"""Accuracy and calibration on a classification suite, beside the controls.
 
 python benchmarks/suite.py SUITE [--methods ...] [--shots 0 1 5] [--draws 3] [--jobs 2]
 """
@@ -6,7 +6,6 @@ python benchmarks/suite.py SUITE [--methods ...] [--shots 0 1 5] [--draws 3] [--
 import argparse
 import logging
 import sys
-import time
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +18,7 @@ from suite_tasks import SuiteTask, find_tasks
 from workers import run_all
 
 from taskfit import Classifier
+from taskfit.evaluation.confidence import Confidences
 from taskfit.generators.saved import open_generator
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -30,6 +30,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "nonsense": {},
     "unrefined": {"steps": 0},
     "shared-unrefined": {"control": "shared", "steps": 0},
+    "int8": {"runtime": "onnx-int8"},
     "no-generator": {"generator": None, "backbone": "sentence-transformers/all-MiniLM-L6-v2"},
 }
 NONSENSE = ("blorp", "zindle", "quaff", "mimsy", "torgle", "vash", "plinth", "drogo", "snerk")
@@ -42,7 +43,7 @@ class Result:
     shots: int
     draw: int
     accuracy: float
-    seconds: float
+    calibration_error: float
 
 
 def aliases(method: str, labels: list[str]) -> dict[str, str]:
@@ -64,26 +65,22 @@ def frozen_vectors(generator: str | None, texts: tuple[str, ...]) -> np.ndarray:
 
 def run(task: SuiteTask, method: str, shots: int, draw: int, generator: str | None) -> Result:
     logging.getLogger("taskfit").setLevel(logging.ERROR)
-    open_generator(generator, None, None, 0)  # Loading the backbone is not part of a fit.
     (texts, labels), (test, truth) = task.examples(shots, draw), task.test()
     alias = aliases(method, task.labels)
-    start = time.perf_counter()
     if method != "logistic":
         model = Classifier(list(alias.values()), **{"generator": generator} | OPTIONS[method])
         model.fit(texts, [alias[label] for label in labels])
-        seconds, predicted = time.perf_counter() - start, model.predict(test)
+        classes, found = model.classes_, model.predict_proba(test)
     elif shots:
         model = LogisticRegression(C=100, max_iter=1000)
         model.fit(frozen_vectors(generator, tuple(texts)), labels)
-        seconds = time.perf_counter() - start
-        predicted = model.predict(frozen_vectors(generator, tuple(test)))
+        classes, found = model.classes_, model.predict_proba(frozen_vectors(generator, tuple(test)))
     else:  # With no examples, the frozen baseline is the most similar name.
         names = frozen_vectors(generator, tuple(task.labels))
-        seconds = time.perf_counter() - start
-        nearest = (frozen_vectors(generator, tuple(test)) @ names.T).argmax(1)
-        predicted = [task.labels[number] for number in nearest]
-    accuracy = 100 * fmean(p == alias[t] for p, t in zip(predicted, truth, strict=True))
-    result = Result(task.name, method, shots, draw, accuracy, seconds)
+        classes, found = np.array(task.labels), frozen_vectors(generator, tuple(test)) @ names.T
+    right = classes[found.argmax(1)] == [alias[label] for label in truth]
+    error = Confidences(found.max(1), right).calibration_error()
+    result = Result(task.name, method, shots, draw, 100 * float(right.mean()), error)
     print(result, file=sys.stderr, flush=True)
     return result
 
@@ -91,7 +88,7 @@ def run(task: SuiteTask, method: str, shots: int, draw: int, generator: str | No
 def show(results: list[Result], shots: int) -> None:
     results = [result for result in results if result.shots == shots]
     methods = list(dict.fromkeys(result.method for result in results))
-    print(f"\n{shots} shots: accuracy in % (fit time in s)\n")
+    print(f"\n{shots} shots: accuracy in % (expected calibration error)\n")
     print("| task | " + " | ".join(methods) + " |\n" + "| --- " * (len(methods) + 1) + "|")
     for task in [*dict.fromkeys(result.task for result in results), "mean"]:
         cells = []
@@ -99,11 +96,12 @@ def show(results: list[Result], shots: int) -> None:
             own = [r for r in results if r.method == method and task in (r.task, "mean")]
             draws = [fmean(r.accuracy for r in own if r.draw == d) for d in {r.draw for r in own}]
             spread = f" ± {stdev(draws):.1f}" if task == "mean" and len(draws) > 1 else ""
-            cells.append(f"{fmean(draws):.1f}{spread} ({fmean(r.seconds for r in own):.1f})")
+            error = fmean(r.calibration_error for r in own)
+            cells.append(f"{fmean(draws):.1f}{spread} ({error:.3f})")
         print(f"| {task} | " + " | ".join(cells) + " |")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
     parser.add_argument("--methods", nargs="+", choices=OPTIONS, default=list(OPTIONS)[:4])
@@ -111,7 +109,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--generator")
     parser.add_argument("--jobs", type=int, default=1)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     jobs = [
         (task, method, shots, draw, options.generator)
         for task in find_tasks(options.suite)
