@@ -40,6 +40,8 @@ _OPENING = threading.RLock()
 
 @final
 class OnnxRuntime:
+    batch = (24, 512)
+
     def __init__(self, encoder: Encoder, layers: int, int8: bool) -> None:
         self.encoder, self._layers, self._int8 = encoder, layers, int8
         self._tops: WeakKeyDictionary[Adapter, Any] = WeakKeyDictionary()

@@ -19,9 +19,7 @@ _FOLD_FROM = 500
 """Tokens. For fewer, merging the weights costs more than it saves."""
 _HELD_VALUES = 8_000_000
 """Of the trunk's output at a time: 32 MB."""
-_BATCHES = {"cpu": (48, 1024)}
-_GPU_BATCHES = (2048, 16384)
-"""The most padding, and the most tokens. A CPU is quickest while a batch stays in its cache."""
+_CPU_BATCH, _GPU_BATCH = (48, 1024), (2048, 16384)
 
 
 class Runtime(Protocol):
@@ -29,6 +27,10 @@ class Runtime(Protocol):
 
     @property
     def encoder(self) -> Encoder: ...
+
+    @property
+    def batch(self) -> tuple[int, int]:
+        """The most padding and the most tokens. A CPU is quickest while they fit in its cache."""
 
     def trunk(self, ids: Tensor, mask: Tensor) -> Tensor:
         """[batch, tokens, stacks, width]."""
@@ -45,6 +47,10 @@ class Runtime(Protocol):
 class TorchRuntime:
     encoder: Encoder
     layers: int
+
+    @property
+    def batch(self) -> tuple[int, int]:
+        return _CPU_BATCH if self.encoder.device.type == "cpu" else _GPU_BATCH
 
     def trunk(self, ids: Tensor, mask: Tensor) -> Tensor:
         return self.encoder.wired.trunk(ids, mask, self.layers)
@@ -75,7 +81,7 @@ def embed_under(
 ) -> Iterator[tuple[int, list[int], Tensor]]:
     """Yields an adapter's number, some positions in `tokens`, and their [positions, features]."""
     encoder = runtime.encoder
-    for groups in _rounds([len(row) for row in tokens], encoder):
+    for groups in _rounds([len(row) for row in tokens], runtime):
         inputs = [encoder.pad([tokens[position] for position in group]) for group in groups]
         trunks = runtime.each(runtime.trunk, inputs)
         jobs = [(*pair, below) for pair, below in zip(inputs, trunks, strict=True)]
@@ -85,15 +91,15 @@ def embed_under(
             yield number, positions, torch.cat(runtime.each(runtime.top(adapter, count), jobs))
 
 
-def _rounds(lengths: Sequence[int], encoder: Encoder) -> Iterator[list[list[int]]]:
+def _rounds(lengths: Sequence[int], runtime: Runtime) -> Iterator[list[list[int]]]:
     """As many batches at a time as the trunk's output can be held for."""
     groups: list[list[int]] = []
     values = 0
-    for group in batches(lengths, *_BATCHES.get(encoder.device.type, _GPU_BATCHES)):
+    for group in batches(lengths, *runtime.batch):
         if values > _HELD_VALUES:
             yield groups
             groups, values = [], 0
         groups.append(group)
-        values += len(group) * lengths[group[0]] * encoder.wired.width
+        values += len(group) * lengths[group[0]] * runtime.encoder.wired.width
     if groups:
         yield groups
