@@ -1,6 +1,6 @@
 """The analyses of AMAL's paper, on any of its recipes.
 
-python benchmarks/amal_analyses.py layers|sizes|tsne|parameters|trunk RECIPE --data DIR -o OUTPUT
+python benchmarks/amal_analyses.py ANALYSIS RECIPE --data DIR -o OUTPUT
 """
 
 import argparse
@@ -12,6 +12,7 @@ from statistics import median
 import torch
 from amal_rivals import recipe_episodes
 from matplotlib.figure import Figure
+from meta_rivals import Prototypical
 from sklearn.manifold import TSNE
 from support_rivals import TUNED
 from transformers import AutoModel
@@ -21,6 +22,7 @@ from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.amal import adapt
 from taskfit.generators.generator import Generator
 from taskfit.training.episodic import Run
+from taskfit.training.learners import GeneratorLearner
 from taskfit.training.recipe import Recipe, read_recipe
 from taskfit.training.team import Team
 
@@ -98,6 +100,23 @@ def tsne(options: argparse.Namespace) -> None:
     figure.savefig(options.output / "tsne.png")
 
 
+def swap(options: argparse.Namespace) -> None:
+    """AMAL's and Prototypical Networks' adapters, each under both heads, with the gates at one."""
+    run = trained(options)
+    recipe, generator = run.recipe, run.model
+    build = partial(Prototypical, spec=recipe.generator.adapter, ways=recipe.validation.ways)
+    folder = options.output / "prototypical"
+    rival = research.train(build, options.recipe, options.data, folder, overrides=options.overrides)
+    generator.settings = generator.settings.model_copy(update={"gated": False})
+    tasks = recipe_episodes(recipe, options.data, "test", options.episodes)
+    inner_loop = GeneratorLearner(generator, rival.backbone, recipe.optimisation)
+    print("| adapter | AMAL's classifier | nearest mean |\n| --- | --- | --- |")
+    for name, kernels in (("AMAL", generator.kernels), ("Prototypical", rival.kernels)):
+        generator.kernels = rival.kernels = kernels
+        found = [research.benchmark(learner, tasks).accuracy for learner in (inner_loop, rival)]
+        print(f"| {name} | {found[0]:.1%} | {found[1]:.1%} |", flush=True)
+
+
 def parameters(options: argparse.Namespace) -> None:
     """Table 5. The rivals' counts leave out their heads."""
     recipe = recipe_of(options)
@@ -143,7 +162,7 @@ def trunk(options: argparse.Namespace) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    analyses = {work.__name__: work for work in (layers, sizes, tsne, parameters, trunk)}
+    analyses = {work.__name__: work for work in (layers, sizes, tsne, swap, parameters, trunk)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("analysis", choices=analyses)
     parser.add_argument("recipe", type=Path)

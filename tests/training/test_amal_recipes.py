@@ -6,6 +6,7 @@ import amal_rivals
 import own_generator
 import paired
 import pytest
+import tiny
 import torch
 import toy_amal
 from support_rivals import TUNED, Tuned
@@ -205,10 +206,11 @@ def test_rivals_are_scored_on_the_benchmarks_own_episodes(cli, backbone, generat
 def test_the_analyses_give_their_tables_and_figures(backbone, data, tmp_path, capsys):
     arguments = [RECIPE, "--data", data, "-o", tmp_path, *flags(overrides(backbone))]
     arguments += ["--episodes", 2, "--layers", 2, "--bottlenecks", 8, "--ranks", 4, 16]
-    for analysis in ("layers", "sizes", "tsne", "parameters"):
+    for analysis in ("layers", "sizes", "tsne", "swap", "parameters"):
         amal_analyses.main([analysis, *map(str, arguments)])
     printed = capsys.readouterr().out
     assert "| 8, 4 |" in printed
+    assert "| Prototypical | " in printed
     assert "| 8, 16 |" not in printed
     assert f"| AMAL, kernels | {2 * 2 * 2 * (24 + 8) * 4:,} |" in printed
     assert {path.name for path in tmp_path.glob("*.png")} == {"layers.png", "tsne.png"}
@@ -219,3 +221,12 @@ def test_the_inner_rate_is_compared_on_raw_and_unit_vectors(backbone, data, caps
     amal_inner_rate.main(list(map(str, arguments)))
     rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
     assert [(row[0], len(row)) for row in rows] == [("raw", 6), ("unit", 6)]
+
+
+def test_a_class_keeps_its_repeats_only_where_an_episode_needs_them(tmp_path):
+    tiny.write_set(tmp_path, ["a", "b", "b", "c", "d", "e"], ["x"] * 3 + ["y"] * 3)
+    (tmp_path / "splits.json").write_text('{"test": ["x", "y"]}')
+    (task,) = research.episodes(tmp_path, ways=2, shots=1, queries=2, count=1)
+    assert sorted([*task.evidence.texts, *task.queries]) == list("abbcde")
+    for task in research.episodes(tmp_path, ways=2, shots=1, queries=1, count=20):
+        assert not set(task.evidence.texts) & set(task.queries)

@@ -22,16 +22,20 @@ def find_set(data: Path, name: str) -> Path:
     return file if file.is_file() and not (data / name).is_dir() else data / name
 
 
-def read_set(path: Path, split: str | None = None, splits: str = SPLITS) -> dict[str, list[str]]:
+def read_set(
+    path: Path, split: str | None = None, splits: str = SPLITS, *, needed: int = 0
+) -> dict[str, list[str]]:
     """The distinct texts of each class in a folder's train.* or all.*, or in one of Bao's files.
 
     split: keep only the classes listed under this key in the file `splits`.
+    needed: a class with fewer distinct texts keeps its repeats, as Reuters must for 5 shots.
     """
-    classes: dict[str, dict[str, None]] = defaultdict(dict)
+    classes: dict[str, list[str]] = defaultdict(list)
     for text, label in read_bao(path) if path.is_file() else _read_folder(path):
-        classes[label][text] = None
+        classes[label].append(text)
     kept = set(classes) if split is None else set(classes) & _split(path, split, splits)
-    return {label: list(classes[label]) for label in sorted(kept)}
+    distinct = {label: list(dict.fromkeys(classes[label])) for label in sorted(kept)}
+    return {label: own if len(own) >= needed else classes[label] for label, own in distinct.items()}
 
 
 def read_index(data: Path) -> dict[str, Any]:

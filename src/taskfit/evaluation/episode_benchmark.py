@@ -57,7 +57,8 @@ def episodes(
     if not shots and not label_names:
         raise TaskfitError("With no shots, only names tell the classes apart. Add --label-names.")
     path = Path(data)
-    pool = make_pool(Source(set=set_name(path)), read_set(path, split, splits), None, exact=True)
+    classes = read_set(path, split, splits, needed=shots + queries)
+    pool = make_pool(Source(set=set_name(path)), classes, None, exact=True)
     check_size(pool, ways, shots, queries)
     drawn = [
         draw(pool, [shots] * ways, ways * queries, label_names, random.Random(f"{seed} {number}"))

@@ -36,19 +36,21 @@ def load_pools(recipe: Recipe, data: Path) -> tuple[list[Pool], list[Pool]]:
         _check_index(recipe, data)
 
     @cache
-    def read(name: str, split: str | None, splits: str) -> dict[str, list[str]]:
+    def read(name: str, split: str | None, splits: str, needed: int) -> dict[str, list[str]]:
         # Shuffled once, so that every view of a set takes the same texts and shares the cache.
         order = random.Random(f"{recipe.seed} {name}")
-        classes = read_set(find_set(data, name), split, splits)
+        classes = read_set(find_set(data, name), split, splits, needed=needed)
         return {label: order.sample(texts, len(texts)) for label, texts in classes.items()}
 
     def pools(sources: Sequence[Source], ways: int, shots: int, queries: int) -> list[Pool]:
+        each, most = math.ceil(queries / ways), episodes.texts_per_class
+        needed = (shots + each) * episodes.exact
         found = [
-            make_pool(s, read(s.set, s.classes, s.splits), episodes.texts_per_class, episodes.exact)
+            make_pool(s, read(s.set, s.classes, s.splits, needed), most, episodes.exact)
             for s in sources
         ]
         for pool in found if episodes.exact else ():
-            check_size(pool, ways, shots, math.ceil(queries / ways))
+            check_size(pool, ways, shots, each)
         return found
 
     episodes, held = recipe.episodes, recipe.validation
