@@ -40,7 +40,7 @@ def test_each_example_is_scored_under_an_adapter_that_never_saw_it(backbone, ref
 def test_the_estimate_refines_less_than_the_fit(backbone, refined_on, shots):
     Classifier(backbone=backbone, steps=5).fit(*tiny.sentences(shots), estimate=True)
     fit, *parts = (len(texts) * steps for texts, steps in refined_on)
-    assert 0 < sum(parts) <= 0.7 * fit
+    assert 0 < sum(parts) <= 0.5 * fit
 
 
 def test_random_labels_are_estimated_near_chance_however_well_they_are_fitted(backbone):

@@ -12,7 +12,7 @@ from taskfit.tasks.fitted import FittedTask
 
 FEWEST_EXAMPLES = 10
 _ENOUGH, _MOST_HELD = 150, 500
-_EFFORT = 0.7
+_EFFORT = 0.5
 """Of the fit's refinement, for all folds together. Each also embeds every example once."""
 
 
