@@ -20,7 +20,7 @@ def write(path: Path, rows: list[list[str]]) -> None:
 
 def make_task(data: Path, name: str, folder: Path) -> None:
     rng = random.Random(name)
-    classes = {c: rng.sample(t, len(t)) for c, t in read_set(data, name).items() if len(t) >= 12}
+    classes = {c: rng.sample(t, len(t)) for c, t in read_set(data / name).items() if len(t) >= 12}
     labels = sorted(rng.sample(sorted(classes), min(len(classes), MOST_CLASSES)))
     held = {c: min(TEST_ROWS // len(labels), len(classes[c]) // 2) for c in labels}
     write(folder / "test.csv", [[text, c] for c in labels for text in classes[c][: held[c]]])
