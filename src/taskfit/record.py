@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Record(BaseModel):
@@ -15,3 +15,8 @@ class Record(BaseModel):
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """An estimator that an earlier release pickled lacks the newer keys."""
         super().__setstate__(state | {"__dict__": vars(self.model_construct(**state["__dict__"]))})
+
+
+def added_key(default: Any) -> Any:
+    """A key that is written only when set, so that checkpoints from before it keep their digest."""
+    return Field(default, exclude_if=lambda value: value == default)

@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+import generator_variants
+import make_suite
 import numpy as np
 import pytest
 import tiny
@@ -154,6 +156,15 @@ def test_resuming_refuses_a_change(project, changed):
     assert project.run(restart=True).loop.state.step == 0
 
 
+def test_new_keys_leave_the_digests_of_older_checkpoints_alone(project, monkeypatch):
+    encoder = episodic.load_encoder(read_recipe(project.recipe).backbone, "cpu")
+    monkeypatch.setattr(episodic, "load_encoder", lambda *_: encoder)
+    project.recipe.write_text(RECIPE.format(backbone='"tiny"'))
+    project.interrupt(at=5)
+    run = CHECKPOINTS.describe(project.output / "checkpoint").run
+    assert (run.recipe[:12], run.data[:12]) == ("a19e141696c1", "8326a67097a6")
+
+
 def test_an_interrupted_restart_leaves_the_earlier_generator(project, finished):
     shutil.copytree(finished.output, project.output, ignore=shutil.ignore_patterns("checkpoint"))
     project.interrupt(at=21)
@@ -235,6 +246,29 @@ def test_episodes_keep_queries_apart_and_wordings_together(project):
             assert not names[0] or (names[answer] in ("food", "edible")) == (
                 topics[text] == "fruit"
             )
+
+
+def test_a_source_scales_the_penalty_of_its_episodes(project, finished):
+    project.edit("[validation]", "anchor = 5\n[validation]")
+    recipe, penalties = project.recipe.read_text(), []
+    for factor in (1, 0.25, 0):
+        project.recipe.write_text(recipe.replace('"seen"', f'"seen", penalty = {factor}'))
+        run = project.run()
+        run.model.load_state_dict(GENERATORS.load(finished.output)[1])
+        total, entropy = run.loss(run.tasks(1)[0])
+        penalties.append(total.item() - entropy)
+    assert penalties[0] > 0.01
+    assert penalties == pytest.approx([penalties[0], penalties[0] / 4, 0], abs=1e-5)
+
+
+@pytest.mark.parametrize("variant", ["gradient", "in-loop"])
+def test_a_variant_trains_and_is_scored_on_a_suite_of_ones_own(project, tmp_path, variant):
+    make_suite.make_task(project.data, "unseen", tmp_path / "suite/unseen")
+    more = ["--suite", tmp_path / "suite", "--variant", variant, "--set", "optimisation.steps=4"]
+    generator_variants.main(list(map(str, [*project.command[1:], *more])))
+    scores = json.loads((project.output / "scores.json").read_text())
+    assert list(scores) == ["unseen", "mean"]
+    assert scores["mean"]["refined"] > 100 / 3
 
 
 def test_the_shipped_generator_matches_its_recipe():

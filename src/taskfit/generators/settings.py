@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.record import Record
+from taskfit.record import Record, added_key
 
 
 class Refinement(Record):
@@ -37,7 +37,7 @@ class InnerLoop(Record):
     hidden: PositiveInt = 300
     steps: NonNegativeInt = 40
     rate: PositiveFloat = 0.1
-    classifier_rate: PositiveFloat | None = None
+    classifier_rate: PositiveFloat | None = added_key(None)
     optimiser: Literal["adam", "sgd"] = "adam"
     order: Literal[1, 2] = 1
 

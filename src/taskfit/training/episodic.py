@@ -3,7 +3,6 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any, final
@@ -73,7 +72,7 @@ class Run:
         )
         run = fingerprints(
             recipe.model_dump(mode="json", exclude=_FREE),
-            [asdict(pool) for pool in (*self._training, *self._held_out)],
+            [pool.contents() for pool in (*self._training, *self._held_out)],
             encoder.identity.fingerprint,
         )
         self.loop = Loop(self, schedule, run, output, team, restart)
@@ -104,7 +103,8 @@ class Run:
     def loss(self, task: Episode) -> tuple[Tensor, float]:
         prediction = self.learner.train()(task.evidence, task.queries)
         loss = _cross_entropy(prediction.logits, task)
-        return (loss + prediction.penalty) / self.recipe.optimisation.episodes_per_step, loss.item()
+        total = loss + task.penalty * prediction.penalty
+        return total / self.recipe.optimisation.episodes_per_step, loss.item()
 
     def validate(self) -> Entry:
         named, settings = self.recipe.episodes.nameless < 1, self.recipe.validation

@@ -17,7 +17,7 @@ from pydantic import (
 
 from taskfit.errors import TaskfitError, first_line, problems
 from taskfit.generators.settings import GeneratorSettings
-from taskfit.record import Record
+from taskfit.record import Record, added_key
 from taskfit.training.hypter_recipe import HypterRecipe, Share
 
 R = TypeVar("R", bound=Record)
@@ -30,12 +30,14 @@ class Source(Record):
 
     `groups` relabels it. Each key is a new class, with other wordings after ` | `, and its value
     lists the set's classes that it joins. Classes in no group are left out.
+    `penalty` multiplies the penalties, such as the anchor, in its episodes.
     """
 
     set: str
     classes: str | None = None
     splits: str = "splits.json"
     weight: PositiveFloat = 1.0
+    penalty: NonNegativeFloat = added_key(1.0)
     groups: dict[str, tuple[str, ...]] | None = None
 
 
