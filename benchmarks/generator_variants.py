@@ -6,7 +6,6 @@ python benchmarks/generator_variants.py RECIPE --data DATA --suite SUITE -o RUN 
 import argparse
 import json
 import random
-import tomllib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -24,7 +23,7 @@ from taskfit.generators.generator import Generator
 from taskfit.generators.refinement import leave_one_out_loss, refine
 from taskfit.training.episodic import Run
 from taskfit.training.learners import GeneratorLearner, Learner, Prediction
-from taskfit.training.recipe import Optimisation, Recipe, changed, read_recipe
+from taskfit.training.recipe import Optimisation, Recipe, read_recipe
 from taskfit.training.team import Team
 
 STEPS_IN_LOOP = 2
@@ -114,13 +113,10 @@ def main(arguments: list[str] | None = None) -> None:
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--variant", choices=["gradient", "in-loop"])
-    parser.add_argument("--add", nargs="+", type=Path, default=[], help="files of more sources")
     parser.add_argument("--set", dest="overrides", action="append", default=[])
     parser.add_argument("--precision", default="fp32")
     options = parser.parse_args(arguments)
     recipe, team = read_recipe(options.recipe, options.overrides), Team(None, options.precision)
-    more = [s for path in options.add for s in tomllib.loads(path.read_text("utf-8"))["sources"]]
-    recipe = changed(recipe, {"sources": [*recipe.model_dump()["sources"], *more]})
     build = partial(Variant, recipe=recipe, variant=options.variant)
     run = Run(recipe, options.data, options.output, team, False, build)
     run.train()  # The last weights are scored, so that every variant has trained as long.

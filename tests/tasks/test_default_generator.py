@@ -152,6 +152,12 @@ def test_sizes_and_the_revision(tickets, tmp_path):
     assert len(json.loads((tmp_path / "task.json").read_text())["backbone"]["revision"]) == 40
 
 
+def test_mpnet_sorts_tickets_from_names_alone_and_after_saving(tmp_path):
+    Classifier(sorted(set(LABELS)), generator="mpnet").fit().save(tmp_path)
+    assert load(tmp_path).score(NEW, WANTED) >= 0.7
+    assert size(PACKAGE / "pretrained/mpnet") < 10e6
+
+
 def test_cached_and_local_models_make_no_network_call(tickets, backbone, tmp_path, monkeypatch):
     calls = []
 

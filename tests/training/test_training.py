@@ -248,11 +248,11 @@ def test_episodes_keep_queries_apart_and_wordings_together(project):
             )
 
 
-def test_a_source_scales_the_penalty_of_its_episodes(project, finished):
+def test_the_penalty_is_scaled_by_the_set(project, finished):
     project.edit("[validation]", "anchor = 5\n[validation]")
     recipe, penalties = project.recipe.read_text(), []
     for factor in (1, 0.25, 0):
-        project.recipe.write_text(recipe.replace('"seen"', f'"seen", penalty = {factor}'))
+        project.recipe.write_text(f'{recipe}[penalties]\n"se*" = {factor}')
         run = project.run()
         run.model.load_state_dict(GENERATORS.load(finished.output)[1])
         total, entropy = run.loss(run.tasks(1)[0])
@@ -271,10 +271,37 @@ def test_a_variant_trains_and_is_scored_on_a_suite_of_ones_own(project, tmp_path
     assert scores["mean"]["refined"] > 100 / 3
 
 
-def test_the_shipped_generator_matches_its_recipe():
+def test_a_recipe_extends_another(project, tmp_path):
+    longer = tmp_path / "more/longer.toml"
+    longer.parent.mkdir()
+    longer.write_text(
+        'extends = "../r.toml"\nsources = [{ set = "x" }]\ngenerator.adapter.rank = 2'
+    )
+    recipe = read_recipe(longer)
+    assert [source.set for source in recipe.sources] == ["seen", "x"]
+    assert (recipe.generator.adapter.layers, recipe.generator.adapter.rank) == (2, 2)
+    assert recipe.optimisation == read_recipe(project.recipe).optimisation
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "own.toml"', "extends itself"),
+        ('extends = "absent.toml"', r"Cannot read the recipe .*absent\.toml"),
+        ('extends = "r.toml"\npenalties = { unseen = 0 }', "'unseen', which matches no set"),
+    ],
+)
+def test_mistakes_in_extending(project, text, message):
+    (path := project.recipe.with_name("own.toml")).write_text(text)
+    with pytest.raises(TaskfitError, match=message):
+        read_recipe(path)
+
+
+@pytest.mark.parametrize("name", ["minilm", "mpnet"])
+def test_a_shipped_generator_matches_its_recipe(name):
     root = Path(__file__).parents[2]
-    recipe = read_recipe(root / "recipes/minilm.toml")
-    record = GENERATORS.describe(root / "src/taskfit/pretrained/minilm")
+    recipe = read_recipe(root / f"recipes/{name}.toml")
+    record = GENERATORS.describe(root / "src/taskfit/pretrained" / name)
     assert recipe.follow_index
-    assert record.settings == recipe.generator
+    assert (record.backbone.name, record.settings) == (recipe.backbone, recipe.generator)
     assert set(record.trained_on) == {source.set for source in recipe.sources}

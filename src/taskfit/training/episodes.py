@@ -22,7 +22,6 @@ class Episode:
     queries: list[str]
     answers: list[int]
     classes: list[str]
-    penalty: float = 1.0
 
     def row(self, accuracy: float) -> dict[str, object]:
         """A line of a file of scores. The name is the same wherever the texts are."""
@@ -52,7 +51,7 @@ def draw(
         answers += [target] * (len(picked) - shown)
     names = [group.wordings[wording % len(group.wordings)] if named else None for group in classes]
     own = [group.wordings[0] for group in classes]
-    return Episode(pool.set, Evidence(names, texts, targets), asked, answers, own, pool.penalty)
+    return Episode(pool.set, Evidence(names, texts, targets), asked, answers, own)
 
 
 def training_episode(pools: Sequence[Pool], settings: Episodes, rng: random.Random) -> Episode:

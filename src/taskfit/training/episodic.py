@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any, final
@@ -72,7 +73,7 @@ class Run:
         )
         run = fingerprints(
             recipe.model_dump(mode="json", exclude=_FREE),
-            [pool.contents() for pool in (*self._training, *self._held_out)],
+            [asdict(pool) for pool in (*self._training, *self._held_out)],
             encoder.identity.fingerprint,
         )
         self.loop = Loop(self, schedule, run, output, team, restart)
@@ -103,7 +104,7 @@ class Run:
     def loss(self, task: Episode) -> tuple[Tensor, float]:
         prediction = self.learner.train()(task.evidence, task.queries)
         loss = _cross_entropy(prediction.logits, task)
-        total = loss + task.penalty * prediction.penalty
+        total = loss + self.recipe.penalty(task.set) * prediction.penalty
         return total / self.recipe.optimisation.episodes_per_step, loss.item()
 
     def validate(self) -> Entry:

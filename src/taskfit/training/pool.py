@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -26,11 +26,6 @@ class Pool:
     set: str
     weight: float
     classes: list[PoolClass]
-    penalty: float = 1.0
-
-    def contents(self) -> dict[str, object]:
-        """What a checkpoint's digest of the data covers."""
-        return {"set": self.set, "weight": self.weight, "classes": list(map(asdict, self.classes))}
 
 
 def load_pools(recipe: Recipe, data: Path) -> tuple[list[Pool], list[Pool]]:
@@ -110,7 +105,7 @@ def make_pool(source: Source, texts: dict[str, list[str]], most: int | None, exa
             f"{source.set} has fewer than two classes with two texts each, too few for an episode. "
             "Remove it from the recipe."
         )
-    return Pool(source.set, source.weight, classes, source.penalty)
+    return Pool(source.set, source.weight, classes)
 
 
 def _check_index(recipe: Recipe, data: Path) -> None:

@@ -1,7 +1,7 @@
 """A recipe: the TOML file that says how to train a generator. docs/training.md lists its keys."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -15,10 +15,11 @@ from pydantic import (
     model_validator,
 )
 
-from taskfit.errors import TaskfitError, first_line, problems
+from taskfit.errors import TaskfitError, problems
 from taskfit.generators.settings import GeneratorSettings
 from taskfit.record import Record, added_key
 from taskfit.training.hypter_recipe import HypterRecipe, Share
+from taskfit.training.recipe_file import read_override, read_tables
 
 R = TypeVar("R", bound=Record)
 Ways = Annotated[int, Field(ge=2)]
@@ -30,14 +31,12 @@ class Source(Record):
 
     `groups` relabels it. Each key is a new class, with other wordings after ` | `, and its value
     lists the set's classes that it joins. Classes in no group are left out.
-    `penalty` multiplies the penalties, such as the anchor, in its episodes.
     """
 
     set: str
     classes: str | None = None
     splits: str = "splits.json"
     weight: PositiveFloat = 1.0
-    penalty: NonNegativeFloat = added_key(1.0)
     groups: dict[str, tuple[str, ...]] | None = None
 
 
@@ -94,7 +93,10 @@ class Validation(Record):
 
 
 class Recipe(Record):
-    """`follow_index`: use sets only as the data folder's index.json permits."""
+    """`follow_index`: use sets only as the data folder's index.json permits.
+
+    `penalties`: by a pattern of sets' names, a factor on the penalties in their episodes.
+    """
 
     backbone: str
     seed: NonNegativeInt = 0
@@ -104,6 +106,18 @@ class Recipe(Record):
     optimisation: Optimisation = Optimisation()
     validation: Validation
     sources: Annotated[tuple[Source, ...], Field(min_length=1)]
+    penalties: dict[str, NonNegativeFloat] = added_key({})
+
+    def penalty(self, name: str) -> float:
+        """The factor for a set: that of the first pattern that matches it."""
+        return next((f for pattern, f in self.penalties.items() if fnmatchcase(name, pattern)), 1.0)
+
+    @model_validator(mode="after")
+    def _penalties_match_sources(self) -> Self:
+        for pattern in self.penalties:
+            if not any(fnmatchcase(source.set, pattern) for source in self.sources):
+                raise ValueError(f"penalties has {pattern!r}, which matches no set in sources")
+        return self
 
     @model_validator(mode="after")
     def _suits_the_inner_loop(self) -> Self:
@@ -125,13 +139,8 @@ class Recipe(Record):
 
 def read_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe | HypterRecipe:
     """One with an `adaptation` table trains a hypernetwork. `overrides` are `KEY=VALUE`."""
-    try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise TaskfitError(
-            f"Cannot read the recipe {path} ({first_line(error)}). Give a TOML file in UTF-8."
-        ) from None
-    changes, name = dict(map(_override, overrides)), f"The recipe {path}"
+    tables = read_tables(path)
+    changes, name = dict(map(read_override, overrides)), f"The recipe {path}"
     if tables.keys() & {"adaptation", "hypernetwork", "fine_tuning"}:
         return _checked(HypterRecipe, tables, changes, name)
     return _checked(Recipe, tables, changes, name)
@@ -140,16 +149,6 @@ def read_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe | HypterRec
 def changed(recipe: R, changes: Mapping[str, Any]) -> R:
     """A copy with other values for some keys, such as `adaptation.rate`."""
     return _checked(type(recipe), recipe.model_dump(), changes, "The recipe's grid")
-
-
-def _override(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise TaskfitError(f"--set {text} has no value. Write it as KEY=VALUE, such as seed=1.")
-    try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"] if value else None
-    except tomllib.TOMLDecodeError:
-        return key.strip(), value  # A name or a path needs no quotes.
 
 
 def _checked(kind: type[R], tables: dict[str, Any], changes: Mapping[str, Any], name: str) -> R:

@@ -1,0 +1,41 @@
+"""Reading a recipe's TOML, and the changes that are given with it, before anything is checked."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from taskfit.errors import TaskfitError, first_line
+
+
+def read_tables(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """With those of the recipe that it `extends` underneath."""
+    if path.resolve() in extending:
+        raise TaskfitError(f"The recipe {path} extends itself. Remove one `extends` of the circle.")
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise TaskfitError(
+            f"Cannot read the recipe {path} ({first_line(error)}). Give a TOML file in UTF-8."
+        ) from None
+    if "extends" not in tables:
+        return tables
+    base = read_tables(path.parent / str(tables.pop("extends")), (*extending, path.resolve()))
+    if all(isinstance(own.get("sources"), list) for own in (base, tables)):
+        tables["sources"] = base["sources"] + tables["sources"]
+    return _merged(base, tables)
+
+
+def _merged(base: Any, own: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(own, dict)):
+        return own
+    return base | {key: _merged(base.get(key), value) for key, value in own.items()}
+
+
+def read_override(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise TaskfitError(f"--set {text} has no value. Write it as KEY=VALUE, such as seed=1.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"] if value else None
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value  # A name or a path needs no quotes.
