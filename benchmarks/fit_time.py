@@ -37,11 +37,11 @@ def load_taskfit(steps: int | str = "auto", estimate: bool = False) -> Fit:
     return fit
 
 
-def load_setfit() -> Fit:
+def load_setfit(**head: object) -> Fit:
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    model = SetFitModel.from_pretrained(BACKBONE)
+    model = SetFitModel.from_pretrained(BACKBONE, head_params=head)
     model.encode(WARM_UP)
 
     def fit(texts: list[str], labels: list[str]) -> Predict:

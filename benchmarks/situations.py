@@ -89,6 +89,7 @@ def tail(sample: Sample) -> Table:
         "shared": sample.fit(rows, control="shared").predict(texts),
         "frozen": sample.fit(rows, control="frozen").predict(texts),
         "SetFit": load_setfit()(*rows)(texts),
+        "SetFit, balanced": load_setfit(class_weight="balanced", C=100)(*rows)(texts),
     }
     yield {name: score(truth, list(map(str, own))).macro_f1 for name, own in found.items()}
 

@@ -58,7 +58,7 @@ def fit(
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     generator: Annotated[
-        str | None, Option(metavar="NAME", help="A shipped name, a folder or a Hub id.")
+        str | None, Option(metavar="NAME", help="minilm, mpnet, a folder or a Hub id.")
     ] = None,
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="A model to use without a trained generator.")

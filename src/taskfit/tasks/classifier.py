@@ -36,7 +36,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     Args:
         labels: The labels, or a mapping from each to a description. Optional with examples.
-        generator: A shipped name, a folder or a Hub id. By default `minilm`.
+        generator: `minilm` (the default), `mpnet`, a folder or a Hub id.
         backbone: An encoder to use without a trained generator: a folder or a Hub id.
         steps: Refinement steps on the examples; 0 is pure generation.
         control: `"frozen"` uses no adapter, `"shared"` only its task-independent part.
