@@ -25,10 +25,9 @@ def read_tables(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
     return _merged(base, tables)
 
 
-def _merged(base: Any, own: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(own, dict)):
-        return own
-    return base | {key: _merged(base.get(key), value) for key, value in own.items()}
+def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    both = [key for key in own if isinstance(own[key], dict) and isinstance(base.get(key), dict)]
+    return base | own | {key: _merged(base[key], own[key]) for key in both}
 
 
 def read_override(text: str) -> tuple[str, Any]:
