@@ -94,12 +94,11 @@ def test_stock_peft_gives_our_probabilities(export, tmp_path, family):
     assert export("peft", task).status == 0
     about = json.loads((out / "taskfit.json").read_bytes())
     model = PeftModel.from_pretrained(AutoModel.from_pretrained(backbone), out)
-    batch = AutoTokenizer.from_pretrained(backbone)(
-        TEXTS, padding=True, truncation=True, max_length=about["max_length"], return_tensors="pt"
-    )
+    texts = [*TEXTS[:-1], "  Cat " * (about["max_length"] - 2)]  # It fills one window.
+    batch = AutoTokenizer.from_pretrained(backbone)(texts, padding=True, return_tensors="pt")
     sums = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
     logits = torch.nn.functional.normalize(sums) @ load_file(out / "head.safetensors")["weight"].T
-    np.testing.assert_allclose(logits.softmax(1), task.probabilities(TEXTS), atol=1e-4)
+    np.testing.assert_allclose(logits.softmax(1), task.probabilities(texts), atol=1e-4)
     assert about["labels"] == sorted(tiny.TOPICS)
 
 
