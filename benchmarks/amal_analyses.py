@@ -19,12 +19,13 @@ from transformers import AutoModel
 
 from taskfit import research
 from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.generators.amal import adapt
-from taskfit.generators.generator import Generator
-from taskfit.training.episodic import Run
-from taskfit.training.learners import GeneratorLearner
-from taskfit.training.recipe import Recipe, read_recipe
-from taskfit.training.team import Team
+from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.training.amal.inner_loop import adapt
+from taskfit.training.amal.learners import GeneratorLearner
+from taskfit.training.amal.recipe import Recipe
+from taskfit.training.amal.train import Run
+from taskfit.training.distributed import Processes
+from taskfit.training.methods import read_recipe
 
 
 def recipe_of(options: argparse.Namespace, *changes: str) -> Recipe:
@@ -41,7 +42,7 @@ def trained(options: argparse.Namespace, **shape: int) -> Run:
     recipe = recipe_of(options, *(f"generator.adapter.{key}={n}" for key, n in shape.items()))
     spec = recipe.generator.adapter
     folder = options.output / f"layers-{spec.layers}-bottleneck-{spec.bottleneck}-rank-{spec.rank}"
-    run = Run(recipe, options.data, folder, Team(), restart=False)
+    run = Run(recipe, options.data, folder, Processes(), restart=False)
     run.model.load_state_dict(run.train())
     return run
 
@@ -120,7 +121,7 @@ def swap(options: argparse.Namespace) -> None:
 def parameters(options: argparse.Namespace) -> None:
     """Table 5. The rivals' counts leave out their heads."""
     recipe = recipe_of(options)
-    generator = Generator(recipe.generator, backbone_of(recipe).encoder, 0)
+    generator = ExampleGenerator(recipe.generator, backbone_of(recipe).encoder, 0)
     counted = {
         name: prepare(AutoModel.from_pretrained(recipe.backbone))
         for name, (prepare, _) in TUNED.items()
@@ -141,7 +142,7 @@ def trunk(options: argparse.Namespace) -> None:
     recipe = recipe_of(options)
     cached = backbone_of(recipe)
     uncached = TrunkCache(cached.encoder, cached.top, cached.max_length, megabytes=0)
-    generator = Generator(recipe.generator, cached.encoder, 0).eval()
+    generator = ExampleGenerator(recipe.generator, cached.encoder, 0).eval()
     evidence = recipe_episodes(recipe, options.data, "train", 1)[0].evidence
 
     def seconds(cache: TrunkCache, steps: int) -> float:

@@ -17,7 +17,8 @@ from torch.nn.functional import cross_entropy, normalize
 from transformers import AutoModel, AutoTokenizer
 
 from taskfit.research import Episode, InnerLoop
-from taskfit.training.recipe import Recipe, read_recipe
+from taskfit.training.amal.recipe import Recipe
+from taskfit.training.methods import read_recipe
 
 RATES = (0.1, 0.03, 0.01, 0.003, 0.001)
 

@@ -14,8 +14,9 @@ from meta_rivals import META
 from support_rivals import TUNED, Logistic, Tuned
 
 from taskfit import research
-from taskfit.data.labelled_sets import find_set
-from taskfit.training.recipe import Recipe, read_recipe
+from taskfit.training.amal.datasets import find_set
+from taskfit.training.amal.recipe import Recipe
+from taskfit.training.methods import read_recipe
 
 METHODS = ("logistic", *META, *TUNED)
 

@@ -17,9 +17,9 @@ from typing import Any
 from workers import run_all
 
 from taskfit import Extractor
-from taskfit.evaluation.intervals import bootstrap
-from taskfit.evaluation.kilt import answer_scores
-from taskfit.evaluation.subtask_benchmark import deranged
+from taskfit.metrics.intervals import bootstrap
+from taskfit.training.hypter.benchmark import deranged
+from taskfit.training.hypter.kilt import answer_scores
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "taskfit": {},

@@ -16,7 +16,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from taskfit import Extractor
 from taskfit.backbones.families import TEXT_TO_TEXT
-from taskfit.backbones.wiring import linear_maps
+from taskfit.backbones.hooks import linear_maps
 
 
 def merged(extractor: Extractor) -> torch.nn.Module:

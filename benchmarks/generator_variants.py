@@ -16,15 +16,16 @@ from suite_tasks import SuiteTask, find_tasks
 from torch import Tensor, nn
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.backbones.hooks import mixed_precision
 from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.backbones.wiring import mixed_precision
+from taskfit.classify.refine import leave_one_out_loss, refine
 from taskfit.generators.evidence import Evidence
-from taskfit.generators.generator import Generator
-from taskfit.generators.refinement import leave_one_out_loss, refine
-from taskfit.training.episodic import Run
-from taskfit.training.learners import GeneratorLearner, Learner, Prediction
-from taskfit.training.recipe import Optimisation, Recipe, read_recipe
-from taskfit.training.team import Team
+from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.training.amal.learners import GeneratorLearner, Learner, Prediction
+from taskfit.training.amal.recipe import Optimisation, Recipe
+from taskfit.training.amal.train import Run
+from taskfit.training.distributed import Processes
+from taskfit.training.methods import read_recipe
 
 STEPS_IN_LOOP = 2
 
@@ -37,7 +38,7 @@ class Variant(Learner):
 
     def __init__(self, cache: TrunkCache, recipe: Recipe, variant: str) -> None:
         super().__init__()
-        self.generator = Generator(recipe.generator, cache.encoder, recipe.seed)
+        self.generator = ExampleGenerator(recipe.generator, cache.encoder, recipe.seed)
         self.cache, self._recipe, self._variant = cache, recipe, variant
         self.gate_steps = nn.Parameter(torch.full_like(self.generator.shared().gates, 0.2))
 
@@ -116,7 +117,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--set", dest="overrides", action="append", default=[])
     parser.add_argument("--precision", default="fp32")
     options = parser.parse_args(arguments)
-    recipe, team = read_recipe(options.recipe, options.overrides), Team(None, options.precision)
+    recipe, team = (
+        read_recipe(options.recipe, options.overrides),
+        Processes(None, options.precision),
+    )
     build = partial(Variant, recipe=recipe, variant=options.variant)
     run = Run(recipe, options.data, options.output, team, False, build)
     run.train()  # The last weights are scored, so that every variant has trained as long.

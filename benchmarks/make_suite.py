@@ -7,9 +7,9 @@ import argparse
 import random
 from pathlib import Path
 
-from taskfit.data.files import write_table
-from taskfit.data.labelled_sets import read_set
-from taskfit.data.table import Table
+from taskfit.tables.io import write_table
+from taskfit.tables.table import Table
+from taskfit.training.amal.datasets import read_set
 
 SHOTS, DRAWS, TEST_ROWS, MOST_CLASSES = (1, 5, 20), 3, 250, 20
 

@@ -12,7 +12,7 @@ from suite_tasks import find_tasks
 from transformers import pipeline
 
 from taskfit import Classifier
-from taskfit.evaluation.intervals import bootstrap
+from taskfit.metrics.intervals import bootstrap
 
 MODEL = "facebook/bart-large-mnli"
 

@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 from statistics import fmean
 
-from taskfit.evaluation.intervals import bootstrap
+from taskfit.metrics.intervals import bootstrap
 
 
 def read(path: Path) -> dict[str, dict]:

@@ -18,9 +18,10 @@ from pathlib import Path
 
 from taskfit import Classifier, load
 from taskfit.cli.app import app
-from taskfit.data.columns import ColumnChoice, Columns
-from taskfit.data.examples import read_labelled
-from taskfit.data.files import ReadOptions
+from taskfit.tables.columns import ColumnChoice
+from taskfit.tables.examples import read_labelled
+from taskfit.tables.io import ReadOptions
+from taskfit.text.names import Columns
 
 Rows = list[tuple[str, str]]
 Work = Callable[[], object]

@@ -18,10 +18,10 @@ from fit_time import load_setfit
 from sklearn.metrics import roc_auc_score
 
 from taskfit import Classifier
-from taskfit.backbones.language import MULTILINGUAL
-from taskfit.data.files import read_table
-from taskfit.data.labelled_sets import read_set
-from taskfit.evaluation.metrics import score, score_sets
+from taskfit.metrics.classification import score, score_sets
+from taskfit.tables.io import read_table
+from taskfit.tasks.language import MULTILINGUAL
+from taskfit.training.amal.datasets import read_set
 
 Rows = tuple[list[str], list[str]]
 Table = Iterable[dict[str, float]]

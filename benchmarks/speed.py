@@ -23,9 +23,10 @@ from fit_time import BACKBONE
 from suite_tasks import find_tasks
 
 from taskfit import Classifier
-from taskfit.runtimes.runtime import embed_under, open_runtime
-from taskfit.tasks.fitted import FittedTask
-from taskfit.tasks.together import answer_together
+from taskfit.classify.task import ClassifierTask
+from taskfit.runtimes.base import embed_under
+from taskfit.runtimes.select import open_runtime
+from taskfit.workflows.together import answer_together
 
 RUNTIMES = ("torch", "onnx", "onnx-int8")
 Timer = Callable[[], float]
@@ -60,7 +61,7 @@ def rival(python: str, precision: str, texts: list[str], stack: ExitStack) -> Ti
     return lambda: float(ask(texts))
 
 
-def ceiling(task: FittedTask) -> float:
+def ceiling(task: ClassifierTask) -> float:
     """Operations a second in torch's quickest fp32 product of a feed-forward layer's shape."""
     width = task.encoder.wired.width
     weight, rates = torch.randn(4 * width, width), []
@@ -71,7 +72,7 @@ def ceiling(task: FittedTask) -> float:
     return max(rates)
 
 
-def operations(task: FittedTask, texts: list[str]) -> int:
+def operations(task: ClassifierTask, texts: list[str]) -> int:
     """In the matrix products that the texts need, without padding."""
     wired = task.encoder.wired
     weights = sum(inputs * outputs for inputs, outputs in wired.sites(wired.depth).values())
@@ -79,7 +80,7 @@ def operations(task: FittedTask, texts: list[str]) -> int:
     return sum(2 * n * (weights + 2 * n * wired.width * wired.depth) for n in lengths)
 
 
-def rates(tasks: list[FittedTask], texts: list[str], options: argparse.Namespace) -> None:
+def rates(tasks: list[ClassifierTask], texts: list[str], options: argparse.Namespace) -> None:
     with ExitStack() as stack:
         timers = {"encode, fp32": rival(sys.executable, "fp32", texts, stack)}
         if options.rival_python:
@@ -99,7 +100,7 @@ def rates(tasks: list[FittedTask], texts: list[str], options: argparse.Namespace
         print(f"| {name} | {rate:.0f} | {share:.0%} | {ratios} |")
 
 
-def several(tasks: list[FittedTask], texts: list[str], options: argparse.Namespace) -> None:
+def several(tasks: list[ClassifierTask], texts: list[str], options: argparse.Namespace) -> None:
     """With a share t of one task's time in the trunk, n tasks allow n / (t + n (1 - t))."""
     first, count = tasks[0], len(tasks)
     tokens = first.encoder.tokenize(texts, first.record.max_length)

@@ -17,8 +17,8 @@ from suite_tasks import SuiteTask
 from workers import run_all
 
 from taskfit import Classifier
-from taskfit.data.labelled_sets import read_set
-from taskfit.tasks.suggesting import suggest
+from taskfit.training.amal.datasets import read_set
+from taskfit.workflows.suggest import suggest
 
 ROUND, POOL = 10, 2000
 

@@ -18,8 +18,8 @@ from suite_tasks import SuiteTask, find_tasks
 from workers import run_all
 
 from taskfit import Classifier
-from taskfit.evaluation.confidence import Confidences
-from taskfit.generators.saved import open_generator
+from taskfit.generators.loading import open_generator
+from taskfit.metrics.confidence import Confidences
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "taskfit": {},

@@ -13,10 +13,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from taskfit.data.files import write_table
-from taskfit.data.labelled_sets import read_index, read_set
-from taskfit.data.subtasks import read_subtasks, split_file
-from taskfit.data.table import Table
+from taskfit.tables.io import write_table
+from taskfit.tables.table import Table
+from taskfit.training.amal.datasets import read_index, read_set
+from taskfit.training.hypter.datasets import read_subtasks, split_file
 
 TEXTS = ("clinc150", "acid", "mtop_intent", "goemotions", "reddit_titles")
 MOST = 600

@@ -4,22 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from taskfit.errors import TaskfitError
+from taskfit.old_names import register_old_names
+from taskfit.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from taskfit.tasks.classifier import Classifier
-    from taskfit.tasks.extractor import Extractor
-    from taskfit.tasks.loading import load
+    from taskfit.classify.estimator import Classifier
+    from taskfit.extract.estimator import Extractor
+    from taskfit.loading import load
 
 __all__ = ["Classifier", "Extractor", "TaskfitError", "load"]
-__version__ = "0.1.0"
 
-_HOMES = {"Classifier": "classifier", "Extractor": "extractor", "load": "loading"}
+_MODULES = {
+    "Classifier": "taskfit.classify.estimator",
+    "Extractor": "taskfit.extract.estimator",
+    "load": "taskfit.loading",
+}
+
+register_old_names()
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `taskfit --help` does not wait for torch.
-    if name in _HOMES:
-        return getattr(import_module(f"taskfit.tasks.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(_MODULES[name]), name)
     raise AttributeError(f"module 'taskfit' has no attribute {name!r}")
 
 

@@ -12,16 +12,17 @@ from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.loading import load_encoder
 from taskfit.backbones.trunk_cache import TrunkCache as Backbone
 from taskfit.errors import TaskfitError
-from taskfit.evaluation.episode_benchmark import Scores, benchmark, episodes
 from taskfit.generators.evidence import Evidence
-from taskfit.generators.inner_loop import descend
 from taskfit.generators.kernels import Kernels
 from taskfit.generators.settings import InnerLoop
-from taskfit.training.episodes import Episode
-from taskfit.training.episodic import Run
-from taskfit.training.learners import Learner, Prediction
-from taskfit.training.recipe import Recipe, read_recipe
-from taskfit.training.team import Team
+from taskfit.training.amal.benchmark import Scores, benchmark, episodes
+from taskfit.training.amal.episodes import Episode
+from taskfit.training.amal.inner_loop import descend
+from taskfit.training.amal.learners import Learner, Prediction
+from taskfit.training.amal.recipe import Recipe
+from taskfit.training.amal.train import Run
+from taskfit.training.distributed import Processes
+from taskfit.training.methods import read_recipe
 
 __all__ = [
     "Adapter",
@@ -66,6 +67,6 @@ def train(
     settings = read_recipe(Path(recipe), overrides)
     if not isinstance(settings, Recipe):
         raise TaskfitError(f"{recipe} trains a hypernetwork. Give a recipe with episodes.")
-    run = Run(settings, Path(data), Path(output), Team(device), False, build)
+    run = Run(settings, Path(data), Path(output), Processes(device), False, build)
     run.model.load_state_dict(run.train())
     return run.learner.eval()

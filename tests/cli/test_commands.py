@@ -9,8 +9,8 @@ import pytest
 import tiny
 
 from taskfit import load
-from taskfit.data.files import read_table, write_table
-from taskfit.data.table import Table
+from taskfit.tables.io import read_table, write_table
+from taskfit.tables.table import Table
 
 
 @pytest.fixture

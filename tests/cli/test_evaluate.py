@@ -5,8 +5,8 @@ import pytest
 import tiny
 
 from taskfit import load
-from taskfit.data.files import write_table
-from taskfit.data.table import Table
+from taskfit.tables.io import write_table
+from taskfit.tables.table import Table
 
 TEXTS, LABELS = tiny.sentences(12, seed=3)
 

@@ -1,7 +1,7 @@
 import tiny
 
 from taskfit import Extractor, load
-from taskfit.tasks.suggesting import suggest
+from taskfit.workflows.suggest import suggest
 
 TEXTS, LABELS = tiny.sentences(20, seed=3)
 

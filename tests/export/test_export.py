@@ -17,9 +17,10 @@ from peft import PeftModel
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from taskfit import Classifier, Extractor, TaskfitError, hub, load
+from taskfit import Classifier, Extractor, TaskfitError, load
 from taskfit.export import onnx
-from taskfit.export.predict_onnx import Model
+from taskfit.export.standalone import Model
+from taskfit.storage import hub
 
 TEXTS = [*tiny.sentences(3, seed=5)[0], "  Cat " * 100]
 
@@ -176,7 +177,7 @@ def test_a_bundle_works_moved_read_only_offline_and_with_an_empty_cache(
 
 
 def test_tasks_and_generators_load_from_a_hub_id(cli, task, examples, tmp_path, monkeypatch):
-    from taskfit.generators.saved import find_generator
+    from taskfit.generators.loading import find_generator
 
     published, calls = {"someone/topics": task, "someone/made": find_generator("minilm")}, []
 

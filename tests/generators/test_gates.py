@@ -7,11 +7,11 @@ from torch.testing import assert_close
 
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Evidence
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.gates import GateNetwork
-from taskfit.generators.generator import Generator
 from taskfit.generators.settings import GeneratorSettings
-from taskfit.training.learners import GeneratorLearner
-from taskfit.training.recipe import Optimisation
+from taskfit.training.amal.learners import GeneratorLearner
+from taskfit.training.amal.recipe import Optimisation
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_the_order_of_classes_does_not_matter(network):
 
 @pytest.mark.parametrize("reads", ["pooled", "cls"])
 def test_the_outer_gradient_reaches_every_parameter(encoder, reads):
-    generator = Generator(GeneratorSettings(reads=reads), encoder, seed=0)
+    generator = ExampleGenerator(GeneratorSettings(reads=reads), encoder, seed=0)
     torch.manual_seed(0)
     for value in generator.parameters():
         value.data += 0.05 * torch.randn_like(value)

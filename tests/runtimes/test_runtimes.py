@@ -11,9 +11,10 @@ import torch
 from huggingface_hub import constants
 
 from taskfit import Classifier, Extractor, TaskfitError, extras, load
-from taskfit.backbones.wiring import WiredModel
-from taskfit.runtimes import onnx_runtime, runtime
-from taskfit.tasks.together import answer_together, label_together
+from taskfit.backbones.hooks import WiredModel
+from taskfit.runtimes import base as runtime
+from taskfit.runtimes import onnx as onnx_runtime
+from taskfit.workflows.together import answer_together, label_together
 
 NAMES = ("torch", "onnx", "torch", "onnx")
 TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
@@ -27,7 +28,7 @@ def plain(task, texts):
 
 @pytest.mark.parametrize("family", tiny.CONFIGS)
 def test_folding_changes_no_result_and_no_shared_weight(tmp_path, family, monkeypatch):
-    monkeypatch.setattr(runtime, "_FOLD_FROM", 0)
+    monkeypatch.setattr("taskfit.runtimes.torch._FOLD_FROM", 0)
     task = tiny.adapted_task(tiny.build_backbone(tmp_path, family))
     expected = plain(task, TEXTS[-8:])
     assert len(task.encoder.wired.fold(task.adapter)) == len(task.encoder.wired.sites(3))

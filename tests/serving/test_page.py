@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import taskfit
-from taskfit.data.files import read_table
+from taskfit.tables.io import read_table
 
 TICKETS = dict(read_table(Path(taskfit.__file__).parent / "cli/tickets/examples.csv").rows)
 MARKUP = "<img src=x onerror=alert(1)> My parcel is <b>late</b>"

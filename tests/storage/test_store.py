@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from taskfit import TaskfitError
-from taskfit.record import Record
+from taskfit.schema import Record
 from taskfit.storage.store import Store
 
 

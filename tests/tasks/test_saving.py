@@ -9,7 +9,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from taskfit import Classifier, TaskfitError, load
-from taskfit.tasks.record import TASKS
+from taskfit.tasks.schema import TASKS
 
 TEXTS, LABELS = tiny.sentences(4)
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from taskfit.record import Record
+from taskfit.schema import Record
 
 KindName = Literal["low_rank", "bottleneck", "bias", "dense"]
 

@@ -14,9 +14,9 @@ from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.batching import batches, padded
 from taskfit.backbones.families import Family
+from taskfit.backbones.hooks import WiredModel
 from taskfit.backbones.identity import BackboneId
 from taskfit.backbones.pooling import POOLERS, Pooling
-from taskfit.backbones.wiring import WiredModel
 from taskfit.errors import TaskfitError
 
 MIN_LENGTH = 4

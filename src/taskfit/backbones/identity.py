@@ -1,6 +1,6 @@
 """What a saved file says of its backbone, readable without torch."""
 
-from taskfit.record import Record
+from taskfit.schema import Record
 
 
 class BackboneId(Record):

@@ -14,9 +14,9 @@ from transformers.utils import logging as transformers_logging
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.families import FAMILIES, TEXT_TO_TEXT, Families
 from taskfit.backbones.identity import BackboneId
+from taskfit.backbones.locate import locate, locate_same
 from taskfit.backbones.pooling import read_pooling
-from taskfit.backbones.source import locate, locate_same
-from taskfit.backbones.text_to_text import TextToText
+from taskfit.backbones.seq2seq import TextToText
 from taskfit.errors import TaskfitError, first_line, listing
 
 _LOADING = threading.Lock()

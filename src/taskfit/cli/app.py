@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from taskfit import __version__
 from taskfit.cli import console
 from taskfit.cli.benchmark import benchmark
 from taskfit.cli.demo import demo
@@ -19,6 +18,7 @@ from taskfit.cli.serve import serve
 from taskfit.cli.suggest import suggest
 from taskfit.cli.train import train
 from taskfit.errors import TaskfitError, first_line
+from taskfit.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -11,6 +11,7 @@ from typer import Argument, Context, Option
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import atomic_file, check_output_file
+from taskfit.training.hypter.datasets import read_view
 
 _FOR_EPISODES = (
     "splits",
@@ -77,10 +78,10 @@ def benchmark(
     for output in filter(None, (predictions, scores)):
         check_output_file(output, data.iterdir() if data.is_dir() else [data])
 
-    from taskfit.backbones.wiring import is_mixed, mixed_precision
-    from taskfit.evaluation import episode_benchmark as protocol
-    from taskfit.generators.record import GENERATORS, HypernetworkRecord
-    from taskfit.generators.saved import find_generator
+    from taskfit.backbones.hooks import is_mixed, mixed_precision
+    from taskfit.generators.loading import find_generator
+    from taskfit.generators.schema import GENERATORS, HypernetworkRecord
+    from taskfit.training.amal import benchmark as protocol
 
     options.limit_threads(threads)
     mixed = is_mixed(precision or "fp32")
@@ -134,14 +135,14 @@ def _subtasks(
     seed: int,
     device: str | None,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    from taskfit.evaluation import subtask_benchmark as protocol
-    from taskfit.evaluation.overlap import warn_of_overlap
-    from taskfit.evaluation.subtasks import prediction_lines
-    from taskfit.generators.saved import open_hypernetwork
+    from taskfit.generators.loading import open_hypernetwork
+    from taskfit.training.hypter import benchmark as protocol
+    from taskfit.training.hypter.scoring import prediction_lines
+    from taskfit.training.overlap import warn_of_overlap
 
     opened = open_hypernetwork(generator, None, device)
     view = protocol.view_for(opened.record, data)
-    found = view.read(data, split).cut(examples)
+    found = read_view(view, data, split).cut(examples)
     if not found.answered and predictions is None:
         raise TaskfitError(f"{found.path} has no answers to score. Add --predictions FILE.")
     warn_of_overlap(opened.record, {task.name for task in found.subtasks})

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from taskfit.cli import console
-from taskfit.data.files import read_table
+from taskfit.tables.io import read_table
 
 _TICKETS = Path(__file__).parent / "tickets"
 _FIELDS = {
@@ -28,7 +28,7 @@ def demo() -> None:
 
 
 def _classify() -> None:
-    from taskfit.tasks.classifier import Classifier
+    from taskfit.classify.estimator import Classifier
 
     texts, labels = zip(*read_table(_TICKETS / "examples.csv").rows, strict=True)
     new, wanted = zip(*read_table(_TICKETS / "new.csv").rows, strict=True)
@@ -56,7 +56,7 @@ def _classify() -> None:
 
 
 def _extract() -> None:
-    from taskfit.tasks.extractor import Extractor
+    from taskfit.extract.estimator import Extractor
 
     console.notice("Loading the backbone for extraction. The first run downloads it (310 MB).")
     found = Extractor(_FIELDS).fit().predict(_MESSAGES)

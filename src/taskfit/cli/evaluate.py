@@ -10,20 +10,22 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from taskfit.cli import console, options
-from taskfit.data.columns import ColumnChoice, Columns
-from taskfit.data.examples import Row, read_labelled
-from taskfit.data.fields import LabelledRows, read_values
-from taskfit.data.files import ReadOptions
-from taskfit.data.label_cells import find_separator, split_cell
-from taskfit.data.labels import LabelSet, match_labels
 from taskfit.errors import TaskfitError, listing
-from taskfit.runtimes.names import RuntimeName
+from taskfit.runtimes.select import RuntimeName
 from taskfit.storage.atomic import atomic_file, check_output_file
-from taskfit.tasks.places import find_task
-from taskfit.tasks.record import TASKS, ExtractorRecord, TaskRecord
+from taskfit.tables.columns import ColumnChoice
+from taskfit.tables.examples import Row, read_labelled
+from taskfit.tables.fields import LabelledRows, read_values
+from taskfit.tables.io import ReadOptions
+from taskfit.tables.label_cells import find_separator, split_cell
+from taskfit.tables.labels import match_labels
+from taskfit.tasks.locate import find_task
+from taskfit.tasks.schema import TASKS, ClassifierSpec, ExtractorSpec
+from taskfit.text.labels import LabelSet
+from taskfit.text.names import Columns
 
 if TYPE_CHECKING:
-    from taskfit.evaluation.assessment import Judged
+    from taskfit.workflows.evaluate import ScoredRow
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +61,7 @@ def evaluate(
         raise TaskfitError(f"--wanted-accuracy is {wanted_accuracy:g}. Use a share, such as 0.9.")
     if separator is not None and not (separator and getattr(record, "multi_label", False)):
         raise TaskfitError("--separator needs a character, and a multi-label task. Leave it out.")
-    if isinstance(record, ExtractorRecord):
+    if isinstance(record, ExtractorSpec):
         if report is not None:
             raise TaskfitError("--report is for classifiers. For an extractor, use --json.")
         fields = [field.name for field in record.fields]
@@ -79,8 +81,8 @@ def evaluate(
         log.warning("The task does not know %s. Those rows count as wrong.", listing(unknown))
 
     from taskfit.cli.reports import show_evaluation
-    from taskfit.evaluation.assessment import Assessment
-    from taskfit.evaluation.report import report as page
+    from taskfit.workflows.evaluate import Assessment
+    from taskfit.workflows.report import report as page
 
     options.limit_threads(threads)
     judged = _judge(place.folder, record, [row.text for row in rows], truth, device, chosen)
@@ -95,7 +97,7 @@ def evaluate(
         console.notice(f"Wrote {report}.")
 
 
-def _truth(rows: Sequence[Row], record: TaskRecord, separator: str | None) -> list[LabelSet]:
+def _truth(rows: Sequence[Row], record: ClassifierSpec, separator: str | None) -> list[LabelSet]:
     cells, names = [[row.cell] for row in rows], list(map(str, record.labels))
     if record.multi_label:
         if separator is None and not any(record.separator in row.cell for row in rows):
@@ -107,21 +109,23 @@ def _truth(rows: Sequence[Row], record: TaskRecord, separator: str | None) -> li
 
 def _judge(
     folder: Path,
-    record: TaskRecord,
+    record: ClassifierSpec,
     texts: list[str],
     truth: list[LabelSet],
     device: str | None,
     runtime: RuntimeName,
-) -> list["Judged"]:
-    from taskfit.evaluation.assessment import Judged
-    from taskfit.tasks.fitted import FittedTask
+) -> list["ScoredRow"]:
+    from taskfit.classify.task import ClassifierTask
+    from taskfit.workflows.evaluate import ScoredRow
 
-    task = FittedTask.restored(folder, record, TASKS.load(folder)[1], device, runtime)
+    task = ClassifierTask.restored(folder, record, TASKS.load(folder)[1], device, runtime)
     task = replace(task, record=record.model_copy(update={"abstain_below": None}))
     with console.progress("Predicting", total=1) as advance:
         answers = task.best(task.probabilities(texts, advance))
     judged = [
-        Judged(text, own, found if isinstance(found, LabelSet) else LabelSet([found]), sure, fitted)
+        ScoredRow(
+            text, own, found if isinstance(found, LabelSet) else LabelSet([found]), sure, fitted
+        )
         for text, own, (found, sure), fitted in zip(
             texts, truth, answers, task.fitted_on(texts), strict=True
         )
@@ -141,8 +145,8 @@ def _evaluate_fields(
     task: Path, fields: list[str], rows: LabelledRows, device: str | None, as_json: bool
 ) -> None:
     from taskfit.cli.reports import show_field_scores
-    from taskfit.evaluation.fields import score_fields
-    from taskfit.tasks.loading import open_task
+    from taskfit.loading import open_task
+    from taskfit.metrics.extraction import score_fields
 
     with console.progress("Predicting", total=1) as advance:
         found = open_task(task, device).answers(rows.texts, advance)

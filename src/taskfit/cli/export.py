@@ -10,8 +10,8 @@ from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.export.folder import check_names, exporting
 from taskfit.extras import require
-from taskfit.tasks.places import find_tasks
-from taskfit.tasks.record import TASKS, ExtractorRecord
+from taskfit.tasks.locate import find_tasks
+from taskfit.tasks.schema import TASKS, ExtractorSpec
 
 
 class Format(StrEnum):
@@ -34,7 +34,7 @@ def export(
     if kind is Format.onnx:
         require("onnx", "--format onnx")
         for place, record in zip(places, records, strict=True):
-            if isinstance(record, ExtractorRecord):
+            if isinstance(record, ExtractorSpec):
                 raise TaskfitError(
                     f"{place.name} is an extractor, and only classifiers have an ONNX form. Use "
                     "--format peft or bundle."
@@ -42,10 +42,10 @@ def export(
     elif int8:
         raise TaskfitError("--int8 is for --format onnx. Leave it out.")
     with exporting(output) as folder, console.progress("Exporting", total=None):
+        from taskfit.classify.task import ClassifierTask
         from taskfit.export.bundle import add_to_bundle
         from taskfit.export.peft import write_peft
-        from taskfit.tasks.fitted import FittedTask
-        from taskfit.tasks.loading import open_task
+        from taskfit.loading import open_task
 
         options.limit_threads(threads)
         for place in places:
@@ -55,7 +55,7 @@ def export(
                 add_to_bundle(task, place.name, folder)
             elif kind is Format.peft:
                 write_peft(task, place.name, own)
-            elif isinstance(task, FittedTask):
+            elif isinstance(task, ClassifierTask):
                 from taskfit.export.onnx import write_onnx
 
                 gap = write_onnx(task, own, int8=int8)

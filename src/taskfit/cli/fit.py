@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from taskfit.cli import console, options
-from taskfit.data.columns import ColumnChoice, Columns
-from taskfit.data.examples import read_examples
-from taskfit.data.fields import parse_fields, read_values
-from taskfit.data.files import ReadOptions
-from taskfit.data.labels import parse_label, read_label_file
 from taskfit.errors import TaskfitError
-from taskfit.tasks.record import TASKS
+from taskfit.tables.columns import ColumnChoice
+from taskfit.tables.examples import read_examples
+from taskfit.tables.fields import parse_fields, read_values
+from taskfit.tables.io import ReadOptions
+from taskfit.tables.labels import parse_label, read_label_file
+from taskfit.tasks.schema import TASKS
+from taskfit.text.names import Columns
 
 if TYPE_CHECKING:
-    from taskfit.tasks.fitted import FittedTask
-    from taskfit.tasks.fitted_fields import FittedFields
+    from taskfit.classify.task import ClassifierTask
+    from taskfit.extract.generative.task import ExtractorTask
 
 
 def fit(
@@ -110,7 +111,7 @@ def fit(
         rows = read_values(examples or (), list(fields), ColumnChoice(given, Columns()), reading)
 
         from taskfit.cli.reports import show_fields
-        from taskfit.tasks.extractor import Extractor
+        from taskfit.extract.estimator import Extractor
 
         options.limit_threads(threads)
         extractor = Extractor(fields, free_text=free_text).set_params(**common)
@@ -126,8 +127,8 @@ def fit(
     kind: Any = {"other": other, "multi_label": multi_label, "separator": separator}
     found = read_examples(examples or (), declared, given, reading, **kind)
 
+    from taskfit.classify.estimator import Classifier
     from taskfit.cli.reports import show_fit
-    from taskfit.tasks.classifier import Classifier
 
     options.limit_threads(threads)
     model = Classifier(found.declared).set_params(**common | own | {"other": found.other})
@@ -141,7 +142,7 @@ def fit(
 
 
 def _save(
-    fitted: Callable[[], "FittedTask | FittedFields"], output: Path, **of_files: object
+    fitted: Callable[[], "ClassifierTask | ExtractorTask"], output: Path, **of_files: object
 ) -> None:
     started = time.perf_counter()
     with console.progress("Fitting", total=None):

@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Option
 
+from taskfit.classify.decision import with_cutoffs
 from taskfit.errors import TaskfitError
-from taskfit.runtimes.names import RuntimeName, runtime_name
-from taskfit.tasks.cutoffs import with_cutoffs
-from taskfit.tasks.record import ExtractorRecord, TaskRecord
+from taskfit.runtimes.select import RuntimeName, runtime_name
+from taskfit.tasks.schema import ClassifierSpec, ExtractorSpec
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +52,9 @@ Precision = Annotated[
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="The most CPU threads to use.")]
 
 
-def chosen_runtime(name: str, records: Sequence[TaskRecord | ExtractorRecord]) -> RuntimeName:
+def chosen_runtime(name: str, records: Sequence[ClassifierSpec | ExtractorSpec]) -> RuntimeName:
     runtime = runtime_name(name)
-    extracts = [isinstance(record, ExtractorRecord) for record in records]
+    extracts = [isinstance(record, ExtractorSpec) for record in records]
     if runtime != "torch" and any(extracts):
         if all(extracts):
             raise TaskfitError("Extractors run on torch only. Leave --runtime out.")
@@ -63,10 +63,10 @@ def chosen_runtime(name: str, records: Sequence[TaskRecord | ExtractorRecord]) -
 
 
 def with_cutoff_flags(
-    records: Sequence[TaskRecord | ExtractorRecord],
+    records: Sequence[ClassifierSpec | ExtractorSpec],
     abstain_below: float | None,
     threshold: float | None,
-) -> list[TaskRecord | ExtractorRecord]:
+) -> list[ClassifierSpec | ExtractorSpec]:
     """Each flag replaces the stored cut-off of the tasks that have its kind."""
     changed = list(records)
     for option, value in (("abstain_below", abstain_below), ("threshold", threshold)):
@@ -74,7 +74,7 @@ def with_cutoff_flags(
         suited = {
             n: record
             for n, record in enumerate(changed)
-            if isinstance(record, TaskRecord) and record.multi_label == multi_label
+            if isinstance(record, ClassifierSpec) and record.multi_label == multi_label
         }
         if value is not None and not suited:
             flag, kind = option.replace("_", "-"), "multi" if multi_label else "single"

@@ -11,11 +11,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from taskfit import __version__
-from taskfit.bulk.journal import Journal
 from taskfit.cli import console, options
-from taskfit.data.columns import ColumnChoice, Columns, texts_of
-from taskfit.data.files import (
+from taskfit.errors import TaskfitError
+from taskfit.extras import require
+from taskfit.runtimes.select import RuntimeName
+from taskfit.storage.atomic import check_output_file
+from taskfit.tables.columns import ColumnChoice, texts_of
+from taskfit.tables.formats import delimited
+from taskfit.tables.io import (
     STANDARD_STREAM,
     ReadOptions,
     check_format,
@@ -23,15 +26,13 @@ from taskfit.data.files import (
     open_table,
     write_table,
 )
-from taskfit.data.formats import delimited
-from taskfit.data.results import RESULTS, new_names
-from taskfit.data.stream import Numbered, Stream
-from taskfit.errors import TaskfitError
-from taskfit.extras import require
-from taskfit.runtimes.names import RuntimeName
-from taskfit.storage.atomic import check_output_file
-from taskfit.tasks.places import Place, find_tasks
-from taskfit.tasks.record import TASKS, ExtractorRecord, TaskRecord
+from taskfit.tables.output import new_names
+from taskfit.tables.stream import Numbered, Stream
+from taskfit.tasks.locate import TaskLocation, find_tasks
+from taskfit.tasks.schema import TASKS, ClassifierSpec, ExtractorSpec
+from taskfit.text.names import RESULTS, Columns
+from taskfit.version import __version__
+from taskfit.workflows.resume import Journal
 
 _PART_ROWS, _FIELD_PART_ROWS = 2048, 256
 """Some seconds of work: enough to fill batches, and little to lose."""
@@ -76,7 +77,7 @@ def predict(
     with open_table(source, ReadOptions(sheet, encoding, wanted), limit) as table:
         columns = [choice.text(table.header) for choice in choices]
         header = replace(table.header, columns=_named(table.header.columns, places, records))
-        extracts = any(isinstance(record, ExtractorRecord) for record in records)
+        extracts = any(isinstance(record, ExtractorSpec) for record in records)
         size = _FIELD_PART_ROWS if extracts else _PART_ROWS
         run = _Run(places, records, table, columns, size, chosen, device, threads, cluster)
         if output == STANDARD_STREAM:
@@ -89,8 +90,8 @@ def predict(
 class _Run:
     """`columns`: each task's text columns. `size`: the most rows in a part."""
 
-    places: Sequence[Place]
-    records: Sequence[TaskRecord | ExtractorRecord]
+    places: Sequence[TaskLocation]
+    records: Sequence[ClassifierSpec | ExtractorSpec]
     table: Stream
     columns: list[list[int]]
     size: int
@@ -117,8 +118,8 @@ class _Run:
 
     def label(self, take: Callable[[list[list[str]]], object], parts: int, rows: int) -> None:
         """Gives `take` the result cells of each part after the first `parts`, which had `rows`."""
-        from taskfit.bulk.parts import ThisProcess, Workers, label_parts
-        from taskfit.tasks.loading import restore
+        from taskfit.loading import restore
+        from taskfit.workflows.predict import ThisProcess, Workers, label_parts
 
         total, pairs = self.table.count, zip(self.places, self.records, strict=True)
         stored = [(p.folder.resolve(), record, TASKS.load(p.folder)[1]) for p, record in pairs]
@@ -132,7 +133,7 @@ class _Run:
                     lambda share: advance(rows + share * min(self.size, total - rows)),
                 )
             else:
-                from taskfit.bulk.cluster import connect
+                from taskfit.workflows.cluster import connect
 
                 cluster = connect(self.cluster, stored, self.device, self.runtime, self.threads)
                 workers = stack.enter_context(cluster)
@@ -142,7 +143,9 @@ class _Run:
 
 
 def _named(
-    columns: list[str], places: Sequence[Place], records: Sequence[TaskRecord | ExtractorRecord]
+    columns: list[str],
+    places: Sequence[TaskLocation],
+    records: Sequence[ClassifierSpec | ExtractorSpec],
 ) -> list[str]:
     """With the columns of the results."""
     for place, record in zip(places, records, strict=True):

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from itertools import compress
 
+from taskfit.classify.cross_validate import FEWEST_EXAMPLES
+from taskfit.classify.task import ClassifierTask
 from taskfit.cli import console
-from taskfit.evaluation.assessment import Assessment, with_interval
-from taskfit.evaluation.fields import FieldScore
-from taskfit.evaluation.metrics import Confusion, Scores
-from taskfit.tasks.estimate import FEWEST_EXAMPLES
-from taskfit.tasks.fitted import FittedTask
-from taskfit.tasks.record import ExtractorRecord
+from taskfit.metrics.classification import Confusion, Scores
+from taskfit.metrics.extraction import FieldScore
+from taskfit.tasks.schema import ExtractorSpec
+from taskfit.workflows.evaluate import Assessment, with_interval
 
 _PAIRS_SHOWN = 5
 
 
-def show_fit(task: FittedTask, estimate: Scores | None, asked: bool) -> None:
+def show_fit(task: ClassifierTask, estimate: Scores | None, asked: bool) -> None:
     console.result("Examples per label:")
     console.table([(entry.examples, entry.label) for entry in task.record.classes], "><")
     console.result()
@@ -57,7 +57,7 @@ def show_evaluation(assessment: Assessment) -> None:
         console.table([("cut-off", "coverage", "accuracy"), *kept], ">>>")
 
 
-def show_fields(record: ExtractorRecord) -> None:
+def show_fields(record: ExtractorSpec) -> None:
     rows = [(field.examples, field.name, field.description) for field in record.fields]
     console.table([("labelled rows", "field", "description"), *rows], "><<")
 
@@ -79,7 +79,7 @@ def _show_confusions(confusions: Sequence[Confusion]) -> None:
     console.table(rows, "><<<")
 
 
-def _most_alike(task: FittedTask) -> list[tuple[object, str, object]]:
+def _most_alike(task: ClassifierTask) -> list[tuple[object, str, object]]:
     known = task.weight.any(1)  # `other` may have neither a name nor examples.
     labels, weight = list(compress(task.record.labels, known)), task.weight[known]
     unit = weight / weight.norm(dim=1, keepdim=True)

@@ -8,8 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from taskfit.cli import console
-from taskfit.data.benchmark_files import KiltRow, ZestTask, read_rows, read_zest_predictions
-from taskfit.evaluation.kilt import score_kilt
+from taskfit.training.hypter.benchmark_files import KiltRow, ZestTask, read_zest_predictions
+from taskfit.training.hypter.kilt import score_kilt
+from taskfit.training.jsonl import read_rows
 
 
 class Metric(StrEnum):
@@ -24,7 +25,7 @@ def score(
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score predictions with ZEST's or KILT's official metrics."""
-    from taskfit.evaluation.zest import score_zest  # SciPy is slow to import.
+    from taskfit.training.hypter.zest import score_zest
 
     if metric is Metric.zest:
         scores = score_zest(read_rows(gold, ZestTask), read_zest_predictions(predictions))

@@ -10,8 +10,8 @@ from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
 from taskfit.serving.address import check_token, listen
-from taskfit.tasks.places import find_tasks
-from taskfit.tasks.record import TASKS
+from taskfit.tasks.locate import find_tasks
+from taskfit.tasks.schema import TASKS
 
 
 def serve(

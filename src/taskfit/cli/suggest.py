@@ -7,8 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from taskfit.cli import console, options
-from taskfit.data.columns import ColumnChoice, Columns, column_named, texts_of, usual_column
-from taskfit.data.files import (
+from taskfit.errors import TaskfitError
+from taskfit.storage.atomic import check_output_file
+from taskfit.tables.columns import ColumnChoice, column_named, texts_of, usual_column
+from taskfit.tables.io import (
     STANDARD_STREAM,
     ReadOptions,
     check_format,
@@ -16,13 +18,11 @@ from taskfit.data.files import (
     read_table,
     write_table,
 )
-from taskfit.data.names import LABEL_NAMES, trimmed
-from taskfit.data.results import RESULTS, new_names, result_cells
-from taskfit.data.table import EMPTY, Table
-from taskfit.errors import TaskfitError
-from taskfit.storage.atomic import check_output_file
-from taskfit.tasks.places import find_task
-from taskfit.tasks.record import TASKS, ExtractorRecord, TaskRecord
+from taskfit.tables.output import new_names, result_cells
+from taskfit.tables.table import EMPTY, Table
+from taskfit.tasks.locate import find_task
+from taskfit.tasks.schema import TASKS, ClassifierSpec, ExtractorSpec
+from taskfit.text.names import LABEL_NAMES, RESULTS, Columns, trimmed
 
 
 def suggest(
@@ -56,13 +56,13 @@ def suggest(
     blanks = [name for name, column in answer_columns.items() if column is None]
     columns = [*table.columns, *blanks]
     for name in answer_columns:
-        prefix = f"{name}_" if isinstance(record, ExtractorRecord) else ""
+        prefix = f"{name}_" if isinstance(record, ExtractorSpec) else ""
         columns += new_names(columns, [prefix + result for result in RESULTS])
     if output != STANDARD_STREAM:
         check_format(output, replace(table, columns=columns, rows=table.rows[:count]))
 
-    from taskfit.tasks import suggesting
-    from taskfit.tasks.loading import open_task
+    from taskfit.loading import open_task
+    from taskfit.workflows import suggest as suggesting
 
     options.limit_threads(threads)
     fitted = open_task(task, device)
@@ -81,10 +81,10 @@ def suggest(
 
 
 def _answer_columns(
-    table: Table, record: TaskRecord | ExtractorRecord, choice: ColumnChoice
+    table: Table, record: ClassifierSpec | ExtractorSpec, choice: ColumnChoice
 ) -> dict[str, int | None]:
     """The columns that the user fills in, each with its place if the table has it."""
-    if isinstance(record, ExtractorRecord):
+    if isinstance(record, ExtractorSpec):
         return {field.name: column_named(table, field.name) for field in record.fields}
     name = choice.given.label or choice.remembered.label or "label"
     found = column_named(table, name)

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
-from taskfit.training.hypter_recipe import HypterRecipe
-from taskfit.training.recipe import read_recipe
+from taskfit.training.hypter.recipe import HypterRecipe
+from taskfit.training.methods import read_recipe
 
 
 def train(
@@ -37,12 +37,12 @@ def train(
     if grid and not (isinstance(settings, HypterRecipe) and settings.grid):
         raise TaskfitError(f"The recipe {recipe} has no grid table. Add one, or leave --grid out.")
 
-    from taskfit.training.episodic import Run
-    from taskfit.training.hypter import HypterRun, silent
-    from taskfit.training.team import Team
+    from taskfit.training.amal.train import Run
+    from taskfit.training.distributed import Processes
+    from taskfit.training.hypter.train import HypterRun, silent
 
     options.limit_threads(threads)
-    team = Team(device, precision)
+    team = Processes(device, precision)
     if team.rank:
         logging.getLogger("taskfit").setLevel(logging.ERROR)  # The first process speaks for all.
     progress = silent if team.rank else console.progress

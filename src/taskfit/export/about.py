@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from taskfit.tasks.fitted import FittedTask
+from taskfit.classify.task import ClassifierTask
 
 _KEYS = {"max_length", "clean", "other", "multi_label", "threshold", "abstain_below"}
 
 
-def about_classifier(task: FittedTask) -> dict[str, Any]:
+def about_classifier(task: ClassifierTask) -> dict[str, Any]:
     record = task.record
     reading = {"text_columns": record.columns.text, "most_tokens": task.reader.reach}
     return {"labels": record.labels} | reading | record.model_dump(include=_KEYS)

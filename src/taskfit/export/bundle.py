@@ -4,19 +4,19 @@ import shutil
 from pathlib import Path
 
 from taskfit.backbones.families import FAMILIES, TEXT_TO_TEXT, Families
-from taskfit.backbones.source import files_of, locate_same
-from taskfit.tasks.fitted import FittedTask
-from taskfit.tasks.fitted_fields import FittedFields
-from taskfit.tasks.places import bundled_backbone
+from taskfit.backbones.locate import files_of, locate_same
+from taskfit.classify.task import ClassifierTask
+from taskfit.extract.generative.task import ExtractorTask
+from taskfit.tasks.locate import bundled_backbone
 
 
-def add_to_bundle(task: FittedTask | FittedFields, name: str, bundle: Path) -> None:
+def add_to_bundle(task: ClassifierTask | ExtractorTask, name: str, bundle: Path) -> None:
     task.save(bundle / name)
     backbone = task.record.backbone
     copy = bundled_backbone(bundle, backbone)
     if copy.exists():
         return
-    families: Families = FAMILIES if isinstance(task, FittedTask) else TEXT_TO_TEXT
+    families: Families = FAMILIES if isinstance(task, ClassifierTask) else TEXT_TO_TEXT
     _, folder = locate_same(backbone, families, task.copy)
     for path in files_of(folder):
         target = copy / path.relative_to(folder)

@@ -10,7 +10,7 @@ from typing import Any
 
 from taskfit.errors import TaskfitError, listing
 from taskfit.storage.atomic import check_writable_in, scratch_beside, writing
-from taskfit.tasks.places import BACKBONES
+from taskfit.tasks.locate import BACKBONES
 
 ABOUT, MANIFEST = "taskfit.json", "taskfit-export.json"
 

@@ -10,20 +10,20 @@ import numpy as np
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor
 
+from taskfit.classify.task import ClassifierTask, classify
 from taskfit.errors import TaskfitError
-from taskfit.export import predict_onnx
+from taskfit.export import standalone as predict_onnx
 from taskfit.export.about import about_classifier
 from taskfit.export.folder import ABOUT, write_json
-from taskfit.export.predict_onnx import Model
+from taskfit.export.standalone import Model
 from taskfit.runtimes import onnx_graphs as graphs
-from taskfit.tasks.fitted import FittedTask, classify
 
 _TOLERANCE, _INT8_TOLERANCE = 1e-3, 0.25
 _PROBES = ("", " ", "a", "  My Café's card doesn't work!", "the old cat is here " * 200)
 """With the labels' own names, they make a padded batch that has an empty text and a long one."""
 
 
-def write_onnx(task: FittedTask, folder: Path, *, int8: bool) -> float:
+def write_onnx(task: ClassifierTask, folder: Path, *, int8: bool) -> float:
     """Returns the largest difference from the task's own probabilities that the check found."""
     write_json(folder / ABOUT, about_classifier(task))
     tokenizer = _tokenizer(task)
@@ -52,7 +52,7 @@ def _program() -> str:
     )
 
 
-def _tokenizer(task: FittedTask) -> Any:
+def _tokenizer(task: ClassifierTask) -> Any:
     """With the prompt, the cut and the padding built in."""
     encoder = task.encoder
     own, pooling = encoder.tokenizer, encoder.pooling
@@ -69,7 +69,7 @@ def _tokenizer(task: FittedTask) -> Any:
     return tokenizer
 
 
-def _graph(task: FittedTask, blank: int, int8: bool) -> bytes:
+def _graph(task: ClassifierTask, blank: int, int8: bool) -> bytes:
     """`blank`: the tokens of an empty text, which counts as a vector of zeros."""
     own = task.encoder
     folded = own.wired.fold(task.adapter)

@@ -10,15 +10,15 @@ from torch import nn
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.identity import BackboneId
+from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
 from taskfit.export.about import about_classifier
 from taskfit.export.folder import ABOUT, write_json
-from taskfit.tasks.fitted import FittedTask
-from taskfit.tasks.fitted_fields import FittedFields
+from taskfit.extract.generative.task import ExtractorTask
 
 
-def write_peft(task: FittedTask | FittedFields, name: str, folder: Path) -> None:
-    if isinstance(task, FittedFields):
+def write_peft(task: ClassifierTask | ExtractorTask, name: str, folder: Path) -> None:
+    if isinstance(task, ExtractorTask):
         _write_fields(task, name, folder)
         return
     encoder, adapter = task.encoder, _low_rank(task.adapter, name)
@@ -42,7 +42,7 @@ def write_peft(task: FittedTask | FittedFields, name: str, folder: Path) -> None
     write_json(folder / ABOUT, about)
 
 
-def _write_fields(task: FittedFields, name: str, folder: Path) -> None:
+def _write_fields(task: ExtractorTask, name: str, folder: Path) -> None:
     backbone, record, fields = task.backbone, task.record, []
     modules = _module_names(backbone.model, backbone.wired.linears)
     for number, (field, adapter) in enumerate(zip(record.fields, task.adapters, strict=True), 1):

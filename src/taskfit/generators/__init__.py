@@ -1,1 +1,1 @@
-"""From the evidence for a task to an adapter and a head."""
+"""From the evidence for a task to an adapter."""

@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.record import Record, added_key
+from taskfit.schema import Record, added_key
 
 
 class Refinement(Record):

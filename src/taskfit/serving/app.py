@@ -13,15 +13,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from taskfit import __version__
 from taskfit.errors import TaskfitError, findings
-from taskfit.serving.definitions import Definition, Texts
-from taskfit.serving.guard import Guard, Json, refusal
-from taskfit.serving.refusals import Refusal
+from taskfit.serving.errors import HttpError
+from taskfit.serving.schemas import Definition, Texts
+from taskfit.serving.security import Guard, Json, refusal
 from taskfit.serving.service import Service
 from taskfit.serving.sheet import Setup, Verdict
 from taskfit.serving.teaching import Teaching
 from taskfit.serving.workspace import EXAMPLES
+from taskfit.version import __version__
 
 _PAGE = Path(__file__).parent / "page"
 
@@ -40,7 +40,7 @@ def build_app(service: Service, token: str | None) -> FastAPI:
 
     @app.exception_handler(TaskfitError)
     async def mistake(_: Request, error: TaskfitError) -> Response:
-        return refusal(error.status if isinstance(error, Refusal) else 422, str(error))
+        return refusal(error.status if isinstance(error, HttpError) else 422, str(error))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:
@@ -87,7 +87,7 @@ def _task_routes(service: Service, teaching: Teaching) -> APIRouter:
         """Fits a task into the workspace, or replaces it. It answers once the task is stored."""
         service.check_free(name)
         if name in teaching.names():
-            raise Refusal(409, f"{name!r} is taught on the page. Delete it, or use another name.")
+            raise HttpError(409, f"{name!r} is taught on the page. Delete it, or use another name.")
         (served,) = await wrap_future(service.in_turn(lambda: service.fit(name, body)))
         return Json(served.describe())
 
@@ -101,7 +101,7 @@ def _task_routes(service: Service, teaching: Teaching) -> APIRouter:
     def examples(name: str) -> Json:
         """What the task was fitted from, in the form that PUT takes."""
         if (found := service.workspace.read(name, EXAMPLES, Definition)) is None:
-            raise Refusal(404, f"The workspace holds no examples for {name!r}.")
+            raise HttpError(404, f"The workspace holds no examples for {name!r}.")
         return Json(found.model_dump(mode="json"))
 
     @routes.get("/{name}/download")

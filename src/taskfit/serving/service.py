@@ -13,20 +13,20 @@ from typing import Any, final
 
 import torch
 
-from taskfit.data.columns import Columns
+from taskfit.classify.estimator import Classifier
+from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError, brief, suggestion
-from taskfit.runtimes.names import RuntimeName
-from taskfit.serving.definitions import Definition
-from taskfit.serving.lanes import Lane
-from taskfit.serving.refusals import Refusal
+from taskfit.extract.estimator import Extractor
+from taskfit.extract.generative.task import ExtractorTask
+from taskfit.loading import open_task
+from taskfit.runtimes.select import RuntimeName
+from taskfit.serving.batch_queue import BatchQueue
+from taskfit.serving.errors import HttpError
+from taskfit.serving.schemas import Definition
 from taskfit.serving.workspace import EXAMPLES, TASK, Workspace
-from taskfit.tasks.classifier import Classifier
-from taskfit.tasks.extractor import Extractor
-from taskfit.tasks.fitted import FittedTask
-from taskfit.tasks.fitted_fields import FittedFields
-from taskfit.tasks.loading import open_task
-from taskfit.tasks.places import find_tasks
-from taskfit.tasks.together import label_together
+from taskfit.tasks.locate import find_tasks
+from taskfit.text.names import Columns
+from taskfit.workflows.together import label_together
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +40,13 @@ class Served:
     """`fixed`: it was named on the command line, and cannot be changed."""
 
     name: str
-    task: FittedTask | FittedFields
+    task: ClassifierTask | ExtractorTask
     fixed: bool
 
     def describe(self) -> dict[str, Any]:
         task = self.task
         about = {"name": self.name, "kind": task.record.task, "read_only": self.fixed}
-        if isinstance(task, FittedFields):
+        if isinstance(task, ExtractorTask):
             return about | {"fields": [field.model_dump() for field in task.record.fields]}
         labels = {"labels": [entry.model_dump() for entry in task.record.classes]}
         kind = task.record.model_dump(include=_ANSWERING, exclude_defaults=True)
@@ -62,13 +62,13 @@ class Served:
         return archive.getvalue()
 
 
-def _classify(pairs: list[tuple[FittedTask, str]]) -> list[dict[str, Any]]:
+def _classify(pairs: list[tuple[ClassifierTask, str]]) -> list[dict[str, Any]]:
     return [{"label": label, "confidence": sure} for label, sure in label_together(pairs)]
 
 
-def _warmed(task: FittedTask | FittedFields) -> FittedTask | FittedFields:
+def _warmed(task: ClassifierTask | ExtractorTask) -> ClassifierTask | ExtractorTask:
     """Making an ONNX session takes seconds, which no request should wait for."""
-    if isinstance(task, FittedTask) and task.runtime != "torch":
+    if isinstance(task, ClassifierTask) and task.runtime != "torch":
         task.probabilities(["a"])
     return task
 
@@ -99,9 +99,9 @@ class Service:
         threads = torch.get_num_threads()
         # Small batches gain more from running side by side than from sharing their products.
         workers = min(threads, _MOST_WORKERS)
-        self._classifying = Lane("classification", 128, 10_000, workers, threads)
-        self._extracting = Lane("extraction", 32, 2_000, threads=threads)
-        self._fitting = Lane("fitting", 1, 8, threads=threads)
+        self._classifying = BatchQueue("classification", 128, 10_000, workers, threads)
+        self._extracting = BatchQueue("extraction", 32, 2_000, threads=threads)
+        self._fitting = BatchQueue("fitting", 1, 8, threads=threads)
 
     @property
     def writable(self) -> bool:
@@ -110,7 +110,7 @@ class Service:
     @property
     def workspace(self) -> Workspace:
         if self._workspace is None:
-            raise Refusal(403, "This server is read-only. Start it with --workspace DIR.")
+            raise HttpError(403, "This server is read-only. Start it with --workspace DIR.")
         return self._workspace
 
     @property
@@ -120,23 +120,23 @@ class Service:
 
     def task(self, name: str) -> Served:
         if (served := self._tasks.get(name)) is None:
-            raise Refusal(404, f"There is no task {brief(name)}.{suggestion(name, self.tasks)}")
+            raise HttpError(404, f"There is no task {brief(name)}.{suggestion(name, self.tasks)}")
         return served
 
     def predict(self, served: Served, texts: Sequence[str]) -> Future[list[dict[str, Any]]]:
         task = served.task
-        if isinstance(task, FittedFields):
+        if isinstance(task, ExtractorTask):
             return self._extracting.submit(task.details, texts)
         return self._classifying.submit(_classify, [(task, text) for text in texts])
 
-    def lane(self, served: Served) -> Lane:
-        return self._extracting if isinstance(served.task, FittedFields) else self._classifying
+    def lane(self, served: Served) -> BatchQueue:
+        return self._extracting if isinstance(served.task, ExtractorTask) else self._classifying
 
     def check_free(self, name: str) -> None:
         """Whether a client may make, change or remove a task of this name."""
         self.workspace.path(name)
         if name in self._tasks and self._tasks[name].fixed:
-            raise Refusal(
+            raise HttpError(
                 403, f"{name!r} was named at start-up and is read-only. Use another name."
             )
 
@@ -172,7 +172,7 @@ class Service:
     def remove(self, name: str) -> None:
         """Call it `in_turn`."""
         if name not in self.workspace.names():
-            raise Refusal(404, f"There is no task {brief(name)}.")
+            raise HttpError(404, f"There is no task {brief(name)}.")
         self.workspace.remove(name)
         with self._changing:
             self._tasks.pop(name, None)
@@ -183,7 +183,7 @@ class Service:
         if self._workspace is not None:
             self._workspace.close()
 
-    def _open(self, folder: Path) -> FittedTask | FittedFields:
+    def _open(self, folder: Path) -> ClassifierTask | ExtractorTask:
         return _warmed(open_task(folder, self._device, self._runtime))
 
     def _reopen(self, name: str) -> None:

@@ -8,17 +8,18 @@ from typing import Any, Self
 
 from pydantic import NonNegativeInt, model_validator
 
-from taskfit.data.columns import texts_of
-from taskfit.data.fields import Values, checked_fields, values_in
-from taskfit.data.labels import label_in
-from taskfit.data.names import label_key
-from taskfit.data.results import Answer, new_names, result_cells
-from taskfit.data.table import Table
 from taskfit.errors import TaskfitError, brief, listing, suggestion
-from taskfit.evaluation.fields import matches
-from taskfit.evaluation.metrics import wilson
-from taskfit.record import Record
-from taskfit.serving.definitions import Definition, Example
+from taskfit.metrics.classification import wilson
+from taskfit.metrics.extraction import matches
+from taskfit.schema import Record
+from taskfit.serving.schemas import Definition, Example
+from taskfit.tables.columns import texts_of
+from taskfit.tables.labels import label_in
+from taskfit.tables.output import new_names, result_cells
+from taskfit.tables.table import Table
+from taskfit.text.fields import Values, checked_fields, values_in
+from taskfit.text.names import label_key
+from taskfit.text.predictions import Answer
 
 _CHECK_EVERY = 5
 

@@ -8,19 +8,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any, final
 
-from taskfit.data.columns import ColumnChoice, Columns
-from taskfit.data.files import extension, read_table, write_table
-from taskfit.data.results import Answer
-from taskfit.data.table import Table
 from taskfit.errors import TaskfitError, brief
-from taskfit.serving.definitions import Definition
-from taskfit.serving.guard import log_fault
-from taskfit.serving.refusals import Refusal
+from taskfit.serving.errors import HttpError
+from taskfit.serving.schemas import Definition
+from taskfit.serving.security import log_fault
 from taskfit.serving.service import Served, Service
 from taskfit.serving.sheet import Sheet, SheetRecord, distinct_cells
 from taskfit.serving.workspace import EXAMPLES, SHEET
 from taskfit.storage.atomic import atomic_file
-from taskfit.tasks.suggesting import suggest
+from taskfit.tables.columns import ColumnChoice
+from taskfit.tables.io import extension, read_table, write_table
+from taskfit.tables.table import Table
+from taskfit.text.names import Columns
+from taskfit.text.predictions import Answer
+from taskfit.workflows.suggest import suggest
 
 _SUGGESTED, _LABELS_OFFERED, _SLICE = 10, 200, 128
 
@@ -66,7 +67,7 @@ class Teaching:
         workspace = self._service.workspace
         with self._lock:
             if name in self._service.tasks or name in self.names():
-                raise Refusal(409, f"There is already a task {name!r}. Use another name.")
+                raise HttpError(409, f"There is already a task {name!r}. Use another name.")
             with atomic_file(workspace.path(name, file)) as stored:
                 stored.write(data)
             self._store(name, Sheet(SheetRecord(file=file, title=title), table))
@@ -132,7 +133,7 @@ class Teaching:
         if name not in self._sheets:
             record = self._service.workspace.read(name, SHEET, SheetRecord)
             if record is None:
-                raise Refusal(404, f"There is no sheet {brief(name)}.")
+                raise HttpError(404, f"There is no sheet {brief(name)}.")
             path = self._service.workspace.path(name, Path(record.file).name)
             self._sheets[name] = Sheet(record, _read(path, record.title))
         return self._sheets[name]

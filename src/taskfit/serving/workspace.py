@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from taskfit.errors import TaskfitError, brief, first_line
-from taskfit.record import Record
+from taskfit.schema import Record
 from taskfit.storage.atomic import atomic_file, scratch_beside, writing
 
 R = TypeVar("R", bound=Record)

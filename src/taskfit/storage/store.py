@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from taskfit.errors import TaskfitError, first_line, listing, problems
-from taskfit.record import Record
+from taskfit.schema import Record
 from taskfit.storage.atomic import atomic_file, check_writable_in, scratch_beside, writing
 
 if TYPE_CHECKING:

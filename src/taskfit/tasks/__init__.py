@@ -1,1 +1,1 @@
-"""The estimators that users fit, and the format that they are saved in."""
+"""What every kind of task shares."""

@@ -7,7 +7,7 @@ from typing import Any
 from sklearn import exceptions
 
 from taskfit.errors import TaskfitError, brief
-from taskfit.tasks.record import FitOptions
+from taskfit.tasks.schema import FitOptions
 
 
 class NotFittedError(TaskfitError, exceptions.NotFittedError):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from taskfit.errors import TaskfitError
-from taskfit.record import Record
+from taskfit.schema import Record
 from taskfit.storage.store import Store
 
 

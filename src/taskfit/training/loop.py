@@ -13,12 +13,12 @@ from typing import Any, Generic, Protocol, TypeVar, final
 import torch
 from torch import Tensor, nn
 
-from taskfit.backbones.wiring import mixed_precision
+from taskfit.backbones.hooks import mixed_precision
 from taskfit.errors import TaskfitError
-from taskfit.generators.record import GENERATORS
+from taskfit.generators.schema import GENERATORS
 from taskfit.storage.atomic import atomic_file
 from taskfit.training.checkpoint import CHECKPOINTS, Fingerprints, RunState
-from taskfit.training.team import Team
+from taskfit.training.distributed import Processes
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ class Loop(Generic[T]):
         schedule: Schedule,
         run: Fingerprints,
         output: Path,
-        team: Team,
+        team: Processes,
         restart: bool,
     ) -> None:
         self.objective, self.schedule, self._output = objective, schedule, output

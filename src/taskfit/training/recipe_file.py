@@ -1,10 +1,16 @@
 """Reading a recipe's TOML, and the changes that are given with it, before anything is checked."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from taskfit.errors import TaskfitError, first_line
+from pydantic import ValidationError
+
+from taskfit.errors import TaskfitError, first_line, problems
+from taskfit.schema import Record
+
+R = TypeVar("R", bound=Record)
 
 
 def read_tables(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
@@ -38,3 +44,24 @@ def read_override(text: str) -> tuple[str, Any]:
         return key.strip(), tomllib.loads(f"value = {value}")["value"] if value else None
     except tomllib.TOMLDecodeError:
         return key.strip(), value  # A name or a path needs no quotes.
+
+
+def changed(recipe: R, changes: Mapping[str, Any]) -> R:
+    """A copy with other values for some keys, such as `adaptation.rate`."""
+    return checked_recipe(type(recipe), recipe.model_dump(), changes, "The recipe's grid")
+
+
+def checked_recipe(
+    kind: type[R], tables: dict[str, Any], changes: Mapping[str, Any], name: str
+) -> R:
+    for key, value in changes.items():
+        *path, last = key.split(".")
+        table = tables
+        for part in path:
+            if not isinstance(table := table.setdefault(part, {}), dict):
+                raise TaskfitError(f"{name} has no table {part!r}, so {key} cannot be set.")
+        table[last] = value
+    try:
+        return kind.model_validate(tables)
+    except ValidationError as error:
+        raise TaskfitError(f"{name} has mistakes: {problems(error)}. Correct those keys.") from None

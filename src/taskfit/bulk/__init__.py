@@ -1,1 +1,0 @@
-"""Predicting for a file of any size: in parts, resumably, here or on a cluster."""

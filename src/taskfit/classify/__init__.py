@@ -1,0 +1,1 @@
+"""Tasks that give each text a label."""

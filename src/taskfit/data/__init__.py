@@ -1,1 +1,0 @@
-"""Users' tables in and out, and the labelled sets that generators train on. No torch here."""

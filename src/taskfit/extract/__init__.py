@@ -1,0 +1,1 @@
+"""Tasks that find the values of fields in each text."""

@@ -1,0 +1,1 @@
+"""Extraction by a text-to-text model, which writes each field's value."""

@@ -1,0 +1,1 @@
+"""Scores for predictions. No files and no torch."""

@@ -1,0 +1,54 @@
+"""Where version 0.1.0 kept the classes that its pickled estimators name.
+
+A pickle refers to each class by its module. These stand-in modules let `pickle.load` and
+`joblib.load` find the classes that have moved since. Newer pickles name only public classes.
+"""
+
+import sys
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from types import ModuleType
+
+MOVED_CLASSES: dict[str, dict[str, str]] = {
+    "taskfit.data": {},
+    "taskfit.data.columns": {"Columns": "taskfit.text.names:Columns"},
+    "taskfit.evaluation": {},
+    "taskfit.evaluation.metrics": {
+        "Confusion": "taskfit.metrics.classification:Confusion",
+        "LabelScore": "taskfit.metrics.classification:LabelScore",
+        "Scores": "taskfit.metrics.classification:Scores",
+    },
+    "taskfit.tasks.classifier": {"Classifier": "taskfit:Classifier"},
+    "taskfit.tasks.extractor": {"Extractor": "taskfit:Extractor"},
+    "taskfit.tasks.fitted": {"FittedTask": "taskfit.classify.task:ClassifierTask"},
+    "taskfit.tasks.fitted_fields": {
+        "FittedFields": "taskfit.extract.generative.task:ExtractorTask",
+    },
+    "taskfit.tasks.record": {
+        "ClassRecord": "taskfit.tasks.schema:ClassRecord",
+        "ExtractorRecord": "taskfit.tasks.schema:ExtractorSpec",
+        "FieldRecord": "taskfit.tasks.schema:FieldRecord",
+        "FitOptions": "taskfit.tasks.schema:FitOptions",
+        "TaskRecord": "taskfit.tasks.schema:ClassifierSpec",
+    },
+}
+
+
+class _MovedModule(ModuleType):
+    """A module whose classes are imported from their new homes on first use."""
+
+    def __init__(self, name: str, homes: Mapping[str, str]) -> None:
+        super().__init__(name)
+        self.__path__ = []
+        self._homes = homes
+
+    def __getattr__(self, name: str) -> object:
+        if name not in self._homes:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        return resolve_name(self._homes[name])
+
+
+def register_old_names() -> None:
+    """Make the old modules importable."""
+    for name, homes in MOVED_CLASSES.items():
+        sys.modules.setdefault(name, _MovedModule(name, homes))

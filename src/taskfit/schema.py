@@ -1,0 +1,28 @@
+"""The base of everything that is written as JSON or read from TOML."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+)
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Record(BaseModel):
+    """Immutable, and strict about unknown keys, so that a typing slip is never ignored."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    format_version: ClassVar[int] = 1
+    """Where it describes a folder: the oldest version of the format that can hold it."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """An estimator that an earlier release pickled lacks the newer keys."""
+        super().__setstate__(state | {"__dict__": vars(self.model_construct(**state["__dict__"]))})
+
+
+def added_key(default: Any) -> Any:
+    """A key that is written only when set, so that checkpoints from before it keep their digest."""
+    return Field(default, exclude_if=lambda value: value == default)

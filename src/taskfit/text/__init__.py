@@ -1,0 +1,1 @@
+"""Rules on strings. No files and no torch."""

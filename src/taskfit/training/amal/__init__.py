@@ -1,0 +1,1 @@
+"""AMAL: training a generator on episodes."""

@@ -1,0 +1,130 @@
+"""A recipe: the TOML file that says how to train a generator. docs/training.md lists its keys."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from taskfit.generators.settings import GeneratorSettings
+from taskfit.schema import Record, Share, added_key
+
+Ways = Annotated[int, Field(ge=2)]
+Shots = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
+
+
+class EpisodeSource(Record):
+    """A set to draw episodes from.
+
+    `groups` relabels it. Each key is a new class, with other wordings after ` | `, and its value
+    lists the set's classes that it joins. Classes in no group are left out.
+    """
+
+    set: str
+    classes: str | None = None
+    splits: str = "splits.json"
+    weight: PositiveFloat = 1.0
+    groups: dict[str, tuple[str, ...]] | None = None
+
+
+class Episodes(Record):
+    """`queries` is per episode. `unbalanced` and `nameless` are shares of the episodes.
+
+    `exact`: a set or a class that is too small is an error; else it gives a smaller episode.
+    """
+
+    ways: tuple[Ways, Ways] = (2, 16)
+    shots: Shots = (0, 0, 1, 1, 2, 3, 5)
+    queries: PositiveInt = 24
+    unbalanced: Share = 0.25
+    nameless: Share = 0.15
+    texts_per_class: PositiveInt = 1000
+    max_length: PositiveInt = 64
+    exact: bool = False
+
+
+class Optimisation(Record):
+    """AdamW, with a linear warm-up and a linear decay, or one by `decay` every `decay_every` steps.
+
+    `anchor` weighs drift from the backbone. `divergence` and `orthogonality` are AMAL's lambda and
+    gamma.
+    """
+
+    steps: PositiveInt = 2000
+    episodes_per_step: PositiveInt = 2
+    rate: PositiveFloat = 0.002
+    gate_rate: NonNegativeFloat = 0.001
+    warm_up: NonNegativeInt = 50
+    weight_decay: NonNegativeFloat = 0.01
+    clip: PositiveFloat = 1.0
+    anchor: NonNegativeFloat = 0.0
+    divergence: NonNegativeFloat = 0.0
+    orthogonality: NonNegativeFloat = 0.0
+    decay: Annotated[float, Field(gt=0, le=1)] | None = None
+    decay_every: PositiveInt = 5
+    checkpoint_every: PositiveInt = 50
+    cache_megabytes: NonNegativeFloat = 4000
+
+
+class Validation(Record):
+    """`episodes` fixed episodes for each source and each number of shots, every `every` steps."""
+
+    sources: Annotated[tuple[EpisodeSource, ...], Field(min_length=1)]
+    every: PositiveInt = 250
+    patience: PositiveInt = 4
+    by: Literal["accuracy", "loss"] = "accuracy"
+    episodes: PositiveInt = 2
+    ways: Ways = 10
+    shots: Shots = (0, 1, 5)
+    queries: PositiveInt = 60
+
+
+class Recipe(Record):
+    """`follow_index`: use sets only as the data folder's index.json permits.
+
+    `penalties`: by a pattern of sets' names, a factor on the penalties in their episodes.
+    """
+
+    backbone: str
+    seed: NonNegativeInt = 0
+    follow_index: bool = False
+    generator: GeneratorSettings = GeneratorSettings()
+    episodes: Episodes = Episodes()
+    optimisation: Optimisation = Optimisation()
+    validation: Validation
+    sources: Annotated[tuple[EpisodeSource, ...], Field(min_length=1)]
+    penalties: dict[str, NonNegativeFloat] = added_key({})
+
+    def penalty(self, name: str) -> float:
+        """The factor for a set: that of the first pattern that matches it."""
+        return next((f for pattern, f in self.penalties.items() if fnmatchcase(name, pattern)), 1.0)
+
+    @model_validator(mode="after")
+    def _penalties_match_sources(self) -> Self:
+        for pattern in self.penalties:
+            if not any(fnmatchcase(source.set, pattern) for source in self.sources):
+                raise ValueError(f"penalties has {pattern!r}, which matches no set in sources")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_the_inner_loop(self) -> Self:
+        inner, episodes = self.generator.inner, self.episodes
+        if inner is None:
+            return self
+        if {*episodes.ways, self.validation.ways} != {inner.ways} or not episodes.exact:
+            raise ValueError(
+                f"the inner loop's classifier has {inner.ways} outputs, so episodes.ways and "
+                "validation.ways must be that number, and episodes.exact must be true"
+            )
+        if episodes.nameless < 1 or 0 in (*episodes.shots, *self.validation.shots):
+            raise ValueError(
+                "the inner loop learns from examples alone, so episodes.nameless must be 1, and "
+                "no number of shots may be 0"
+            )
+        return self

@@ -1,0 +1,1 @@
+"""HYPTER: training a hypernetwork on described sub-tasks."""

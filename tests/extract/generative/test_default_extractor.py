@@ -1,0 +1,68 @@
+"""The shipped generator for extraction, on its real backbone, which is downloaded on first use."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import taskfit
+from taskfit import Extractor, load
+from taskfit.generators.schema import GENERATORS
+from taskfit.training.methods import read_recipe
+
+SHIPPED = Path(taskfit.__file__).parent / "pretrained/flan-t5-small"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIELDS = {"destination": "City the trip goes to", "day": "Date of travel"}
+
+
+@pytest.fixture(scope="module")
+def trips():
+    return Extractor(FIELDS).fit()
+
+
+def test_values_keep_their_spelling_and_absent_ones_are_none(trips):
+    texts = ["I want to fly to Łódź on 3 March.", "Is there wifi on board?", "", "\ud83d </s>"]
+    first, *rest = trips.predict(texts)
+    assert first == {"destination": "Łódź", "day": "3 March"}
+    assert rest[:2] == [{"destination": None, "day": None}] * 2
+    found = trips.predict_details(texts)[0]["day"]
+    assert (found["start"], found["end"], found["confidence"] > 0.5) == (25, 32, True)
+
+
+def test_a_value_far_into_a_long_text_is_found(trips):
+    text = "Thank you so much for all your help. " * 25 + "I would like to travel to Lisbon."
+    found = trips.predict_details([text])[0]["destination"]
+    assert text[found["start"] : found["end"]] == found["value"] == "Lisbon"
+
+
+def test_free_text_can_answer_with_a_word_that_is_not_there(tmp_path):
+    fields, text = {"pets": "Whether pets are allowed (one of: True, False)"}, ["Pets are welcome."]
+    Extractor(fields, free_text=True).fit().save(tmp_path)
+    found = load(tmp_path).predict_details(text)[0]["pets"]
+    assert (found["value"], found["start"]) == ("True", None)
+    assert Extractor(fields).fit().predict(text)[0]["pets"] != "True"
+
+
+def test_labelled_rows_teach_a_convention():
+    def rows(days):
+        return [f"I leave on {day} March." for day in days], [{"day": "March"} for _ in days]
+
+    extractor = Extractor({"day": "Date of travel"}, steps=12)
+    assert extractor.fit().score(*rows([4, 17])) == 0
+    assert extractor.fit(*rows([2, 9, 12, 21, 23, 25, 28, 30])).score(*rows([4, 17])) == 1
+
+
+def test_the_generator_is_small_and_matches_its_recipe():
+    recipe = read_recipe(Path(__file__).parents[3] / "recipes/flan-t5-small.toml")
+    record = GENERATORS.describe(SHIPPED)
+    assert (record.settings, record.prompt) == (recipe.hypernetwork, recipe.prompt)
+    assert (record.backbone.name, len(record.backbone.revision)) == (recipe.backbone, 40)
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 15e6
+
+
+def test_a_version_2_task_still_opens():
+    """Never regenerate this fixture: it stands for the extractors that users have saved."""
+    expected = json.loads((FIXTURES / "task-v2.json").read_text(encoding="utf-8"))
+    found = load(FIXTURES / "task-v2").predict_details(expected["texts"])
+    for row, wanted in zip(found, expected["details"], strict=True):
+        assert row == {name: pytest.approx(details, abs=1e-4) for name, details in wanted.items()}

@@ -1,0 +1,191 @@
+import csv
+import gzip
+import io
+import json
+
+import pytest
+
+from taskfit import TaskfitError, limits
+from taskfit.tables import source
+from taskfit.tables.formats import json_text
+from taskfit.tables.io import ReadOptions, open_table, read_table, write_table
+
+HEADER = ["id", "text", "label"]
+ROWS = [
+    ["007", "Café closed, again; “why”?", "NA"],
+    ["1.10", 'She said "no"\nand left €5', "None"],
+    ["2024-01-02", "message", "review"],
+]
+
+
+def delimited(rows=(HEADER, *ROWS), **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def columns():
+    return dict(zip(HEADER, map(list, zip(*ROWS, strict=True)), strict=True))
+
+
+CSV = delimited()
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+JSON_LINES = "\r\n\r\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS)
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+SAME_TABLE = {
+    **{f"{encoding}.csv": CSV.encode(encoding) for encoding in ENCODINGS},
+    **{f"{encoding}.jsonl": JSON_LINES.encode(encoding) for encoding in ENCODINGS},
+    "semicolon.csv": delimited(delimiter=";"),
+    "tab.csv": delimited(delimiter="\t"),
+    "tab.TSV": delimited(delimiter="\t"),
+    "excel-unicode.txt": delimited(delimiter="\t").encode("utf-16"),
+    "no-extension": CSV,
+    "sep.csv": "sep=;\r\n" + delimited(delimiter=";"),
+    "lf.csv": delimited(lineterminator="\n"),
+    "cr.csv": CSV.replace("\r\n", "\r"),
+    "quoted.csv": delimited(quoting=csv.QUOTE_ALL).rstrip(),
+    "title.csv": "Tickets, March\r\n\r\n" + CSV,
+    "known-title.csv": "Review;;\r\n" + delimited(delimiter=";"),
+    "wide-title.csv": "Exported,by,the,help,desk\n\n" + CSV,
+    "empty-rows.csv": delimited([[], HEADER, ROWS[0], ["", "", ""], ["  "], *ROWS[1:], [], []]),
+    "empty-columns.csv": delimited(["", row[0], "", *row[1:], ""] for row in (HEADER, *ROWS)),
+    "trailing.csv": delimited([HEADER, *([*row, ""] for row in ROWS)]),
+    "packed.csv.gz": gzip.compress(CSV.encode()),
+    "packed.jsonl.gz": gzip.compress(JSON_LINES.encode()),
+    "array.json": json.dumps(RECORDS, indent=2),
+    "array.jsonl": json.dumps(RECORDS, indent=2),
+    "lines.json": JSON_LINES,
+    "wrapped.json": json.dumps({"count": 3, "data": RECORDS}),
+    "columns.json": json.dumps(columns()),
+    "pandas.json": json.dumps({name: dict(enumerate(cells)) for name, cells in columns().items()}),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content, **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(tmp_path / name, ReadOptions(**options))
+
+    return read
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_the_same_table_however_it_was_saved(read, name):
+    table = read(name, SAME_TABLE[name])
+    assert (table.columns, table.rows) == (HEADER, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        ("a.csv", "text\nyes, please\nno, thanks\n", [["yes, please"], ["no, thanks"]]),
+        ("a.csv", 'text\n"yes, please"\n""\nno\n\n', [["yes, please"], [""], ["no"]]),
+        ("a.csv", 'text, label\n"a, b", "c, d"\n', [["a, b", "c, d"]]),
+        ("a.csv", "Export\ntext\nhello\n", [["hello"]]),
+        ("a.csv", "foo;bar\nhi, you;message\n", [["hi, you", "message"]]),
+        (
+            "a.tsv",
+            'text\tlabel\n"Great" tool\tx\n12" saw\ty',
+            [['"Great" tool', "x"], ['12" saw', "y"]],
+        ),
+        ("a.txt", 'a, b\r\n\r\n"c\u2028d\x0c\n', [["a, b"], [""], ['"c\u2028d\x0c']]),
+        ("a.txt", "hello, message\nbye, now", [["hello, message"], ["bye, now"]]),
+        ("a.json", '["a", "b"]', [["a"], ["b"]]),
+        ("a.jsonl", '{"text": 1.10, "x": null}\n{"x": [true]}', [["1.10", ""], ["", "[true]"]]),
+    ],
+)
+def test_awkward_files(read, name, content, rows):
+    assert read(name, content).rows == rows
+
+
+def test_a_short_row_is_named_and_kept(read, caplog):
+    assert read("a.csv", "text,label\na,x\nb\n").rows == [["a", "x"], ["b", ""]]
+    assert "line 3: fewer cells" in caplog.text
+
+
+def test_a_named_encoding(read):
+    content = "text\nПривет, как дела\nВсё хорошо\n".encode("cp1251")
+    with pytest.raises(TaskfitError, match="--encoding"):
+        read("a.csv", content)
+    assert read("a.csv", content, encoding="cp1251").rows[1] == ["Всё хорошо"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", 'text,label\n"a\nb",x\n"open,y\nc,z\n', "line 4: a quote is unclosed"),
+        ("a.csv", 'text,label\n"open,x\n"b",y\n', "line 2: a quote is unclosed"),
+        ("a.csv", "sep=,\ntext,label\na,x\nb, c,y\n", "line 4: the row has 3 cells"),
+        ("a.csv", "text,label\na,x\nb, c,\nd,y\n", "line 3: the row has 3 cells"),
+        ("a.csv", "text\ncafé\nthé\n".encode() + b"\x92", "line 4: not valid utf-8"),
+        ("a.csv", "\n\n", "is empty"),
+        ("a.csv.gz", gzip.compress(CSV.encode())[:-9], "damaged or cut gzip"),
+        ("a.jsonl", '{"text": "a"}\n\n{"text": }\n', "line 3: not valid JSON"),
+        ("a.json", '[\n{"text": "a"}\n{"text": "b"}]', "line 3: not valid JSON"),
+        ("a.jsonl", '{"text": "a", "text": "b"}', "'text' is repeated"),
+        ("a.json", '{"train": [{"text": "a"}],\n"test": [{"text": "b"}]}', "no table"),
+        ("a.jsonl", '["a", "x"]\n["b", "y"]', "line 1: a row is a list"),
+        ("a.json", '{"text": ' + "[" * 101 + "]" * 101 + "}", "limit of 100 levels"),
+        ("a.json", "[" * 100_000, "limit of 100 levels"),
+        ("a.xls", b"\xd0\xcf\x11\xe0...", "Save it as xlsx"),
+        ("a.xlsx", b"PK\x03\x04...", "not a readable xlsx"),
+        ("a.parquet", b"PAR1...", "not a readable Parquet"),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "bytes",
+)
+def test_faults_are_named(read, name, content, message):
+    with pytest.raises(TaskfitError, match=message):
+        read(name, content)
+
+
+@pytest.mark.parametrize(("name", "form"), [("a.csv", "text\nok\n%s"), ("a.jsonl", '"ok"\n\n"%s"')])
+def test_the_cell_limit(read, name, form):
+    assert len(read(name, form % ("x" * 1_000_000)).rows[1][0]) == 1_000_000
+    with pytest.raises(TaskfitError, match="line 3: a cell is longer than the limit"):
+        read(name, form % ("x" * (limits.CELL_CHARACTERS + 1)))
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.xlsx", "a.parquet"])
+@pytest.mark.parametrize(("limit", "message"), [("UNPACKED_BYTES", "unpacks"), ("CELLS", "cells")])
+def test_the_size_limits(read, tmp_path, monkeypatch, name, limit, message):
+    write_table(read("in.csv", CSV), tmp_path / name)
+    monkeypatch.setattr(limits, limit, 8)
+    with pytest.raises(TaskfitError, match=message):
+        read_table(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_streaming_in_tiny_blocks_gives_the_same_table(read, tmp_path, monkeypatch, name):
+    whole = read(name, SAME_TABLE[name])
+    monkeypatch.setattr(json_text, "_BLOCK", 3)
+    monkeypatch.setattr(source, "_BLOCK", 64 if "utf-16" in name else 9)
+    with open_table(tmp_path / name, ReadOptions()) as table:
+        assert (table.header.columns, table.count) == (HEADER, 3)
+        assert list(table.numbered()) == list(zip(whole.lines, whole.rows, strict=True))
+
+
+@pytest.mark.parametrize("block", range(1, 8))
+def test_a_json_list_is_parsed_alike_wherever_a_block_ends(read, monkeypatch, block):
+    monkeypatch.setattr(json_text, "_BLOCK", block)
+    assert read("a.json", '[1.5e+10,-2 ,"],"\n,true]').rows == [
+        ["1.5e+10"],
+        ["-2"],
+        ["],"],
+        ["true"],
+    ]
+    assert read("a.json", " [ ] ").rows == []
+    for broken in ('["a",\n]', '["a",\n"b"', '["a"\n"b"]', '["a"]\n]', '[\n,"a"]'):
+        with pytest.raises(TaskfitError, match="line 2: not valid JSON"):
+            read("a.json", broken)
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"),
+    [("LINE_CHARACTERS", "line is longer"), ("STREAMED_COLUMNS", "more cells")],
+)
+def test_the_limits_that_hold_for_streams(tmp_path, monkeypatch, limit, message):
+    (tmp_path / "a.csv").write_text(CSV, encoding="utf-8")
+    monkeypatch.setattr(limits, "CELLS", 2)
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(TaskfitError, match=message), open_table(tmp_path / "a.csv", ReadOptions()):
+        pass

@@ -1,0 +1,49 @@
+import pytest
+
+from taskfit.text.cleaning import cleaned
+
+SAID = "My card was charged twice."
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        f"<html><head><style>p {{ color: red }}</style></head><body><p>{SAID}</p></body></html>",
+        "<div>My <b>card</b> was&nbsp;charged twice.<!-- id 7 --></div><script>a < b</script>",
+        f'<p>{SAID}</p><div class="gmail_quote"><div>On Monday:</div><div>Any news?</div></div>',
+        f"{SAID}<br><blockquote>Old <blockquote>older</blockquote> text</blockquote>",
+        f"{SAID}\n\nBest regards,\nA. Customer\nHead of Sales | Example Ltd\n+44 20 7946 0000",
+        f"{SAID}\r\n-- \r\nA. Customer",
+        f"{SAID}\nThanks!\n\nSent from my phone",
+        f"{SAID}\nThis email and any attachments are confidential.",
+        f"{SAID}\n\nOn Mon, 3 March, Support <help@example.com> wrote:\n> Is it mended?",
+        f"{SAID}\nOn Mon, 3 March, Support\n<help@example.com> wrote:\nIs it mended?",
+        f"On Mon, 3 March, Support wrote:\n> What happened?\n\n{SAID}",
+        f"{SAID}\n-----Original Message-----\nIs it mended?",
+        f"{SAID}\n________________\nFrom: Support\nSent: Monday\nIs it mended?",
+    ],
+)
+def test_only_the_writers_words_are_kept(message):
+    assert cleaned(message) == SAID
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "How do I centre a <div> when x < 3 and y > 4?",
+        "Convert List<String> to an array",
+        "Thanks",
+        "Hello,\nThanks,\nbut the app still crashes when I open it.",
+        "It broke.\nThanks\nAnn\nP.S. Can I have a refund?",
+        "From: Leeds\nTo: York",
+        "> only a quote",
+        "On Monday I wrote to you about my parcel.",
+        "",
+    ],
+)
+def test_what_only_looks_like_noise_is_kept(message):
+    assert cleaned(message) == message
+
+
+def test_a_message_that_is_all_quote_keeps_its_words():
+    assert cleaned(f"<blockquote><p>{SAID}</p></blockquote>") == SAID

@@ -1,0 +1,307 @@
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import generator_variants
+import make_suite
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from taskfit import Classifier, TaskfitError, load
+from taskfit.generators.schema import GENERATORS
+from taskfit.training.amal import train as episodic
+from taskfit.training.amal.episodes import training_episode
+from taskfit.training.amal.pool import load_pools
+from taskfit.training.amal.train import Run
+from taskfit.training.checkpoint import CHECKPOINTS
+from taskfit.training.distributed import Processes
+from taskfit.training.methods import read_recipe
+
+RECIPE = """
+backbone = {backbone}
+sources = [{{ set = "seen" }}]
+[generator]
+adapter = {{ layers = 2, rank = 4 }}
+latent = 8
+[episodes]
+queries = 9
+[optimisation]
+steps = 60
+episodes_per_step = 1
+rate = 0.02
+warm_up = 2
+checkpoint_every = 4
+[validation]
+sources = [{{ set = "unseen" }}]
+every = 20
+shots = [0, 2]
+"""
+
+
+class Project:
+    def __init__(self, folder, backbone):
+        self.data, self.output, self.recipe = folder / "data", folder / "out", folder / "r.toml"
+        tiny.write_set(self.data / "seen", *tiny.sentences(30))
+        tiny.write_set(self.data / "unseen", *tiny.sentences(15, seed=1))
+        self.recipe.write_text(RECIPE.format(backbone=json.dumps(backbone)))
+        self.command = ["train", self.recipe, "--data", self.data, "-o", self.output]
+
+    def edit(self, old, new):
+        assert old in self.recipe.read_text()
+        self.recipe.write_text(self.recipe.read_text().replace(old, new))
+
+    def run(self, restart=False):
+        return Run(read_recipe(self.recipe), self.data, self.output, Processes("cpu"), restart)
+
+    def interrupt(self, at):
+        def on_step(step):
+            if step == at:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            self.run().train(on_step)
+
+    def metrics(self):
+        lines = (self.output / "metrics.jsonl").read_text().splitlines()
+        return [json.loads(line) | {"seconds": None} for line in lines]
+
+    def result(self):
+        last_state = json.loads((self.output / "checkpoint/checkpoint.json").read_text())["tensors"]
+        return (self.output / "generator.json").read_text(), last_state, self.metrics()
+
+
+@pytest.fixture
+def project(tmp_path, backbone):
+    return Project(tmp_path, backbone)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, backbone):
+    project = Project(tmp_path_factory.mktemp("finished"), backbone)
+    project.run().train()
+    return project
+
+
+def test_training_helps_on_unseen_texts_and_keeps_the_best_step(finished):
+    accuracy = {entry["step"]: entry["accuracy"] for entry in finished.metrics() if "sets" in entry}
+    record = GENERATORS.describe(finished.output)
+    assert list(accuracy) == [0, 20, 40, 60]
+    assert accuracy[record.step] == max(accuracy.values()) > accuracy[0] + 0.1
+    assert record.trained_on == {"seen": ["animal", "fruit", "tool"]}
+
+
+def test_a_task_outlives_its_generator(finished, tmp_path):
+    generator, (texts, labels) = shutil.copytree(finished.output, tmp_path / "g"), tiny.sentences(2)
+    generated, shared = (
+        Classifier(generator=generator, steps=0, control=control).fit(texts, labels)
+        for control in (None, "shared")
+    )
+    generated.save(tmp_path / "task")
+    shutil.rmtree(generator)
+    assert np.array_equal(
+        load(tmp_path / "task").predict_proba(texts), generated.predict_proba(texts)
+    )
+    assert np.abs(generated.predict_proba(texts) - shared.predict_proba(texts)).max() > 1e-4
+
+
+def test_a_generator_takes_a_copy_of_its_backbone_but_no_other(finished, backbone, tmp_path):
+    classifier = Classifier(["fruit", "tool"], generator=finished.output)
+    expected = classifier.fit().predict_proba(["apple"])
+    classifier.backbone = shutil.copytree(backbone, tmp_path / "same")
+    assert np.array_equal(classifier.fit().predict_proba(["apple"]), expected)
+    classifier.backbone = tiny.build_backbone(tmp_path / "other", seed=1)
+    with pytest.raises(TaskfitError, match="was made for the backbone"):
+        classifier.fit()
+
+
+def test_a_killed_run_resumes_to_the_same_bits(project, finished, cli):
+    command = [
+        sys.executable,
+        "-m",
+        "taskfit",
+        *project.command,
+        "--threads",
+        "1",
+        "--device",
+        "cpu",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        log = project.output / "metrics.jsonl"
+        while process.poll() is None and not (log.exists() and len(project.metrics()) > 2):
+            time.sleep(0.01)
+        process.kill()
+    assert not (project.output / "generator.json").exists()
+    project.edit("[optimisation]", "[optimisation]\ncache_megabytes = 0.01")
+    outcome = cli(*project.command, "--device", "cpu")
+    assert "Resuming from step" in outcome.err
+    assert "Saved the generator" in outcome.out
+    assert project.result() == finished.result()
+
+
+@pytest.mark.parametrize("changed", ["recipe", "data"])
+def test_resuming_refuses_a_change(project, changed):
+    project.interrupt(at=5)
+    if changed == "recipe":
+        project.edit("rate = 0.02", "rate = 0.01")
+    else:
+        tiny.write_set(project.data / "seen", *tiny.sentences(31))
+    with pytest.raises(TaskfitError, match=f"the {changed} has changed.*--restart"):
+        project.run()
+    assert project.run(restart=True).loop.state.step == 0
+
+
+def test_new_keys_leave_the_digests_of_older_checkpoints_alone(project, monkeypatch):
+    encoder = episodic.load_encoder(read_recipe(project.recipe).backbone, "cpu")
+    monkeypatch.setattr(episodic, "load_encoder", lambda *_: encoder)
+    project.recipe.write_text(RECIPE.format(backbone='"tiny"'))
+    project.interrupt(at=5)
+    run = CHECKPOINTS.describe(project.output / "checkpoint").run
+    assert (run.recipe[:12], run.data[:12]) == ("a19e141696c1", "8326a67097a6")
+
+
+def test_an_interrupted_restart_leaves_the_earlier_generator(project, finished):
+    shutil.copytree(finished.output, project.output, ignore=shutil.ignore_patterns("checkpoint"))
+    project.interrupt(at=21)
+    assert GENERATORS.describe(project.output) == GENERATORS.describe(finished.output)
+
+
+def test_a_non_finite_loss_never_overwrites_the_checkpoint(project, monkeypatch):
+    project.interrupt(at=7)
+    monkeypatch.setattr(episodic, "cross_entropy", lambda logits, _: logits.sum() * torch.nan)
+    project.edit("checkpoint_every = 4", "checkpoint_every = 1")
+    with pytest.raises(TaskfitError, match="not finite at step 5"):
+        project.run().train()
+    record, tensors = CHECKPOINTS.load(project.output / "checkpoint")
+    assert record.step == 4
+    assert all(value.isfinite().all() for value in tensors.values())
+
+
+def test_early_stopping(project, monkeypatch):
+    accuracies = iter([0.3, 0.6, 0.5, 0.6])
+    monkeypatch.setattr(Run, "validate", lambda self: {"accuracy": next(accuracies)})
+    project.edit("every = 20", "every = 2\npatience = 2")
+    run = project.run()
+    run.train()
+    record, tensors = GENERATORS.load(project.output)
+    assert (run.loop.state.step, record.step) == (6, 2)
+    assert not torch.equal(tensors["head.log_ridge"], run.model.head.log_ridge)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("latent", "latnet", "generator.latnet: unknown key"),
+        ("steps = 60", "steps = 0", "optimisation.steps"),
+        ("[episodes]", "[episodes", "Cannot read the recipe"),
+        ('"seen"', '"sene"', "Did you mean 'seen'"),
+        ('"unseen"', '"seen"', "in training and in validation"),
+        ('"seen"', '"seen", groups = { a = ["fruit"], b = ["tol"] }', "Did you mean 'tool'"),
+        ('"seen"', '"seen", groups = { a = ["fruit"] }', "fewer than two classes"),
+        ('"seen"', '"seen", classes = "train"', "splits.json"),
+    ],
+)
+def test_mistakes_stop_a_run_before_it_starts(project, cli, old, new, message):
+    project.edit(old, new)
+    outcome = cli(*project.command)
+    assert (outcome.status, project.output.exists()) == (2, False)
+    assert message in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"use": "evaluation only"}, "does not allow"),
+        ({"use": 'training: classes under "train" in splits.json only'}, "does not allow"),
+        ({"use": "training", "overlap_group": "unseen"}, "shares its texts"),
+    ],
+)
+def test_the_index_is_followed(project, entry, message):
+    index = {"seen": entry, "unseen": {"use": "training"}}
+    (project.data / "index.json").write_text(json.dumps(index))
+    project.edit('sources = [{ set = "seen"', 'follow_index = true\nsources = [{ set = "seen"')
+    with pytest.raises(TaskfitError, match=message):
+        project.run()
+
+
+def test_episodes_keep_queries_apart_and_wordings_together(project):
+    groups = '{ "food | edible" = ["fruit"], "rest | inedible" = ["tool", "animal"] }'
+    project.edit('"seen"', f'"seen", groups = {groups}')
+    recipe, rng = read_recipe(project.recipe), random.Random(0)
+    pools = load_pools(recipe, project.data)[0]
+    topics = dict(zip(*tiny.sentences(30), strict=True))
+    episodes = [training_episode(pools, recipe.episodes, rng) for _ in range(60)]
+    assert {frozenset(episode.evidence.names) for episode in episodes} == {
+        frozenset(names) for names in (["food", "rest"], ["edible", "inedible"], [None])
+    }
+    for episode in episodes:
+        names = episode.evidence.names
+        assert not set(episode.queries) & set(episode.evidence.texts)
+        for text, answer in zip(episode.queries, episode.answers, strict=True):
+            assert not names[0] or (names[answer] in ("food", "edible")) == (
+                topics[text] == "fruit"
+            )
+
+
+def test_the_penalty_is_scaled_by_the_set(project, finished):
+    project.edit("[validation]", "anchor = 5\n[validation]")
+    recipe, penalties = project.recipe.read_text(), []
+    for factor in (1, 0.25, 0):
+        project.recipe.write_text(f'{recipe}[penalties]\n"se*" = {factor}')
+        run = project.run()
+        run.model.load_state_dict(GENERATORS.load(finished.output)[1])
+        total, entropy = run.loss(run.tasks(1)[0])
+        penalties.append(total.item() - entropy)
+    assert penalties[0] > 0.01
+    assert penalties == pytest.approx([penalties[0], penalties[0] / 4, 0], abs=1e-5)
+
+
+@pytest.mark.parametrize("variant", ["gradient", "in-loop"])
+def test_a_variant_trains_and_is_scored_on_a_suite_of_ones_own(project, tmp_path, variant):
+    make_suite.make_task(project.data, "unseen", tmp_path / "suite/unseen")
+    more = ["--suite", tmp_path / "suite", "--variant", variant, "--set", "optimisation.steps=4"]
+    generator_variants.main(list(map(str, [*project.command[1:], *more])))
+    scores = json.loads((project.output / "scores.json").read_text())
+    assert list(scores) == ["unseen", "mean"]
+    assert scores["mean"]["refined"] > 100 / 3
+
+
+def test_a_recipe_extends_another(project, tmp_path):
+    longer = tmp_path / "more/longer.toml"
+    longer.parent.mkdir()
+    longer.write_text(
+        'extends = "../r.toml"\nsources = [{ set = "x" }]\ngenerator.adapter.rank = 2'
+    )
+    recipe = read_recipe(longer)
+    assert [source.set for source in recipe.sources] == ["seen", "x"]
+    assert (recipe.generator.adapter.layers, recipe.generator.adapter.rank) == (2, 2)
+    assert recipe.optimisation == read_recipe(project.recipe).optimisation
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "own.toml"', "extends itself"),
+        ('extends = "absent.toml"', r"Cannot read the recipe .*absent\.toml"),
+        ('extends = "r.toml"\npenalties = { unseen = 0 }', "'unseen', which matches no set"),
+    ],
+)
+def test_mistakes_in_extending(project, text, message):
+    (path := project.recipe.with_name("own.toml")).write_text(text)
+    with pytest.raises(TaskfitError, match=message):
+        read_recipe(path)
+
+
+@pytest.mark.parametrize("name", ["minilm", "mpnet"])
+def test_a_shipped_generator_matches_its_recipe(name):
+    root = Path(__file__).parents[3]
+    recipe = read_recipe(root / f"recipes/{name}.toml")
+    record = GENERATORS.describe(root / "src/taskfit/pretrained" / name)
+    assert recipe.follow_index
+    assert (record.backbone.name, record.settings) == (recipe.backbone, recipe.generator)
+    assert set(record.trained_on) == {source.set for source in recipe.sources}

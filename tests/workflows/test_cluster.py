@@ -1,0 +1,53 @@
+import os
+import signal
+import socket
+
+import pytest
+from distributed import Client, LocalCluster
+
+from taskfit.workflows import cluster as ours
+from taskfit.workflows.resume import Journal
+
+
+def test_a_cluster_writes_the_same_rows_even_if_a_worker_is_killed(
+    cli, task, source, tmp_path, monkeypatch
+):
+    def backbones_loaded():  # Local, so that it travels to the workers as code.
+        from taskfit.backbones.loading import _load
+
+        return _load.cache_info().misses
+
+    cli("predict", task, source, "-o", tmp_path / "here.csv")
+    command = ("predict", task, source, "-o", tmp_path / "there.csv", "--threads", 1, "--cluster")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        assert cli(*command, cluster.scheduler_address).status == 0
+        assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+        assert max(client.run(backbones_loaded).values()) == 1
+
+        (tmp_path / "there.csv").unlink()
+        before, add = client.run(os.getpid), Journal.add
+
+        def kill_then_add(journal, rows):
+            if journal.parts == 1:
+                held = client.has_what()
+                holder = next(a for a in held if any("open" in str(key) for key in held[a]))
+                os.kill(before[holder], getattr(signal, "SIGKILL", signal.SIGTERM))
+            add(journal, rows)
+
+        monkeypatch.setattr(Journal, "add", kill_then_add)
+        assert cli(*command, cluster.scheduler_address).status == 0
+        assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+        assert before.keys() - client.nthreads().keys()
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "nothing://127.0.0.1"])
+def test_an_address_without_a_scheduler(cli, task, source, monkeypatch, address):
+    monkeypatch.setattr(ours, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        outcome = cli(
+            "predict", task, source, "--cluster", address.format(port=unused.getsockname()[1])
+        )
+    assert (outcome.status, outcome.out) == (2, "")
+    assert "Cannot reach a Dask scheduler" in outcome.err

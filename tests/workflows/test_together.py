@@ -1,0 +1,27 @@
+import pytest
+import tiny
+import torch
+
+from taskfit import Classifier
+from taskfit.adapters.spec import AdapterSpec
+from taskfit.workflows.together import label_together
+
+TEXTS, LABELS = tiny.sentences(3)
+
+
+def test_tasks_in_one_batch_get_their_own_answers(backbone):
+    options = [{"steps": 0}, {"steps": 9}, {"steps": 5, "max_length": 4}, {"control": "frozen"}]
+    tasks = [Classifier(backbone=backbone, **o).fit(TEXTS, LABELS)._fitted() for o in options]
+    pairs = [(task, text) for text in [*TEXTS, " ", TEXTS[0]] for task in tasks]
+    alone = [task.answers([text])[0][0] for task, text in pairs]
+    assert label_together(pairs) == [(label, pytest.approx(p, abs=1e-5)) for label, p in alone]
+    assert abs(alone[0][1] - alone[1][1]) > 1e-4
+
+
+@pytest.mark.parametrize("kind", ["low_rank", "bottleneck", "bias"])
+def test_each_row_can_have_its_own_adapter(encoder, kind):
+    neutral = encoder.neutral_adapter(AdapterSpec(kind=kind, rank=3, bottleneck=5), 0)
+    adapters = [tiny.randomised(neutral, scale) for scale in (0.1, 0.4, 0.2)]
+    tokens = encoder.tokenize(TEXTS[:3], 16)
+    alone = [encoder.embed([row], adapter) for row, adapter in zip(tokens, adapters, strict=True)]
+    torch.testing.assert_close(encoder.embed(tokens, adapters), torch.cat(alone))
