@@ -9,25 +9,37 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from taskfit.adapters.kinds import KINDS
-from taskfit.adapters.projection import Affine, Map, Projection
+from taskfit.adapters.kinds import KINDS, Affine, Map, Projection
 from taskfit.adapters.spec import AdapterSpec
 
 Sites = Mapping[str, tuple[int, int]]
 """The (inputs, outputs) of linear maps, keyed by `LAYER.ROLE`, such as `5.query`."""
-_KERNELS = (".u", ".v")
 
 
 def layer_of(name: str) -> int:
-    """Of a site, or of a tensor."""
+    """Return the layer number in the name of a site or of a tensor.
+
+    >>> layer_of("5.query.delta.u")
+    5
+    """
     return int(name.split(".")[0])
 
 
 @dataclass(frozen=True, eq=False)
 class Adapter:
-    """Tensors keyed `LAYER.ROLE.PART.u`, `.e` and `.v`, or `.w` and `.b` in the dense kind.
+    """A few small tensors that change what a backbone computes.
 
-    It is passed with each call.
+    An adapter is immutable, and is passed with each call of the backbone.
+
+    Attributes:
+        spec: Its kind and sizes.
+        tensors: Keyed `LAYER.ROLE.PART.u`, `.e` and `.v`, or `.w` and `.b` in the dense kind.
+
+    >>> adapter = Adapter.neutral(AdapterSpec(rank=2), {"5.query": (4, 4)}, torch.Generator())
+    >>> sorted(adapter.tensors)
+    ['5.query.delta.e', '5.query.delta.u', '5.query.delta.v']
+    >>> adapter.with_gates(torch.tensor([0.5, 2.0])).gates.tolist()
+    [0.5, 2.0]
     """
 
     spec: AdapterSpec
@@ -38,95 +50,139 @@ class Adapter:
 
     @classmethod
     def neutral(cls, spec: AdapterSpec, sites: Sites, random: torch.Generator) -> Self:
-        """An adapter that changes nothing yet.
+        """Return an adapter that changes nothing yet.
 
         Only the last U or W at each site is zero: with two factors at zero no gradient would flow.
+
+        Args:
+            spec: Its kind and sizes.
+            sites: The linear maps that it may follow.
+            random: The source of its other factors.
         """
         kind = KINDS[spec.kind]
-        tensors: dict[str, Tensor] = {}
+        zeroed_factor = "w" if spec.kind == "dense" else "u"
+        tensors = {}
         for site, (inputs, outputs) in sites.items():
-            if kind.roles is not None and site.split(".")[1] not in kind.roles:
+            role = site.split(".")[1]
+            if kind.roles is not None and role not in kind.roles:
                 continue
             parts = kind.parts(inputs, outputs, spec.bottleneck)
-            for position, (part, (columns, rows)) in enumerate(parts.items(), start=1):
-                if spec.kind == "dense":
-                    first = "w"
-                    factors = {"w": _normal(columns, rows, random, columns), "b": torch.zeros(rows)}
-                else:
-                    first = "u"
-                    factors = {
-                        "u": _normal(rows, spec.rank, random, spec.rank),
-                        "e": torch.ones(spec.rank),
-                        "v": _normal(columns, spec.rank, random, columns),
-                    }
-                if position == len(parts):
-                    factors[first].zero_()
-                tensors |= {f"{site}.{part}.{name}": value for name, value in factors.items()}
+            for part, sizes in parts.items():
+                for factor, value in _draw_factors(spec, sizes, random).items():
+                    tensors[f"{site}.{part}.{factor}"] = value
+            last_part = list(parts)[-1]
+            tensors[f"{site}.{last_part}.{zeroed_factor}"].zero_()
         return cls(spec, tensors)
 
     @classmethod
     def by_row(cls, adapters: Sequence[Self]) -> Self:
-        """Gives each row of a batch its own of `adapters`, which have one factored shape."""
+        """Return one adapter that applies `adapters[i]` to row i of a batch.
+
+        Args:
+            adapters: Adapters of one factored kind and one shape.
+        """
         first = adapters[0]
         if all(adapter is first for adapter in adapters):
             return first
-        return cls(
-            first.spec, {n: torch.stack([a.tensors[n] for a in adapters]) for n in first.tensors}
-        )
+        stacked = {}
+        for name in first.tensors:
+            stacked[name] = torch.stack([adapter.tensors[name] for adapter in adapters])
+        return cls(first.spec, stacked)
 
     def apply(self, site: str, x: Tensor, y: Tensor) -> Tensor:
-        """The adapted output of the linear map at `site`. x: [..., inputs]. y: [..., outputs]."""
-        parts = self._sites.get(site)
-        return y if parts is None else y + KINDS[self.spec.kind].change(parts, x, y)
+        """Return the adapted output [..., outputs] of a frozen linear map.
+
+        Args:
+            site: The map's name, `LAYER.ROLE`.
+            x: Its input, [..., inputs].
+            y: Its frozen output, [..., outputs].
+        """
+        parts = self._maps_by_site.get(site)
+        if parts is None:
+            return y
+        return y + KINDS[self.spec.kind].change(parts, x, y)
 
     def folded(self, site: str, weight: Tensor) -> Tensor | None:
-        """W + P for the frozen `weight` [outputs, inputs], or None if the change is not linear."""
-        delta = self._sites.get(site, {}).get("delta")
+        """Return the new weight W + P, or None if the adapter makes no linear change at the site.
+
+        Args:
+            site: The name of a frozen linear map, `LAYER.ROLE`.
+            weight: Its weight W, [outputs, inputs], which is left unchanged.
+        """
+        delta = self._maps_by_site.get(site, {}).get("delta")
         if not isinstance(delta, Projection):
             return None
         return weight.addmm(delta.u * delta.e, delta.v.T)
 
     @property
     def kernels(self) -> dict[str, Tensor]:
-        """Every U and V: the part that all tasks share."""
-        return {name: value for name, value in self.tensors.items() if name.endswith(_KERNELS)}
+        """Every U and V, by name: the part that all tasks share."""
+        return {name: value for name, value in self.tensors.items() if name.endswith((".u", ".v"))}
 
     @property
     def gates(self) -> Tensor:
         """Every e, joined: [projections x rank]."""
-        return torch.cat([self.tensors[f"{name}.e"] for name in self._projection_names()])
+        return torch.cat([self.tensors[name] for name in self._gate_names()])
 
     def with_gates(self, gates: Tensor) -> Self:
-        """A copy whose `gates` are the given [projections x rank]."""
-        pieces = zip(self._projection_names(), gates.split(self.spec.rank), strict=True)
-        return self.replace({f"{name}.e": piece for name, piece in pieces})
+        """Return a copy with other gates.
+
+        Args:
+            gates: [projections x rank], in the order of `self.gates`.
+        """
+        pieces = gates.split(self.spec.rank)
+        return self.replace(dict(zip(self._gate_names(), pieces, strict=True)))
 
     def replace(self, tensors: Mapping[str, Tensor]) -> Self:
+        """Return a copy in which some tensors are replaced.
+
+        Args:
+            tensors: The new values, by name.
+        """
         return type(self)(self.spec, {**self.tensors, **tensors})
 
     def to(self, target: torch.device | torch.dtype) -> Self:
+        """Return a copy on another device or of another type.
+
+        Args:
+            target: The device or the type.
+        """
         return self.replace({name: value.to(target) for name, value in self.tensors.items()})
 
     @cached_property
-    def _sites(self) -> dict[str, dict[str, Map]]:
-        factors: dict[str, dict[str, Tensor]] = {}
+    def _maps_by_site(self) -> dict[str, dict[str, Map]]:
+        factors_by_map: dict[str, dict[str, Tensor]] = {}
         for key, value in self.tensors.items():
             name, factor = key.rsplit(".", 1)
-            factors.setdefault(name, {})[factor] = value
-        sites: dict[str, dict[str, Map]] = {}
-        for name, found in factors.items():
+            factors_by_map.setdefault(name, {})[factor] = value
+        maps: dict[str, dict[str, Map]] = {}
+        for name, factors in factors_by_map.items():
             site, part = name.rsplit(".", 1)
-            sites.setdefault(site, {})[part] = (Affine if "w" in found else Projection)(**found)
-        return sites
+            map_type = Affine if "w" in factors else Projection
+            maps.setdefault(site, {})[part] = map_type(**factors)
+        return maps
 
-    def _projection_names(self) -> list[str]:
+    def _gate_names(self) -> list[str]:
         # Sorted, so that the gates keep their places whatever order a file lists tensors in.
-        return sorted(name.removesuffix(".e") for name in self.tensors if name.endswith(".e"))
+        return sorted(name for name in self.tensors if name.endswith(".e"))
 
     def __reduce__(self) -> tuple[type[Self], tuple[AdapterSpec, dict[str, Tensor]]]:
+        # A MappingProxyType cannot be pickled.
         return type(self), (self.spec, dict(self.tensors))
 
 
-def _normal(rows: int, columns: int, random: torch.Generator, fan_in: int) -> Tensor:
-    values: Tensor = torch.randn(rows, columns, generator=random) / fan_in**0.5
-    return values
+def _draw_factors(
+    spec: AdapterSpec, sizes: tuple[int, int], random: torch.Generator
+) -> dict[str, Tensor]:
+    """Return the tensors of one map, drawn so that its outputs vary as much as its inputs."""
+    inputs, outputs = sizes
+    if spec.kind == "dense":
+        return {
+            "w": torch.randn(inputs, outputs, generator=random) / inputs**0.5,
+            "b": torch.zeros(outputs),
+        }
+    return {
+        "u": torch.randn(outputs, spec.rank, generator=random) / spec.rank**0.5,
+        "e": torch.ones(spec.rank),
+        "v": torch.randn(inputs, spec.rank, generator=random) / inputs**0.5,
+    }

@@ -1,4 +1,7 @@
-"""The kinds of adapter. Each changes the output y of a frozen linear map whose input is x."""
+"""The kinds of adapter, and the maps that they are made of.
+
+Each kind changes the output y of a frozen linear map whose input is x.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,19 +10,61 @@ from typing import Protocol, final
 from torch import Tensor
 from torch.nn.functional import gelu
 
-from taskfit.adapters.projection import Map
 from taskfit.adapters.spec import KindName
 
 
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """The factored map P = U diag(e) V^T (AMAL, eq. 1).
+
+    With a leading [batch] on each factor, every row of x [batch, tokens, inputs] has its own P.
+
+    Attributes:
+        u: [outputs, rank].
+        e: [rank], the gates that a generator sets.
+        v: [inputs, rank].
+    """
+
+    u: Tensor
+    e: Tensor
+    v: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """Map [..., inputs] to [..., outputs], without building P."""
+        return (x @ self.v) @ (self.u * self.e.unsqueeze(-2)).mT
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """The dense map x W + b (HYPTER, appendix A).
+
+    Attributes:
+        w: [inputs, outputs].
+        b: [outputs].
+    """
+
+    w: Tensor
+    b: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """Map [..., inputs] to [..., outputs]."""
+        return x @ self.w + self.b
+
+
+Map = Projection | Affine
+
+
 class Kind(Protocol):
+    """Where a kind of adapter sits, which maps it has, and what it computes with them."""
+
     roles: tuple[str, ...] | None
     """The linear maps of a layer that it follows; None for all of them."""
 
     def parts(self, inputs: int, outputs: int, bottleneck: int) -> dict[str, tuple[int, int]]:
-        """The (inputs, outputs) of each projection, in the order in which they are applied."""
+        """Return the (inputs, outputs) of each of its maps, in the order in which they apply."""
 
     def change(self, parts: Mapping[str, Map], x: Tensor, y: Tensor) -> Tensor:
-        """What is added to y. x: [..., inputs]. y and the result: [..., outputs]."""
+        """Return what is added to y. x: [..., inputs]. y and the result: [..., outputs]."""
 
 
 @final
@@ -64,7 +109,7 @@ class Bias:
 
 KINDS: dict[KindName, Kind] = {
     "low_rank": LowRank(),
-    "bottleneck": Bottleneck(("attention_out", "ffn_out")),
+    "bottleneck": Bottleneck(roles=("attention_out", "ffn_out")),
     "bias": Bias(),
-    "dense": Bottleneck(("attention_out",)),
+    "dense": Bottleneck(roles=("attention_out",)),
 }
