@@ -31,7 +31,7 @@ def folder(family, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def wired(folder):
+def encoder(folder):
     return load_encoder(str(folder), "cpu")
 
 
@@ -49,29 +49,29 @@ def mean_pooled(model, tokens):
 
 
 @pytest.mark.parametrize("top", [1, 2, 3, 4, 9])
-def test_trunk_then_top_is_the_unmodified_model(wired, plain, top):
-    tokens = wired.tokenize(TEXTS, 32)
+def test_trunk_then_top_is_the_unmodified_model(encoder, plain, top):
+    tokens = encoder.tokenize(TEXTS, 32)
     expected = mean_pooled(plain, tokens)
-    assert_close(wired.embed(tokens), expected)
-    assert_close(wired.embed(tokens, trunk=(wired.trunk(tokens, top), top)), expected)
+    assert_close(encoder.embed(tokens), expected)
+    assert_close(encoder.embed(tokens, trunk=(encoder.trunk(tokens, top), top)), expected)
 
 
-def test_the_top_really_starts_from_the_trunk(wired):
-    tokens = wired.tokenize(["apple", "cat"], 32)
-    swapped = wired.embed(tokens, trunk=(wired.trunk(tokens, 1)[::-1], 1))
-    assert_close(swapped, wired.embed(tokens).flip(0))
+def test_the_top_really_starts_from_the_trunk(encoder):
+    tokens = encoder.tokenize(["apple", "cat"], 32)
+    swapped = encoder.embed(tokens, trunk=(encoder.trunk(tokens, 1)[::-1], 1))
+    assert_close(swapped, encoder.embed(tokens).flip(0))
 
 
-def test_the_summary_token(family, wired, plain):
-    tokens = wired.tokenize(TEXTS, 32)
+def test_the_summary_token(family, encoder, plain):
+    tokens = encoder.tokenize(TEXTS, 32)
     position = -1 if family == "bart" else 0
     expected = normalize(torch.stack([state[position] for state in states(plain, tokens)]))
-    assert_close(wired.embed(tokens, summary=True), expected)
+    assert_close(encoder.embed(tokens, summary=True), expected)
 
 
 @pytest.mark.parametrize("top", [1, 3])
-def test_low_rank_equals_a_model_with_changed_weights(family, wired, plain, top):
-    adapter = tiny.randomised(wired.neutral_adapter(AdapterSpec(layers=top, rank=2), 0))
+def test_low_rank_equals_a_model_with_changed_weights(family, encoder, plain, top):
+    adapter = tiny.randomised(encoder.neutral_adapter(AdapterSpec(layers=top, rank=2), 0))
     if family == "albert":  # The same model with a copy of the shared layer at each depth.
         groups = plain.encoder.albert_layer_groups
         groups.extend(copy.deepcopy(groups[0]) for _ in range(3))
@@ -81,21 +81,21 @@ def test_low_rank_equals_a_model_with_changed_weights(family, wired, plain, top)
         for role, path in FAMILIES[family].roles.items():
             u, e, v = (adapter.tensors[f"{number}.{role}.delta.{factor}"] for factor in "uev")
             layers[number].get_submodule(path).weight += u @ torch.diag(e) @ v.T
-    tokens = wired.tokenize(TEXTS, 32)
+    tokens = encoder.tokenize(TEXTS, 32)
     expected = mean_pooled(plain, tokens)
-    assert (expected - wired.embed(tokens)).abs().max() > 0.01
-    assert_close(wired.embed(tokens, adapter), expected)
-    assert_close(wired.embed(tokens, adapter, trunk=(wired.trunk(tokens, top), top)), expected)
+    assert (expected - encoder.embed(tokens)).abs().max() > 0.01
+    assert_close(encoder.embed(tokens, adapter), expected)
+    assert_close(encoder.embed(tokens, adapter, trunk=(encoder.trunk(tokens, top), top)), expected)
 
 
 @pytest.mark.parametrize("kind", tiny.FACTORED_KINDS)
-def test_gradients_agree_with_finite_differences(family, wired, kind):
-    adapter = tiny.randomised(wired.neutral_adapter(AdapterSpec(kind=kind, layers=3, rank=2), 0))
-    tokens = wired.tokenize(TEXTS, 32)
-    trunk = (wired.trunk(tokens, 3), 3)
+def test_gradients_agree_with_finite_differences(family, encoder, kind):
+    adapter = tiny.randomised(encoder.neutral_adapter(AdapterSpec(kind=kind, layers=3, rank=2), 0))
+    tokens = encoder.tokenize(TEXTS, 32)
+    trunk = (encoder.trunk(tokens, 3), 3)
 
     def loss(tensors):
-        return wired.embed(tokens, adapter.replace(tensors), trunk=trunk)[:, :5].sum()
+        return encoder.embed(tokens, adapter.replace(tensors), trunk=trunk)[:, :5].sum()
 
     for factor in "uev":
         start = {

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import taskfit
-from taskfit import TaskfitError
+from taskfit import Classifier, TaskfitError, load
 from taskfit.backbones.loading import load_encoder
 
 
@@ -40,7 +40,7 @@ def test_a_models_own_code_is_never_run(copy):
     config["auto_map"] = {"AutoModel": "custom.Model", "AutoConfig": "custom.Config"}
     (copy / "config.json").write_text(json.dumps(config))
     (copy / "custom.py").write_text("raise SystemExit('imported')")
-    assert type(load_encoder(str(copy)).wired.model).__name__ == "BertModel"
+    assert type(load_encoder(str(copy)).model).__name__ == "BertModel"
 
 
 def test_a_missing_weight_is_an_error_not_a_random_one(copy):
@@ -62,6 +62,28 @@ def test_a_changed_backbone_is_noticed(copy):
     tiny.build_backbone(copy, seed=1)
     with pytest.raises(TaskfitError, match="has changed"):
         load_encoder(identity)
+
+
+def test_a_changed_tokenizer_setting_is_noticed(copy, tmp_path):
+    Classifier(["fruit", "tool"], backbone=copy).fit().save(tmp_path / "task")
+    path = copy / "tokenizer_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"do_lower_case": False}))
+    with pytest.raises(TaskfitError, match="has changed"):
+        load(tmp_path / "task")
+
+
+def test_an_identity_without_a_tokenizer_digest_still_finds_its_backbone(encoder):
+    earlier = encoder.identity.model_copy(update={"tokenizer_digest": None})
+    assert set(earlier.model_dump()) == {"name", "revision", "fingerprint"}
+    assert load_encoder(earlier, "cpu") is encoder
+
+
+def test_other_line_ends_and_macos_shadow_files_are_no_change(copy):
+    identity = load_encoder(str(copy)).identity
+    for path in copy.glob("*.json"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    (copy / "._spiece.model").write_bytes(b"resource fork")
+    assert load_encoder(identity).identity == identity
 
 
 def test_an_unknown_device(backbone):

@@ -1,6 +1,8 @@
 """Against sentence-transformers itself."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -22,8 +24,8 @@ def saved(backbone, folder, pooling, *after, **options):
     return model
 
 
-def assert_same_vectors(model, folder):
-    encoder = load_encoder(str(folder), "cpu")
+def assert_same_vectors(model, backbone):
+    encoder = load_encoder(str(backbone) if isinstance(backbone, Path) else backbone, "cpu")
     expected = torch.tensor(model.encode(TEXTS, normalize_embeddings=True))
     assert_close(encoder.embed(encoder.tokenize(TEXTS, encoder.max_length(None))), expected)
 
@@ -42,6 +44,46 @@ def test_the_default_prompt(backbone, tmp_path, include):
 
 def test_a_dense_layer(backbone, tmp_path):
     assert_same_vectors(saved(backbone, tmp_path, Pooling(24), Dense(24, 10)), tmp_path)
+
+
+@pytest.mark.parametrize("outputs", [24, 10])
+def test_a_dense_layer_with_a_residual_connection(backbone, tmp_path, outputs):
+    dense = Dense(24, outputs, use_residual=True)
+    assert_same_vectors(saved(backbone, tmp_path, Pooling(24), dense), tmp_path)
+
+
+def test_a_task_from_before_residual_connections_keeps_its_vectors(backbone, tmp_path):
+    dense = Dense(24, 24, use_residual=True)
+    model = saved(backbone, tmp_path, Pooling(24), dense)
+    identity = load_encoder(str(tmp_path), "cpu").identity
+    dense.use_residual = False
+    assert_same_vectors(model, identity.model_copy(update={"dense_options": False}))
+
+
+def test_a_dense_layer_on_tokens_is_refused(backbone, tmp_path):
+    saved(backbone, tmp_path, Dense(24, 24, module_input_name="token_embeddings"), Pooling(24))
+    with pytest.raises(TaskfitError, match="a Dense layer on token_embeddings"):
+        load_encoder(str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("name", "prompt"),
+    [
+        ("e5-small-v2", "query: "),
+        ("multilingual-e5-large", "query: "),
+        ("multilingual-e5-large-instruct", ""),
+        ("base5-small", ""),
+    ],
+)
+def test_e5_gets_the_prefix_that_its_card_asks_for(backbone, encoder, tmp_path, name, prompt):
+    named = load_encoder(str(shutil.copytree(backbone, tmp_path / name)), "cpu")
+    assert_close(named.tokenize(["cat"], 16), encoder.tokenize([prompt + "cat"], 16))
+
+
+def test_a_task_from_before_the_e5_prefix_is_read_without_it(backbone, encoder, tmp_path):
+    identity = load_encoder(str(shutil.copytree(backbone, tmp_path / "e5-base")), "cpu").identity
+    earlier = load_encoder(identity.model_copy(update={"prefix": ""}), "cpu")
+    assert_close(earlier.tokenize(["cat"], 16), encoder.tokenize(["cat"], 16))
 
 
 def test_the_older_pooling_file(backbone, tmp_path):

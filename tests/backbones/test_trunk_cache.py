@@ -10,7 +10,7 @@ TEXTS = tiny.sentences(10)[0]
 
 def test_the_trunk_runs_once_for_a_text(encoder):
     rows = []
-    lowest = encoder.wired.model.encoder.layer[0].intermediate
+    lowest = encoder.model.encoder.layer[0].intermediate
     cache = TrunkCache(encoder, 2, 32, megabytes=10)
     with lowest.register_forward_hook(lambda _, inputs, __: rows.append(len(inputs[0]))):
         first, second = cache.embed(TEXTS + TEXTS[:3]), cache.embed(TEXTS[::-1])

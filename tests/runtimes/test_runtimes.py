@@ -31,7 +31,7 @@ def test_folding_changes_no_result_and_no_shared_weight(tmp_path, family, monkey
     monkeypatch.setattr("taskfit.runtimes.torch._FOLD_FROM", 0)
     task = tiny.adapted_task(tiny.build_backbone(tmp_path, family))
     expected = plain(task, TEXTS[-8:])
-    assert len(task.encoder.wired.fold(task.adapter)) == len(task.encoder.wired.sites(3))
+    assert task.encoder.fold(task.adapter).keys() == task.encoder.linears(3).keys()
     torch.testing.assert_close(task.probabilities(TEXTS[-8:]), expected, atol=1e-4, rtol=0)
     assert torch.equal(plain(task, TEXTS[-8:]), expected)
 
@@ -47,7 +47,9 @@ def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkey
     shares = []
     found = answer_together(tasks, [TEXTS * 2] * 4, shares.append)
     assert sum(read) == len(TEXTS)  # The empty text has no window, and the long one has two.
-    assert (shares, shares[-1], found.cut) == (sorted(shares), 1, {(1986, 64): 0})
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    assert not any(found.cut.values())
     for own, wanted in zip(found.answers, expected, strict=True):
         assert [label for ((label, _),) in own] == [label for label, _ in wanted]
         assert [c for ((_, c),) in own] == pytest.approx([c for _, c in wanted], abs=1e-4)
@@ -93,7 +95,7 @@ def test_graphs_are_kept_on_disk_and_a_damaged_one_is_not_used(task, tmp_path, m
     expected = load(task, runtime="onnx").predict_proba(TEXTS)
     shutil.copytree(Path(constants.HF_ASSETS_CACHE, "taskfit"), tmp_path / "taskfit")
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path))
-    monkeypatch.setattr(onnx_runtime, "traced", lambda *_: 1 / 0)
+    monkeypatch.setattr(onnx_runtime, "trace_in_subprocess", lambda *_: 1 / 0)
     onnx_runtime._open.cache_clear()
     assert (load(task, runtime="onnx").predict_proba(TEXTS) == expected).all()
     for path in (tmp_path / "taskfit/onnx").iterdir():

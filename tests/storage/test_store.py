@@ -99,3 +99,17 @@ def test_other_line_ends_and_indentation_are_no_edit(folder):
     document = json.loads((folder / "note.json").read_text())
     (folder / "note.json").write_text(json.dumps(document, indent=4), newline="\r\n")
     assert contents(folder) == ("note 1", 1)
+
+
+@pytest.mark.parametrize("litter", [".DS_Store", "Thumbs.db", "desktop.ini", "._notes"])
+def test_a_folder_that_holds_only_a_file_managers_litter_counts_as_empty(tmp_path, litter):
+    (tmp_path / litter).write_bytes(b"view settings")
+    NOTES.check_output(tmp_path)
+    save(tmp_path, 1)
+    assert contents(tmp_path) == ("note 1", 1)
+
+
+def test_a_folder_with_a_hidden_file_of_the_users_is_left_alone(tmp_path):
+    (tmp_path / ".notes").write_text("mine")
+    with pytest.raises(TaskfitError, match="is not a taskfit note"):
+        NOTES.check_output(tmp_path)

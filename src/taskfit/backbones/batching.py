@@ -12,22 +12,41 @@ MAX_PADDING = 64
 
 
 def batches(
-    lengths: Sequence[int], most_padding: int = MAX_PADDING, most_tokens: int = MAX_TOKENS
+    lengths: Sequence[int], max_padding: int = MAX_PADDING, max_tokens: int = MAX_TOKENS
 ) -> list[list[int]]:
-    """The positions of `lengths` in batches, longest first."""
+    """Return the positions of `lengths` in batches, longest first.
+
+    Args:
+        lengths: The tokens in each row.
+        max_padding: The most padding tokens in a batch.
+        max_tokens: The most tokens in a batch, with its padding. A longer row goes alone.
+
+    >>> batches([3, 90, 4, 88], max_padding=10)
+    [[1, 3], [2, 0]]
+    """
     groups: list[list[int]] = []
-    longest = padding = 0
-    for position in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
+    longest = 0
+    padding = 0
+    for position in sorted(range(len(lengths)), key=lambda position: -lengths[position]):
         padding += longest - lengths[position]
-        if not groups or padding > most_padding or longest * (len(groups[-1]) + 1) > most_tokens:
+        if not groups or padding > max_padding or longest * (len(groups[-1]) + 1) > max_tokens:
             groups.append([])
-            longest, padding = lengths[position], 0
+            longest = lengths[position]
+            padding = 0
         groups[-1].append(position)
     return groups
 
 
-def padded(rows: list[Tensor], filler: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The ids and their mask, each [batch, tokens]."""
-    ids = pad_sequence(rows, batch_first=True, padding_value=filler)
+def pad_rows(rows: Sequence[Tensor], pad_id: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Return the ids, padded on the right, and their mask, each [batch, tokens]."""
+    ids = pad_sequence(list(rows), batch_first=True, padding_value=pad_id)
     mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
     return ids.to(device), mask.to(device)
+
+
+def replace_surrogates(text: str) -> str:
+    """Return the text with `?` for each half of a surrogate pair, so that offsets stay the same.
+
+    A cut emoji leaves such a half, and it would stop a tokenizer.
+    """
+    return text.encode(errors="replace").decode()

@@ -3,122 +3,164 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-
-from torch import nn
+from typing import TYPE_CHECKING
 
 from taskfit.errors import TaskfitError
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True)
 class Family:
-    """`stacks`: a pattern for the layers' module names, per stack, in running order.
+    """A family of models that read texts as vectors.
 
-    `roles`: the path of each linear map inside a layer.
+    Attributes:
+        title: Its name in messages.
+        stacks: A pattern for the layers' module names, for each stack, in running order.
+        roles: The path of each linear map inside a layer, by role. An adapter's random factors
+            are drawn in this order.
+        summary_pooling: The pooling that takes the one token which sums up a text.
     """
 
     title: str
     stacks: tuple[str, ...]
     roles: Mapping[str, str]
-    summary_token: str = "first"
+    summary_pooling: str = "cls"
 
-    def layers(self, model: nn.Module) -> list[list[nn.Module]]:
-        """The distinct layer modules of each stack. ALBERT runs each of them many times."""
-        return [
-            [module for name, module in model.named_modules() if re.fullmatch(stack, name)]
-            for stack in self.stacks
-        ]
-
-
-def _roles(*paths: str) -> dict[str, str]:
-    names = ("query", "key", "value", "attention_out", "ffn_in", "ffn_out")
-    return dict(zip(names, paths, strict=True))
-
-
-def _under(parent: str, *names: str) -> list[str]:
-    return [f"{parent}.{name}" for name in names]
-
-
-_ENCODER = (r"encoder\.layer\.\d+",)
-_FFN = ("intermediate.dense", "output.dense")
-_BERT = _roles(*_under("attention", "self.query", "self.key", "self.value", "output.dense"), *_FFN)
-
-FAMILIES = {
-    "bert": Family("BERT", _ENCODER, _BERT),
-    "roberta": Family("RoBERTa", _ENCODER, _BERT),
-    "xlm-roberta": Family("XLM-R", _ENCODER, _BERT),
-    "mpnet": Family("MPNet", _ENCODER, _roles(*_under("attention.attn", *"qkvo"), *_FFN)),
-    "distilbert": Family(
-        "DistilBERT",
-        (r"transformer\.layer\.\d+",),
-        _roles(*_under("attention", "q_lin", "k_lin", "v_lin", "out_lin"), "ffn.lin1", "ffn.lin2"),
-    ),
-    "albert": Family(
-        "ALBERT",
-        (r"encoder\.albert_layer_groups\.\d+\.albert_layers\.\d+",),
-        _roles(*_under("attention", "query", "key", "value", "dense"), "ffn", "ffn_output"),
-    ),
-    "deberta": Family(
-        "DeBERTa",
-        _ENCODER,
-        {
-            "query_key_value": "attention.self.in_proj",
-            **{role: _BERT[role] for role in ("attention_out", "ffn_in", "ffn_out")},
-        },
-    ),
-    "deberta-v2": Family(
-        "DeBERTa v2 and v3",
-        _ENCODER,
-        {**_BERT, **{role: f"attention.self.{role}_proj" for role in ("query", "key", "value")}},
-    ),
-    "bart": Family(
-        "BART",
-        (r"encoder\.layers\.\d+", r"decoder\.layers\.\d+"),
-        _roles(*_under("self_attn", "q_proj", "k_proj", "v_proj", "out_proj"), "fc1", "fc2"),
-        summary_token="last",
-    ),
-}
+    def layers(self, model: "nn.Module") -> list[list["nn.Module"]]:
+        """Return the distinct layer modules of each stack. ALBERT runs each of them many times."""
+        return [find_modules(model, pattern) for pattern in self.stacks]
 
 
 @dataclass(frozen=True)
 class TextToTextFamily:
-    """`layer`: a pattern for a layer's module name. `roles`: how each linear map's name ends."""
+    """A family of models that write a text for a text.
+
+    Attributes:
+        title: Its name in messages.
+        layer: A pattern for a layer's module name.
+        roles: How the name of each linear map ends, by role.
+    """
 
     title: str
     layer: str
     roles: Mapping[str, str]
 
 
-def _attention(parent: str, prefix: str, *names: str) -> dict[str, str]:
-    roles = (prefix + role for role in ("query", "key", "value", "attention_out"))
-    return dict(zip(roles, _under(parent, *names), strict=True))
+Families = Mapping[str, Family | TextToTextFamily]
 
+_BERT_STACKS = (r"encoder\.layer\.\d+",)
+_BERT_ROLES = {
+    "query": "attention.self.query",
+    "key": "attention.self.key",
+    "value": "attention.self.value",
+    "attention_out": "attention.output.dense",
+    "ffn_in": "intermediate.dense",
+    "ffn_out": "output.dense",
+}
+_MPNET_ROLES = _BERT_ROLES | {
+    "query": "attention.attn.q",
+    "key": "attention.attn.k",
+    "value": "attention.attn.v",
+    "attention_out": "attention.attn.o",
+}
+_DISTILBERT_ROLES = {
+    "query": "attention.q_lin",
+    "key": "attention.k_lin",
+    "value": "attention.v_lin",
+    "attention_out": "attention.out_lin",
+    "ffn_in": "ffn.lin1",
+    "ffn_out": "ffn.lin2",
+}
+_ALBERT_ROLES = {
+    "query": "attention.query",
+    "key": "attention.key",
+    "value": "attention.value",
+    "attention_out": "attention.dense",
+    "ffn_in": "ffn",
+    "ffn_out": "ffn_output",
+}
+_DEBERTA_ROLES = {
+    "query_key_value": "attention.self.in_proj",
+    "attention_out": "attention.output.dense",
+    "ffn_in": "intermediate.dense",
+    "ffn_out": "output.dense",
+}
+_DEBERTA_V2_ROLES = _BERT_ROLES | {
+    "query": "attention.self.query_proj",
+    "key": "attention.self.key_proj",
+    "value": "attention.self.value_proj",
+}
+_BART_ROLES = {
+    "query": "self_attn.q_proj",
+    "key": "self_attn.k_proj",
+    "value": "self_attn.v_proj",
+    "attention_out": "self_attn.out_proj",
+    "ffn_in": "fc1",
+    "ffn_out": "fc2",
+}
+_BART_CROSS_ROLES = {
+    "cross_query": "encoder_attn.q_proj",
+    "cross_key": "encoder_attn.k_proj",
+    "cross_value": "encoder_attn.v_proj",
+    "cross_attention_out": "encoder_attn.out_proj",
+}
+_T5_ROLES = {
+    "query": "SelfAttention.q",
+    "key": "SelfAttention.k",
+    "value": "SelfAttention.v",
+    "attention_out": "SelfAttention.o",
+    "cross_query": "EncDecAttention.q",
+    "cross_key": "EncDecAttention.k",
+    "cross_value": "EncDecAttention.v",
+    "cross_attention_out": "EncDecAttention.o",
+    "ffn_in": "wi",
+    "ffn_gate": "wi_0",
+    "ffn_linear": "wi_1",
+    "ffn_out": "wo",
+}
 
-_PROJECTIONS = ("q_proj", "k_proj", "v_proj", "out_proj")
-TEXT_TO_TEXT = {
-    "t5": TextToTextFamily(
-        "T5 and FLAN-T5",
-        r"(en|de)coder\.block\.\d+",
-        _attention("SelfAttention", "", *"qkvo")
-        | _attention("EncDecAttention", "cross_", *"qkvo")
-        | {"ffn_in": "wi", "ffn_gate": "wi_0", "ffn_linear": "wi_1", "ffn_out": "wo"},
+FAMILIES = {
+    "bert": Family("BERT", _BERT_STACKS, _BERT_ROLES),
+    "roberta": Family("RoBERTa", _BERT_STACKS, _BERT_ROLES),
+    "xlm-roberta": Family("XLM-R", _BERT_STACKS, _BERT_ROLES),
+    "mpnet": Family("MPNet", _BERT_STACKS, _MPNET_ROLES),
+    "distilbert": Family("DistilBERT", (r"transformer\.layer\.\d+",), _DISTILBERT_ROLES),
+    "albert": Family(
+        "ALBERT", (r"encoder\.albert_layer_groups\.\d+\.albert_layers\.\d+",), _ALBERT_ROLES
     ),
-    "bart": TextToTextFamily(
+    "deberta": Family("DeBERTa", _BERT_STACKS, _DEBERTA_ROLES),
+    "deberta-v2": Family("DeBERTa v2 and v3", _BERT_STACKS, _DEBERTA_V2_ROLES),
+    "bart": Family(
         "BART",
-        r"model\.(en|de)coder\.layers\.\d+",
-        _attention("self_attn", "", *_PROJECTIONS)
-        | _attention("encoder_attn", "cross_", *_PROJECTIONS)
-        | {"ffn_in": "fc1", "ffn_out": "fc2"},
+        stacks=(r"encoder\.layers\.\d+", r"decoder\.layers\.\d+"),
+        roles=_BART_ROLES,
+        summary_pooling="lasttoken",
+    ),
+}
+"""By the `model_type` in config.json."""
+
+TEXT_TO_TEXT = {
+    "t5": TextToTextFamily("T5 and FLAN-T5", r"(en|de)coder\.block\.\d+", _T5_ROLES),
+    "bart": TextToTextFamily(
+        "BART", r"model\.(en|de)coder\.layers\.\d+", _BART_ROLES | _BART_CROSS_ROLES
     ),
 }
 
-Families = Mapping[str, Family | TextToTextFamily]
+
+def find_modules(model: "nn.Module", pattern: str) -> list["nn.Module"]:
+    """Return the modules whose whole name matches the pattern."""
+    return [module for name, module in model.named_modules() if re.fullmatch(pattern, name)]
 
 
 def check_family(families: Families, model_type: object, name: str) -> None:
-    if not isinstance(model_type, str) or model_type not in families:
-        supported = ", ".join(family.title for family in families.values())
-        use = "extraction" if families is TEXT_TO_TEXT else "reading texts as vectors"
-        raise TaskfitError(
-            f"The backbone {name} is a {model_type!r} model, which is not supported for {use}. "
-            f"Use one of these families: {supported}."
-        )
+    """Refuse the backbone `name` unless its `model_type` is one of `families`."""
+    if isinstance(model_type, str) and model_type in families:
+        return
+    supported = ", ".join(family.title for family in families.values())
+    use = "extraction" if families is TEXT_TO_TEXT else "reading texts as vectors"
+    raise TaskfitError(
+        f"The backbone {name} is a {model_type!r} model, which is not supported for {use}. "
+        f"Use one of these families: {supported}."
+    )

@@ -15,23 +15,35 @@ MOST_WINDOWS = 32
 
 @dataclass(frozen=True)
 class Windows:
-    """`owners` [windows]: each window's text. `shares` [windows]: one over that text's windows."""
+    """The windows of some texts, in order. Every text has at least one.
+
+    Attributes:
+        tokens: Each window's row of ids.
+        owners: [windows], the position of each window's text.
+        shares: [windows], one over the number of that text's windows.
+        truncated: How many texts go on past their last window.
+    """
 
     tokens: list[Tensor]
     owners: Tensor
     shares: Tensor
-    cut: int
+    truncated: int
+
+    @property
+    def cut(self) -> int:
+        return self.truncated
 
     def mean(self, rows: Tensor) -> Tensor:
-        """[windows, any] -> [texts, any]."""
-        count = int(self.owners[-1]) + 1 if self.tokens else 0
-        owners, shares = self.owners.to(rows.device), self.shares.to(rows)
-        return rows.new_zeros(count, rows.shape[1]).index_add(0, owners, rows * shares[:, None])
+        """Return the mean over each text's windows: [windows, columns] to [texts, columns]."""
+        text_count = int(self.owners[-1]) + 1 if self.tokens else 0
+        weighted = rows * self.shares.to(rows)[:, None]
+        totals = rows.new_zeros(text_count, rows.shape[1])
+        return totals.index_add(0, self.owners.to(rows.device), weighted)
 
 
 @dataclass(frozen=True)
 class WindowTokenizer:
-    """Reads up to `windows` parts of a text, each of up to `length` tokens."""
+    """Splits each text into up to `windows` rows, each of up to `length` tokens."""
 
     encoder: Encoder
     length: int
@@ -44,14 +56,22 @@ class WindowTokenizer:
         return max(self.windows * (self.length - frame) + frame, self.length)
 
     def __call__(self, texts: Sequence[str]) -> Windows:
-        rows = self.encoder.tokenize(texts, self.reach)
-        parts = [self._split(row) for row in rows]
-        counts = torch.tensor([len(own) for own in parts], dtype=torch.long)
-        owners = torch.repeat_interleave(counts)
-        cut = sum(len(row) == self.reach for row in rows)
-        return Windows([part for own in parts for part in own], owners, 1 / counts[owners], cut)
+        """Return the windows of the texts."""
+        tokens = []
+        counts = []
+        truncated = 0
+        for row in self.encoder.tokenize(texts, self.reach):
+            windows = self._split(row)
+            tokens += windows
+            counts.append(len(windows))
+            if len(row) == self.reach:
+                truncated += 1
+        windows_per_text = torch.tensor(counts, dtype=torch.long)
+        owners = torch.repeat_interleave(windows_per_text)
+        return Windows(tokens, owners, shares=1 / windows_per_text[owners], truncated=truncated)
 
     def _split(self, row: Tensor) -> list[Tensor]:
         if len(row) <= self.length:
             return [row]
-        return list(map(torch.tensor, token_windows(row.tolist(), self.encoder.frame, self.length)))
+        windows = token_windows(row.tolist(), self.encoder.frame, self.length)
+        return [torch.tensor(window) for window in windows]

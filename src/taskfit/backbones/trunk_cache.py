@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import final
+from typing import NamedTuple, final
 
 import torch
 from torch import Tensor
@@ -12,65 +12,120 @@ from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.encoder import Encoder
 
 _CHUNK = 256
+"""Texts at a time, which bounds the memory that is held beyond the cache's own."""
+
+
+class _Entry(NamedTuple):
+    tokens: Tensor
+    trunk: Tensor
+
+    @property
+    def nbytes(self) -> int:
+        return self.tokens.nbytes + self.trunk.nbytes
 
 
 @final
 class TrunkCache:
-    """Keeps the trunk's output for the most recently used texts, up to `megabytes`.
+    """A frozen encoder that takes adapters in its top layers, and caches what lies below them.
 
-    A text's rounding errors depend on its batch. With `exact`, each text passes through the
-    trunk alone, so results do not depend on what the cache held: a resumed run needs that.
+    `taskfit.research.load_backbone` makes one.
+
+    Args:
+        encoder: The frozen encoder.
+        top: How many layers take adapters.
+        max_length: The most tokens that are read of a text.
+        megabytes: The cache's size. The texts that were used longest ago leave first.
+        exact: Pass each text through the trunk alone. A text's rounding errors depend on its
+            batch, so only then are results independent of what the cache held, as a resumed run
+            needs.
+
+    >>> from taskfit.research import AdapterSpec, load_backbone
+    >>> backbone = load_backbone("sentence-transformers/all-MiniLM-L6-v2", layers=2)
+    >>> adapter = backbone.adapter(AdapterSpec(rank=4))
+    >>> backbone.embed(["Where is my refund?", "It crashes"], adapter).shape
+    torch.Size([2, 384])
     """
 
     def __init__(
         self, encoder: Encoder, top: int, max_length: int, megabytes: float, *, exact: bool = False
     ) -> None:
-        self.encoder, self.top, self.max_length = encoder, top, max_length
-        self._cap, self._exact = megabytes * 1e6, exact
-        self._held: OrderedDict[str, tuple[Tensor, Tensor]] = OrderedDict()
-        self._measured: dict[str, Tensor] = {}
+        self.encoder = encoder
+        self.top = top
+        self.max_length = max_length
         self.bytes = 0
-
-    def adapter(self, spec: AdapterSpec, seed: int = 0) -> Adapter:
-        """One that changes nothing yet, in the top layers that this backbone leaves open."""
-        return self.encoder.neutral_adapter(spec.model_copy(update={"layers": self.top}), seed)
+        self._max_bytes = megabytes * 1e6
+        self._exact = exact
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self._measured_tokens: dict[str, Tensor] = {}
 
     @property
     def features(self) -> int:
+        """The size of a text's vector."""
         return self.encoder.features
 
+    def adapter(self, spec: AdapterSpec, seed: int = 0) -> Adapter:
+        """Return an adapter that changes nothing yet, in this backbone's top layers.
+
+        Args:
+            spec: Its kind and sizes. Its `layers` is ignored.
+            seed: For its random factors.
+        """
+        return self.encoder.neutral_adapter(spec.model_copy(update={"layers": self.top}), seed)
+
     def lengths(self, texts: Sequence[str]) -> list[int]:
-        """In tokens. The tokens are kept, whatever `megabytes` says: they take little room."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._measured]
-        for start in range(0, len(new), _CHUNK):
-            some = new[start : start + _CHUNK]
-            self._measured |= zip(some, self.encoder.tokenize(some, self.max_length), strict=True)
-        return [len(self._measured[text]) for text in texts]
+        """Return the number of tokens that are read of each text.
+
+        Args:
+            texts: Their tokens are kept, whatever `megabytes` says: they take little room.
+        """
+        new_texts = [text for text in dict.fromkeys(texts) if text not in self._measured_tokens]
+        for start in range(0, len(new_texts), _CHUNK):
+            self._measured_tokens |= self._tokenize(new_texts[start : start + _CHUNK])
+        return [len(self._measured_tokens[text]) for text in texts]
 
     def embed(
         self, texts: Sequence[str], adapter: Adapter | None = None, *, summary: bool = False
     ) -> Tensor:
-        """Unit vectors [texts, features]; see `Encoder.embed`."""
+        """Return a unit vector for each text: [texts, features]. Gradients reach the adapter.
+
+        Args:
+            texts: Any number of texts.
+            adapter: What changes the top layers; None for the frozen model.
+            summary: Take the [CLS] state, [texts, width], in place of the model's pooling.
+        """
+        if not len(texts):
+            return self.encoder.embed([], summary=summary)
         vectors = []
-        for start in range(0, max(len(texts), 1), _CHUNK):
-            tokens, states = self._fetch(texts[start : start + _CHUNK])
-            trunk = (states, self.top)
+        for start in range(0, len(texts), _CHUNK):
+            entries = self._fetch(texts[start : start + _CHUNK])
+            tokens = [entry.tokens for entry in entries]
+            trunk = ([entry.trunk for entry in entries], self.top)
             vectors.append(self.encoder.embed(tokens, adapter, trunk=trunk, summary=summary))
         return torch.cat(vectors)
 
-    def _fetch(self, texts: Sequence[str]) -> tuple[list[Tensor], list[Tensor]]:
-        missing = [text for text in dict.fromkeys(texts) if text not in self._held]
-        new = [text for text in missing if text not in self._measured]
-        fresh = dict(zip(new, self.encoder.tokenize(new, self.max_length), strict=True))
-        tokens = [fresh[text] if text in fresh else self._measured[text] for text in missing]
-        groups = [[row] for row in tokens] if self._exact else [tokens]
-        states = [state for group in groups for state in self.encoder.trunk(group, self.top)]
-        for text, row, state in zip(missing, tokens, states, strict=True):
-            self._held[text] = (row, state)
-            self.bytes += row.nbytes + state.nbytes
-        found = [self._held[text] for text in texts]
+    def _fetch(self, texts: Sequence[str]) -> list[_Entry]:
+        self._add([text for text in dict.fromkeys(texts) if text not in self._entries])
+        entries = []
         for text in texts:
-            self._held.move_to_end(text)
-        while self.bytes > self._cap:
-            self.bytes -= sum(tensor.nbytes for tensor in self._held.popitem(last=False)[1])
-        return [row for row, _ in found], [state for _, state in found]
+            entries.append(self._entries[text])
+            self._entries.move_to_end(text)
+        while self.bytes > self._max_bytes:
+            _, oldest = self._entries.popitem(last=False)
+            self.bytes -= oldest.nbytes
+        return entries
+
+    def _add(self, texts: Sequence[str]) -> None:
+        unmeasured = self._tokenize([text for text in texts if text not in self._measured_tokens])
+        rows = []
+        for text in texts:
+            rows.append(unmeasured[text] if text in unmeasured else self._measured_tokens[text])
+        if self._exact:
+            trunks = [self.encoder.trunk([row], self.top)[0] for row in rows]
+        else:
+            trunks = self.encoder.trunk(rows, self.top)
+        for text, row, trunk in zip(texts, rows, trunks, strict=True):
+            self._entries[text] = _Entry(row, trunk)
+            self.bytes += self._entries[text].nbytes
+
+    def _tokenize(self, texts: Sequence[str]) -> dict[str, Tensor]:
+        return dict(zip(texts, self.encoder.tokenize(texts, self.max_length), strict=True))

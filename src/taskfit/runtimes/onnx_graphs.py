@@ -17,106 +17,129 @@ from torch import Tensor, nn
 from taskfit.backbones.encoder import Encoder
 from taskfit.errors import TaskfitError, first_line
 
-IDS, MASK = "input_ids", "attention_mask"
-_MOST_BYTES = 2**31
+IDS = "input_ids"
+MASK = "attention_mask"
+_MAX_BYTES = 2**31
+_NOISY_LOGGERS = ("torch.onnx", "onnxscript", "onnx_ir")
+_ERRORS_ONLY = 3
+
+Traceable = Callable[..., Tensor | tuple[Tensor, ...]]
 
 
 @final
-class _Traced(nn.Module):
-    """Tells the exporter which tensors are weights."""
+class _ExportedModule(nn.Module):
+    """A function of an encoder as a module, which tells the exporter which tensors are weights."""
 
-    def __init__(self, encoder: Encoder, work: Callable[..., Tensor]) -> None:
+    def __init__(self, encoder: Encoder, work: Traceable) -> None:
         super().__init__()
-        self.model, self.after, self.work = encoder.wired.model, encoder.pooling.after, work
+        self.model = encoder.model
+        self.after = encoder.pooling.after
+        self.work = work
 
-    def forward(self, *inputs: Tensor) -> Tensor:
+    def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
         return self.work(*inputs)
 
 
 def sample(encoder: Encoder) -> tuple[Tensor, Tensor]:
-    """Ids and a mask to trace with. It has padding, so that no shortcut is taken for granted."""
+    """Return ids and a mask to trace with. They have padding, so that no shortcut is traced."""
     return encoder.pad(encoder.tokenize(["a b c d e", "a b", "a"], encoder.longest))
 
 
 def trace(
     encoder: Encoder,
-    work: Callable[..., Tensor],
+    work: Traceable,
     batched: Mapping[str, Tensor],
     fixed: Mapping[str, Tensor],
-    output: str,
+    output: str | tuple[str, ...],
 ) -> onnx.ModelProto:
-    """`work(*batched, *fixed)` as a graph, for `batched` inputs [any batch, any tokens, ...].
+    """Return `work(*batched, *fixed)` as a graph. No other thread may use torch meanwhile.
 
-    No other thread may use torch meanwhile; see `tracing`.
+    Args:
+        encoder: The model whose weights `work` uses.
+        work: The function to trace.
+        batched: Examples of the inputs that are [any batch, any tokens, ...], by name.
+        fixed: Examples of the inputs whose shapes never change, by name.
+        output: The name of the result, or of each result.
     """
-    name, module = encoder.identity.name, _Traced(encoder, work).eval()
-    if sum(value.nbytes for value in module.parameters()) >= _MOST_BYTES:
+    name = encoder.identity.name
+    module = _ExportedModule(encoder, work).eval()
+    if sum(weight.nbytes for weight in module.parameters()) >= _MAX_BYTES:
         raise TaskfitError(f"{name} is larger than the 2 GB that an ONNX file holds. Use torch.")
-    shapes = (*[{0: "batch", 1: "tokens"}] * len(batched), *[None] * len(fixed))
-    with _hushed(), torch.inference_mode(False), torch.no_grad():
+    dynamic_axes = [{0: "batch", 1: "tokens"}] * len(batched) + [None] * len(fixed)
+    with _silence_libraries(), torch.inference_mode(False), torch.no_grad():
         try:
-            program: Any = torch.onnx.export(
+            program = torch.onnx.export(
                 module,
                 (*batched.values(), *fixed.values()),
                 input_names=[*batched, *fixed],
-                output_names=[output],
-                dynamic_shapes=(shapes,),
+                output_names=[output] if isinstance(output, str) else output,
+                dynamic_shapes=(tuple(dynamic_axes),),
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
             cause = first_line(error.__cause__ or error)
             raise TaskfitError(f"{name} has no ONNX form ({cause}). Use torch.") from error
+    assert program is not None  # Only the older exporter, which writes a file, returns None.
     model: onnx.ModelProto = program.model_proto
-    graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        del part.metadata_props[:]  # Stack traces, with the paths of this machine.
-    del graph.value_info[:]  # The quantiser infers the shapes anew, and refuses these.
+    _strip_annotations(model.graph)
     return model
 
 
 def bind(graph: bytes, values: Mapping[str, Tensor]) -> onnx.ModelProto:
-    """A copy in which these inputs are constants."""
+    """Return a copy of the graph in which the named inputs are constants."""
     model = onnx.load_from_string(graph)
-    for given in [given for given in model.graph.input if given.name in values]:
-        model.graph.input.remove(given)
-        array = values[given.name].cpu().contiguous().numpy()
-        model.graph.initializer.append(onnx.numpy_helper.from_array(array, given.name))
+    for graph_input in list(model.graph.input):
+        if graph_input.name in values:
+            array = values[graph_input.name].cpu().contiguous().numpy()
+            model.graph.initializer.append(onnx.numpy_helper.from_array(array, graph_input.name))
+            model.graph.input.remove(graph_input)
     return model
 
 
 def serialised(model: onnx.ModelProto, *, int8: bool) -> bytes:
-    """With `int8`, products with weights are quantised."""
+    """Return the graph's bytes. With `int8`, its products with weights are quantised."""
     if not int8:
         return bytes(model.SerializeToString())
-    with _hushed(), tempfile.TemporaryDirectory() as scratch:
+    with _silence_libraries(), tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "int8.onnx")
         # Weights get 7 bits: with 8, the quick instructions of AVX2 overflow.
         quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True)
         return path.read_bytes()
 
 
-def session(graph: bytes) -> Any:
-    """For one thread a call. Batches run side by side, which beats sharing each product."""
+def open_session(graph: bytes) -> Any:
+    """Return a session that uses one thread a call.
+
+    Batches run side by side, which is quicker than sharing each product among threads.
+    """
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.intra_op_num_threads = 1
+    options.log_severity_level = _ERRORS_ONLY
     # An arena would keep its largest batch's memory for each task.
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    options.enable_cpu_mem_arena = False
+    options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
+def _strip_annotations(graph: onnx.GraphProto) -> None:
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        del part.metadata_props[:]  # Stack traces, with the paths of this machine.
+    del graph.value_info[:]  # The quantiser infers the shapes anew, and refuses these.
+
+
 @contextmanager
-def _hushed() -> Iterator[None]:
-    """The libraries' advice is for us, not for users."""
-    loggers = [logging.getLogger(name) for name in ("torch.onnx", "onnxscript", "onnx_ir")]
-    levels, sink = [logger.level for logger in loggers], logging.NullHandler()
+def _silence_libraries() -> Iterator[None]:
+    """Hide the exporter's and the quantiser's advice, which users cannot act on."""
+    levels = {name: logging.getLogger(name).level for name in _NOISY_LOGGERS}
     # Without a handler there, the quantiser's messages would set up the program's root logger.
+    sink = logging.NullHandler()
     logging.root.addHandler(sink)
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
+    for name in levels:
+        logging.getLogger(name).setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         logging.root.removeHandler(sink)
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+        for name, level in levels.items():
+            logging.getLogger(name).setLevel(level)

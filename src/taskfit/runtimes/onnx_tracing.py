@@ -11,6 +11,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import onnx
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
@@ -23,10 +24,19 @@ from taskfit.runtimes import onnx_graphs as graphs
 from taskfit.schema import Record
 
 TRUNK = "trunk"
+STATES = "token_states"
+VECTORS = "vectors"
 
 
-class Request(Record):
-    """For the `layers` on top, with an adapter of the shape `top`; or without one, the trunk."""
+class TraceRequest(Record):
+    """Which graph to make.
+
+    Attributes:
+        backbone: The encoder.
+        folder: Its files.
+        layers: How many layers are on top.
+        top: The shape of the top's adapter; None to trace the trunk.
+    """
 
     backbone: BackboneId
     folder: Path
@@ -34,52 +44,77 @@ class Request(Record):
     top: AdapterSpec | None
 
 
-def traced(request: Request) -> bytes:
+def trace_in_subprocess(request: TraceRequest) -> bytes:
+    """Return the requested graph, serialised."""
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "graph.onnx")
-        done = subprocess.run(
+        process = subprocess.run(
             [sys.executable, "-P", "-m", __name__, request.model_dump_json(), path],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )
-        if done.returncode:
-            lines = done.stderr.decode(errors="replace").strip().splitlines()
+        if process.returncode:
+            lines = process.stderr.decode(errors="replace").strip().splitlines()
+            cause = lines[-1] if lines else "the process was killed"
             raise TaskfitError(
-                f"{request.backbone.name} could not be prepared for ONNX Runtime "
-                f"({lines[-1] if lines else 'the process was killed'}). Use the runtime torch."
+                f"{request.backbone.name} could not be prepared for ONNX Runtime ({cause}). "
+                "Use the runtime torch."
             )
         return path.read_bytes()
 
 
-def variables(encoder: Encoder, adapter: Adapter) -> dict[str, Tensor]:
-    """The top's further inputs: folded weights [inputs, outputs], or else the adapter's tensors."""
-    folded = {site: weight.T.contiguous() for site, weight in encoder.wired.fold(adapter).items()}
-    return folded or {name: adapter.tensors[name] for name in sorted(adapter.tensors)}
+def adapter_inputs(encoder: Encoder, adapter: Adapter) -> dict[str, Tensor]:
+    """Return the top's further inputs: folded weights [inputs, outputs], else the adapter's own."""
+    folded = encoder.fold(adapter)
+    if folded:
+        return {site: weight.T.contiguous() for site, weight in folded.items()}
+    return {name: adapter.tensors[name] for name in sorted(adapter.tensors)}
 
 
-def _trace(request: Request) -> bytes:
-    encoder, layers = load_encoder(request.backbone, "cpu", request.folder), request.layers
-    wired, (ids, mask) = encoder.wired, graphs.sample(encoder)
-    inputs = {graphs.IDS: ids, graphs.MASK: mask}
+def _trace_trunk(encoder: Encoder, layers: int) -> onnx.ModelProto:
+    ids, mask = graphs.sample(encoder)
+    return graphs.trace(
+        encoder,
+        partial(encoder.run_trunk, top=layers),
+        batched={graphs.IDS: ids, graphs.MASK: mask},
+        fixed={},
+        output=TRUNK,
+    )
+
+
+def _trace_top(encoder: Encoder, layers: int, spec: AdapterSpec) -> onnx.ModelProto:
+    neutral = encoder.neutral_adapter(spec, seed=0)
+    example_inputs = adapter_inputs(encoder, neutral)
+    is_folded = example_inputs.keys() != neutral.tensors.keys()
+
+    def run(ids: Tensor, mask: Tensor, trunk: Tensor, *values: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = dict(zip(example_inputs, values, strict=True))
+        if is_folded:
+            folded = {site: weight.T for site, weight in inputs.items()}
+            states = encoder.run_top(ids, mask, trunk, top=layers, adapter=None, folded=folded)
+        else:
+            states = encoder.run_top(ids, mask, trunk, top=layers, adapter=neutral.replace(inputs))
+        return states, encoder.pool(states, mask)
+
+    ids, mask = graphs.sample(encoder)
+    batched = {graphs.IDS: ids, graphs.MASK: mask, TRUNK: encoder.run_trunk(ids, mask, layers)}
+    return graphs.trace(
+        encoder, run, batched=batched, fixed=example_inputs, output=(STATES, VECTORS)
+    )
+
+
+def _trace_to_file(request: TraceRequest, path: Path) -> None:
+    encoder = load_encoder(request.backbone, "cpu", request.folder)
     if request.top is None:
-        model = graphs.trace(encoder, partial(wired.trunk, top=layers), inputs, {}, TRUNK)
-        return graphs.serialised(model, int8=False)
-    adapter = encoder.neutral_adapter(request.top, seed=0)
-    own = variables(encoder, adapter)
-
-    def top(ids: Tensor, mask: Tensor, below: Tensor, *values: Tensor) -> Tensor:
-        given = dict(zip(own, values, strict=True))
-        folded = {site: w.T for site, w in given.items() if site not in adapter.tensors}
-        rest = None if folded else adapter.replace(given)
-        return encoder.pool(wired.from_trunk(ids, mask, below, layers, rest, folded), mask)
-
-    inputs[TRUNK] = wired.trunk(ids, mask, layers)
-    return graphs.serialised(graphs.trace(encoder, top, inputs, own, "vectors"), int8=False)
+        model = _trace_trunk(encoder, request.layers)
+    else:
+        model = _trace_top(encoder, request.layers, request.top)
+    path.write_bytes(graphs.serialised(model, int8=False))
 
 
 if __name__ == "__main__":
     try:
-        Path(sys.argv[2]).write_bytes(_trace(Request.model_validate_json(sys.argv[1])))
+        _trace_to_file(TraceRequest.model_validate_json(sys.argv[1]), Path(sys.argv[2]))
     except TaskfitError as error:
         sys.exit(str(error).rstrip("."))

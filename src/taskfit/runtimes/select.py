@@ -1,4 +1,4 @@
-"""The choice of runtime, checked without torch."""
+"""The choice of runtime. Its name is checked without importing torch."""
 
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -10,24 +10,29 @@ if TYPE_CHECKING:
     from taskfit.runtimes.base import Runtime
 
 RuntimeName = Literal["torch", "onnx", "onnx-int8"]
+_NAMES: tuple[RuntimeName, ...] = get_args(RuntimeName)
 
 
 def runtime_name(value: object) -> RuntimeName:
-    names: tuple[RuntimeName, ...] = get_args(RuntimeName)
-    name = next((name for name in names if name == value), None)
-    if name is None:
-        raise TaskfitError(f"runtime is {brief(value)}. Use one of {listing(names)}.")
-    if name != "torch":
-        require("onnx", f"The runtime {name}")
-    return name
+    """Return `value` if it names a runtime whose libraries are installed, and else refuse it.
+
+    >>> runtime_name("torch")
+    'torch'
+    """
+    for name in _NAMES:
+        if name == value:
+            if name != "torch":
+                require("onnx", f"The runtime {name}")
+            return name
+    raise TaskfitError(f"runtime is {brief(value)}. Use one of {listing(_NAMES)}.")
 
 
 def open_runtime(name: RuntimeName, encoder: "Encoder", layers: int) -> "Runtime":
-    """For adapters in no more than the top `layers`."""
+    """Return the named runtime, for adapters in no more than the encoder's top `layers`."""
     if name == "torch":
         from taskfit.runtimes.torch import TorchRuntime
 
         return TorchRuntime(encoder, layers)
-    from taskfit.runtimes.onnx import onnx_runtime
+    from taskfit.runtimes.onnx import open_onnx_runtime
 
-    return onnx_runtime(encoder, layers, int8=name == "onnx-int8")
+    return open_onnx_runtime(encoder, layers, int8=name == "onnx-int8")

@@ -13,12 +13,15 @@ from taskfit.runtimes.base import Top
 
 _FOLD_FROM = 500
 """Tokens. For fewer, merging the weights costs more than it saves."""
-_CPU_BATCH, _GPU_BATCH = (48, 1024), (2048, 16384)
+_CPU_BATCH = (48, 1024)
+_GPU_BATCH = (2048, 16384)
 
 
 @final
 @dataclass(frozen=True)
 class TorchRuntime:
+    """A `Runtime` that runs the encoder as it is, with adapters in its top `layers`."""
+
     encoder: Encoder
     layers: int
 
@@ -27,14 +30,18 @@ class TorchRuntime:
         return _CPU_BATCH if self.encoder.device.type == "cpu" else _GPU_BATCH
 
     def trunk(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return self.encoder.wired.trunk(ids, mask, self.layers)
+        return self.encoder.run_trunk(ids, mask, self.layers)
 
-    def top(self, adapter: Adapter | None, tokens: int) -> Top:
-        wired = self.encoder.wired
-        folded = wired.fold(adapter) if tokens >= _FOLD_FROM else None
-        return lambda ids, mask, below: self.encoder.pool(
-            wired.from_trunk(ids, mask, below, self.layers, adapter, folded), mask
-        )
+    def top(self, adapter: Adapter | None, tokens: int, *, pooled: bool = True) -> Top:
+        folded = self.encoder.fold(adapter) if tokens >= _FOLD_FROM else None
+
+        def run(ids: Tensor, mask: Tensor, trunk: Tensor) -> Tensor:
+            states = self.encoder.run_top(
+                ids, mask, trunk, top=self.layers, adapter=adapter, folded=folded
+            )
+            return self.encoder.pool(states, mask) if pooled else states
+
+        return run
 
     @torch.inference_mode()
     def each(self, work: Callable[..., Tensor], jobs: Iterable[Sequence[Tensor]]) -> list[Tensor]:

@@ -1,19 +1,22 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and checks of an output before the work starts."""
 
 import os
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import BinaryIO
 
 from taskfit.errors import TaskfitError, first_line
 
+_LITTER = (".ds_store", "._*", "thumbs.db", "desktop.ini", "__pycache__", ".taskfit-*.tmp")
+
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Words a failure of the file system for the user."""
+    """Turn a failure of the file system inside the block into a message about `path`."""
     try:
         yield
     except OSError as error:
@@ -24,13 +27,13 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def scratch_beside(path: Path) -> Path:
-    """A free name in the same folder, because a rename is atomic only within a file system."""
+    """Return a free name in the same folder: a rename is atomic only within a file system."""
     return path.with_name(f".taskfit-{secrets.token_hex(6)}.tmp")
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces `path` if the block ends without an error."""
+    """Open a file that replaces `path` if the block ends without an error."""
     target = path.resolve()
     scratch = scratch_beside(target)
     with writing(path):
@@ -47,8 +50,22 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             scratch.unlink(missing_ok=True)
 
 
+def is_litter(path: Path) -> bool:
+    """Return whether a file manager, Python or an interrupted save left this file or folder.
+
+    >>> is_litter(Path("task/.DS_Store")), is_litter(Path("task/notes.txt"))
+    (True, False)
+    """
+    return any(fnmatchcase(path.name.lower(), pattern) for pattern in _LITTER)
+
+
+def is_empty_folder(path: Path) -> bool:
+    """Return whether `path` is a folder that holds nothing of the user's."""
+    return path.is_dir() and all(map(is_litter, path.iterdir()))
+
+
 def check_writable_in(folder: Path, output: Path) -> None:
-    """Tries a real file in `folder`, or in the nearest folder above it that exists."""
+    """Try to write a file in `folder`, or in the nearest folder above it that exists."""
     with writing(output):
         nearest = next(place for place in (folder, *folder.parents) if place.exists())
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
@@ -56,7 +73,7 @@ def check_writable_in(folder: Path, output: Path) -> None:
 
 
 def check_output_file(path: Path, inputs: Iterable[Path]) -> None:
-    """Refuses now what would fail, or do harm, after the work is done."""
+    """Refuse now an output that would fail, or overwrite an input, after the work is done."""
     with writing(path):
         if path.exists():
             if not path.is_file():

@@ -14,13 +14,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import UnionType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
 from taskfit.errors import TaskfitError, first_line, listing, problems
 from taskfit.schema import Record
-from taskfit.storage.atomic import atomic_file, check_writable_in, scratch_beside, writing
+from taskfit.storage.atomic import (
+    atomic_file,
+    check_writable_in,
+    is_empty_folder,
+    scratch_beside,
+    writing,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,7 +37,13 @@ _TENSOR_FILE = re.compile(r"tensors-[0-9a-f]{16}\.safetensors")
 
 @dataclass(frozen=True)
 class Store(Generic[R]):
-    """One kind of folder, read up to format `version`. `record` may be a union."""
+    """Saves and opens one kind of folder.
+
+    Attributes:
+        kind: Such as `task`. It names the JSON file, and the folder in messages.
+        version: The newest format version that can be read.
+        record: The type of the description, which may be a union.
+    """
 
     kind: str
     version: int
@@ -39,20 +51,22 @@ class Store(Generic[R]):
 
     @property
     def file(self) -> str:
+        """The name of the JSON file."""
         return f"{self.kind}.json"
 
     def holds(self, folder: Path) -> bool:
-        """Whether `folder` is one of ours, even a damaged one."""
+        """Return whether `folder` is one of this kind, even a damaged one."""
         try:
-            head = (folder / self.file).read_bytes()
+            description = (folder / self.file).read_bytes()
         except OSError:
             return False
-        return f'"taskfit-{self.kind}"'.encode() in head or bool(_tensor_files(folder))
+        return f'"taskfit-{self.kind}"'.encode() in description or bool(_tensor_files(folder))
 
     def check_output(self, folder: Path) -> None:
+        """Refuse now a folder that holds something else or cannot be written."""
         with writing(folder):
-            taken = folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
-        if taken and not self.holds(folder):
+            is_taken = folder.exists() and not is_empty_folder(folder)
+        if is_taken and not self.holds(folder):
             raise TaskfitError(
                 f"{folder} exists and is not a taskfit {self.kind}, so it is left alone. "
                 "Choose a new or an empty folder."
@@ -60,6 +74,7 @@ class Store(Generic[R]):
         check_writable_in(folder.resolve(), folder)
 
     def save(self, folder: Path, record: R, tensors: Mapping[str, "Tensor"]) -> None:
+        """Write the description and the tensors, both or neither."""
         from safetensors.torch import save
 
         data = save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
@@ -67,7 +82,7 @@ class Store(Generic[R]):
             "format": f"taskfit-{self.kind}",
             "format_version": record.format_version,
             **record.model_dump(mode="json"),
-            "tensors": _name_for(data),
+            "tensors": _name_tensor_file(data),
         }
         document["checksum"] = _checksum(document)
         with writing(folder):
@@ -82,10 +97,12 @@ class Store(Generic[R]):
                 shutil.rmtree(scratch, ignore_errors=True)
 
     def describe(self, folder: Path) -> R:
-        """The checked description alone, without importing torch."""
-        return self._read(folder)[0]
+        """Return the checked description alone, without importing torch."""
+        record, _ = self._read(folder)
+        return record
 
     def load(self, folder: Path) -> tuple[R, dict[str, "Tensor"]]:
+        """Return the checked description and the tensors."""
         from safetensors import SafetensorError
         from safetensors.torch import load
 
@@ -96,65 +113,71 @@ class Store(Generic[R]):
             raise self._damaged(folder, first_line(error)) from error
 
     def check_tensors(
-        self, folder: Path, found: Mapping[str, "Tensor"], expected: Mapping[str, "Tensor"]
+        self, folder: Path, tensors: Mapping[str, "Tensor"], expected: Mapping[str, "Tensor"]
     ) -> None:
-        """`found` must have the names, shapes and types of `expected`, and finite values."""
-        wrong = sorted(found.keys() ^ expected.keys()) or [
-            name
-            for name, value in found.items()
-            if (value.shape, value.dtype) != (expected[name].shape, expected[name].dtype)
-            or not value.isfinite().all()
-        ]
+        """Refuse `tensors` unless they are finite and have the expected names, shapes and types."""
+        wrong = sorted(tensors.keys() ^ expected.keys())
+        if not wrong:
+            wrong = [name for name in tensors if not _is_sound(tensors[name], expected[name])]
         if wrong:
             raise self._damaged(folder, f"the tensors {listing(wrong, 3)} are missing or wrong")
 
     def _write(self, folder: Path, document: dict[str, Any], data: bytes) -> None:
-        tensors = folder / document["tensors"]
-        earlier = _tensor_files(folder)
-        with atomic_file(tensors) as file:
+        tensor_file = folder / document["tensors"]
+        earlier_files = _tensor_files(folder)
+        with atomic_file(tensor_file) as file:
             file.write(data)
         try:
             with atomic_file(folder / self.file) as file:
                 file.write(json.dumps(document, indent=1).encode() + b"\n")
         except TaskfitError:
-            if tensors not in earlier:
-                tensors.unlink()
+            if tensor_file not in earlier_files:
+                tensor_file.unlink()
             raise
-        for stale in earlier - {tensors}:
+        for stale in earlier_files - {tensor_file}:
             with suppress(OSError):
                 stale.unlink()
 
     def _read(self, folder: Path) -> tuple[R, bytes]:
+        """Return the description and the bytes of the tensor file."""
+        document = self._read_document(folder)
+        data = self._read_tensor_file(folder, str(document.pop("tensors", "")))
+        document.pop("format", None)
+        del document["format_version"]
+        validator = TypeAdapter(cast("type[R]", self.record))  # mypy has no type for a union.
+        try:
+            return validator.validate_python(document), data
+        except ValidationError as error:
+            raise self._damaged(folder, problems(error)) from error
+
+    def _read_document(self, folder: Path) -> dict[str, Any]:
         if not (folder / self.file).is_file():
             cause = f"has no {self.file}" if folder.is_dir() else "is not a folder"
             raise TaskfitError(
                 f"The {self.kind} {folder} {cause}. Give the folder that it was saved to."
             )
         try:
-            document = json.loads((folder / self.file).read_bytes())
+            document: dict[str, Any] = json.loads((folder / self.file).read_bytes())
             version = document["format_version"]
-            newer = version > self.version
+            is_newer = version > self.version
         except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
             raise self._damaged(folder, f"{self.file} is cut short or unreadable") from error
-        if newer:
+        if is_newer:
             raise TaskfitError(
                 f"The {self.kind} {folder} has format version {version}, newer than this taskfit "
                 f"reads ({self.version}). Upgrade taskfit."
             )
         if document.pop("checksum", None) != _checksum(document):
             raise self._damaged(folder, f"{self.file} was edited")
-        name = str(document.pop("tensors", ""))
+        return document
+
+    def _read_tensor_file(self, folder: Path, name: str) -> bytes:
         if folder / name not in _tensor_files(folder):
             raise self._damaged(folder, f"{name} is missing")
         data = (folder / name).read_bytes()
-        if _name_for(data) != name:
+        if _name_tensor_file(data) != name:
             raise self._damaged(folder, f"{name} was cut short or edited")
-        fields = {key: value for key, value in document.items() if not key.startswith("format")}
-        try:
-            kind: Any = self.record
-            return TypeAdapter(kind).validate_python(fields), data
-        except ValidationError as error:
-            raise self._damaged(folder, problems(error)) from error
+        return data
 
     def _damaged(self, folder: Path, cause: str) -> TaskfitError:
         return TaskfitError(
@@ -162,14 +185,20 @@ class Store(Generic[R]):
         )
 
 
+def _is_sound(tensor: "Tensor", expected: "Tensor") -> bool:
+    if tensor.shape != expected.shape or tensor.dtype != expected.dtype:
+        return False
+    return bool(tensor.isfinite().all())
+
+
 def _tensor_files(folder: Path) -> set[Path]:
     return {path for path in folder.glob("tensors-*") if _TENSOR_FILE.fullmatch(path.name)}
 
 
-def _name_for(data: bytes) -> str:
+def _name_tensor_file(data: bytes) -> str:
     return f"tensors-{hashlib.sha256(data).hexdigest()[:16]}.safetensors"
 
 
 def _checksum(document: Mapping[str, Any]) -> str:
-    """Of the values, not the bytes: other line ends or indentation are no edit."""
+    """Return a digest of the values, not the bytes: other line ends or indentation are no edit."""
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
