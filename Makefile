@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: browser demo test lint
+.PHONY: browser demo docs lint test test-lowest
 
 demo: $(VENV)/installed
 	$(BIN)/taskfit demo
@@ -23,6 +23,23 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+docs: $(VENV)/installed-dev
+	$(BIN)/mkdocs build --strict --site-dir build/site
+
+# The quick tests, on the lowest version of each library that pyproject.toml allows. Where the
+# lowest torch comes only as a CUDA build of several GB, TORCH=torch==X picks another.
+LOWEST = .venv-lowest
+LOWEST_BIN = $(LOWEST)/$(notdir $(BIN))
+FLOORS = grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed -e 's/"//' -e 's/>=/==/'
+QUICK_TESTS = tests/released tests/storage tests/tables tests/text tests/metrics tests/cli \
+	tests/backbones tests/runtimes/test_token_states.py tests/serving/test_api.py
+
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	$(FLOORS) $(if $(TORCH),| sed 's/^torch==.*/$(TORCH)/') > $(LOWEST)/floors.txt
+	$(LOWEST_BIN)/python -m pip install --quiet --constraint $(LOWEST)/floors.txt --editable ".[test]"
+	$(LOWEST_BIN)/python -m pytest -W ignore::DeprecationWarning -W ignore::FutureWarning $(QUICK_TESTS)
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
