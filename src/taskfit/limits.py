@@ -1,21 +1,53 @@
-"""Sizes beyond which input is refused. docs/files.md and docs/serving.md list them for users."""
+"""Sizes beyond which input is refused.
 
-from taskfit.errors import TaskfitError
+Each bounds work or memory, not bytes: a few kilobytes of gzip can hold millions of rows.
+"""
 
+from taskfit.errors import TaskfitError, brief
+
+# Any table.
 CELL_CHARACTERS = 5_000_000
 LINE_CHARACTERS = 100_000_000
-CELLS = 50_000_000
-STREAMED_COLUMNS = 16_384
+COLUMNS = 200_000
 JSON_DEPTH = 100
 UNPACKED_BYTES = 500_000_000
+
+# A table that is held in memory. One that is streamed may be of any length, unless it is wider
+# than STREAMED_COLUMNS.
+ROWS = 500_000
+CELLS = 10_000_000
+LINES = 5_000_000
+EMPTY_CELLS = 50_000_000
+STREAMED_COLUMNS = 16_384
+
+# A task.
 CLASSES = 1_000
+LABEL_CHARACTERS = 1_000
+
+# The server and its page.
 BODY_BYTES = 10_000_000
 UPLOAD_BYTES = 50_000_000
 REQUEST_TEXTS = 1_000
+REQUEST_CHARACTERS = 2_000_000
+REQUEST_FIELDS = 50
+SHEET_ROWS = 200_000
+SHEET_CELLS = 4_000_000
 
 
 def check_classes(count: int, remedy: str) -> None:
+    """Refuse a task with too many labels."""
     if count > CLASSES:
         raise TaskfitError(
             f"There are {count:,} different labels, and the limit is {CLASSES:,}. {remedy}"
+        )
+
+
+def check_label(label: object, place: str = "") -> None:
+    """Refuse a label that is too long. `place` says where in a file it stands."""
+    length = len(str(label))
+    if length > LABEL_CHARACTERS:
+        subject = f"{place}: the label" if place else "The label"
+        raise TaskfitError(
+            f"{subject} {brief(str(label))} has {length:,} characters, and the limit is "
+            f"{LABEL_CHARACTERS:,}. Shorten it, or check that texts and labels are not swapped."
         )

@@ -31,7 +31,8 @@ def read(tmp_path):
 )
 def test_usual_column_names(read, header):
     examples = read(f"{header}\na,x\nb,y\n")
-    assert (examples.texts, examples.labels) == (["a", "b"], ["x", "y"])
+    assert examples.texts == ["a", "b"]
+    assert examples.labels == ["x", "y"]
 
 
 def test_flags_join_columns_and_find_the_header(read):
@@ -95,7 +96,8 @@ def test_rows_without_a_label_are_counted(read, caplog):
 
 def test_a_later_file_corrects_an_earlier_one_quietly(read, caplog):
     examples = read("text,label\na,x\nb,x\n", "Message,Class\nb,y\na,\n")
-    assert (examples.texts, examples.labels) == (["a", "b"], ["x", "y"])
+    assert examples.texts == ["a", "b"]
+    assert examples.labels == ["x", "y"]
     assert "two labels" not in caplog.text
 
 
@@ -134,3 +136,17 @@ def test_cells_are_matched_to_a_tasks_labels():
         "new",
     ]
     assert repr(match_labels(["TRUE", "4", "1"], [True, 4.0, 1])) == "[True, 4.0, 1]"
+
+
+def test_a_guarded_text_corrects_the_text_that_it_was_written_from(read):
+    examples = read("text,label\n@acme late,bug\n", "text,label\n'@acme late,delivery\n")
+    assert examples.texts == ["@acme late"]
+    assert examples.labels == ["delivery"]
+
+
+def test_a_column_of_ids_as_the_label_gets_a_warning(read, caplog):
+    content = "id,text,label\n" + "".join(f"{n},text {n},x\n" for n in range(30))
+    read(content)
+    assert not caplog.text
+    read(content, label="id")
+    assert "Every row has its own label. If 'id' holds ids" in caplog.text

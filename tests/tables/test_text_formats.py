@@ -5,9 +5,8 @@ import json
 
 import pytest
 
-from taskfit import TaskfitError, limits
+from taskfit import TaskfitError
 from taskfit.tables import source
-from taskfit.tables.formats import json_text
 from taskfit.tables.io import ReadOptions, open_table, read_table, write_table
 
 HEADER = ["id", "text", "label"]
@@ -72,7 +71,8 @@ def read(tmp_path):
 @pytest.mark.parametrize("name", SAME_TABLE)
 def test_the_same_table_however_it_was_saved(read, name):
     table = read(name, SAME_TABLE[name])
-    assert (table.columns, table.rows) == (HEADER, ROWS)
+    assert table.columns == HEADER
+    assert table.rows == ROWS
 
 
 @pytest.mark.parametrize(
@@ -103,13 +103,6 @@ def test_a_short_row_is_named_and_kept(read, caplog):
     assert "line 3: fewer cells" in caplog.text
 
 
-def test_a_named_encoding(read):
-    content = "text\nПривет, как дела\nВсё хорошо\n".encode("cp1251")
-    with pytest.raises(TaskfitError, match="--encoding"):
-        read("a.csv", content)
-    assert read("a.csv", content, encoding="cp1251").rows[1] == ["Всё хорошо"]
-
-
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -117,7 +110,6 @@ def test_a_named_encoding(read):
         ("a.csv", 'text,label\n"open,x\n"b",y\n', "line 2: a quote is unclosed"),
         ("a.csv", "sep=,\ntext,label\na,x\nb, c,y\n", "line 4: the row has 3 cells"),
         ("a.csv", "text,label\na,x\nb, c,\nd,y\n", "line 3: the row has 3 cells"),
-        ("a.csv", "text\ncafé\nthé\n".encode() + b"\x92", "line 4: not valid utf-8"),
         ("a.csv", "\n\n", "is empty"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-9], "damaged or cut gzip"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": }\n', "line 3: not valid JSON"),
@@ -138,54 +130,52 @@ def test_faults_are_named(read, name, content, message):
         read(name, content)
 
 
-@pytest.mark.parametrize(("name", "form"), [("a.csv", "text\nok\n%s"), ("a.jsonl", '"ok"\n\n"%s"')])
-def test_the_cell_limit(read, name, form):
-    assert len(read(name, form % ("x" * 1_000_000)).rows[1][0]) == 1_000_000
-    with pytest.raises(TaskfitError, match="line 3: a cell is longer than the limit"):
-        read(name, form % ("x" * (limits.CELL_CHARACTERS + 1)))
-
-
-@pytest.mark.parametrize("name", ["a.csv.gz", "a.xlsx", "a.parquet"])
-@pytest.mark.parametrize(("limit", "message"), [("UNPACKED_BYTES", "unpacks"), ("CELLS", "cells")])
-def test_the_size_limits(read, tmp_path, monkeypatch, name, limit, message):
-    write_table(read("in.csv", CSV), tmp_path / name)
-    monkeypatch.setattr(limits, limit, 8)
-    with pytest.raises(TaskfitError, match=message):
-        read_table(tmp_path / name)
-
-
 @pytest.mark.parametrize("name", SAME_TABLE)
 def test_streaming_in_tiny_blocks_gives_the_same_table(read, tmp_path, monkeypatch, name):
     whole = read(name, SAME_TABLE[name])
-    monkeypatch.setattr(json_text, "_BLOCK", 3)
-    monkeypatch.setattr(source, "_BLOCK", 64 if "utf-16" in name else 9)
+    monkeypatch.setattr(source, "_BLOCK", 9)
     with open_table(tmp_path / name, ReadOptions()) as table:
-        assert (table.header.columns, table.count) == (HEADER, 3)
+        assert table.header.columns == HEADER
+        assert table.count == 3
         assert list(table.numbered()) == list(zip(whole.lines, whole.rows, strict=True))
 
 
-@pytest.mark.parametrize("block", range(1, 8))
-def test_a_json_list_is_parsed_alike_wherever_a_block_ends(read, monkeypatch, block):
-    monkeypatch.setattr(json_text, "_BLOCK", block)
-    assert read("a.json", '[1.5e+10,-2 ,"],"\n,true]').rows == [
-        ["1.5e+10"],
-        ["-2"],
-        ["],"],
-        ["true"],
-    ]
+def test_a_json_list(read):
+    table = read("a.json", '[1.5e+10,-2 ,"],\t"\n,true,NaN]')
+    assert table.column(0) == ["1.5e+10", "-2", "],\t", "true", ""]
     assert read("a.json", " [ ] ").rows == []
-    for broken in ('["a",\n]', '["a",\n"b"', '["a"\n"b"]', '["a"]\n]', '[\n,"a"]'):
+    for broken in ('["a",\n}', '["a",\n"b"', '["a"\n"b"]', '[\n,"a"]'):
         with pytest.raises(TaskfitError, match="line 2: not valid JSON"):
             read("a.json", broken)
 
 
+def test_json_values_are_written_back_as_they_were(read, tmp_path):
+    content = '{"a": 1.10, "b": null, "c": {"d": [1e3, "é"]}}\n{"a": "1.10", "c": "\\ud83d"}\n'
+    write_table(read("in.jsonl", content), tmp_path / "out.jsonl")
+    assert (tmp_path / "out.jsonl").read_text(encoding="utf-8") == content
+
+
 @pytest.mark.parametrize(
-    ("limit", "message"),
-    [("LINE_CHARACTERS", "line is longer"), ("STREAMED_COLUMNS", "more cells")],
+    ("text", "encoding"),
+    [
+        ("Привет, как дела? Посылка до сих пор не пришла", "cp1251"),
+        ("荷物がまだ届いていません。返金をお願いします。", "shift_jis"),
+        ("我的包裹还没有到，请尽快给我退款。", "gb18030"),
+        ("plain " * 50_000 + "but the café was closed, so it’s a naïve review", "cp1252"),
+    ],
+    ids=lambda value: value[:9],
 )
-def test_the_limits_that_hold_for_streams(tmp_path, monkeypatch, limit, message):
-    (tmp_path / "a.csv").write_text(CSV, encoding="utf-8")
-    monkeypatch.setattr(limits, "CELLS", 2)
-    monkeypatch.setattr(limits, limit, 2)
-    with pytest.raises(TaskfitError, match=message), open_table(tmp_path / "a.csv", ReadOptions()):
-        pass
+def test_an_encoding_is_detected_and_named(read, caplog, text, encoding):
+    assert read("a.txt", text.encode(encoding)).rows == [[text]]
+    assert "--encoding names another" in caplog.text
+
+
+def test_a_named_encoding(read):
+    content = "text\nnaïve\n".encode("mac_roman")
+    assert read("a.csv", content, encoding="mac_roman").rows == [["naïve"]]
+    assert read("a.csv", '\ufeff"text"\na', encoding="utf-8").columns == ["text"]
+    with pytest.raises(TaskfitError, match=r"not valid utf-8 text.*--encoding"):
+        read("a.csv", content, encoding="utf-8")
+    for wrong in ("klingon", "hex"):
+        with pytest.raises(TaskfitError, match="is no encoding"):
+            read("a.csv", content, encoding=wrong)

@@ -5,118 +5,160 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from taskfit.errors import TaskfitError, listing, suggestion
+from taskfit.tables.label_cells import plain_text
 from taskfit.tables.table import Table
 from taskfit.text.names import LABEL_NAMES, TEXT_NAMES, Columns, Tiers, column_key
 
 log = logging.getLogger(__name__)
 
 _WORDS_IN_A_NAME = 3
+_COLUMNS_LISTED = 40
 
 
 @dataclass(frozen=True)
 class ColumnChoice:
-    """A flag wins, then what the task remembers, then the usual names."""
+    """Chooses columns. A flag wins, then what the task remembers, then the usual names."""
 
     given: Columns
     remembered: Columns
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Every name that may be looked for."""
         return (*self.given.names, *self.remembered.names)
 
     def text(self, table: Table, taken: Collection[int] = ()) -> list[int]:
-        """`taken`: the columns that hold labels or values."""
+        """Return the columns of the text. `taken` are those that hold labels or values."""
         if not table.has_header:
             return [0]
-        remembered = self.remembered.text
-        # A task that read subject and body would quietly do worse on the body alone.
-        binding = len(remembered) > 1 and len(table.columns) > 1
-        if names := self.given.text or (remembered if binding else ()):
-            return [_named(table, name, "--text-column") for name in names]
-        if len(remembered) == 1 and _matches(table, remembered[0]):
-            return [_named(table, remembered[0], "--text-column")]
-        found = usual_column(table, TEXT_NAMES, "text", "--text-column", skip=taken)
-        if found is None:
-            found = _only_other(table, taken)
-        elif not remembered:
-            return [found]
-        log.warning("%s: reading the texts from %r.", table.source, table.columns[found])
-        return [found]
+        names = self.given.text or self._binding_text_names(table)
+        if names:
+            return [_text_column_named(table, name) for name in names]
+        column = table.text_hint
+        if column is None or column in taken:
+            column = usual_column(table, TEXT_NAMES, "text", "--text-column", skip=taken)
+        if column is not None and not self.remembered.text:
+            return [column]
+        if column is None:
+            column = _only_other_column(table, taken)
+        log.warning("%s: reading the texts from %r.", table.source, table.columns[column])
+        return [column]
 
     def label(self, table: Table) -> int:
+        """Return the column of the labels, or the first of several that share its name."""
+        column = self.find_label(table)
+        if column is None:
+            raise no_usual_column(table, "label", "--label-column")
+        return column
+
+    def find_label(self, table: Table) -> int | None:
+        """Like `label`, but return None if no flag names a column and none has a usual name."""
         if not table.has_header:
             raise TaskfitError(
                 f"{table.source} has texts but no labels. Give a table with text and label columns."
             )
         if self.given.label is not None:
-            return _named(table, self.given.label, "--label-column")
-        if self.remembered.label is not None and _matches(table, self.remembered.label):
-            return _named(table, self.remembered.label, "--label-column")
-        texts = [column for name in self.given.text for column in _matches(table, name)]
-        found = usual_column(table, LABEL_NAMES, "label", "--label-column", skip=texts)
-        if found is None:
-            raise _not_found(table, "label", "--label-column")
-        return found
+            return _require_columns(table, self.given.label, "--label-column")[0]
+        if self.remembered.label is not None:
+            column = column_named(table, self.remembered.label)
+            if column is not None:
+                return column
+        texts = []
+        for name in self.given.text:
+            texts += columns_named(table, name)
+        if table.label_hint is not None and table.label_hint not in texts:
+            return table.label_hint
+        return usual_column(table, LABEL_NAMES, "label", "--label-column", skip=texts)
+
+    def _binding_text_names(self, table: Table) -> tuple[str, ...]:
+        """Return the remembered names if the table has them, or must have them."""
+        names = self.remembered.text
+        if len(names) == 1:
+            return names if columns_named(table, names[0]) else ()
+        # A task that read subject and body would quietly do worse on the body alone.
+        return names if len(table.columns) > 1 else ()
 
 
 def texts_of(table: Table, columns: Sequence[int]) -> list[str]:
-    """The text of each row: its text cells, one under the other."""
-    return ["\n".join(filter(None, (row[c].strip() for c in columns))) for row in table.rows]
+    """Return the text of each row: its text cells, one under the other."""
+    texts = []
+    for row in table.rows:
+        cells = [plain_text(row[column]) for column in columns]
+        texts.append("\n".join(filter(None, cells)))
+    return texts
 
 
-def usual_column(
-    table: Table, tiers: Tiers, what: str, flag: str | None, skip: Collection[int] = ()
-) -> int | None:
-    keys = {n: column_key(name) for n, name in enumerate(table.columns) if n not in skip}
-    for names in tiers:
-        found = [column for column, key in keys.items() if key in names]
-        if len(found) > 1:
-            raise TaskfitError(
-                f"{table.source} has several columns that could hold the {what}: "
-                f"{listing(table.columns[column] for column in found)}. "
-                + (f"Choose with {flag}." if flag else "Keep one.")
-            )
-        if found:
-            return found[0]
-    return None
-
-
-def _only_other(table: Table, taken: Collection[int]) -> int:
-    others = [column for column in range(len(table.columns)) if column not in taken]
-    if len(others) != 1:
-        raise _not_found(table, "text", "--text-column")
-    if len(table.columns[others[0]].split()) > _WORDS_IN_A_NAME:
-        raise TaskfitError(
-            f"{table.source} starts with {listing([table.columns[others[0]]])}, which reads like "
-            "a text. Add the header 'text' above it or, if it is one, name it with --text-column."
-        )
-    return others[0]
-
-
-def _matches(table: Table, name: str) -> list[int]:
-    exact = [n for n, column in enumerate(table.columns) if column == name]
-    key = column_key(name)
-    return exact or [n for n, column in enumerate(table.columns) if column_key(column) == key]
+def columns_named(table: Table, name: str) -> list[int]:
+    """Return the columns with exactly this name, or else with a like name, or else such a title."""
+    exact = [column for column, other in enumerate(table.columns) if other == name]
+    return exact or _with_key(table.columns, name) or _with_key(table.titles, name)
 
 
 def column_named(table: Table, name: str) -> int | None:
-    found = _matches(table, name)
-    if len(found) > 1:
-        raise TaskfitError(f"{table.source} has {len(found)} columns named {name!r}. Rename one.")
-    return found[0] if found else None
+    """Return the first column of this name. A tool that repeats one fills them from the left."""
+    return next(iter(columns_named(table, name)), None)
 
 
-def _named(table: Table, name: str, flag: str) -> int:
-    if (found := column_named(table, name)) is None:
+def usual_column(
+    table: Table, tiers: Tiers, what: str, flag: str | None, *, skip: Collection[int] = ()
+) -> int | None:
+    """Return the column that has a usual name for `what`, and refuse if there are several."""
+    keys = list(map(column_key, table.columns))
+    for names in tiers:
+        columns = [column for column, key in enumerate(keys) if key in names and column not in skip]
+        if not columns:
+            continue
+        found_names = [table.columns[column] for column in columns]
+        # Columns of one name are together a row's labels, but there can be only one text.
+        if len(columns) == 1 or (tiers is LABEL_NAMES and len(set(found_names)) == 1):
+            return columns[0]
+        remedy = f"Choose with {flag}." if flag else "Keep one."
         raise TaskfitError(
-            f"{table.source} has no column {name!r}.{suggestion(name, table.columns)} "
-            f"Give {flag} one of {listing(table.columns, 40)}."
+            f"{table.source} has several columns that could hold the {what}: "
+            f"{listing(found_names)}. {remedy}"
         )
-    return found
+    return None
 
 
-def _not_found(table: Table, what: str, flag: str) -> TaskfitError:
+def no_usual_column(table: Table, what: str, flag: str) -> TaskfitError:
+    """Return the error for a table in which no column is plainly the one for `what`."""
     return TaskfitError(
         f"{table.source} has no column with a usual name for the {what}. Its columns are "
-        f"{listing(table.columns, 40)}. Choose with {flag}, or add a header row if it has none."
+        f"{listing(table.columns, _COLUMNS_LISTED)}. Choose with {flag}, or add a header row if "
+        "it has none."
     )
+
+
+def _with_key(names: Sequence[str], wanted: str) -> list[int]:
+    key = column_key(wanted)
+    return [column for column, name in enumerate(names) if column_key(plain_text(name)) == key]
+
+
+def _require_columns(table: Table, name: str, flag: str) -> list[int]:
+    columns = columns_named(table, name)
+    if not columns:
+        raise TaskfitError(
+            f"{table.source} has no column {name!r}.{suggestion(name, table.columns)} "
+            f"Give {flag} one of {listing(table.columns, _COLUMNS_LISTED)}."
+        )
+    return columns
+
+
+def _text_column_named(table: Table, name: str) -> int:
+    columns = _require_columns(table, name, "--text-column")
+    if len(columns) > 1:
+        raise TaskfitError(f"{table.source} has {len(columns)} columns named {name!r}. Rename one.")
+    return columns[0]
+
+
+def _only_other_column(table: Table, taken: Collection[int]) -> int:
+    others = sorted(set(range(len(table.columns))).difference(taken))
+    if len(others) != 1:
+        raise no_usual_column(table, "text", "--text-column")
+    name = table.columns[others[0]]
+    if len(name.split()) > _WORDS_IN_A_NAME:
+        raise TaskfitError(
+            f"{table.source} starts with {listing([name])}, which reads like a text. Add the "
+            "header 'text' above it or, if it is one, name it with --text-column."
+        )
+    return others[0]

@@ -1,40 +1,55 @@
-"""Labelled rows from users' files, for `fit` and `evaluate`."""
+"""Labelled rows from users' files, for `fit`, `evaluate` and the page."""
 
-import json
 import logging
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import cast
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief, listing, suggestion
-from taskfit.tables.columns import ColumnChoice, texts_of
+from taskfit.tables.columns import ColumnChoice, no_usual_column, texts_of
 from taskfit.tables.io import ReadOptions, read_table
-from taskfit.tables.label_cells import find_separator, split_cell
-from taskfit.tables.labels import label_in, match_labels, merge_spellings
-from taskfit.text.labels import Label
-from taskfit.text.names import Columns, label_key, trimmed
+from taskfit.tables.label_cells import (
+    find_separator,
+    is_withheld,
+    label_in,
+    listed_labels,
+    spelling_key,
+    split_cell,
+)
+from taskfit.tables.label_columns import cells_of_column, cells_of_indicators, indicator_columns
+from taskfit.tables.labels import match_labels, merge_spellings, typed_like
+from taskfit.tables.lists import bare_items_in
+from taskfit.tables.table import Annotation, Table
+from taskfit.text.labels import Label, LabelSet
+from taskfit.text.names import Columns, trimmed
 
 log = logging.getLogger(__name__)
 
 _CONFLICTS_SHOWN = 5
+_NO_LABEL = "without a label"
+_LIKELY_SEPARATORS = re.compile(r"[;|,#/+&\n]")
+_FEWEST_IDS = 20
+"""With fewer rows, one example of each label is a plausible thing to give."""
 
 
 @dataclass(frozen=True)
 class Row:
+    """A text with its label cell. `number` counts the table's rows from 0."""
+
     text: str
     cell: str
     source: str
     place: str
+    number: int = 0
 
     @cached_property
     def key(self) -> str:
-        return _key(self.cell)
+        """Equal for rows that have the same label."""
+        return spelling_key(self.cell)
 
     @property
     def text_key(self) -> str:
@@ -44,7 +59,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Examples:
-    """What `Classifier` is fitted on. `declared` maps labels to descriptions."""
+    """What a classifier is fitted on. `declared` maps labels to descriptions."""
 
     texts: list[str]
     labels: list[Label] | list[list[Label]]
@@ -57,29 +72,35 @@ class Examples:
 def read_labelled(
     path: Path, choice: ColumnChoice, options: ReadOptions, *, multi_label: bool = False
 ) -> tuple[list[Row], Columns]:
-    """The rows that have a text and a label, and the columns that they came from."""
+    """Return a file's rows that have a text and a label, and the columns that they came from."""
     table = read_table(path, replace(options, wanted=choice.names))
-    label = choice.label(table)
-    text = choice.text(table, [label])
-    if label in text:
+    label = choice.find_label(table)
+    if label is None:
+        indicators = indicator_columns(table)
+        if not indicators:
+            raise no_usual_column(table, "label", "--label-column")
+        cells = cells_of_indicators(table, indicators, multi_label=multi_label)
+        text = choice.text(table, indicators)
+        rows = _usable_rows(table, text, cells, multi_label=multi_label)
+    else:
+        name = table.columns[label]
+        text = choice.text(table, [n for n, other in enumerate(table.columns) if other == name])
+        rows = labelled_rows(table, text, label, multi_label=multi_label)
+    text_names = tuple(table.columns[column] for column in text)
+    return rows, Columns(text=text_names, label=None if label is None else table.columns[label])
+
+
+def labelled_rows(
+    table: Table, text_columns: Sequence[int], label_column: int, *, multi_label: bool = False
+) -> list[Row]:
+    """Return the rows that have a text and a label, and log how many do not."""
+    if label_column in text_columns:
         raise TaskfitError(
-            f"{table.columns[label]!r} cannot be both text and label. Check --text-column and "
-            "--label-column."
+            f"{table.columns[label_column]!r} cannot be both text and label. Check --text-column "
+            "and --label-column."
         )
-    rows = [
-        Row(content, row[label], table.source, table.place(number))
-        for number, (content, row) in enumerate(zip(texts_of(table, text), table.rows, strict=True))
-        if row != table.columns  # Files that were joined repeat their header.
-    ]
-    labelled = [row for row in rows if row.key]
-    kept = [row for row in labelled if row.text]
-    for count, lack in (len(rows) - len(labelled), "label"), (len(labelled) - len(kept), "text"):
-        if count:
-            rows_ = "row" if count == 1 else "rows"
-            log.warning("%s: skipped %d %s without a %s.", table.source, count, rows_, lack)
-    if multi_label and len(labelled) < len(rows):
-        log.warning("An empty cell is not labelled yet. Write n/a where no label applies.")
-    return kept, Columns(text=tuple(table.columns[c] for c in text), label=table.columns[label])
+    cells = cells_of_column(table, label_column, multi_label=multi_label)
+    return _usable_rows(table, text_columns, cells, multi_label=multi_label)
 
 
 def read_examples(
@@ -92,15 +113,18 @@ def read_examples(
     multi_label: bool = False,
     separator: str | None = None,
 ) -> Examples:
-    """One example for each distinct text; of several rows, the last wins."""
-    rows: list[Row] = []
-    columns = Columns()
-    for path in paths:
-        choice = ColumnChoice(given, columns)
-        found, used = read_labelled(path, choice, options, multi_label=multi_label)
-        _warn_of_conflicts(found)
-        rows += found
-        columns = columns if columns.text else used
+    """Return one example for each distinct text in the files. Of several rows, the last wins.
+
+    Args:
+        paths: The files, of which there may be none.
+        declared: Labels with their descriptions. If there are any, the files may have no others.
+        given: The columns that flags name.
+        options: How to read the files.
+        other: The label that means "none of these".
+        multi_label: Whether a cell may hold several labels.
+        separator: What stands between those, if it is not to be found from the cells.
+    """
+    rows, columns = _read_files(paths, given, options, multi_label=multi_label)
     if paths and not rows and not declared:
         raise TaskfitError(
             f"{listing(map(str, paths))} has no labelled row. Label some rows, or name the "
@@ -109,67 +133,197 @@ def read_examples(
     if declared and other is not None:
         declared = [(other, ""), *declared]
     names = [name for name, _ in declared]
+    descriptions = _descriptions_by_key(declared)
     if multi_label:
         separator = separator or find_separator([row.cell for row in rows], names)
-    cells = [split_cell(r.cell, separator, names) if separator else [r.cell] for r in rows]
-    latest = {row.text_key: (row, own) for row, own in zip(rows, cells, strict=True)}
-    spelled = merge_spellings(names, (cell for own in cells for cell in own))
+
+    every_cell = []
+    latest = {}
+    for row in rows:
+        cells = split_cell(row.cell, separator, names) if separator else [_only_label(row.cell)]
+        for cell in cells:
+            limits.check_label(cell, f"{row.source}, {row.place}")
+        every_cell += cells
+        latest[row.text_key] = (row, cells)
     limits.check_classes(
-        len(spelled), "Check that --label-column names the right column, or group the labels."
+        len(descriptions.keys() | map(spelling_key, every_cell)),
+        "Check that --label-column names the right column, or group the labels.",
     )
-    described = {label_key(name): "" for name in names}
-    described |= {label_key(name): trimmed(text) for name, text in declared if trimmed(text)}
-    for row, own in latest.values() if described else ():
-        for cell in (cell for cell in own if _key(cell) not in described):
-            hint = suggestion(cell, map(spelled.get, described))
-            raise TaskfitError(
-                f"{row.source}, {row.place}: the label {brief(str(cell))} is not among the "
-                f"declared ones.{hint} Correct it, or declare it too."
-            )
-    if not multi_label:
-        _suggest_multi_label(spelled)
-    sets = [list(dict.fromkeys(spelled[_key(cell)] for cell in own)) for _, own in latest.values()]
+    labels_by_key = merge_spellings(names, every_cell)
+
+    declared_labels = {key: labels_by_key[key] for key in descriptions}
+    label_sets = []
+    for row, cells in latest.values():
+        if declared_labels:
+            _check_declared(row, cells, declared_labels)
+        label_sets.append(list(dict.fromkeys(labels_by_key[spelling_key(cell)] for cell in cells)))
+    _warn_of_joined_labels(labels_by_key, multi_label=multi_label)
+    if not declared and not multi_label:
+        _warn_of_ids(len(labels_by_key), len(latest), columns)
     return Examples(
-        [row.text for row, _ in latest.values()],
-        sets if multi_label else [label for (label,) in sets],
-        {spelled[key]: text for key, text in described.items()} or None,
-        columns if paths else given,
-        None if other is None else _typed_like(other, list(spelled.values())),
-        separator,
+        texts=[row.text for row, _ in latest.values()],
+        labels=label_sets if multi_label else [label for (label,) in label_sets],
+        declared={labels_by_key[key]: text for key, text in descriptions.items()} or None,
+        columns=columns if paths else given,
+        other=None if other is None else typed_like(other, list(labels_by_key.values())),
+        separator=separator,
     )
 
 
-def _key(cell: str) -> str:
-    return label_key(label_in(cell))
+def true_labels(
+    rows: Sequence[Row],
+    known: Sequence[Label],
+    *,
+    multi_label: bool = False,
+    separator: str | None = None,
+    task_separator: str = ";",
+) -> list[LabelSet]:
+    """Return each row's labels, spelled as a task knows them.
+
+    Args:
+        rows: As `read_labelled` gives them.
+        known: The task's labels. Any other is kept as the file spells it.
+        multi_label: Whether a cell may hold several labels.
+        separator: What stands between those, if a flag says so.
+        task_separator: The task's own, which is used if any cell holds it.
+    """
+    names = list(map(str, known))
+    cells = [row.cell for row in rows]
+    if not multi_label:
+        return [LabelSet.of([label], task_separator) for label in match_labels(cells, known)]
+    if separator is None and not any(task_separator in cell for cell in cells):
+        separator = find_separator(cells, names)
+    split_cells = [split_cell(cell, separator or task_separator, names) for cell in cells]
+    every_cell = []
+    for parts in split_cells:
+        every_cell += parts
+    labels = iter(match_labels(every_cell, known))
+    label_sets = []
+    for parts in split_cells:
+        label_sets.append(LabelSet.of(dict.fromkeys(next(labels) for _ in parts), task_separator))
+    return label_sets
 
 
-def _typed_like(name: str, labels: Sequence[Label]) -> Label:
-    """A flag is text, but the labels may be numbers or booleans."""
-    (label,) = match_labels([name], labels)
-    if isinstance(label, str) and labels and not isinstance(labels[0], str):
-        with suppress(ValueError):
-            return cast(Label, json.loads(label.lower()))
-    return label
+def _read_files(
+    paths: Sequence[Path], given: Columns, options: ReadOptions, *, multi_label: bool
+) -> tuple[list[Row], Columns]:
+    """Return the rows of all the files, and the columns of the first."""
+    rows = []
+    first_columns = Columns()
+    for path in paths:
+        choice = ColumnChoice(given, first_columns)
+        file_rows, columns = read_labelled(path, choice, options, multi_label=multi_label)
+        _warn_of_conflicts(file_rows)
+        rows += file_rows
+        if not first_columns.text:
+            first_columns = columns
+    return rows, first_columns
 
 
-def _suggest_multi_label(labels: Mapping[str, Label]) -> None:
-    for key, label in labels.items():
-        parts = [part.strip() for part in re.split("[;|,]", key)]
-        if len(parts) > 1 and all(part in labels for part in parts):
-            log.warning("%r is read as one label. If it is several, add --multi-label.", label)
+def _usable_rows(
+    table: Table, text_columns: Sequence[int], cells: Sequence[str], *, multi_label: bool
+) -> list[Row]:
+    rows = []
+    skipped: Counter[str] = Counter()
+    for number, (text, cell) in enumerate(zip(texts_of(table, text_columns), cells, strict=True)):
+        if table.rows[number] == table.columns:  # Files that were joined repeat their header.
+            continue
+        reason = _reason_to_skip(text, cell, multi_label=multi_label)
+        if reason is not None:
+            skipped[reason] += 1
+            continue
+        row = Row(text, cell, source=table.source, place=table.place(number), number=number)
+        if not multi_label and len(set(map(spelling_key, listed_labels(cell) or ()))) > 1:
+            raise TaskfitError(
+                f"{row.source}, {row.place}: the row has several labels, {brief(str(cell))}. "
+                "Fit with --multi-label, or keep one label in each row."
+            )
+        rows.append(row)
+    for reason, count in skipped.items():
+        noun = "row" if count == 1 else "rows"
+        log.warning("%s: skipped %d %s %s.", table.source, count, noun, reason)
+    if multi_label and _NO_LABEL in skipped:
+        log.warning("An empty cell is not labelled yet. Write n/a where no label applies.")
+    return rows
+
+
+def _reason_to_skip(text: str, cell: str, *, multi_label: bool) -> str | None:
+    if isinstance(cell, Annotation) and is_withheld(cell):
+        return cell.reason
+    says_that_none_applies = multi_label and listed_labels(cell) == []
+    if not label_in(cell) and not says_that_none_applies:
+        return _NO_LABEL
+    return None if text else "without a text"
+
+
+def _only_label(cell: str) -> str:
+    labels = listed_labels(cell)
+    return labels[0] if labels else cell
+
+
+def _descriptions_by_key(declared: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """Of a label that is declared twice, the last description that is not empty holds."""
+    descriptions: dict[str, str] = {}
+    for name, description in declared:
+        limits.check_label(name)
+        key = spelling_key(name)
+        descriptions[key] = trimmed(description) or descriptions.get(key, "")
+    return descriptions
+
+
+def _check_declared(row: Row, cells: Sequence[str], declared: Mapping[str, Label]) -> None:
+    for cell in cells:
+        if spelling_key(cell) not in declared:
+            label = label_in(cell)
+            raise TaskfitError(
+                f"{row.source}, {row.place}: the label {brief(label)} is not among the declared "
+                f"ones.{suggestion(label, declared.values())} Correct it, or declare it too."
+            )
+
+
+def _warn_of_joined_labels(labels_by_key: Mapping[str, Label], *, multi_label: bool) -> None:
+    """Warn of a label that is made of others, such as `a;b` or `[a, b]` beside `[a]` and `[b]`."""
+    parts_by_key = {}
+    for key in labels_by_key:
+        parts = bare_items_in(key) or _LIKELY_SEPARATORS.split(key)
+        parts_by_key[key] = [part.strip() for part in parts if part.strip()]
+    lone_parts = {parts[0] for parts in parts_by_key.values() if len(parts) == 1}
+    for key, parts in parts_by_key.items():
+        if len(parts) > 1 and lone_parts.issuperset(parts):
+            remedy = "give --separator" if multi_label else "add --multi-label"
+            log.warning(
+                "%r is read as one label. If it is several, %s.", labels_by_key[key], remedy
+            )
             return
 
 
-def _warn_of_conflicts(rows: Sequence[Row]) -> None:
-    by_text = defaultdict(list)
-    for row in rows:
-        by_text[row.text_key].append(row)
-    conflicts = [same for same in by_text.values() if len({row.key for row in same}) > 1]
-    for *earlier, last in conflicts[:_CONFLICTS_SHOWN]:
-        other = next(row for row in earlier if row.key != last.key)
+def _warn_of_ids(label_count: int, text_count: int, columns: Columns) -> None:
+    if label_count >= text_count >= _FEWEST_IDS:
         log.warning(
-            "%s: the text %s has two labels, %r (%s) and %r (%s).",
-            *(last.source, brief(last.text), other.cell, other.place, last.cell, last.place),
+            "Every row has its own label. If %r holds ids, choose another with --label-column.",
+            columns.label,
         )
+
+
+def _warn_of_conflicts(rows: Sequence[Row]) -> None:
+    rows_by_text = defaultdict(list)
+    for row in rows:
+        rows_by_text[row.text_key].append(row)
+    conflicts = 0
+    for *earlier_rows, last in rows_by_text.values():
+        earlier = next((row for row in earlier_rows if row.key != last.key), None)
+        if earlier is None:
+            continue
+        conflicts += 1
+        if conflicts <= _CONFLICTS_SHOWN:
+            log.warning(
+                "%s: the text %s has two labels, %s (%s) and %s (%s).",
+                last.source,
+                brief(last.text),
+                brief(label_in(earlier.cell)),
+                earlier.place,
+                brief(label_in(last.cell)),
+                last.place,
+            )
     if conflicts:
-        log.warning("Texts with two labels: %d. The later label is used.", len(conflicts))
+        log.warning("Texts with two labels: %d. The later label is used.", conflicts)

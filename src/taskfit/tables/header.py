@@ -1,111 +1,166 @@
 """Finding the table in a grid of cells, from a sheet or a delimited file."""
 
 import logging
-import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import dropwhile, islice
+from dataclasses import dataclass, field
+from itertools import compress, dropwhile, islice
 from statistics import median
+from typing import NamedTuple
 
 from taskfit.errors import TaskfitError
-from taskfit.tables.stream import Numbered, Stream
-from taskfit.tables.table import EMPTY, Table
+from taskfit.tables.sizes import check_size
+from taskfit.tables.source import Source
+from taskfit.tables.table import EMPTY, Numbered, Stream, Table
 from taskfit.text.names import KNOWN_NAMES, column_key
 
 log = logging.getLogger(__name__)
 
-Rows = Sequence[Sequence[str]]
-_TITLE_ROWS = 30
+TITLE_ROWS = 30
+"""The header is looked for in this many rows."""
+_COMPARED_COLUMNS = 1_000
 _LONGEST_NAME = 200
 
 
-def filled(row: Sequence[str]) -> list[int]:
-    return [column for column, cell in enumerate(row) if cell.strip()]
+class NameCount(NamedTuple):
+    """How many of a row's cells are column names that were asked for, and how many usual ones."""
+
+    wanted: int = 0
+    usual: int = 0
 
 
-def recognised(row: Sequence[str], wanted: Collection[str]) -> tuple[int, int]:
-    """How many of the `wanted` names, and of the usual ones, a row holds."""
-    keys = {column_key(cell) for cell in row if len(cell) <= _LONGEST_NAME}
-    return len(keys & set(map(column_key, wanted))), len(keys & KNOWN_NAMES)
+def count_names(row: Sequence[str], wanted: Collection[str]) -> NameCount:
+    """Count the cells of a row that read like the names of columns."""
+    keys = {column_key(cell) for cell in row[:_COMPARED_COLUMNS] if len(cell) <= _LONGEST_NAME}
+    return NameCount(len(keys.intersection(map(column_key, wanted))), len(keys & KNOWN_NAMES))
 
 
-def find_header(rows: Rows, wanted: Collection[str]) -> int | None:
-    """The header's position, under any title and notes; None when every row is empty."""
-    start = next((number for number, row in enumerate(rows) if filled(row)), None)
-    if start is None:
+def has_content(row: Sequence[str]) -> bool:
+    """Return whether any cell holds more than spaces."""
+    return any(row) and any(map(str.strip, row))
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int | None:
+    """Return the header's position, under any title and notes, or None if every row is empty.
+
+    >>> find_header([["Tickets"], [], ["id", "text"], ["1", "hello"]], wanted=())
+    2
+    """
+    filled = _filled_columns_by_row(rows)
+    if not filled:
         return None
-    top = {n: cells for n in range(start, len(rows))[:_TITLE_ROWS] if (cells := filled(rows[n]))}
-    usual_width = median(map(len, top.values()))
-    best, best_score, widest = None, ((0, 0), 0), 0
-    for number, cells in top.items():
-        names = recognised(rows[number], wanted)
+    usual_width = median(map(len, filled.values()))
+    best = None
+    best_score = (NameCount(), 0)
+    widest = 0
+    for position, columns in filled.items():
+        names = count_names(rows[position], wanted)
+        width = len(columns)
         # Data can hold a word such as "message" too, so a header must also stand out by its shape.
-        stands_out = len(cells) > widest or number - 1 not in top or max(names) == len(cells)
-        if any(names) and stands_out and (names, len(cells)) > best_score:
-            if len(cells) >= usual_width or _spans_the_rest(number, top):
-                return number
-            best, best_score = number, (names, len(cells))
-        widest = max(widest, len(cells))
+        stands_out = width > widest or position - 1 not in filled or max(names) == width
+        if any(names) and stands_out and (names, width) > best_score:
+            if width >= usual_width or _reaches_the_last_column(position, filled):
+                return position
+            best = position
+            best_score = (names, width)
+        widest = max(widest, width)
     if best is not None:
         return best
-    return next(number for number, cells in top.items() if len(cells) >= min(2, usual_width))
+    return next(row for row, columns in filled.items() if len(columns) >= min(2, usual_width))
 
 
-def _spans_the_rest(number: int, top: Mapping[int, list[int]]) -> bool:
-    """True of a header whose first names are blank, as over an index column; not of a title."""
-    return top[number][-1] >= median(cells[-1] for cells in top.values())
-
-
-def stream_from(
-    source: str, records: Callable[[], Iterable[Numbered]], header: int | None, unit: str
-) -> Stream:
-    """Without the title, rows that are wholly empty, and unnamed columns that are.
-
-    `header` is the line that `header_of` found.
-    """
-    if header is None:
-        raise TaskfitError(f"{source} is empty. Give a file with a header and rows.")
-    columns: set[int] = set()
-    names: list[str] = []
-    titled, count, lone_blanks = False, 0, 0
-    for line, row in records():
-        if line < header:
-            titled |= bool(filled(row))
-            continue
-        if line == header:
-            names = row
-        columns.update(column for column, cell in enumerate(row) if cell)
-        count += any(row)
-        lone_blanks += row == [""]
-    if titled:
-        log.warning(
-            "%s: the header is on %s %d; what is above it is left out.", source, unit, header
-        )
-    used = sorted(columns)
-
-    def cells(row: list[str]) -> list[str]:
-        return [row[column] if column < len(row) else EMPTY for column in used]
-
-    def numbered() -> Iterator[Numbered]:
-        for line, row in records():
-            # Where there is one column, an empty cell is an empty text, not spacing.
-            if line > header and (any(row) or len(row) == len(used) == 1):
-                yield line, cells(row)
-
-    count += lone_blanks * (len(used) == 1) - 1
-    return Stream(Table(source, list(map(str, cells(names))), [], (), unit), count, numbered)
-
-
-def header_of(records: Iterable[Numbered], wanted: Collection[str]) -> Numbered | None:
-    top = list(islice(dropwhile(lambda record: not filled(record[1]), records), _TITLE_ROWS))
+def header_record(records: Iterable[Numbered], wanted: Collection[str]) -> Numbered | None:
+    """Return the record that is the header, reading no further than it may be."""
+    from_content = dropwhile(lambda record: not has_content(record[1]), records)
+    top = list(islice(from_content, TITLE_ROWS))
     position = find_header([row for _, row in top], wanted)
     return None if position is None else top[position]
 
 
-def enough(records: Iterable[Numbered], limit: int | None) -> Iterator[Numbered]:
-    """Stops once `limit` rows under any header are certain to have been seen."""
-    left = math.inf if limit is None else limit + _TITLE_ROWS
+def stop_after(records: Iterable[Numbered], limit: int | None) -> Iterator[Numbered]:
+    """Yield records until `limit` rows under any header are certain to have been seen."""
+    if limit is None:
+        yield from records
+        return
+    remaining = limit + TITLE_ROWS
     for record in records:
         yield record
-        left -= limit is not None and bool(filled(record[1]))
-        if not left:
+        if has_content(record[1]):
+            remaining -= 1
+        if remaining == 0:
             return
+
+
+def stream_from_grid(
+    source: Source, records: Callable[[], Iterable[Numbered]], header: Numbered | None, unit: str
+) -> Stream:
+    """Return the table under `header`, without empty rows, or empty columns that have no name."""
+    if header is None:
+        raise TaskfitError(f"{source.name} is empty. Give a file with a header and rows.")
+    header_line, names = header
+    extent = _measure(source, records(), header)
+    if extent.has_title:
+        log.warning(
+            "%s: the header is on %s %d; what is above it is left out.",
+            source.name,
+            unit,
+            header_line,
+        )
+    columns = sorted(extent.columns)
+    full_width = columns[-1] + 1
+    # Where there is one column, an empty cell is an empty text, not spacing.
+    keeps_blanks = len(columns) == 1
+
+    def used_cells(row: list[str]) -> list[str]:
+        if len(row) == full_width == len(columns):
+            return row
+        return [row[column] if column < len(row) else EMPTY for column in columns]
+
+    def numbered() -> Iterator[Numbered]:
+        for line, row in records():
+            if line > header_line and (any(row) or (keeps_blanks and len(row) == 1)):
+                yield line, used_cells(row)
+
+    count = extent.rows + extent.lone_blanks if keeps_blanks else extent.rows
+    table = Table(source.name, list(map(str, used_cells(names))), rows=[], lines=(), unit=unit)
+    return Stream(table, count, numbered)
+
+
+@dataclass
+class _Extent:
+    """What a grid holds. `lone_blanks` counts the rows that are a single empty cell."""
+
+    columns: set[int] = field(default_factory=set)
+    rows: int = 0
+    lone_blanks: int = 0
+    has_title: bool = False
+
+
+def _measure(source: Source, records: Iterable[Numbered], header: Numbered) -> _Extent:
+    header_line, names = header
+    extent = _Extent(columns=set(compress(range(len(names)), names)))
+    for line, row in records:
+        if line <= header_line:
+            extent.has_title |= line < header_line and has_content(row)
+        elif any(row):
+            extent.rows += 1
+            extent.columns.update(compress(range(len(row)), row))
+            check_size(source.name, source.limit, rows=extent.rows, columns=len(extent.columns))
+        elif len(row) == 1:
+            extent.lone_blanks += 1
+    return extent
+
+
+def _filled_columns_by_row(rows: Sequence[Sequence[str]]) -> dict[int, list[int]]:
+    """Return the columns that hold something, for each row that may be the header."""
+    filled: dict[int, list[int]] = {}
+    for position, row in enumerate(rows):
+        if filled and position >= min(filled) + TITLE_ROWS:
+            break
+        if has_content(row):
+            filled[position] = list(compress(range(len(row)), map(str.strip, row)))
+    return filled
+
+
+def _reaches_the_last_column(position: int, filled: Mapping[int, list[int]]) -> bool:
+    """True of a header whose first names are blank, as over an index column; not of a title."""
+    return filled[position][-1] >= median(columns[-1] for columns in filled.values())

@@ -4,7 +4,7 @@ import gzip
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -13,89 +13,216 @@ from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import atomic_file
 from taskfit.tables import source as sources
 from taskfit.tables.decoding import TextFile, text_file
-from taskfit.tables.formats import delimited, json_rows, lines
+from taskfit.tables.formats import delimited, json, lines
+from taskfit.tables.sizes import SizeLimit, check_size, oversized_cell, too_many
 from taskfit.tables.source import Source
-from taskfit.tables.stream import Numbered, Stream
-from taskfit.tables.table import Table, check_cell_count, check_width, oversized_cell
+from taskfit.tables.table import Numbered, Stream, Table
+from taskfit.tables.tools import read_export
 
 STANDARD_STREAM = sources.STANDARD_STREAM
+
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
-_JSON_BY_LINE = {".json": False, ".jsonl": True, ".ndjson": True}
-_TEXT_FORMATS = (*_DELIMITERS, *_JSON_BY_LINE, ".txt")
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_JSON_IS_BY_LINE = {".json": False, ".jsonl": True, ".ndjson": True}
+_TEXT_FORMATS = (*_DELIMITERS, *_JSON_IS_BY_LINE, ".txt")
+_BINARY_FORMATS = (".xlsx", ".parquet")
+_OTHER_WORKBOOKS = (".xlsm", ".xltx", ".xltm")
+_UNREAD_FORMATS = (".ods", ".numbers", ".xlsb", ".zip")
+_OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
+_ZIP_START = b"PK\x03\x04"
+_PARQUET_START = b"PAR1"
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`wanted`: column names that the caller will look for; they help to find the header."""
+    """How to read a table.
+
+    Attributes:
+        sheet: The name of a workbook's sheet.
+        encoding: The encoding of a text file, in place of the detected one.
+        wanted: Column names that the caller will look for. They help to find the header.
+        keep_header_rows: Leave a survey's further header rows among the rows.
+        max_rows: A lower limit than `limits.ROWS` for `read_table`.
+        max_cells: Likewise for `limits.CELLS`.
+    """
 
     sheet: str | None = None
     encoding: str | None = None
     wanted: Sequence[str] = ()
+    _: KW_ONLY
+    keep_header_rows: bool = False
+    max_rows: int | None = None
+    max_cells: int | None = None
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
-    """Into memory, and so within the limits on size."""
-    with _in_memory(path):
-        stream = _parse(sources.read_whole(path), extension(path), options or ReadOptions(), None)
-        check_cell_count(stream.header.source, stream.count, len(stream.header.columns))
-        numbered = list(_checked(stream))
-    return replace(stream.header, rows=[row for _, row in numbered], lines=[n for n, _ in numbered])
+    """Read a table into memory, within the limits on its size."""
+    options = options or ReadOptions()
+    size_limit = SizeLimit(options.max_rows or limits.ROWS, options.max_cells or limits.CELLS)
+    rows = []
+    line_numbers = []
+    with _refusing_what_memory_cannot_hold(path):
+        stream = _read(sources.read_whole(path, size_limit), extension(path), options, limit=None)
+        for line, row in _checked_rows(stream):
+            line_numbers.append(line)
+            rows.append(row)
+    return replace(stream.header, rows=rows, lines=line_numbers)
 
 
 @contextmanager
 def open_table(path: Path, options: ReadOptions, limit: int | None = None) -> Iterator[Stream]:
-    """A file of any size, or its first `limit` rows. It is read through once here, for faults."""
+    """Open a table of any size, or its first `limit` rows.
+
+    The rows are read through once here, so that no later pass meets a fault.
+    """
     with sources.on_disk(path) as source:
-        with _in_memory(path):
-            stream = _parse(source, extension(path), options, limit).first(limit)
-            check_width(source.name, stream.count, len(stream.header.columns))
-            count = sum(1 for _ in _checked(stream))
+        with _refusing_what_memory_cannot_hold(path):
+            stream = _read(source, extension(path), options, limit=limit)
+            count = sum(1 for _ in _checked_rows(stream))
         yield replace(stream, count=count)
 
 
 def read_text(path: Path) -> TextFile:
-    """For text files that are not tables."""
+    """Read a text file that is not a table."""
     return text_file(sources.read_whole(path), None)
 
 
-def extension(path: Path) -> str:
-    """`.csv` for `A.CSV` and for `a.csv.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def write_table(table: Table | Stream, path: Path = STANDARD_STREAM, *, raw: bool = False) -> None:
+    """Write a table in the format of the extension, or as CSV on standard output.
+
+    `raw` leaves out what CSV needs for spreadsheets: the guard against formulas, and the BOM.
+    """
+    stream = Stream.of(table)
+    if path == STANDARD_STREAM:
+        delimited.write(stream, sys.stdout.buffer, ",", raw=raw, mark=False)
+        sys.stdout.buffer.flush()
+        return
+    check_format(path, stream)
+    with atomic_file(path) as file:
+        if _is_gzip(path):
+            with gzip.GzipFile(path.stem, "wb", fileobj=file) as packed:
+                _write(stream, cast(BinaryIO, packed), path, raw=raw)
+        else:
+            _write(stream, file, path, raw=raw)
 
 
 def check_format(path: Path, table: Table | Stream) -> None:
-    """Whether `write_table` could write a table of this size to `path`."""
-    kind = extension(path)
-    if kind == ".xlsx" and not _is_gzip(path):
-        from taskfit.tables.formats import xlsx
-
-        xlsx.check_fits(Stream.of(table))
-    elif kind not in _TEXT_FORMATS and (kind != ".parquet" or _is_gzip(path)):
+    """Refuse an output whose format is unknown, or cannot hold the table."""
+    formats = _TEXT_FORMATS if _is_gzip(path) else (*_TEXT_FORMATS, *_BINARY_FORMATS)
+    if extension(path) not in formats:
         raise TaskfitError(
             f"The output's name, {path}, does not end in a known format. Use .csv, .tsv, .xlsx, "
             ".parquet, .json, .jsonl or .txt; the text formats may add .gz."
         )
+    if extension(path) == ".xlsx":
+        from taskfit.tables.formats import xlsx_writer
+
+        xlsx_writer.check_fits(Stream.of(table))
 
 
-def write_table(table: Table | Stream, path: Path = STANDARD_STREAM, *, raw: bool = False) -> None:
-    """In the format of the extension, or as CSV on standard output."""
-    table = Stream.of(table)
-    if path == STANDARD_STREAM:
-        delimited.write(table, sys.stdout.buffer, ",", raw=raw, mark=False)
-        sys.stdout.buffer.flush()
-        return
-    check_format(path, table)
-    with atomic_file(path) as file:
-        if _is_gzip(path):
-            with gzip.GzipFile(path.stem, "wb", fileobj=file) as packed:
-                _write(table, cast(BinaryIO, packed), extension(path), raw)
-        else:
-            _write(table, file, extension(path), raw)
+def extension(path: Path) -> str:
+    """Return the extension that names the format.
+
+    >>> extension(Path("A.CSV")), extension(Path("a.csv.gz"))
+    ('.csv', '.csv')
+    """
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def output_extension(name: str | Path) -> str:
+    """Return the extension in which to give back a file of this name, with columns added.
+
+    >>> [output_extension(name) for name in ("a.tsv.gz", "book.xlsm", "chat.log", "a.txt")]
+    ['.tsv', '.xlsx', '.csv', '.csv']
+    """
+    kind = extension(Path(name))
+    if kind in _OTHER_WORKBOOKS:
+        return ".xlsx"
+    if kind != ".txt" and kind in (*_TEXT_FORMATS, *_BINARY_FORMATS):
+        return kind
+    return ".csv"
+
+
+def _read(source: Source, kind: str, options: ReadOptions, *, limit: int | None) -> Stream:
+    """Return the table as the tool that exported it meant it."""
+    # A survey's further header rows come out of the rows that are read.
+    rows_to_parse = None if limit is None else limit + 2
+    stream = _parse(source, kind, options, limit=rows_to_parse)
+    check_size(source.name, source.limit, rows=stream.count, columns=len(stream.header.columns))
+    stream = read_export(stream, keep_header_rows=options.keep_header_rows)
+    check_size(source.name, source.limit, rows=stream.count, columns=len(stream.header.columns))
+    return stream.first(limit)
+
+
+def _parse(source: Source, kind: str, options: ReadOptions, *, limit: int | None) -> Stream:
+    # Binary formats are told by their first bytes, since files are often misnamed. Their
+    # libraries are slow to import, so each is loaded only when needed.
+    start = source.start()
+    if start.startswith(_OLD_OFFICE_START) or kind in _UNREAD_FORMATS:
+        raise TaskfitError(
+            f"{source.name} is in a format that taskfit does not read, or has a password. "
+            "Save it as xlsx or CSV, without one."
+        )
+    if start.startswith(_ZIP_START) or kind == ".xlsx":
+        from taskfit.tables.formats import xlsx
+
+        return xlsx.read(source, sheet=options.sheet, wanted=options.wanted, limit=limit)
+    if (start.startswith(_PARQUET_START) and b"\0" in start) or kind == ".parquet":
+        from taskfit.tables.formats import parquet
+
+        return parquet.read(source)
+    if source.limit is not None:
+        _check_line_count(source)
+    return _parse_text(text_file(source, options.encoding), kind, options.wanted, limit=limit)
+
+
+def _parse_text(file: TextFile, kind: str, wanted: Sequence[str], *, limit: int | None) -> Stream:
+    if kind in _JSON_IS_BY_LINE:
+        return json.read(file, limit, by_line=_JSON_IS_BY_LINE[kind])
+    if kind in _DELIMITERS:
+        return delimited.read(file, wanted, limit, usual_delimiter=_DELIMITERS[kind])
+    if kind != ".txt" and file.head.startswith(('{"', "[{")):
+        return json.read(file, limit, by_line=True)
+    if delimited.has_known_header(file, wanted):
+        return delimited.read(file, wanted, limit)
+    return lines.read(file, limit)
+
+
+def _write(table: Stream, file: BinaryIO, path: Path, *, raw: bool) -> None:
+    kind = extension(path)
+    if kind in _DELIMITERS:
+        delimited.write(table, file, _DELIMITERS[kind], raw=raw, mark=not raw)
+    elif kind in _JSON_IS_BY_LINE:
+        json.write(table, file, by_line=_JSON_IS_BY_LINE[kind])
+    elif kind == ".xlsx":
+        from taskfit.tables.formats import xlsx_writer
+
+        xlsx_writer.write(table, file, beside=path)
+    elif kind == ".parquet":
+        from taskfit.tables.formats import parquet
+
+        parquet.write(table, file)
+    else:
+        lines.write(table, file)
+
+
+def _check_line_count(source: Source) -> None:
+    """Empty lines are no rows, but each takes time to pass over."""
+    count = 0
+    for block in source.blocks():
+        count += block.count(b"\n" if b"\n" in block else b"\r")
+        if count > limits.LINES:
+            raise too_many(source.name, "lines", limits.LINES)
+
+
+def _checked_rows(stream: Stream) -> Iterator[Numbered]:
+    for line, row in stream.numbered():
+        if max(map(len, row), default=0) > limits.CELL_CHARACTERS:
+            raise oversized_cell(stream.header.source, f"{stream.header.unit} {line}")
+        yield line, row
 
 
 @contextmanager
-def _in_memory(path: Path) -> Iterator[None]:
+def _refusing_what_memory_cannot_hold(path: Path) -> Iterator[None]:
     try:
         yield
     except MemoryError:
@@ -103,58 +230,5 @@ def _in_memory(path: Path) -> Iterator[None]:
         raise TaskfitError(f"{name} does not fit in memory. Split it into parts.") from None
 
 
-def _checked(stream: Stream) -> Iterator[Numbered]:
-    for line, row in stream.numbered():
-        if max(map(len, row), default=0) > limits.CELL_CHARACTERS:
-            raise oversized_cell(stream.header.source, f"{stream.header.unit} {line}")
-        yield line, row
-
-
 def _is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
-
-
-def _parse(source: Source, kind: str, options: ReadOptions, limit: int | None) -> Stream:
-    # Binary formats are told by their first bytes, since files are often misnamed. Their
-    # libraries are slow to import, so each is loaded only when needed.
-    start = source.start()
-    if start.startswith(_OLD_OFFICE) or kind in (".ods", ".numbers", ".xlsb", ".zip"):
-        raise TaskfitError(
-            f"{source.name} is in a format that taskfit does not read, or has a password. "
-            "Save it as xlsx or CSV, without one."
-        )
-    if start.startswith(b"PK\x03\x04") or kind == ".xlsx":
-        from taskfit.tables.formats import xlsx
-
-        return xlsx.read(source, options.sheet, options.wanted, limit)
-    if (start.startswith(b"PAR1") and b"\0" in start) or kind == ".parquet":
-        from taskfit.tables.formats import parquet
-
-        return parquet.read(source)
-    if source.held:
-        check_cell_count(source.name, sum(block.count(b"\n") for block in source.blocks()), 1)
-    file = text_file(source, options.encoding)
-    if kind in _JSON_BY_LINE:
-        return json_rows.read(file, limit, by_line=_JSON_BY_LINE[kind])
-    if kind != ".txt" and kind not in _DELIMITERS and file.head.open().read(2) in ('{"', "[{"):
-        return json_rows.read(file, limit, by_line=True)
-    if kind in _DELIMITERS or delimited.has_known_header(file, options.wanted):
-        return delimited.read(file, options.wanted, limit, _DELIMITERS.get(kind, ","))
-    return lines.read(file, limit)
-
-
-def _write(table: Stream, file: BinaryIO, kind: str, raw: bool) -> None:
-    if kind in _DELIMITERS:
-        delimited.write(table, file, _DELIMITERS[kind], raw=raw, mark=not raw)
-    elif kind in _JSON_BY_LINE:
-        json_rows.write(table, file, by_line=_JSON_BY_LINE[kind])
-    elif kind == ".xlsx":
-        from taskfit.tables.formats import xlsx
-
-        xlsx.write(table, file)
-    elif kind == ".parquet":
-        from taskfit.tables.formats import parquet
-
-        parquet.write(table, file)
-    else:
-        lines.write(table, file)

@@ -1,29 +1,73 @@
 """The columns that predictions add to a user's table."""
 
+import datetime
 import logging
 from collections.abc import Sequence
-from itertools import count
+from decimal import Decimal
+from typing import Any
 
-from taskfit.tables.table import EMPTY, cell_of
+from taskfit.tables.table import EMPTY, Typed, cell_of
 from taskfit.text.labels import LabelSet
 from taskfit.text.names import column_key
 from taskfit.text.predictions import Answer
 
 log = logging.getLogger(__name__)
 
+_CONFIDENCE_DECIMALS = 4
+
 
 def new_names(columns: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """A result's two columns, numbered where the input has such, as an earlier output does."""
+    """Return the names for a result's columns, numbered if the input has such columns already.
+
+    >>> new_names(["text", "Prediction"], ["prediction", "confidence"])
+    ['prediction_2', 'confidence_2']
+    """
     taken = set(map(column_key, columns))
-    candidates = ([f"{name}{f'_{n}' * (n > 1)}" for name in wanted] for n in count(1))
-    names = next(names for names in candidates if taken.isdisjoint(map(column_key, names)))
-    if names != list(wanted):
-        log.warning("The input's own columns are kept; the new ones are %s and %s.", *names)
+    names = list(wanted)
+    number = 1
+    while not taken.isdisjoint(map(column_key, names)):
+        number += 1
+        names = [f"{name}_{number}" for name in wanted]
+    if number > 1:
+        log.warning("The input's own columns are kept; the new ones are %s.", " and ".join(names))
     return names
 
 
 def result_cells(text: str, answers: Sequence[Answer]) -> list[str]:
-    """A row without a text gets empty cells."""
-    pairs = ((str(v) or None if isinstance(v, LabelSet) else v, round(c, 4)) for v, c in answers)
-    parts = (part for pair in pairs for part in pair)
-    return [cell_of(part) if text else EMPTY for part in parts]
+    """Return a value and a confidence for each answer. A row without a text gets empty cells."""
+    cells: list[str] = []
+    for value, confidence in answers:
+        if not text:
+            cells += [EMPTY, EMPTY]
+            continue
+        if isinstance(value, LabelSet):
+            value = str(value) or None
+        cells += [cell_of(value), cell_of(round(confidence, _CONFIDENCE_DECIMALS))]
+    return cells
+
+
+def dump_cell(cell: str) -> Any:
+    """Return a cell that `cell_of` made as a JSON value, from which `load_cell` makes it again.
+
+    >>> load_cell(dump_cell(cell_of(Decimal("1.50")))).value
+    Decimal('1.50')
+    """
+    value = cell.value if isinstance(cell, Typed) else cell
+    if isinstance(value, Decimal):
+        return {"decimal": str(value)}
+    if isinstance(value, datetime.datetime):
+        return {"datetime": value.isoformat()}
+    if isinstance(value, datetime.date):
+        return {"date": value.isoformat()}
+    return value
+
+
+def load_cell(stored: Any) -> str:
+    """Return the cell that `dump_cell` was given."""
+    if not isinstance(stored, dict):
+        return cell_of(stored)
+    if "decimal" in stored:
+        return cell_of(Decimal(stored["decimal"]))
+    if "datetime" in stored:
+        return cell_of(datetime.datetime.fromisoformat(stored["datetime"]))
+    return cell_of(datetime.date.fromisoformat(stored["date"]))

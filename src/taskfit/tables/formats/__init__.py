@@ -1,1 +1,1 @@
-"""One module per file format, each with a `read` and a `write`."""
+"""The file formats. Each has a `read`, which returns a `Stream`, and a `write`."""

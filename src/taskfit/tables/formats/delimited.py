@@ -2,165 +2,278 @@
 
 import codecs
 import csv
+import io
 import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, listing
 from taskfit.tables.decoding import TextFile
-from taskfit.tables.header import enough, find_header, header_of, recognised, stream_from
-from taskfit.tables.stream import Numbered, Stream
-from taskfit.tables.table import oversized_cell
+from taskfit.tables.header import (
+    NameCount,
+    count_names,
+    find_header,
+    has_content,
+    header_record,
+    stop_after,
+    stream_from_grid,
+)
+from taskfit.tables.sizes import oversized_cell, too_many
+from taskfit.tables.table import Numbered, Stream
 
 log = logging.getLogger(__name__)
 
 _DELIMITERS = ",;\t|"
-_SAMPLE_ROWS, _LINES_NAMED = 200, 5
-_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_SAMPLE_ROWS = 200
+_SHORT_LINES_NAMED = 5
+_SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*[^\S\r\n]*(?:[\r\n]|\Z)', re.IGNORECASE)
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%?\s*")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+
+
+class _Malformed(TaskfitError):
+    """A fault that another dialect might not have."""
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    delimiter: str
+    has_quotes: bool = True
+    skips_spaces: bool = False
 
 
 def read(
-    file: TextFile, wanted: Collection[str], limit: int | None, usual_delimiter: str = ","
+    file: TextFile, wanted: Collection[str], limit: int | None, *, usual_delimiter: str = ","
 ) -> Stream:
-    candidates = dict.fromkeys(usual_delimiter + _DELIMITERS)  # The first wins a tie.
-    delimiter = _stated_delimiter(file) or max(
-        candidates, key=lambda candidate: _fit(file, candidate, wanted)
-    )
+    """Return the table in a delimited file. The delimiter is found from the content."""
+    dialect = _Dialect(_find_delimiter(file, wanted, usual_delimiter))
     try:
-        return _table(file, wanted, limit, delimiter=delimiter)
-    except TaskfitError as error:
+        return _read_as(dialect, file, wanted, limit=limit)
+    except _Malformed as error:
         # Programs that write tabs often do not quote; people who type commas add a space.
-        other = {"quoting": csv.QUOTE_NONE} if delimiter == "\t" else {"skipinitialspace": True}
+        if dialect.delimiter == "\t":
+            dialect = replace(dialect, has_quotes=False)
+        else:
+            dialect = replace(dialect, skips_spaces=True)
         try:
-            table = _table(file, wanted, limit, delimiter=delimiter, **other)
-        except TaskfitError:
-            raise error from None
-        if delimiter == "\t":
+            table = _read_as(dialect, file, wanted, limit=limit)
+        except _Malformed:
+            raise TaskfitError(str(error)) from None
+        if not dialect.has_quotes:
             log.warning("%s For now, every quote is read as part of the text.", error)
         return table
 
 
 def has_known_header(file: TextFile, wanted: Collection[str]) -> bool:
-    """Whether a file of unknown format is a table of several columns, rather than plain lines."""
-    first = file.head.open().readline(10_000)
-    # A space after the delimiter is a sign of prose.
-    fits = (_fit(file, mark, wanted) for mark in _DELIMITERS if f"{mark} " not in first)
-    return any(any(fit.names) and fit.splits for fit in fits)
+    """Return whether a file of unknown format is a table of several columns, not plain lines."""
+    first_line = io.StringIO(file.head, newline="").readline(10_000)
+    for delimiter in _DELIMITERS:
+        if f"{delimiter} " in first_line:  # A sign of prose.
+            continue
+        score = _score_delimiter(file, delimiter, wanted)
+        if any(score.names) and score.splits:
+            return True
+    return False
 
 
 def write(table: Stream, file: BinaryIO, delimiter: str, *, raw: bool, mark: bool) -> None:
-    """`mark`: start with a BOM if there are accents, without which Excel garbles them."""
-    columns = table.header.columns
-    if mark and not all(cell.isascii() for row in chain([columns], table.rows()) for cell in row):
+    """Write a table. With `mark`, one with accents starts with the BOM that Excel needs."""
+    header = [table.header.columns]
+    if mark and not all(map(str.isascii, chain.from_iterable(chain(header, table.rows())))):
         file.write(codecs.BOM_UTF8)
-    write_rows(chain([columns], table.rows()), file, delimiter, raw=raw)
+    write_rows(chain(header, table.rows()), file, delimiter, raw=raw)
 
 
 def write_rows(rows: Iterable[list[str]], file: BinaryIO, delimiter: str, *, raw: bool) -> None:
+    """Write rows as UTF-8. A terminal is shown control characters, and does not obey them."""
     writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"), delimiter=delimiter)
+    is_terminal = file.isatty()
     for row in rows:
-        writer.writerow(row if raw else map(neutralised, row))
+        cells = row if raw else map(guard_formula, row)
+        writer.writerow(map(_show_control_characters, cells) if is_terminal else cells)
 
 
-def neutralised(cell: str) -> str:
-    """A spreadsheet shows a cell that starts with an apostrophe, and does not run it."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+def guard_formula(cell: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run.
+
+    >>> guard_formula("=1+1"), guard_formula("-1")
+    ("'=1+1", '-1')
+    """
+    if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        return f"'{cell}"
+    return cell
 
 
-def _stated_delimiter(file: TextFile) -> str | None:
-    stated = _SEP_LINE.fullmatch(file.head.open().readline(100))
-    return stated[1] if stated and stated[1] not in '"\r' else None
+def remove_guard(cell: str) -> str:
+    """Undo `guard_formula`, so that a cell that we wrote is the cell that we read.
+
+    >>> remove_guard("'@acme hello"), remove_guard("'tis")
+    ('@acme hello', "'tis")
+    """
+    if cell.startswith("'") and guard_formula(cell[1:]) == cell:
+        return cell[1:]
+    return cell
 
 
-def _records(file: TextFile, **dialect: Any) -> Iterator[Numbered]:
-    """Each record with the line that it starts on."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    lines: Iterator[str] = file.lines()
-    if _stated_delimiter(file):
-        lines = chain(["\n"], islice(lines, 1, None))
-    reader, start = csv.reader(lines, **dialect), 1
-    try:
-        for record in reader:
-            yield start, record
-            start = reader.line_num + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise oversized_cell(file.source, f"line {start}") from None
-        raise TaskfitError(
-            f"{file.source}, line {start}: a quote is unclosed, or text follows the closing one. "
-            "Put the whole cell in quotes, and double each quote inside it."
-        ) from None
+def _show_control_characters(cell: str) -> str:
+    return _CONTROL_CHARACTER.sub(lambda match: f"\\x{ord(match[0]):02x}", cell)
 
 
-class _Fit(NamedTuple):
+class _Score(NamedTuple):
     """How well a delimiter explains a file's first rows. Greater is better, field by field."""
 
-    names: tuple[int, int] = (0, 0)
+    names: NameCount = NameCount()
     splits: bool = False
     evenness: float = 0
     minus_title_rows: int = 0
     width: int = 0
 
 
-def _fit(file: TextFile, delimiter: str, wanted: Collection[str]) -> _Fit:
+def _find_delimiter(file: TextFile, wanted: Collection[str], usual: str) -> str:
+    stated = _SEP_LINE.match(file.head)
+    if stated:
+        return stated[1]
+    candidates = dict.fromkeys(usual + _DELIMITERS)  # The first wins a tie.
+    return max(candidates, key=lambda delimiter: _score_delimiter(file, delimiter, wanted))
+
+
+def _score_delimiter(file: TextFile, delimiter: str, wanted: Collection[str]) -> _Score:
+    _allow_long_cells()
+    reader = csv.reader(io.StringIO(file.head, newline=""), delimiter=delimiter)
     try:
-        rows = [row for _, row in islice(_records(file.head, delimiter=delimiter), _SAMPLE_ROWS)]
-    except TaskfitError:
-        return _Fit()
+        rows = list(islice(reader, _SAMPLE_ROWS))
+    except csv.Error:
+        return _Score()
     header = find_header(rows, wanted)
     if header is None:
-        return _Fit()
-    width, *widths = (len(row) for row in rows[header:] if row)
-    evenness = widths.count(width) / len(widths) if widths else float(header == 0)
-    splits = width > 1 and (evenness > 0.5 or header == 0)
-    return _Fit(recognised(rows[header], wanted), splits, evenness, -header, width)
+        return _Score()
+    width, *row_widths = [len(row) for row in rows[header:] if row]
+    evenness = row_widths.count(width) / len(row_widths) if row_widths else float(header == 0)
+    return _Score(
+        names=count_names(rows[header], wanted),
+        splits=width > 1 and (evenness > 0.5 or header == 0),
+        evenness=evenness,
+        minus_title_rows=-header,
+        width=width,
+    )
 
 
-def _table(file: TextFile, wanted: Collection[str], limit: int | None, **dialect: Any) -> Stream:
-    def raw() -> Iterator[Numbered]:
-        return enough(_records(file, strict=True, **dialect), limit)
-
-    header, names = header_of(raw(), wanted) or (None, [])
-    if header is not None:
-        _check_widths(file.source, len(names), (r for r in raw() if r[0] > header))
+def _read_as(
+    dialect: _Dialect, file: TextFile, wanted: Collection[str], *, limit: int | None
+) -> Stream:
+    header = header_record(_parse(file, dialect), wanted)
+    header_line, names = header or (0, [])
+    widths = _RowWidths(len(names))
+    is_first_pass = True
 
     def records() -> Iterator[Numbered]:
-        for line, row in raw():
+        nonlocal is_first_pass
+        for line, row in stop_after(_parse(file, dialect), limit):
+            if is_first_pass and line > header_line:
+                widths.add(line, row)
             # Among several columns, a line of spaces is no row.
-            yield line, [] if len(names) > 1 and len(row) == 1 and row[0].isspace() else row
+            if len(names) == 1 or len(row) != 1 or not row[0].isspace():
+                yield line, row
+        if is_first_pass:
+            widths.check(file.source)
+            is_first_pass = False
 
-    return stream_from(file.source, records, header, "line")
+    return stream_from_grid(file.data, records, header, unit="line")
 
 
-def _check_widths(source: str, width: int, records: Iterable[Numbered]) -> None:
-    counts: Counter[int] = Counter()
-    first: dict[tuple[int, bool], int] = {}
-    short: list[int] = []
-    for line, row in records:
-        if any(cell.strip() for cell in row):
-            counts[len(row)] += 1
-            if len(row) > width:
-                first.setdefault((len(row), any(row[width:])), line)
-            elif len(row) < width and len(short) < _LINES_NAMED:
-                short.append(line)
-    for (cells, overflows), line in first.items():
-        # Some programs end every row but the header with a delimiter.
-        if overflows or counts[cells] <= counts.total() / 2:
-            raise TaskfitError(
-                f"{source}, line {line}: the row has {cells} cells and the header {width}. "
-                "Put quotes around a text that holds the delimiter."
-            )
-    if short:
-        more = sum(rows for cells, rows in counts.items() if cells < width) - len(short)
+def _parse(file: TextFile, dialect: _Dialect) -> Iterator[Numbered]:
+    """Yield each record with the line that it starts on."""
+    delimiters_in_record = 0
+
+    def counted_lines() -> Iterator[str]:
+        nonlocal delimiters_in_record
+        lines = file.lines()
+        if _SEP_LINE.match(file.head):
+            next(lines)
+            yield "\n"
+        for line in lines:
+            # The parser would make all of a record's cells before they could be counted.
+            delimiters_in_record += line.count(dialect.delimiter)
+            if delimiters_in_record > limits.COLUMNS + limits.CELL_CHARACTERS:
+                raise too_many(file.source, "columns", limits.COLUMNS)
+            yield line
+
+    _allow_long_cells()
+    reader = csv.reader(
+        counted_lines(),
+        strict=True,
+        delimiter=dialect.delimiter,
+        quoting=csv.QUOTE_MINIMAL if dialect.has_quotes else csv.QUOTE_NONE,
+        skipinitialspace=dialect.skips_spaces,
+    )
+    start = 1
+    cells = 0
+    try:
+        for record in reader:
+            cells += len(record)
+            if len(record) > limits.COLUMNS:
+                raise too_many(file.source, "columns", limits.COLUMNS)
+            if cells > limits.EMPTY_CELLS and file.data.limit is not None:
+                raise too_many(file.source, "cells, empty or not,", limits.EMPTY_CELLS)
+            yield start, record
+            start = reader.line_num + 1
+            delimiters_in_record = 0
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise _Malformed(str(oversized_cell(file.source, f"line {start}"))) from None
+        raise _Malformed(
+            f"{file.source}, line {start}: a quote is unclosed, or text follows the closing one. "
+            "Put the whole cell in quotes, and double each quote inside it."
+        ) from None
+
+
+def _allow_long_cells() -> None:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
+
+
+@dataclass
+class _RowWidths:
+    """A tally of how many cells the rows have, against the header's `expected`."""
+
+    expected: int
+    counts: Counter[int] = field(default_factory=Counter)
+    first_long_lines: dict[tuple[int, bool], int] = field(default_factory=dict)
+    """By the row's width, and whether its extra cells hold anything."""
+    short_lines: list[int] = field(default_factory=list)
+
+    def add(self, line: int, row: list[str]) -> None:
+        if not has_content(row):
+            return
+        self.counts[len(row)] += 1
+        if len(row) > self.expected:
+            self.first_long_lines.setdefault((len(row), any(row[self.expected :])), line)
+        elif len(row) < self.expected and len(self.short_lines) < _SHORT_LINES_NAMED:
+            self.short_lines.append(line)
+
+    def check(self, source: str) -> None:
+        """Refuse rows that are too long, and warn of short ones."""
+        for (width, overflows), line in self.first_long_lines.items():
+            # Some programs end every row but the header with a delimiter.
+            if overflows or self.counts[width] <= self.counts.total() / 2:
+                raise _Malformed(
+                    f"{source}, line {line}: the row has {width} cells and the header "
+                    f"{self.expected}. Put quotes around a text that holds the delimiter."
+                )
+        if not self.short_lines:
+            return
+        lines = listing(self.short_lines)
+        short_rows = sum(rows for width, rows in self.counts.items() if width < self.expected)
+        if short_rows > len(self.short_lines):
+            lines += f" and {short_rows - len(self.short_lines)} more"
         log.warning(
             "%s, line %s: fewer cells than the header's %d. The missing ones are read as empty.",
             source,
-            listing(short) + f" and {more} more" * bool(more),
-            width,
+            lines,
+            self.expected,
         )

@@ -6,21 +6,27 @@ from itertools import islice
 from typing import BinaryIO
 
 from taskfit.tables.decoding import TextFile
-from taskfit.tables.stream import Numbered, Stream
-from taskfit.tables.table import Table
+from taskfit.tables.sizes import check_size
+from taskfit.tables.table import Numbered, Stream, Table
+
+_LINE_BREAKS = re.compile("[\r\n]+")
 
 
 def read(file: TextFile, limit: int | None) -> Stream:
-    """Blank lines stay, so that output row N is input line N."""
+    """Return a row for each line. Blank lines stay, so that output row N is input line N."""
 
     def numbered() -> Iterator[Numbered]:
-        return enumerate(([line.rstrip("\r\n")] for line in islice(file.lines(), limit)), start=1)
+        for number, line in enumerate(islice(file.lines(), limit), start=1):
+            yield number, [line.rstrip("\r\n")]
 
-    header = Table(file.source, ["text"], [], (), has_header=False)
-    return Stream(header, sum(1 for _ in numbered()), numbered)
+    count = 0
+    for count, _ in numbered():
+        check_size(file.source, file.data.limit, rows=count, columns=1)
+    header = Table(file.source, ["text"], rows=[], lines=(), has_header=False)
+    return Stream(header, count, numbered)
 
 
 def write(table: Stream, file: BinaryIO) -> None:
-    """A table of one column. A line break in a cell becomes a space, so that rows stay lines."""
+    """Write a table of one column. A line break becomes a space, so that rows stay lines."""
     for (cell,) in table.rows():
-        file.write(re.sub("[\r\n]+", " ", cell).encode(errors="backslashreplace") + b"\n")
+        file.write(_LINE_BREAKS.sub(" ", cell).encode(errors="backslashreplace") + b"\n")

@@ -1,106 +1,48 @@
-"""Excel workbooks, read with openpyxl and written with XlsxWriter, which can hold any character."""
+"""Reading the table in an Excel workbook. The sheet is parsed once, and its rows are kept."""
 
-import datetime
 import logging
-import math
-import re
-import shutil
-import tempfile
-import warnings
-import zipfile
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
-from typing import Any, BinaryIO
-
-import openpyxl
-import xlsxwriter
-from openpyxl.utils.escape import unescape
-from xlsxwriter.exceptions import FileCreateError
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice, takewhile
 
 from taskfit.errors import TaskfitError, first_line, listing
-from taskfit.tables.header import enough, find_header, header_of, recognised, stream_from
+from taskfit.tables.formats.workbook import Merge, Sheet, SparseRow, Workbook
+from taskfit.tables.header import (
+    TITLE_ROWS,
+    count_names,
+    header_record,
+    stream_from_grid,
+)
+from taskfit.tables.sizes import check_size
 from taskfit.tables.source import Source
-from taskfit.tables.stream import Numbered, Stream
-from taskfit.tables.table import EMPTY, Typed, check_cell_count, check_unpacked_size
+from taskfit.tables.table import EMPTY, Numbered, Stream
 from taskfit.text.names import column_key
 
 log = logging.getLogger(__name__)
 
-MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 1_048_576, 16_384, 32_767
-_DIGITS = re.compile(r"(#,##)?(0+)(?:\.(0+))?(%?)")
 _SAMPLE_ROWS = 50
 
 
-@dataclass(frozen=True)
-class _Style:
-    number_format: str
-
-
-def read(source: Source, sheet: str | None, wanted: Collection[str], limit: int | None) -> Stream:
-    with _reading(source), source.open() as data, zipfile.ZipFile(data) as archive:
-        check_unpacked_size(source.name, sum(entry.file_size for entry in archive.infolist()))
-    with _book(source, computed=False) as book:
-        title = _choose_sheet(source.name, book.worksheets, sheet, wanted).title
+def read(
+    source: Source, *, sheet: str | None, wanted: Collection[str], limit: int | None
+) -> Stream:
+    """Return the table on the sheet of that name, or else on the one sheet that has a table."""
+    with _reading(source), source.open() as file:
+        book = Workbook(source, file)
+        if sheet is None:
+            chosen = _sheet_with_a_table(source.name, book, wanted)
+        else:
+            chosen = _sheet_named(source.name, book.sheets(), sheet)
+        book.check_size(chosen)
+        rows = _fill_merged_cells(_filled_rows(book.rows(chosen), limit), book.merges(chosen))
+        columns: set[int] = set()
+        replay = source.remember(_noting_columns(source, rows, columns))
 
     def records() -> Iterator[Numbered]:
-        return enough(_records(source, title), limit)
+        return _dense_rows(replay(), sorted(columns))
 
-    header, _ = header_of(records(), wanted) or (None, [])
-    return stream_from(source.name, records, header, "row")
-
-
-def check_fits(table: Stream) -> None:
-    remedy, header = "Write CSV or Parquet instead.", table.header
-    if table.count >= MAX_ROWS or len(header.columns) > MAX_COLUMNS:
-        raise TaskfitError(
-            f"The result has {table.count:,} rows and {len(header.columns):,} columns, and an "
-            f"xlsx sheet holds {MAX_ROWS - 1:,} and {MAX_COLUMNS:,}. {remedy}"
-        )
-    for line, row in chain([(0, header.columns)], table.numbered()):
-        if any(len(cell) > MAX_CHARACTERS for cell in row):
-            raise TaskfitError(
-                f"{header.source}, {f'{header.unit} {line}' if line else 'header'}: a cell is "
-                f"longer than the {MAX_CHARACTERS:,} characters that xlsx holds. {remedy}"
-            )
-
-
-def write(table: Stream, file: BinaryIO) -> None:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        packed = Path(scratch, "book.xlsx")
-        book = xlsxwriter.Workbook(packed, {"tmpdir": scratch, "constant_memory": True})
-        sheet, formats = book.add_worksheet(), {}
-        for number, row in enumerate(chain([table.header.columns], table.rows())):
-            for column, cell in enumerate(row):
-                value, style = _stored(cell)
-                if style not in formats:
-                    formats[style] = book.add_format({"num_format": style})
-                if not isinstance(value, str):
-                    sheet.write(number, column, value, formats[style])
-                elif value.startswith("<r>") and value.endswith("</r>"):
-                    # XlsxWriter would paste such a string in as XML.
-                    sheet.write_rich_string(number, column, "<", "r", value[2:])
-                elif value:
-                    sheet.write_string(number, column, value)
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise OSError(str(error)) from error
-        with packed.open("rb") as done:
-            shutil.copyfileobj(done, file)
-
-
-def _stored(cell: str) -> tuple[Any, str]:
-    """A number or date only where the sheet will show what the input showed."""
-    if isinstance(cell, Typed):
-        if isinstance(cell.native, _Style):
-            return cell.value, cell.native.number_format
-        number = isinstance(cell.value, int | float) and abs(cell.value) < 1e15
-        if isinstance(cell.value, bool) or (number and _shown(cell.value, "General") == cell):
-            return cell.value, "General"
-    return str(cell), "General"
+    return stream_from_grid(source, records, header_record(records(), wanted), unit="row")
 
 
 @contextmanager
@@ -116,105 +58,110 @@ def _reading(source: Source) -> Iterator[None]:
         ) from error
 
 
-@contextmanager
-def _book(source: Source, *, computed: bool) -> Iterator[Any]:
-    with _reading(source), source.open() as data:
-        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions that we skip.
-            book = openpyxl.load_workbook(data, read_only=True, data_only=computed)
-        with closing(book):
-            yield book
-
-
-def _records(source: Source, title: str) -> Iterator[Numbered]:
-    """Without the empty rows at the end."""
-    results = enumerate(_computed(source, title), start=1)
-    blanks: list[int] = []
-    cells = 0
-    with _book(source, computed=False) as book:
-        for line, found in enumerate(_rows(book[title]), start=1):
-            row = [_cell(cell) for cell in found]
-            if source.held:
-                check_cell_count(source.name, cells := cells + len(row), 1)
-            if any(cell.data_type == "f" for cell in found):
-                # A formula reads as its result. One that was never calculated keeps its own text.
-                computed = next(own for number, own in results if number == line)
-                for column, cell in enumerate(computed[: len(row)]):
-                    if cell.value is not None or cell.data_type == "str":
-                        row[column] = _cell(cell)
-            if not any(row):
-                blanks.append(min(len(row), 2))  # A blank of one cell may be an empty text.
-                continue
-            yield from enumerate(([EMPTY] * width for width in blanks), start=line - len(blanks))
-            yield line, row
-            blanks = []
-
-
-def _computed(source: Source, title: str) -> Iterator[Any]:
-    with _book(source, computed=True) as book:
-        yield from _rows(book[title])
-
-
-def _choose_sheet(source: str, sheets: list[Any], name: str | None, wanted: Collection[str]) -> Any:
-    if name is not None:
-        named = [sheet for sheet in sheets if column_key(sheet.title) == column_key(name)]
-        if not named:
-            raise TaskfitError(
-                f"{source} has no sheet {name!r}. Give --sheet one of "
-                f"{listing(sheet.title for sheet in sheets)}."
-            )
-        return next((sheet for sheet in named if sheet.title == name), named[0])
-    scores = {}
-    for sheet in sheets:
-        rows = [[_cell(cell) for cell in row] for row in _rows(sheet, _SAMPLE_ROWS)]
-        if sheet.sheet_state == "visible" and (header := find_header(rows, wanted)) is not None:
-            scores[sheet] = any(recognised(rows[header], wanted))
-    likely = [sheet for sheet, known in scores.items() if known] or list(scores) or sheets[:1]
-    if len(likely) > 1:
+def _sheet_named(source: str, sheets: Sequence[Sheet], name: str) -> Sheet:
+    matches = [sheet for sheet in sheets if column_key(sheet.title) == column_key(name)]
+    if not matches:
         raise TaskfitError(
-            f"{source} has several sheets with data: {listing(sheet.title for sheet in likely)}. "
-            "Choose one with --sheet."
+            f"{source} has no sheet {name!r}. Give --sheet one of "
+            f"{listing(sheet.title for sheet in sheets)}."
         )
-    if len(scores) > 1:
-        log.warning("%s: reading the sheet %r. --sheet names another.", source, likely[0].title)
-    return likely[0]
+    return next((sheet for sheet in matches if sheet.title == name), matches[0])
 
 
-def _rows(sheet: Any, most: int | None = None) -> Iterator[Any]:
-    sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
-    rows = sheet.iter_rows(max_row=most)
-    for _ in range(MAX_ROWS + 1):
-        with warnings.catch_warnings(action="ignore"):
-            row = next(rows, None)
-        if row is None:
+def _sheet_with_a_table(source: str, book: Workbook, wanted: Collection[str]) -> Sheet:
+    sheets = book.sheets()
+    if len(sheets) == 1:
+        return sheets[0]
+    with_data = []
+    with_known_names = []
+    for sheet in sheets:
+        header = _header_of(book, sheet, wanted) if sheet.is_visible else None
+        if header is not None:
+            with_data.append(sheet)
+            if any(count_names(header[1], wanted)):
+                with_known_names.append(sheet)
+    candidates = with_known_names or with_data or sheets[:1]
+    if len(candidates) > 1:
+        raise TaskfitError(
+            f"{source} has several sheets with data: "
+            f"{listing(sheet.title for sheet in candidates)}. Choose one with --sheet."
+        )
+    if len(with_data) > 1:
+        log.warning("%s: reading the sheet %r. --sheet names another.", source, candidates[0].title)
+    return candidates[0]
+
+
+def _header_of(book: Workbook, sheet: Sheet, wanted: Collection[str]) -> Numbered | None:
+    top = islice(takewhile(lambda row: row[0] <= _SAMPLE_ROWS, book.rows(sheet)), _SAMPLE_ROWS)
+    rows = list(_filled_rows(top, limit=None))
+    columns: set[int] = set()
+    for _, cells in rows:
+        columns.update(cells)
+    return header_record(_dense_rows(rows, sorted(columns)), wanted)
+
+
+def _filled_rows(rows: Iterable[SparseRow], limit: int | None) -> Iterator[SparseRow]:
+    """Yield the cells that hold something, until `limit` rows under any header have been seen.
+
+    A row of no cells stands for one with only a blank in column A, which may be an empty text.
+    Those at the end are left out.
+    """
+    blank_rows: list[int] = []
+    count = 0
+    for number, cells in rows:
+        filled = {column: cell for column, cell in cells.items() if cell}
+        if not filled:
+            if list(cells) == [1]:
+                blank_rows.append(number)
+            continue
+        for blank_row in blank_rows:
+            yield blank_row, {}
+        blank_rows.clear()
+        yield number, filled
+        count += 1
+        if limit is not None and count >= limit + TITLE_ROWS:
             return
-        yield row
-    raise ValueError(f"more than the {MAX_ROWS:,} rows that a sheet can have")
 
 
-def _cell(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return EMPTY
-    if cell.data_type == "f":
-        return str(getattr(value, "text", value))
-    if isinstance(value, str):
-        return str(unescape(value))
-    return Typed(_shown(value, cell.number_format), value, _Style(cell.number_format))
+def _fill_merged_cells(rows: Iterable[SparseRow], merges: Iterable[Merge]) -> Iterator[SparseRow]:
+    """Repeat a merged cell's value in each of its rows that holds anything else.
+
+    It is not repeated across columns, where a title would come to look like a header.
+    """
+    starting_at = defaultdict(list)
+    for merge in merges:
+        starting_at[merge.first_row].append(merge)
+    open_merges: dict[Merge, str] = {}
+    for number, cells in rows:
+        for merge, cell in list(open_merges.items()):
+            if number > merge.last_row:
+                del open_merges[merge]
+            elif cells:
+                cells.setdefault(merge.column, cell)
+        for merge in starting_at.get(number, ()):
+            if merge.column in cells:
+                open_merges[merge] = cells[merge.column]
+        yield number, cells
 
 
-def _shown(value: Any, number_format: str) -> str:
-    """Dates in ISO form; numbers with the zeros that their format adds, and never rounded."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime.datetime):
-        return str(value.date() if value.time() == datetime.time() else value)
-    if not isinstance(value, int | float):
-        return str(value)
-    if digits := _DIGITS.fullmatch(number_format):
-        _, whole, decimals, percent = digits.groups("")
-        number = abs(value) * (100 if percent else 1)
-        width = len(whole) + len(decimals) + bool(decimals)
-        text = f"{number:0{width}.{len(decimals)}f}"
-        if math.isclose(float(text), number, rel_tol=1e-15):
-            return "-" * (value < 0) + text + percent
-    return str(int(value) if value == int(value) and abs(value) < 1e16 else value)
+def _noting_columns(
+    source: Source, rows: Iterable[SparseRow], columns: set[int]
+) -> Iterator[SparseRow]:
+    """Pass the rows on, adding the columns that they use to `columns`."""
+    for count, (number, cells) in enumerate(rows):
+        columns.update(cells)
+        check_size(source.name, source.limit, rows=count - TITLE_ROWS, columns=len(columns))
+        yield number, cells
+
+
+def _dense_rows(rows: Iterable[SparseRow], columns: Sequence[int]) -> Iterator[Numbered]:
+    """Yield a cell for each of `columns`, and one empty record for each gap between rows."""
+    previous = 0
+    for number, cells in rows:
+        if number > previous + 1:
+            yield number - 1, []
+        if cells:
+            yield number, [cells.get(column, EMPTY) for column in columns]
+        else:
+            yield number, [EMPTY]
+        previous = number
