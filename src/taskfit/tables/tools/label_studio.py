@@ -107,8 +107,13 @@ def _cell_of_control(results: Sequence[dict[str, Any]], control: str, *, has_spa
         return cell_of_json(values) if results else EMPTY
     answers = []
     for value in values:
-        answer = next((value[key] for key in _VALUE_KEYS if key in value), [])
-        for item in answer if isinstance(answer, list) else [answer]:
-            # A taxonomy gives the path to each chosen label.
-            answers.append(item[-1] if isinstance(item, list) and item else item)
+        for key in _VALUE_KEYS:
+            answers += _as_list(value.get(key))
     return cell_of_json(answers) if answers else EMPTY
+
+
+def _as_list(answer: Any) -> list[Any]:
+    if not isinstance(answer, list):
+        return [] if answer is None else [answer]
+    # A taxonomy gives the path to each chosen label.
+    return [item[-1] if isinstance(item, list) and item else item for item in answer]
