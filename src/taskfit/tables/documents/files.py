@@ -1,0 +1,193 @@
+"""The files in a folder or a zip, in the order in which a person would list them."""
+
+import os
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from taskfit import limits
+from taskfit.errors import TaskfitError, first_line
+
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError)
+
+_HIDDEN_PREFIXES = (".", "~$")
+_SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
+_ENCRYPTED_FLAG = 0x1
+
+
+@dataclass(frozen=True)
+class DocumentFile:
+    """`name` is the path inside the folder or zip, with forward slashes.
+
+    `problem` is set where the listing already showed that the entry cannot be read.
+    """
+
+    name: str
+    read: Callable[[], bytes]
+    problem: str = ""
+
+
+@contextmanager
+def open_files(path: Path) -> Iterator[list[DocumentFile]]:
+    """Yield the files of a folder and its subfolders, those of a zip, or the one file."""
+    if not path.exists():
+        raise TaskfitError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        yield sorted(_list_folder(path), key=_natural_order)
+    elif is_zip(path):
+        with _open_zip(path) as archive:
+            yield sorted(_list_zip(archive, path), key=_natural_order)
+    else:
+        yield [DocumentFile(_clean_name(path.name), partial(_read_file, path))]
+
+
+@contextmanager
+def open_named_files(path: Path, names: Collection[str]) -> Iterator[dict[str, DocumentFile]]:
+    """Yield, by name, those of the named files that a folder or a zip holds."""
+    if not path.is_dir():
+        wanted = set(names)
+        with open_files(path) as listed:
+            yield {file.name: file for file in listed if file.name in wanted}
+        return
+    files = {}
+    for name in names:
+        # A file that came from a Mac may spell its accents as separate characters.
+        for spelling in (unicodedata.normalize("NFD", name), name):
+            if os.path.isfile(path / spelling):  # noqa: PTH113, as Path raises on a long name.
+                files[name] = DocumentFile(name, partial(_read_file, path / spelling))
+    yield files
+
+
+def is_zip(path: Path) -> bool:
+    """Return whether a path is named like a zip."""
+    return path.suffix.lower() == ".zip"
+
+
+def is_hidden(name: str) -> bool:
+    """Return whether a file or folder is hidden, the system's own, or an editor's lock."""
+    if name in (".", ".."):
+        return False
+    return name.startswith(_HIDDEN_PREFIXES) or name.lower() in _SYSTEM_FILES
+
+
+def _read_file(path: Path) -> bytes:
+    """Return a file's bytes, unless there are too many."""
+    try:
+        _check_size(path.stat().st_size)
+        if not path.is_file():  # Reading a pipe would wait for ever.
+            raise TaskfitError("This is not an ordinary file. Give a copy of its content.")
+        return path.read_bytes()
+    except OSError as error:
+        raise TaskfitError(f"The file cannot be read ({first_line(error)}).") from None
+
+
+def check_member(member: zipfile.ZipInfo) -> None:
+    """Refuse a file in a zip that is encrypted, or that cannot be unpacked a little at a time."""
+    if member.flag_bits & _ENCRYPTED_FLAG:
+        raise TaskfitError("The file is encrypted in its zip. Unpack it first.")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise TaskfitError("The file is packed by an unusual method. Unpack it first.")
+
+
+def _list_folder(folder: Path) -> list[DocumentFile]:
+    files = []
+
+    def add(path: Path, problem: str = "") -> None:
+        name = _clean_name(path.relative_to(folder).as_posix())
+        files.append(DocumentFile(name, partial(_read_file, path), problem))
+        _check_count(len(files), folder)
+
+    def add_unopened(error: OSError) -> None:
+        if Path(error.filename) == folder:
+            raise TaskfitError(
+                f"Cannot read {folder} ({first_line(error)}). Check its permissions."
+            )
+        add(Path(error.filename), f"The folder cannot be read ({first_line(error)}).")
+
+    for parent, subfolders, file_names in os.walk(folder, onerror=add_unopened):
+        subfolders[:] = [name for name in subfolders if not is_hidden(name)]
+        for name in subfolders:
+            if Path(parent, name).is_symlink():  # Following links could go round in a loop.
+                add(Path(parent, name), "This is a link to a folder. Give the folder's own path.")
+        for name in file_names:
+            if not is_hidden(name):
+                add(Path(parent, name))
+    return files
+
+
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(path)
+    except ZIP_ERRORS as error:
+        raise TaskfitError(
+            f"{path} cannot be opened as a zip ({first_line(error)}). Copy it again, or unpack it "
+            "and give the folder."
+        ) from None
+
+
+def _list_zip(archive: zipfile.ZipFile, path: Path) -> list[DocumentFile]:
+    files = []
+    size = 0
+    for member in archive.infolist():
+        name = _clean_name(member.filename.replace("\\", "/"))
+        if name.endswith("/") or any(map(is_hidden, name.split("/"))):
+            continue
+        files.append(DocumentFile(name, partial(_read_member, archive, member)))
+        _check_count(len(files), path)
+        if member.file_size <= limits.DOCUMENT_BYTES:  # A larger one is never unpacked.
+            size += member.file_size
+    if size > limits.ARCHIVE_BYTES:
+        raise TaskfitError(
+            f"{path} unpacks to more than the limit of {limits.ARCHIVE_BYTES // 10**6:,} MB. "
+            "Unpack it and give the folder."
+        )
+    return files
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    check_member(member)
+    _check_size(member.file_size)
+    try:
+        with archive.open(member) as file:
+            # Asking for a size keeps zipfile from unpacking more than the zip states.
+            return file.read(member.file_size + 1)
+    except ZIP_ERRORS:
+        raise TaskfitError("The file is damaged in its zip. Pack it again.") from None
+
+
+def _check_size(size: int) -> None:
+    if size > limits.DOCUMENT_BYTES:
+        raise TaskfitError(
+            f"The file is larger than the limit of {limits.DOCUMENT_BYTES // 10**6} MB. Split it."
+        )
+
+
+def _check_count(count: int, path: Path) -> None:
+    if count > limits.DOCUMENT_FILES:
+        raise TaskfitError(
+            f"{path} holds more files than the limit of {limits.DOCUMENT_FILES:,}. Give a part of "
+            "it at a time."
+        )
+
+
+def _clean_name(name: str) -> str:
+    """Return a name that can be written as UTF-8, with its accents as a keyboard types them."""
+    return unicodedata.normalize("NFC", name.encode("utf-8", "backslashreplace").decode())
+
+
+def _natural_order(file: DocumentFile) -> tuple[list[tuple[int, str]], str]:
+    """Return a key that ignores case and puts 2.pdf before 10.pdf."""
+    key = []
+    for piece in re.split("([0-9]+)", file.name.casefold()):
+        if piece.isdecimal():
+            digits = piece.lstrip("0")
+            key.append((len(digits), digits))
+        else:
+            key.append((0, piece))
+    return key, file.name

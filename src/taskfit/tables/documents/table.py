@@ -1,0 +1,100 @@
+"""A folder, a zip or one document as a table with a row for each document."""
+
+import json
+import logging
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from taskfit.errors import TaskfitError, brief, first_line
+from taskfit.tables.documents.files import DocumentFile, is_zip, open_files
+from taskfit.tables.documents.readers import is_document_name, read_document
+from taskfit.tables.table import Numbered, Stream, Table
+
+log = logging.getLogger(__name__)
+
+COLUMNS = ("file", "text", "problem")
+TEXT_COLUMN = COLUMNS.index("text")
+
+# These hold a text on each line, unless the user says that the file is one document.
+_LINE_SUFFIXES = (".txt", ".md")
+
+
+def holds_documents(path: Path) -> bool:
+    """Return whether an input is documents rather than a table."""
+    if path.is_dir() or is_zip(path):
+        return True
+    return is_document_name(path.name) and path.suffix.lower() not in _LINE_SUFFIXES
+
+
+@contextmanager
+def open_documents(
+    path: Path,
+    *,
+    encoding: str | None = None,
+    limit: int | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Iterator[Stream]:
+    """Yield the rows `file`, `text`, `problem` of all the documents, or of the first `limit`.
+
+    Each document is read once, here; `on_progress` is told how many are done, and of how many.
+    The texts wait in a temporary file, which the system removes even if the process is killed.
+    """
+    with tempfile.TemporaryFile() as spool:
+        with open_files(path) as files:
+            if not any(is_document_name(file.name) for file in files):
+                raise TaskfitError(
+                    f"{path} holds no PDF, docx, eml, html or txt file. Give documents of those "
+                    "kinds or, for a table of texts, the path of the table itself."
+                )
+            files = files[:limit]
+            _spool_rows(files, spool, encoding=encoding, on_progress=on_progress)
+        header = Table(str(path), list(COLUMNS), [], (), unit="document")
+        yield Stream(header, len(files), partial(_read_rows, spool, len(files)))
+
+
+def _spool_rows(
+    files: Sequence[DocumentFile],
+    spool: IO[bytes],
+    *,
+    encoding: str | None,
+    on_progress: Callable[[int, int], None] | None,
+) -> None:
+    """Write each file's row as a line of JSON, and warn once of those with a problem."""
+    problem_count = 0
+    first_problem = ""
+    for done, file in enumerate(files, start=1):
+        content = read_document(file, encoding)
+        try:
+            spool.write(json.dumps([file.name, content.text, content.problem]).encode() + b"\n")
+            spool.flush()
+        except OSError as error:
+            raise TaskfitError(
+                f"The documents' texts cannot be kept in {tempfile.gettempdir()} "
+                f"({first_line(error)}). Free some space, or set TMPDIR to another folder."
+            ) from None
+        if content.problem:
+            problem_count += 1
+            first_problem = first_problem or f"{brief(file.name)}: {content.problem}"
+        if on_progress is not None:
+            on_progress(done, len(files))
+    if problem_count:
+        log.warning(
+            "Documents not read, or not in full: %d of %d; the column 'problem' says why. %s",
+            problem_count,
+            len(files),
+            first_problem,
+        )
+
+
+def _read_rows(spool: IO[bytes], count: int) -> Iterator[Numbered]:
+    # Each pass keeps its own position, as a caller may run several at once.
+    position = 0
+    for number in range(1, count + 1):
+        spool.seek(position)
+        line = spool.readline()
+        position += len(line)
+        yield number, json.loads(line)

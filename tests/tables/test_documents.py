@@ -1,0 +1,314 @@
+import io
+import os
+import tempfile
+import zipfile
+from email.message import EmailMessage
+
+import docx
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+
+from taskfit import limits
+from taskfit.errors import TaskfitError
+from taskfit.tables.documents.examples import add_document_texts
+from taskfit.tables.documents.table import holds_documents, open_documents
+from taskfit.tables.io import read_table
+
+PICTURE = "q 99 0 0 99 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"
+PASSWORD = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O ({'o' * 32}) /U ({'u' * 32}) >>"
+
+
+def lines(*texts):
+    return "BT /F 12 Tf 20 TL 50 700 Td " + " ".join(f"({text}) '" for text in texts) + " ET"
+
+
+def make_pdf(*pages, trailer="", field=""):
+    """PDFium rebuilds the table of offsets that this leaves out."""
+    kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
+    form = "/AcroForm << /Fields [3 0 R] >>" if field else ""
+    objects = [
+        f"<< /Type /Catalog /Pages 2 0 R {form} >>",
+        f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
+        f"<< /Type /Annot /Subtype /Widget /FT /Tx /Rect [9 9 99 29] {field} >>",
+    ]
+    for page in pages:
+        objects.append(
+            f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents {len(objects) + 2} 0 R"
+            " /Resources << /Font << /F << /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
+            f" /Annots [{'3 0 R' if field else ''}] >>"
+        )
+        objects.append(f"<< /Length {len(page)} >>\nstream\n{page}\nendstream")
+    body = "".join(f"{number} 0 obj\n{text}\nendobj\n" for number, text in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer\n<< /Root 1 0 R {trailer} >>\n%%EOF".encode()
+
+
+def make_zip(files, method=zipfile.ZIP_DEFLATED):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", method) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+def save_word(document):
+    saved = io.BytesIO()
+    document.save(saved)
+    return saved.getvalue()
+
+
+def write(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder
+
+
+def read_rows(path, **options):
+    with open_documents(path, **options) as stream:
+        return list(stream.rows())
+
+
+def read_one(tmp_path, name, data):
+    """Return the text and the problem of a single file."""
+    [row] = read_rows(write(tmp_path, {name: data}) / name)
+    assert row[0] == name
+    return row[1:]
+
+
+def test_a_pdf_keeps_its_lines_and_pages(tmp_path):
+    pdf = make_pdf(lines("Invoice 7", "Total 12.50"), "", lines("Thanks"))
+    assert read_one(tmp_path, "a.PDF", pdf) == ["Invoice 7\nTotal 12.50\n\nThanks", ""]
+
+
+def test_a_hyphen_at_the_end_of_a_line_stays(tmp_path):
+    text, _ = read_one(tmp_path, "a.pdf", make_pdf(lines("Anna Smith-", "Jones")))
+    assert text.replace("\n", "") == "Anna Smith-Jones"
+
+
+def test_a_filled_in_pdf_form_gives_its_values(tmp_path):
+    pdf = make_pdf(lines("Claim"), field="/T (f1) /TU (Surname) /V (Okafor)")
+    assert read_one(tmp_path, "a.pdf", pdf) == ["Claim\nSurname: Okafor", ""]
+
+
+def test_a_scanned_page_among_others_is_named(tmp_path):
+    text, problem = read_one(tmp_path, "a.pdf", make_pdf(lines("Cover"), PICTURE))
+    assert text == "Cover"
+    assert "were not read: 2." in problem
+
+
+def test_a_word_file_is_read_in_order(tmp_path):
+    document = docx.Document()
+    document.sections[0].header.paragraphs[0].text = "Head"
+    document.sections[0].footer.paragraphs[0].text = "Foot"
+    document.add_paragraph("One\ntwo").paragraph_format.tab_stops.add_tab_stop(999)
+    table = document.add_table(rows=2, cols=2)
+    table.cell(0, 0).merge(table.cell(0, 1)).text = "Merged"
+    table.cell(1, 0).text = "Total"
+    table.cell(1, 1).text = "12"
+    paragraph = document.add_paragraph("Pay ")._element
+    for xml in (
+        "<w:del {}><w:r><w:delText>never</w:delText></w:r></w:del>",
+        "<w:ins {}><w:r><w:t>to</w:t></w:r></w:ins>",
+        "<w:sdt {}><w:sdtContent><w:r><w:t>day</w:t></w:r></w:sdtContent></w:sdt>",
+    ):
+        paragraph.append(parse_xml(xml.format(nsdecls("w"))))
+    text, _ = read_one(tmp_path, "a.docx", save_word(document))
+    assert text == "Head\n\nOne\ntwo\nMerged\nTotal\t12\nPay today\n\nFoot"
+
+
+def test_html_gives_what_a_browser_shows(tmp_path):
+    page = """<title>Tab</title><style>p {}</style><script>let a = "<p>"</script><!-- note -->
+    <h1>Caf&eacute;</h1><p>In<b>voice</b>
+       <i>7</i><br>Paid</p>
+    <table><tr> <td><p>Total</p></td> <td><p>12</p></td></tr><tr><td>Tax<td>2</table>
+    <pre>a  b\nc</pre>"""
+    expected = "Café\nInvoice 7\nPaid\nTotal\t12\nTax\t2\na  b\nc"
+    assert read_one(tmp_path, "a.html", page.encode()) == [expected, ""]
+
+
+def test_an_email_gives_headers_body_and_attachments(tmp_path):
+    message = EmailMessage()
+    message["From"] = "ann@example.com"
+    message["Subject"] = "Café bill"
+    message.set_content("Voilà", charset="latin-1", cte="quoted-printable")
+    message.add_alternative("<p>The same again</p>", subtype="html")
+    for name, data in {"bill.pdf": make_pdf(lines("Total 5")), "a.xls": b"x"}.items():
+        message.add_attachment(data, maintype="application", subtype="octet-stream", filename=name)
+    text, problem = read_one(tmp_path, "a.eml", message.as_bytes())
+    assert text == "From: ann@example.com\nSubject: Café bill\n\nVoilà\n\nTotal 5"
+    assert problem.startswith("Attachment a.xls: This kind of file is not read")
+
+
+def test_an_email_in_html_without_a_charset(tmp_path):
+    data = "Subject: Hi\r\nContent-Type: text/html\r\n\r\n<p>£5</p><p>due</p>".encode()
+    assert read_one(tmp_path, "a.eml", data) == ["Subject: Hi\n\n£5\ndue", ""]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_text_file_is_one_row(tmp_path, encoding):
+    data = "Ofﬁce café\r\n\r\n\r\nTotal\xa0£5 \r\n".encode(encoding)
+    assert read_one(tmp_path, "a.txt", data) == ["Office café\n\nTotal £5", ""]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "problem"),
+    [
+        ("a.pdf", make_pdf(PICTURE), "run OCR"),
+        ("a.pdf", make_pdf(lines("Secret"), trailer=PASSWORD), "encrypted"),
+        ("a.pdf", b"%PDF-1.4 cut", "damaged"),
+        ("a.pdf", b"", "empty"),
+        ("a.docx", b"\xd0\xcf\x11\xe0", "password"),
+        ("a.docx", b"words", "damaged"),
+        ("a.docx", make_zip({"a.xml": "<a/>"}), "damaged"),
+        ("a.docx", make_zip({"[Content_Types].xml": "<a"}), "damaged"),
+        ("a.html", b"<p> </p>", "no text"),
+        ("a.jpg", b"picture", "not read"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_gets_a_row_and_the_rest_go_on(tmp_path, caplog, name, data, problem):
+    bad, good = read_rows(write(tmp_path, {name: data, "b.txt": b"Fine"}))
+    assert bad[:2] == [name, ""]
+    assert problem in bad[2]
+    assert good == ["b.txt", "Fine", ""]
+    assert "1 of 2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("limit", "name", "data"),
+    [
+        ("DOCUMENT_BYTES", "a.txt", b"long"),
+        ("DOCUMENT_BYTES", "a.zip", make_zip({"a.txt": "long"})),
+        ("DOCUMENT_CHARACTERS", "a.txt", b"long"),
+        ("DOCUMENT_CHARACTERS", "a.pdf", make_pdf(lines("long"))),
+        ("DOCUMENT_PAGES", "a.pdf", make_pdf(lines("a"), lines("b"))),
+        ("DOCUMENT_MARKUP_BYTES", "a.html", b"long"),
+        ("DOCUMENT_MARKUP_BYTES", "a.docx", make_zip({"a.xml": "<a/>"})),
+        ("UNPACKED_BYTES", "a.docx", make_zip({"a.png": "long"})),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_past_a_limit_gets_a_row(tmp_path, monkeypatch, limit, name, data):
+    monkeypatch.setattr(limits, limit, 1)
+    [(_, text, problem)] = read_rows(write(tmp_path, {name: data}) / name)
+    assert text == ""
+    assert "the limit" in problem
+
+
+@pytest.mark.parametrize(
+    ("limit", "name"),
+    [("DOCUMENT_FILES", "in"), ("DOCUMENT_FILES", "in.zip"), ("ARCHIVE_BYTES", "in.zip")],
+)
+def test_a_collection_past_a_limit_is_refused(tmp_path, monkeypatch, limit, name):
+    files = {"a.txt": b"a", "b.txt": b"b"}
+    write(tmp_path / "in", files)
+    write(tmp_path, {"in.zip": make_zip(files)})
+    monkeypatch.setattr(limits, limit, 1)
+    with pytest.raises(TaskfitError, match="the limit"):
+        read_rows(tmp_path / name)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_natural_order_without_hidden_files(tmp_path, packed):
+    names = ["2.txt", "10.txt", "a9.txt", "A10.txt", "b/1.txt", "é.txt"]
+    hidden = [".DS_Store", "~$a.docx", ".git/a.txt", "__MACOSX/a.txt", "b/Thumbs.db"]
+    files = {name: name.encode() for name in hidden + names[::-1]}
+    path = (
+        write(tmp_path, {"a.zip": make_zip(files)}) / "a.zip" if packed else write(tmp_path, files)
+    )
+    assert read_rows(path) == [[name, name, ""] for name in names]
+    assert len(read_rows(path, limit=2)) == 2
+
+
+def test_a_damaged_member_of_a_zip_gets_a_row(tmp_path):
+    packed = make_zip({"a.txt": "first", "b.txt": "second"}, zipfile.ZIP_STORED)
+    bad, good = read_rows(write(tmp_path, {"a.zip": packed.replace(b"first", b"worst")}) / "a.zip")
+    assert "damaged in its zip" in bad[2]
+    assert good[1] == "second"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Needs pipes and links.")
+def test_pipes_and_links_get_rows(tmp_path):
+    os.mkfifo(tmp_path / "a.txt")
+    (tmp_path / "b.txt").symlink_to("missing")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    pipe, dangling, loop = read_rows(tmp_path)
+    assert "not an ordinary file" in pipe[2]
+    assert "cannot be read" in dangling[2]
+    assert "is a link" in loop[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("missing", "does not exist"), ("in", "holds no PDF"), ("a.zip", "opened as a zip")],
+)
+def test_an_input_without_documents_is_refused(tmp_path, name, message):
+    write(tmp_path, {"in/a.csv": b"text", "a.zip": b"cut"})
+    with pytest.raises(TaskfitError, match=message):
+        read_rows(tmp_path / name)
+
+
+def test_texts_are_read_once_and_leave_no_copy(tmp_path, monkeypatch):
+    folder = write(tmp_path / "in", {"a.txt": b"A", "b.txt": b"B"})
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with open_documents(folder) as stream:
+        (folder / "a.txt").unlink()
+        for one, other in zip(stream.rows(), stream.rows(), strict=True):
+            assert one == other
+        assert [row[1] for row in stream.rows()] == ["A", "B"]
+    assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_which_inputs_are_documents(tmp_path):
+    for name in ("", "a.ZIP", "a.pdf", "a.docx", "a.eml", "a.htm"):
+        assert holds_documents(tmp_path / name)
+    for name in ("a.txt", "a.csv", "a.xlsx", "-"):
+        assert not holds_documents(tmp_path / name)
+
+
+@pytest.fixture
+def read_sheet(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def read(text, **options):
+        path = write(tmp_path, {"sheet.csv": text.encode()}) / "sheet.csv"
+        return add_document_texts(read_table(path), path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.txt": b"A", "x/b.txt": b"B"},
+        {"in/a.txt": b"A", "in/x/b.txt": b"B", "other/a.txt": b"wrong"},
+        {"in.zip": make_zip({"a.txt": "A", "x/b.txt": "B"})},
+    ],
+)
+def test_a_sheet_finds_the_documents_that_it_names(tmp_path, read_sheet, files):
+    write(tmp_path, files)
+    table = read_sheet("file,problem,description\na.txt,,1\nx\\b.txt,,2\nc.jpg,not read,\n")
+    assert table.columns[-1] == "text"
+    assert [row[-1] for row in table.rows] == ["A", "B", ""]
+
+
+def test_documents_in_two_places_must_be_chosen(tmp_path, read_sheet):
+    write(tmp_path, {"may/a.txt": b"May", "june/a.txt": b"June"})
+    with pytest.raises(TaskfitError, match="several places: 'june', 'may'"):
+        read_sheet("file,label\na.txt,x\n")
+    table = read_sheet("file,label\na.txt,x\n", folder=tmp_path / "may")
+    assert table.rows == [["a.txt", "x", "May"]]
+
+
+def test_missing_documents_are_named(tmp_path, read_sheet):
+    with pytest.raises(TaskfitError, match="not near it"):
+        read_sheet("file,label\na.txt,x\n")
+    write(tmp_path, {"a.txt": b"A"})
+    with pytest.raises(TaskfitError, match=r"lacks 'b\.txt'"):
+        read_sheet("file,label\na.txt,x\nb.txt,y\n")
+
+
+@pytest.mark.parametrize("column", ["text", "sentence"])
+def test_a_sheet_with_its_own_texts_stays_as_it_is(read_sheet, column):
+    assert read_sheet(f"file,{column}\na.txt,Hello\n").rows == [["a.txt", "Hello"]]
