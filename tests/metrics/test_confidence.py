@@ -1,6 +1,5 @@
 import pytest
 
-from taskfit.metrics.classification import score_sets
 from taskfit.metrics.confidence import Confidences
 
 SURE = [0.95] * 20 + [0.65] * 10 + [0.35] * 10
@@ -28,9 +27,3 @@ def test_a_printed_cutoff_keeps_its_own_row():
     curve = Confidences([0.123456, 0.654321, 0.999999], [False, True, True]).curve(3)
     assert [c.cutoff for c in curve] == [0.1234, 0.6543, 0.9999]
     assert [c.coverage for c in curve] == pytest.approx([1, 2 / 3, 1 / 3])
-
-
-def test_sets_of_labels():
-    scores = score_sets([["a", "b"], ["a"], []], [["b", "a"], ["b"], []])
-    assert scores.accuracy == 2 / 3
-    assert [(s.precision, s.recall, s.rows) for s in scores.labels] == [(1, 0.5, 2), (0.5, 1, 1)]

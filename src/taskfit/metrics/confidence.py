@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from taskfit.metrics.classification import wilson
+from taskfit.metrics.intervals import wilson
 
 BINS = 10
 _FEWEST_KEPT = 10
