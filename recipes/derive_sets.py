@@ -16,7 +16,7 @@ from pathlib import Path
 from taskfit.tables.io import write_table
 from taskfit.tables.table import Table
 from taskfit.training.amal.datasets import read_index, read_set
-from taskfit.training.hypter.datasets import read_subtasks, split_file
+from taskfit.training.hypter.datasets import find_split_file, read_subtasks
 
 TEXTS = ("clinc150", "acid", "mtop_intent", "goemotions", "reddit_titles")
 MOST = 600
@@ -77,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
     texts = [t for name in TEXTS for own in read_set(options.data / name).values() for t in own]
     random.Random(0).shuffle(texts)
     sets = {f"rule_{name}": by_rule(texts, patterns) for name, patterns in RULES.items()}
-    for task in read_subtasks(split_file(options.superni, "train")).subtasks:
+    for task in read_subtasks(find_split_file(options.superni, "train")).subtasks:
         if name := SUBTASKS.get(task.name.split("_")[0]):
             sets[f"superni_{name}"] = [[row.input, row.outputs[0]] for row in task.examples]
     options.output.mkdir(parents=True)

@@ -7,10 +7,9 @@ from torch.testing import assert_close
 
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Evidence
-from taskfit.generators.from_examples import ExampleGenerator
-from taskfit.generators.gates import GateNetwork
+from taskfit.generators.from_examples import ExampleGenerator, GateNetwork
 from taskfit.generators.settings import GeneratorSettings
-from taskfit.training.amal.learners import GeneratorLearner
+from taskfit.training.amal.learners import ClosedFormLearner
 from taskfit.training.amal.recipe import Optimisation
 
 
@@ -68,7 +67,7 @@ def test_the_outer_gradient_reaches_every_parameter(encoder, reads):
     for value in generator.parameters():
         value.data += 0.05 * torch.randn_like(value)
     texts, _ = tiny.sentences(2)
-    learner = GeneratorLearner(generator, TrunkCache(encoder, 3, 32, 10), Optimisation())
+    learner = ClosedFormLearner(generator, TrunkCache(encoder, 3, 32, 10), Optimisation())
     logits = learner(Evidence(list(tiny.TOPICS), texts[::2], [0, 1, 2]), texts[1::2]).logits
     torch.nn.functional.cross_entropy(logits, torch.arange(3)).backward()
     assert [name for name, value in generator.named_parameters() if not value.grad.any()] == []

@@ -22,25 +22,45 @@ def assert_proportional(first, second):
     assert_close(first / first.norm(), second / second.norm())
 
 
+def compute_directions(x, members, names):
+    """M m / sqrt(m^T M m) and M, for the untrained k = 2 and lambda = 2."""
+    sums = members.T @ x + 2 * names
+    metric = np.linalg.inv(np.eye(x.shape[1]) + x.T @ x / 2)
+    return np.stack([metric @ m / np.sqrt(m @ metric @ m) for m in sums]), metric
+
+
+def compute_scale(x, members, names):
+    """The untrained s, over the root mean square length of a left-out example under M."""
+    classes = members.shape[1]
+    learned = 12 * classes**0.15 * (1 + len(x) / classes) ** 0.1
+    squared_lengths = []
+    for n in range(len(x)):
+        _, metric = compute_directions(np.delete(x, n, 0), np.delete(members, n, 0), names)
+        squared_lengths.append(x[n] @ metric @ x[n])
+    return learned / np.sqrt(np.mean(squared_lengths))
+
+
 @pytest.mark.parametrize("features", [4, 30], ids=["more examples", "more features"])
 def test_the_weights_follow_the_formula(features):
     task = random_task([0, 0, 1, 1, 1, 0], features=features)
-    x = task.examples.numpy()
-    sums = np.eye(3)[task.targets].T @ x + 2 * task.names.numpy()
-    metric = np.linalg.inv(np.eye(features) + x.T @ x / 2)
-    expected = np.stack([metric @ m / np.sqrt(m @ metric @ m) for m in sums])
-    assert_proportional(Head().double()(task), torch.tensor(expected))
+    arrays = task.examples.numpy(), np.eye(3)[task.targets], task.names.numpy()
+    expected = compute_scale(*arrays) * compute_directions(*arrays)[0]
+    assert_close(Head().double()(task), torch.tensor(expected), rtol=1e-5, atol=1e-5)
 
 
-def test_leave_one_out_equals_fitting_without_each_example():
-    head, task = Head().double(), random_task([0, 0, 1, 1, 1, 2])
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_leave_one_out_equals_fitting_without_each_example(multi_label):
+    task = random_task([0, 0, 1, 1, 1, 2])
+    x, members, names = task.examples.numpy(), np.eye(3)[task.targets], task.names.numpy()
+    if multi_label:
+        members[[1, 3, 5], [1, 2, 0]] = 1
+        task = replace(task, members=torch.tensor(members))
     expected = []
-    for left_out in range(6):
-        rest = torch.arange(6) != left_out
-        others = replace(task, examples=task.examples[rest], targets=task.targets[rest])
-        scale = head._scale(others, head._solve(others)[1])
-        expected.append(head(others) @ task.examples[left_out] / scale)
-    assert_proportional(head.leave_one_out(task)[0], torch.stack(expected))
+    for n in range(len(x)):
+        directions, _ = compute_directions(np.delete(x, n, 0), np.delete(members, n, 0), names)
+        expected.append(compute_scale(x, members, names) * directions @ x[n])
+    logits, _ = Head().double().leave_one_out(task)
+    assert_close(logits, torch.tensor(np.stack(expected)), rtol=1e-5, atol=1e-5)
 
 
 def test_the_only_evidence_for_a_class_is_not_left_out():
@@ -61,20 +81,6 @@ def test_sharpening_follows_how_well_the_examples_predict_each_other():
     head = Head().double()
     assert head.sharpening(noise) < 0.6
     assert head.sharpening(clear) > 0.9
-
-
-def test_leave_one_out_with_several_labels_a_text():
-    members = torch.tensor([[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 1, 1], [1, 1, 1]]).double()
-    head, task = Head().double(), replace(random_task([0, 0, 1, 2, 2]), members=members)
-    expected = []
-    for left_out in range(5):
-        rest = torch.arange(5) != left_out
-        others = Embedded(
-            task.examples[rest], task.targets[rest], task.names, task.named, members[rest]
-        )
-        scale = head._scale(others, head._solve(others)[1])
-        expected.append(head(others) @ task.examples[left_out] / scale)
-    assert_proportional(head.leave_one_out(task)[0], torch.stack(expected))
 
 
 def test_with_many_classes_the_fitted_head_follows_its_formula():

@@ -16,11 +16,11 @@ HYPTER = toy_amal.RECIPE.with_name("hypter-zest.toml")
 LAUNCHED = """
 import json, sys
 from taskfit.cli.app import app
-from taskfit.training.team import Team
-Team.disband, disband = lambda self: None, Team.disband
+from taskfit.training.distributed import Processes
+Processes.disband, disband = lambda self: None, Processes.disband
 for command in json.loads(sys.argv[1]):
     app(command, standalone_mode=False)
-disband(Team("cpu"))
+disband(Processes("cpu"))
 """
 
 

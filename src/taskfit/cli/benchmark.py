@@ -11,9 +11,13 @@ from typer import Argument, Context, Option
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import atomic_file, check_output_file
-from taskfit.training.hypter.datasets import read_view
 
-_FOR_EPISODES = (
+Report = tuple[dict[str, Any], list[dict[str, Any]]]
+"""The summary, and a row for each episode or sub-task."""
+
+_EPISODES = "Episodes, for a generator that classifies"
+_SUBTASKS = "Sub-tasks, for a hypernetwork"
+_EPISODE_OPTIONS = (
     "splits",
     "ways",
     "shots",
@@ -24,7 +28,7 @@ _FOR_EPISODES = (
     "max_length",
     "precision",
 )
-_FOR_SUBTASKS = ("examples", "predictions")
+_SUBTASK_OPTIONS = ("examples", "predictions")
 
 
 class Control(StrEnum):
@@ -40,28 +44,47 @@ def benchmark(
         Path, Option(metavar="DIR", help="One set: its folder, or a file of Bao et al.")
     ],
     split: Annotated[str, Option(metavar="NAME", help="The split to score.")] = "test",
-    splits: Annotated[str, Option(metavar="FILE", help="The set's class splits.")] = "splits.json",
-    ways: Annotated[int, Option(min=2, metavar="N", help="Classes an episode.")] = 5,
-    shots: Annotated[int, Option(min=0, metavar="K", help="Examples a class.")] = 5,
-    queries: Annotated[int, Option(min=1, metavar="N", help="Queries a class.")] = 15,
-    episodes: Annotated[int, Option(min=1, metavar="N", help="Episodes to score.")] = 100,
+    splits: Annotated[
+        str, Option(metavar="FILE", help="The set's class splits.", rich_help_panel=_EPISODES)
+    ] = "splits.json",
+    ways: Annotated[
+        int, Option(min=2, metavar="N", help="Classes an episode.", rich_help_panel=_EPISODES)
+    ] = 5,
+    shots: Annotated[
+        int, Option(min=0, metavar="K", help="Examples a class.", rich_help_panel=_EPISODES)
+    ] = 5,
+    queries: Annotated[
+        int, Option(min=1, metavar="N", help="Queries a class.", rich_help_panel=_EPISODES)
+    ] = 15,
+    episodes: Annotated[
+        int, Option(min=1, metavar="N", help="Episodes to score.", rich_help_panel=_EPISODES)
+    ] = 100,
     label_names: Annotated[
-        bool, Option("--label-names", help="Show the classes' names too.")
+        bool,
+        Option("--label-names", help="Show the classes' names too.", rich_help_panel=_EPISODES),
     ] = False,
     steps: Annotated[
-        int | None, Option(min=0, metavar="N", help="Refinement or inner steps in an episode.")
+        int | None,
+        Option(min=0, metavar="N", help="Refinement or inner steps.", rich_help_panel=_EPISODES),
     ] = None,
     max_length: Annotated[
-        int | None, Option(min=1, metavar="N", help="Tokens read of an episode's text.")
+        int | None,
+        Option(min=1, metavar="N", help="Tokens read of a text.", rich_help_panel=_EPISODES),
     ] = None,
     control: Annotated[
         Control | None, Option(help="No adapter, its shared part, or another sub-task's.")
     ] = None,
     examples: Annotated[
-        int | None, Option(min=1, metavar="N", help="Only the first N of each sub-task.")
+        int | None,
+        Option(min=1, metavar="N", help="Only the first N of each.", rich_help_panel=_SUBTASKS),
     ] = None,
     predictions: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the answers, in ZEST's or KILT's format.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Write the answers, in ZEST's or KILT's format.",
+            rich_help_panel=_SUBTASKS,
+        ),
     ] = None,
     scores: Annotated[
         Path | None, Option(metavar="FILE", help="Write each episode's or sub-task's score.")
@@ -75,27 +98,35 @@ def benchmark(
     """Score a generator on episodes of unseen classes, or on unseen sub-tasks, as the papers do."""
     if not data.exists():
         raise TaskfitError(f"There is no {data}. Give --data one set's folder or file.")
-    for output in filter(None, (predictions, scores)):
-        check_output_file(output, data.iterdir() if data.is_dir() else [data])
+    for output in (predictions, scores):
+        if output is not None:
+            check_output_file(output, data.iterdir() if data.is_dir() else [data])
 
     from taskfit.backbones.hooks import is_mixed, mixed_precision
-    from taskfit.generators.loading import find_generator
-    from taskfit.generators.schema import GENERATORS, HypernetworkRecord
-    from taskfit.training.amal import benchmark as protocol
+    from taskfit.generators.loading import generator_kind, read_generator
+    from taskfit.generators.schema import GeneratorRecord
+    from taskfit.training.amal import benchmark as amal
 
     options.limit_threads(threads)
     mixed = is_mixed(precision or "fp32")
-    record = GENERATORS.describe(find_generator(generator))
-    if isinstance(record, HypernetworkRecord):
-        _refuse(context, _FOR_EPISODES, "episodes, and this generator answers sub-tasks")
-        summary, each = _subtasks(
-            generator, data, split, control, examples, predictions, seed, device
+    kind = generator_kind(generator)
+    if kind == "hypter":
+        _refuse_options(context, _EPISODE_OPTIONS, "episodes, and this generator answers sub-tasks")
+        summary, rows = _benchmark_subtasks(
+            generator,
+            data,
+            split=split,
+            control=control,
+            examples=examples,
+            predictions=predictions,
+            seed=seed,
+            device=device,
         )
-    else:
-        _refuse(context, _FOR_SUBTASKS, "sub-tasks, and this generator classifies")
+    elif kind == "amal":
+        _refuse_options(context, _SUBTASK_OPTIONS, "sub-tasks, and this generator classifies")
         if control is Control.shuffled:
             raise TaskfitError("The shuffled control is for sub-tasks. Use frozen or shared.")
-        tasks = protocol.episodes(
+        tasks = amal.episodes(
             data,
             ways=ways,
             shots=shots,
@@ -106,73 +137,79 @@ def benchmark(
             label_names=label_names,
             seed=seed,
         )
-        protocol.check_suits(record, tasks)
-        chosen: Any = control and control.value
-        learner = protocol.open_learner(
+        _, record, _ = read_generator(generator, GeneratorRecord)
+        amal.check_episodes(record, tasks)
+        learner = amal.open_learner(
             generator,
             record,
-            control=chosen,
+            control=None if control is None else control.value,
             steps=steps,
             max_length=max_length,
             device=device,
             seed=seed,
         )
-        with mixed_precision(mixed), console.progress("Episodes", episodes) as advance:
-            found = protocol.benchmark(learner, tasks, advance)
-        summary = {"episodes": episodes, "accuracy": found.accuracy, "interval": found.interval}
-        each = [task.row(accuracy) for task, accuracy in zip(tasks, found.episodes, strict=True)]
-    _write(scores, map(json.dumps, each))
-    _show(summary, as_json)
+        with mixed_precision(mixed), console.progress("Episodes", episodes) as on_progress:
+            result = amal.benchmark(learner, tasks, on_progress)
+        summary = {"episodes": episodes, "accuracy": result.accuracy, "interval": result.interval}
+        rows = [task.row(accuracy) for task, accuracy in zip(tasks, result.episodes, strict=True)]
+    else:
+        raise TaskfitError(
+            f"The generator {generator} is of the kind {kind!r}, which neither paper's protocol "
+            "takes. Fit a task with it, and score that with taskfit evaluate."
+        )
+    if scores is not None:
+        _write_lines(scores, map(json.dumps, rows))
+    if as_json:
+        console.result(json.dumps(summary))
+    else:
+        console.table([(name, _format_figure(value)) for name, value in summary.items()], "<>")
 
 
-def _subtasks(
+def _benchmark_subtasks(
     generator: str,
     data: Path,
+    *,
     split: str,
     control: str | None,
     examples: int | None,
     predictions: Path | None,
     seed: int,
     device: str | None,
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+) -> Report:
     from taskfit.generators.loading import open_hypernetwork
-    from taskfit.training.hypter import benchmark as protocol
-    from taskfit.training.hypter.scoring import prediction_lines
+    from taskfit.training.hypter import benchmark as hypter
+    from taskfit.training.hypter.datasets import read_split
     from taskfit.training.overlap import warn_of_overlap
 
-    opened = open_hypernetwork(generator, None, device)
-    view = protocol.view_for(opened.record, data)
-    found = read_view(view, data, split).cut(examples)
-    if not found.answered and predictions is None:
-        raise TaskfitError(f"{found.path} has no answers to score. Add --predictions FILE.")
-    warn_of_overlap(opened.record, {task.name for task in found.subtasks})
-    with console.progress("Answering", len(found.subtasks)) as advance:
-        answers = protocol.answer_all(opened, view, found, control, seed, advance)
-    _write(predictions, prediction_lines(found, answers))
-    return protocol.report(found, answers)
+    opened = open_hypernetwork(generator, backbone=None, device=device)
+    view = hypter.choose_view(opened.record, data)
+    subtask_set = read_split(view, data, split).truncate(examples)
+    if subtask_set.find_unanswered() is not None and predictions is None:
+        raise TaskfitError(f"{subtask_set.path} has no answers to score. Add --predictions FILE.")
+    warn_of_overlap(opened.record, {task.name for task in subtask_set.subtasks})
+    with console.progress("Answering", len(subtask_set.subtasks)) as on_progress:
+        answers = hypter.answer_set(
+            opened, view, subtask_set, control=control, seed=seed, on_progress=on_progress
+        )
+    if predictions is not None:
+        _write_lines(predictions, hypter.format_predictions(subtask_set, answers))
+    return hypter.summarise(subtask_set, answers)
 
 
-def _refuse(context: Context, names: Iterable[str], reason: str) -> None:
-    """An option that would be ignored is a mistake."""
+def _refuse_options(context: Context, names: Iterable[str], reason: str) -> None:
+    """Refuse any of these options that was given, because it would be ignored."""
     for option in context.command.params:
         if option.name in names and context.params[option.name] != option.default:
             raise TaskfitError(f"{option.opts[0]} is for {reason}. Leave it out.")
 
 
-def _write(path: Path | None, lines: Iterable[str]) -> None:
-    if path is not None:
-        with atomic_file(path) as file:
-            file.write("".join(line + "\n" for line in lines).encode())
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    with atomic_file(path) as file:
+        for line in lines:
+            file.write(line.encode() + b"\n")
 
 
-def _show(summary: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        console.result(json.dumps(summary))
-    else:
-        console.table([(key, _shown(value)) for key, value in summary.items()], "<>")
-
-
-def _shown(value: object) -> str:
+def _format_figure(value: object) -> str:
     if isinstance(value, tuple):
-        return " to ".join(map(_shown, value))
+        return " to ".join(map(_format_figure, value))
     return f"{value:.4f}" if isinstance(value, float) else str(value)

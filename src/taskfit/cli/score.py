@@ -8,9 +8,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from taskfit.cli import console
-from taskfit.training.hypter.benchmark_files import KiltRow, ZestTask, read_zest_predictions
-from taskfit.training.hypter.kilt import score_kilt
-from taskfit.training.jsonl import read_rows
 
 
 class Metric(StrEnum):
@@ -25,13 +22,16 @@ def score(
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score predictions with ZEST's or KILT's official metrics."""
-    from taskfit.training.hypter.zest import score_zest
+    # SciPy is slow to import, and --help should be quick.
+    from taskfit.training.hypter import formats, kilt, zest
 
     if metric is Metric.zest:
-        scores = score_zest(read_rows(gold, ZestTask), read_zest_predictions(predictions))
+        tasks = formats.read_zest_gold(gold)
+        scores = zest.score_zest(tasks, formats.read_zest_predictions(predictions))
     else:
-        scores = score_kilt(read_rows(gold, KiltRow), read_rows(predictions, KiltRow))
+        scores = kilt.score_kilt(formats.read_kilt_rows(gold), formats.read_kilt_rows(predictions))
     if as_json:
         console.result(json.dumps(scores))
     else:
-        console.table([(k, f"{v:.4f}") for k, v in scores.items() if k != "by_type"], "<>")
+        scores.pop("by_type", None)
+        console.table([(name, f"{value:.4f}") for name, value in scores.items()], "<>")

@@ -8,8 +8,7 @@ from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
-from taskfit.training.hypter.recipe import HypterRecipe
-from taskfit.training.methods import read_recipe
+from taskfit.training.methods import read_recipe, run_recipe
 
 
 def train(
@@ -33,33 +32,31 @@ def train(
     threads: options.Threads = None,
 ) -> None:
     """Train a generator. The same command resumes a run that was stopped."""
-    settings = read_recipe(recipe, overrides or ())
-    if grid and not (isinstance(settings, HypterRecipe) and settings.grid):
+    checked = read_recipe(recipe, overrides or ())
+    if grid and not getattr(checked, "grid", None):
         raise TaskfitError(f"The recipe {recipe} has no grid table. Add one, or leave --grid out.")
 
-    from taskfit.training.amal.train import Run
     from taskfit.training.distributed import Processes
-    from taskfit.training.hypter.train import HypterRun, silent
+    from taskfit.training.job import Job, hide_progress
 
     options.limit_threads(threads)
-    team = Processes(device, precision)
-    if team.rank:
-        logging.getLogger("taskfit").setLevel(logging.ERROR)  # The first process speaks for all.
-    progress = silent if team.rank else console.progress
-    if isinstance(settings, HypterRecipe):
-        stages = HypterRun(settings, data, output, team, restart, progress)
-        best, steps = stages.search() if grid else stages.train(), settings.adaptation.steps
-    else:
-        run = Run(settings, data, output, team, restart)
-        with progress("Training", settings.optimisation.steps, run.loop.state.step) as move:
-            run.train(move)
-        best, steps = run.loop.best, run.loop.state.step
-    team.disband()
-    if team.rank:
-        return
-    step = f"step {best['step']}"
-    origin = f"{step} of {best['folder']}" if grid else f"{step} of {steps}"
-    console.result(
-        f"Saved the generator from {origin} to {output}. "
-        f"Validation {best.get('metric', 'accuracy')}: {best['accuracy']:.1%}."
+    processes = Processes(device, precision)
+    speaks = processes.rank == 0  # The first process speaks for all.
+    if not speaks:
+        logging.getLogger("taskfit").setLevel(logging.ERROR)
+    job = Job(
+        data=data,
+        output=output,
+        processes=processes,
+        restart=restart,
+        grid=grid,
+        progress=console.progress if speaks else hide_progress,
     )
+    outcome = run_recipe(checked, job)
+    processes.disband()
+    if speaks:
+        best = outcome.best
+        console.result(
+            f"Saved the generator from step {best['step']} of {outcome.folder or outcome.steps} "
+            f"to {output}. Validation {best.get('metric', 'accuracy')}: {best['accuracy']:.1%}."
+        )

@@ -1,1 +1,1 @@
-"""From the evidence for a task to an adapter."""
+"""The networks that turn what is known of a task into an adapter."""

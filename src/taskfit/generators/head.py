@@ -9,13 +9,20 @@ from torch.nn.functional import one_hot
 
 from taskfit.generators.evidence import Embedded
 
-_TINY = 1e-8
-_ROWS = 64
-_MOST_SHOTS, _MOST_CLASSES = 8, 30
-"""The learned scale is not extrapolated far beyond the episodes that it was learned on."""
 SCALE_SPREAD = 0.3
 """How far, in logarithms, a task's best scale is expected to lie from the learned one."""
-_WITHIN, _MANY_CLASSES = 0.5, 12
+
+_TINY = 1e-8
+_ROWS_AT_A_TIME = 64
+
+# The learned scale is not extrapolated far beyond the episodes that it was learned on.
+_MOST_SHOTS = 8
+_MOST_CLASSES = 30
+
+# The share of its class's mean that `discriminant` takes from an example, and from how many
+# classes on it takes that much.
+_MOST_CENTRING = 0.5
+_MANY_CLASSES = 12
 
 
 @final
@@ -26,8 +33,8 @@ class Head(nn.Module):
         M = (I + sum of x x^T / lambda)^-1
         logit_c(x) = s x^T M m_c / sqrt(m_c^T M m_c)
 
-    M plays down what all the examples share, such as their domain. The equal lengths keep a class
-    with few examples, or none, in the race. k, lambda and s are meta-learned.
+    The metric M plays down what all the examples share, such as their domain. The equal lengths
+    keep a class with few examples, or none, in the race. k, lambda and s are meta-learned.
     """
 
     def __init__(self) -> None:
@@ -37,107 +44,126 @@ class Head(nn.Module):
         self.log_scale = nn.Parameter(torch.tensor([math.log(12.0), 0.15, 0.1, 0.0]))
 
     def forward(self, task: Embedded) -> Tensor:
-        """The weights [classes, features]."""
+        """Return the weights: [classes, features]."""
         sums, metric = self._solve(task)
-        return self._scale(task, metric) * _directions(sums, metric)
+        return self._compute_scale(task, metric) * _compute_directions(sums, metric)
 
     def discriminant(self, task: Embedded) -> Tensor:
-        """`forward`, for a fitted task. It has no leave-one-out form, so nothing trains on it.
+        """Return the weights that a fitted task keeps: [classes, features].
 
         With many classes, the differences between them fill M, which then plays those down too.
         So w times its class's mean is taken from each x in M, and lambda is multiplied by 1 - w;
-        w grows from 0 at two classes to a half.
+        w grows from 0 at two classes to a half. This has no leave-one-out form, so nothing
+        trains on it.
         """
         plain: Tensor = self(task)
-        within = _WITHIN * min((task.classes - 2) / (_MANY_CLASSES - 2), 1)
-        if within <= 0 or not len(task.targets) or task.members is not None:
+        centring = _MOST_CENTRING * min((task.classes - 2) / (_MANY_CLASSES - 2), 1)
+        if centring <= 0 or not len(task.targets) or task.members is not None:
             return plain
-        sums, weight = self._sums(task), self.log_name_weight.exp()
-        means = sums / (task.counts + weight * task.named).clamp(min=_TINY)[:, None]
-        spread = task.examples - within * means[task.targets]
-        found = _directions(sums, _metric(spread, (1 - within) * self.log_ridge.exp()))
+        sums = self._sum_by_class(task)
+        sizes = task.counts + self.log_name_weight.exp() * task.named
+        means = sums / sizes.clamp(min=_TINY)[:, None]
+        centred = task.examples - centring * means[task.targets]
+        metric = _compute_metric(centred, (1 - centring) * self.log_ridge.exp())
+        directions = _compute_directions(sums, metric)
         # The scale was learned for the plain head, so the mean logit of a class's mean is kept.
-        return found * (plain * means).sum() / (found * means).sum()
+        return directions * (plain * means).sum() / (directions * means).sum()
 
     def leave_one_out(self, task: Embedded) -> tuple[Tensor, Tensor]:
-        """Each example's logits under the head fitted without it, by Sherman-Morrison.
+        """Return each example's logits under the head fitted without it, by Sherman-Morrison.
 
-        Returns logits [scored, classes], and targets [scored] or, in a multi-label task, members.
         An example that is the only evidence for a class is not scored.
+
+        Returns:
+            Logits [scored, classes], and targets [scored]; in a multi-label task, members
+            [scored, classes] in place of the targets.
         """
         sums, metric = self._solve(task)
-        own = one_hot(task.targets, task.classes) if task.members is None else task.members
+        members = one_hot(task.targets, task.classes) if task.members is None else task.members
         ridge = self.log_ridge.exp()
         mapped = task.examples @ metric
-        leverage = (mapped * task.examples).sum(1, keepdim=True)
-        dots = mapped @ sums.T
-        squares = ((sums @ metric) * sums).sum(1) + own * (leverage - 2 * dots)
-        dots = dots - own * leverage
-        rest = ridge - leverage
-        lengths = (squares + dots**2 / rest).clamp(min=_TINY).sqrt()
-        logits = self._scale(task, metric) * dots * ridge / rest / lengths
+        leverage = (mapped * task.examples).sum(1, keepdim=True)  # x^T M x
+        dots = mapped @ sums.T  # x^T M m_c
+        # Take x out of the sums m_c of its classes.
+        squared_lengths = ((sums @ metric) * sums).sum(1) + members * (leverage - 2 * dots)
+        dots = dots - members * leverage
+        # Take x out of the metric M.
+        denominator = ridge - leverage
+        lengths = (squared_lengths + dots**2 / denominator).clamp(min=_TINY).sqrt()
+        logits = self._compute_scale(task, metric) * dots * ridge / denominator / lengths
         scored = self.scored(task)
-        return logits[scored], (task.targets if task.members is None else own)[scored]
+        targets = task.targets if task.members is None else members
+        return logits[scored], targets[scored]
 
     @staticmethod
     def scored(task: Embedded) -> Tensor:
-        """Which examples `leave_one_out` scores: [examples]."""
-        lone = task.counts + task.named <= 1
-        return ~(lone[task.targets] if task.members is None else task.members[:, lone].any(1))
+        """Return which examples `leave_one_out` scores: [examples]."""
+        has_one_member = task.counts + task.named <= 1
+        if task.members is None:
+            return ~has_one_member[task.targets]
+        return ~task.members[:, has_one_member].any(1)
 
     def sharpening(self, task: Embedded) -> float:
-        """The most probable factor on the logits, given the leave-one-out predictions."""
-        if not len(task.targets) or (task.counts + task.named).count_nonzero() < 2:
+        """Return the most probable factor on the logits, given the leave-one-out predictions."""
+        classes_with_evidence = (task.counts + task.named).count_nonzero()
+        if not len(task.targets) or classes_with_evidence < 2:
             return 1.0
         logits, targets = self.leave_one_out(task)
-        steps = torch.arange(-40, 61, device=logits.device) / 20
-        costs = (steps / SCALE_SPREAD) ** 2 / 2
-        for rows, own in zip(logits.split(_ROWS), targets.split(_ROWS), strict=True):
-            scaled = steps.exp()[:, None, None] * rows
-            costs += (scaled.logsumexp(2) - scaled[:, torch.arange(len(own)), own]).sum(1)
-        return math.exp(steps[costs.argmin()].item())
+        log_factors = torch.arange(-40, 61, device=logits.device) / 20
+        costs = (log_factors / SCALE_SPREAD) ** 2 / 2  # The prior; the rows add their likelihood.
+        chunks = zip(logits.split(_ROWS_AT_A_TIME), targets.split(_ROWS_AT_A_TIME), strict=True)
+        for rows, row_targets in chunks:
+            scaled = log_factors.exp()[:, None, None] * rows
+            of_targets = scaled[:, torch.arange(len(row_targets)), row_targets]
+            costs += (scaled.logsumexp(2) - of_targets).sum(1)
+        return math.exp(log_factors[costs.argmin()].item())
 
     def learned_scale(self, task: Embedded) -> Tensor:
-        """s, the logit of a text that points the way of a class."""
-        traits = [
+        """Return s, the logit of a text that points the way of a class.
+
+        Its logarithm is linear in those of the classes and shots, and in the share without names.
+        """
+        features = [
             1.0,
             math.log(min(task.classes, _MOST_CLASSES)),
             math.log1p(min(len(task.targets) / task.classes, _MOST_SHOTS)),
             1 - task.named.float().mean().item(),
         ]
-        return (self.log_scale @ self.log_scale.new_tensor(traits)).exp()
+        return (self.log_scale @ self.log_scale.new_tensor(features)).exp()
 
-    def _sums(self, task: Embedded) -> Tensor:
-        """m: [classes, features]."""
+    def _sum_by_class(self, task: Embedded) -> Tensor:
+        """Return m: [classes, features]."""
         names = self.log_name_weight.exp() * task.names
         if task.members is not None:
             return names + task.members.T @ task.examples
         return names.index_add(0, task.targets, task.examples)
 
     def _solve(self, task: Embedded) -> tuple[Tensor, Tensor]:
-        return self._sums(task), _metric(task.examples, self.log_ridge.exp())
+        """Return m and M."""
+        return self._sum_by_class(task), _compute_metric(task.examples, self.log_ridge.exp())
 
-    def _scale(self, task: Embedded, metric: Tensor) -> Tensor:
+    def _compute_scale(self, task: Embedded, metric: Tensor) -> Tensor:
+        """Return s over the length of an unseen text under M, which shrinks as examples come in."""
         scale = self.learned_scale(task)
         if not len(task.targets):
             return scale
-        # M shrinks as examples come in; dividing by an unseen text's length makes up for that.
         leverage = ((task.examples @ metric) * task.examples).sum(1)
         return scale / (leverage / (1 - leverage / self.log_ridge.exp())).mean().sqrt()
 
 
-def _metric(x: Tensor, ridge: Tensor) -> Tensor:
-    """M: [examples, features] -> [features, features]."""
-    identity = torch.eye(x.shape[1], dtype=x.dtype, device=x.device)
-    if len(x) >= x.shape[1]:
+def _compute_metric(x: Tensor, ridge: Tensor) -> Tensor:
+    """Return M: [examples, features] -> [features, features]."""
+    examples, features = x.shape
+    identity = torch.eye(features, dtype=x.dtype, device=x.device)
+    if examples >= features:
         inverse: Tensor = torch.linalg.inv(identity + x.T @ x / ridge)
         return inverse
     # Woodbury's identity: with few examples, the smaller system is the cheaper one.
-    solved: Tensor = torch.linalg.solve(x @ x.T + ridge * identity[: len(x), : len(x)], x)
+    solved: Tensor = torch.linalg.solve(x @ x.T + ridge * identity[:examples, :examples], x)
     return identity - x.T @ solved
 
 
-def _directions(sums: Tensor, metric: Tensor) -> Tensor:
-    """M m / sqrt(m^T M m): [classes, features]."""
+def _compute_directions(sums: Tensor, metric: Tensor) -> Tensor:
+    """Return M m / sqrt(m^T M m): [classes, features]."""
     directions = sums @ metric
     return directions / (directions * sums).sum(1, keepdim=True).clamp(min=_TINY).sqrt()

@@ -10,29 +10,49 @@ from taskfit.adapters.adapter import Adapter
 
 @final
 class Kernels(nn.Module):
-    """Every U and V of an adapter, as parameters."""
+    """Every U and V of an adapter's projections U diag(e) V^T, as trainable parameters.
+
+    Args:
+        neutral: The adapter to start from, such as the one that `Backbone.adapter` returns.
+
+    Examples:
+        >>> kernels = Kernels(backbone.adapter(AdapterSpec(rank=4)))
+        >>> shared = kernels.adapter()
+        >>> generated = shared.with_gates(2 * shared.gates)
+        >>> generated.gates.unique().tolist()
+        [2.0]
+    """
 
     def __init__(self, neutral: Adapter) -> None:
         super().__init__()
         self._neutral = neutral
         # In the order of their names: a checkpoint numbers the optimiser's moments by it.
-        for name in sorted(neutral.kernels, key=_key):
-            self.register_parameter(_key(name), nn.Parameter(neutral.tensors[name].clone()))
+        for name in sorted(neutral.kernels, key=_parameter_name):
+            parameter = nn.Parameter(neutral.tensors[name].clone())
+            self.register_parameter(_parameter_name(name), parameter)
 
     def adapter(self) -> Adapter:
-        """With every gate at one."""
-        return self._neutral.replace({n: getattr(self, _key(n)) for n in self._neutral.kernels})
+        """Return the adapter that has these kernels, and every gate at one."""
+        kernels = {name: getattr(self, _parameter_name(name)) for name in self._neutral.kernels}
+        return self._neutral.replace(kernels)
 
     def orthogonalise(self, random: torch.Generator) -> None:
-        """A random start, at which `penalty` is zero."""
-        for value in self.parameters():
-            value.data.copy_(nn.init.orthogonal_(torch.empty(value.shape), generator=random))
+        """Give every kernel a random orthogonal value, at which `penalty` is zero."""
+        for kernel in self.parameters():
+            kernel.data.copy_(nn.init.orthogonal_(torch.empty(kernel.shape), generator=random))
 
     def penalty(self) -> Tensor:
-        """R = the sum of |U^T U - I|_F and |V^T V - I|_F (AMAL, eq. 5), on the shorter side."""
-        grams = [k.T @ k if len(k) >= k.shape[1] else k @ k.T for k in self.parameters()]
-        return torch.stack([(g - torch.eye(len(g), device=g.device)).norm() for g in grams]).sum()
+        """Return R, the sum of |U^T U - I|_F and |V^T V - I|_F (AMAL, eq. 5).
+
+        Each product is taken over the kernel's longer side, so that it can reach the identity.
+        """
+        distances = []
+        for kernel in self.parameters():
+            rows, columns = kernel.shape
+            gram = kernel.T @ kernel if rows >= columns else kernel @ kernel.T
+            distances.append((gram - torch.eye(len(gram), device=gram.device)).norm())
+        return torch.stack(distances).sum()
 
 
-def _key(name: str) -> str:
-    return name.replace(".", "/")  # A parameter's name may not hold a dot.
+def _parameter_name(tensor_name: str) -> str:
+    return tensor_name.replace(".", "/")  # A parameter's name may not hold a dot.

@@ -1,7 +1,11 @@
 """Opening a generator by a shipped name, a path or a Hub id."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+from torch import Tensor, nn
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.encoder import Encoder
@@ -11,84 +15,51 @@ from taskfit.backbones.seq2seq import TextToText
 from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.generators.from_description import Hypernetwork
 from taskfit.generators.from_examples import ExampleGenerator
-from taskfit.generators.schema import GENERATORS, MAIN, GeneratorRecord, HypernetworkRecord
+from taskfit.generators.schema import (
+    GENERATORS,
+    MAIN,
+    GeneratorRecord,
+    HypernetworkRecord,
+    TrainedRecord,
+)
 from taskfit.generators.settings import GeneratorSettings
 from taskfit.storage import hub
+from taskfit.storage.store import Store
+
+R = TypeVar("R", bound=TrainedRecord)
 
 DEFAULT = "minilm"
 DEFAULT_HYPERNETWORK = "flan-t5-small"
 _SHIPPED = Path(__file__).parent.parent / "pretrained"
+_PURPOSES = {"amal": "classifying", "hypter": "extracting fields"}
+"""By kind, for messages."""
 
 
 @dataclass(frozen=True)
 class OpenHypernetwork:
+    """A trained hypernetwork, with the backbone that it writes adapters for."""
+
     record: HypernetworkRecord
     network: Hypernetwork
     backbone: TextToText
 
     def adapter(self, description: str, control: str | None) -> Adapter | None:
+        """Return the adapter for a description, or what `control` puts in its place."""
         if control == "frozen":
             return None
-        return self.network.shared() if control == "shared" else self.network(description)
-
-
-def open_generator(
-    name: str | None, backbone: str | None, device: str | None, seed: int
-) -> tuple[ExampleGenerator, Encoder]:
-    """The named generator with its backbone; with only a backbone, an untrained one."""
-    if name is None and backbone is not None:
-        encoder = load_encoder(backbone, device)
-        return ExampleGenerator(GeneratorSettings(), encoder, seed).requires_grad_(False), encoder
-    name = DEFAULT if name is None else name
-    folder = find_generator(name)
-    record, tensors = GENERATORS.load(folder)
-    if not isinstance(record, GeneratorRecord):
-        raise TaskfitError(
-            f"The generator {name} is for extracting fields. To classify, use {DEFAULT!r}."
-        )
-    if backbone is None or backbone == record.backbone.name:
-        encoder = load_encoder(record.backbone, device)
-    else:
-        encoder = load_encoder(backbone, device)
-    _check_same(name, record.backbone, encoder.identity)
-    generator = ExampleGenerator(record.settings, encoder, seed)
-    GENERATORS.check_tensors(folder, tensors, generator.state_dict())
-    generator.load_state_dict(tensors)
-    return generator.requires_grad_(False), encoder
-
-
-def open_hypernetwork(name: str, backbone: str | None, device: str | None) -> OpenHypernetwork:
-    folder = find_generator(name)
-    record, tensors = GENERATORS.load(folder)
-    if not isinstance(record, HypernetworkRecord):
-        raise TaskfitError(
-            f"The generator {name} is for classifying. To extract fields, use "
-            f"{DEFAULT_HYPERNETWORK!r}."
-        )
-    if backbone is None and record.backbone.revision is None and (folder / MAIN).is_dir():
-        backbone = str(folder / MAIN)  # Wherever the folder has been moved.
-    own = backbone in (None, record.backbone.name)
-    model = load_text_to_text(record.backbone if own else str(backbone), device)
-    _check_same(name, record.backbone, model.identity)
-    network = Hypernetwork(record.settings, model, load_encoder(record.encoder, device), 0)
-    GENERATORS.check_tensors(folder, tensors, network.state_dict())
-    network.load_state_dict(tensors)
-    return OpenHypernetwork(record, network.requires_grad_(False), model)
-
-
-def _check_same(name: str, wanted: BackboneId, found: BackboneId) -> None:
-    if found.fingerprint != wanted.fingerprint:
-        raise TaskfitError(
-            f"The generator {name} was made for the backbone {wanted.name}, not for "
-            f"{found.name}. Give only one of generator and backbone."
-        )
+        if control == "shared":
+            return self.network.shared()
+        generated: Adapter = self.network(description)
+        return generated
 
 
 def find_generator(name: str) -> Path:
-    shipped = sorted(path.parent.name for path in _SHIPPED.glob(f"*/{GENERATORS.file}"))
+    """Return the folder of a shipped generator, of a local one, or of one on the Hub."""
+    shipped = _list_shipped()
     if name in shipped:
         return _SHIPPED / name
-    if (folder := Path(name).expanduser()).is_dir():
+    folder = Path(name).expanduser()
+    if folder.is_dir():
         return folder
     if "/" not in name or not hub.is_hub_id(name):
         raise TaskfitError(
@@ -96,3 +67,87 @@ def find_generator(name: str) -> Path:
             f"({listing(shipped)}), a folder written by taskfit train, or a Hub id."
         )
     return hub.stored_folder(name, GENERATORS.kind, f"{MAIN}/*")
+
+
+def generator_kind(name: str) -> str:
+    """Return the name of the method that trained a generator, such as `amal`."""
+    return GENERATORS.describe(find_generator(name)).kind
+
+
+def read_generator(name: str, record_type: type[R]) -> tuple[Path, R, dict[str, Tensor]]:
+    """Return a generator's folder, record and tensors. Refuse one of another kind."""
+    folder = find_generator(name)
+    kind = GENERATORS.describe(folder).kind
+    wanted_kind = record_type.model_fields["kind"].default
+    if kind != wanted_kind:
+        suitable = [
+            shipped for shipped in _list_shipped() if generator_kind(shipped) == wanted_kind
+        ]
+        raise TaskfitError(
+            f"The generator {name} is for {_describe_purpose(kind)}. For "
+            f"{_describe_purpose(wanted_kind)}, use another, such as {listing(suitable)}."
+        )
+    record, tensors = Store(GENERATORS.kind, GENERATORS.version, record_type).load(folder)
+    return folder, record, tensors
+
+
+def load_weights(folder: Path, network: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    """Put the tensors that were read from `folder` into the network, and freeze it."""
+    GENERATORS.check_tensors(folder, tensors, network.state_dict())
+    network.load_state_dict(tensors)
+    network.requires_grad_(False)
+
+
+def check_same_backbone(name: str, trained_for: BackboneId, given: BackboneId) -> None:
+    """Refuse a backbone whose files differ from those that the generator was trained for."""
+    if given.fingerprint != trained_for.fingerprint:
+        raise TaskfitError(
+            f"The generator {name} was made for the backbone {trained_for.name}, not for "
+            f"{given.name}. Give only one of generator and backbone."
+        )
+
+
+def open_generator(
+    name: str | None, backbone: str | None, device: str | None, seed: int
+) -> tuple[ExampleGenerator, Encoder]:
+    """Return the named generator and its backbone; for a backbone alone, an untrained generator."""
+    if name is None and backbone is not None:
+        encoder = load_encoder(backbone, device)
+        untrained = ExampleGenerator(GeneratorSettings(), encoder, seed)
+        return untrained.requires_grad_(False), encoder
+    if name is None:
+        name = DEFAULT
+    folder, record, tensors = read_generator(name, GeneratorRecord)
+    encoder = load_encoder(_choose_backbone(record, backbone), device)
+    check_same_backbone(name, record.backbone, encoder.identity)
+    generator = ExampleGenerator(record.settings, encoder, seed)
+    load_weights(folder, generator, tensors)
+    return generator, encoder
+
+
+def open_hypernetwork(name: str, backbone: str | None, device: str | None) -> OpenHypernetwork:
+    """Return the named hypernetwork with its backbone."""
+    folder, record, tensors = read_generator(name, HypernetworkRecord)
+    if backbone is None and record.backbone.revision is None and (folder / MAIN).is_dir():
+        backbone = str(folder / MAIN)  # The recorded path is stale if the folder has moved.
+    model = load_text_to_text(_choose_backbone(record, backbone), device)
+    check_same_backbone(name, record.backbone, model.identity)
+    description_encoder = load_encoder(record.encoder, device)
+    network = Hypernetwork(record.settings, model, description_encoder, seed=0)
+    load_weights(folder, network, tensors)
+    return OpenHypernetwork(record, network, model)
+
+
+def _choose_backbone(record: TrainedRecord, backbone: str | None) -> BackboneId | str:
+    """Return the recorded backbone at its recorded revision, unless another one is named."""
+    if backbone is None or backbone == record.backbone.name:
+        return record.backbone
+    return backbone
+
+
+def _list_shipped() -> list[str]:
+    return sorted(path.parent.name for path in _SHIPPED.glob(f"*/{GENERATORS.file}"))
+
+
+def _describe_purpose(kind: str) -> str:
+    return _PURPOSES.get(kind, f"tasks of the kind {kind!r}")

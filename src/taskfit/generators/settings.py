@@ -1,6 +1,7 @@
-"""The tables of a recipe that are kept with a generator's trained weights."""
+"""The tables of a recipe that are saved with a generator's weights. Nothing here needs torch."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -9,14 +10,17 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.schema import Record, added_key
 
+LAYOUT_SLOT = re.compile(r"\{(input|description|\d+)\}")
+
 
 class Refinement(Record):
-    """`steps` Adam steps at rate x min(1, examples / full_rate_at) ^ power."""
+    """The gradient steps that fit a generated adapter to the user's examples."""
 
     steps: NonNegativeInt = 10
     rate: PositiveFloat = 0.002
@@ -24,13 +28,25 @@ class Refinement(Record):
     power: NonNegativeFloat = 0.75
 
     def rate_for(self, examples: int) -> float:
+        """Return Adam's learning rate: rate x min(1, examples / full_rate_at) ^ power."""
         return self.rate * float(min(1, examples / self.full_rate_at) ** self.power)
 
 
 class InnerLoop(Record):
     """AMAL's task classifier and inner update. The defaults are those of its tables 2 and 3.
 
-    `rate` is z's, and the classifier's too unless there is a `classifier_rate`.
+    Attributes:
+        ways: The number of classes that the classifier tells apart.
+        hidden: The width of the classifier's hidden layer.
+        steps: The number of inner steps.
+        rate: The learning rate of the steps.
+        classifier_rate: The classifier's learning rate, if it differs from that of z.
+        optimiser: `"adam"` or `"sgd"`.
+        order: 2 differentiates through the steps; 1 treats them as a constant.
+
+    Examples:
+        >>> InnerLoop(steps=5, optimiser="sgd", order=2).rate
+        0.1
     """
 
     ways: Annotated[int, Field(ge=2)] = 5
@@ -43,10 +59,15 @@ class InnerLoop(Record):
 
 
 class GeneratorSettings(Record):
-    """`reads`: the frozen vector that stands for a text; the pooled one, or [CLS] as in AMAL.
+    """The shape of a generator that reads examples.
 
-    With `inner`, the generator is trained and benchmarked as in the paper: z is Gaussian, and the
-    kernels start at random. Without `gated`, every gate stays at one.
+    Attributes:
+        latent: The width of z.
+        hidden: The width of the decoder.
+        reads: The frozen vector that stands for a text: the pooled one, or [CLS] as in AMAL.
+        gated: If false, every gate stays at one, so all tasks share one adapter.
+        inner: If set, the generator is trained and benchmarked as in AMAL: z is Gaussian, the
+            kernels start at random, and an inner loop takes the place of the closed-form head.
     """
 
     adapter: AdapterSpec = AdapterSpec()
@@ -59,16 +80,19 @@ class GeneratorSettings(Record):
 
     @field_validator("adapter")
     @classmethod
-    def _has_gates(cls, adapter: AdapterSpec) -> AdapterSpec:
+    def _check_has_gates(cls, adapter: AdapterSpec) -> AdapterSpec:
         if adapter.kind == "dense":
             raise ValueError("a dense adapter has no gates; use low_rank, bottleneck or bias")
         return adapter
 
 
 class Prompt(Record):
-    """How a text-to-text backbone is asked, and how it answers. Lengths are in tokens.
+    """How a text-to-text backbone is asked, and how it answers.
 
-    `absent` is what it writes where the data says n/a.
+    Attributes:
+        absent: What it writes where the data says n/a.
+        max_length: The most tokens of a prompt.
+        max_answer: The most tokens of an answer.
     """
 
     template: str = "question: {description} context: {input}"
@@ -80,18 +104,30 @@ class Prompt(Record):
 
     @field_validator("template")
     @classmethod
-    def _has_an_input(cls, template: str) -> str:
+    def _check_has_input(cls, template: str) -> str:
         if "{input}" not in template:
             raise ValueError("it must hold {input}, and may hold {description}")
         return template
 
     def of(self, description: str, text: str) -> str:
+        """Return the prompt for one text. Braces in either argument stay as they are."""
         parts = self.template.split("{input}")
         return text.join(part.replace("{description}", description) for part in parts)
 
 
 class HypernetworkSettings(Record):
-    """The defaults are HYPTER's. docs/training.md says what each key means."""
+    """The shape of a generator that reads a description. The defaults are HYPTER's.
+
+    Attributes:
+        encoder: The model that reads the description.
+        reads: The vector that stands for the description: the first state, or the mean.
+        kind: The decoders write every weight of a dense adapter, or the gates of a low-rank one.
+        layers: The number of adapted layers, from the top; by default, all.
+        width: The adapter's bottleneck or rank.
+        hidden: The decoders' width; by default, a quarter of the backbone's.
+        gain: The gain with which the decoders' first layer is initialised.
+        described: If false, every task is read as an empty description, and so has one adapter.
+    """
 
     encoder: str = "FacebookAI/roberta-base"
     train_encoder: bool = False
@@ -106,5 +142,41 @@ class HypernetworkSettings(Record):
     refinement: Refinement = Refinement()
 
     def adapter(self, depth: int) -> AdapterSpec:
+        """Return the adapter's shape on a backbone of `depth` layers."""
         layers = self.layers or depth
         return AdapterSpec(kind=self.kind, layers=layers, rank=self.width, bottleneck=self.width)
+
+
+class Layout(Record):
+    """Templates for what a prompt gets. `{0}`, `{1}`... are the input's parts between markers."""
+
+    input: str = "{input}"
+    description: str = "{description}"
+
+
+class View(Record):
+    """How a set of sub-tasks is worded.
+
+    Training draws from all wordings and layouts. Scoring takes the first of each.
+
+    Attributes:
+        descriptions: A JSON file that describes KILT's relations, relative to the data folder.
+        markers: Strings that split an input into the parts that a layout rearranges.
+    """
+
+    set: str
+    wordings: Annotated[
+        tuple[Literal["description", "first_clause", "name", "paraphrases"], ...],
+        Field(min_length=1),
+    ] = ("description",)
+    descriptions: str | None = None
+    markers: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    layouts: Annotated[tuple[Layout, ...], Field(min_length=1)] = (Layout(),)
+
+    @model_validator(mode="after")
+    def _check_slots(self) -> Self:
+        for layout in self.layouts:
+            for slot in LAYOUT_SLOT.findall(layout.input + layout.description):
+                if slot.isdigit() and int(slot) >= len(self.markers):
+                    raise ValueError("a layout uses more parts than there are markers")
+        return self

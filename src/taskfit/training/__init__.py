@@ -1,1 +1,1 @@
-"""Training a generator, from a recipe."""
+"""Training a generator from a recipe: one shared loop, and a folder for each method."""

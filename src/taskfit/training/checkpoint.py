@@ -23,6 +23,8 @@ class Fingerprints(Record):
 
 
 class CheckpointRecord(Record):
+    """What `checkpoint.json` holds."""
+
     run: Fingerprints
     step: int
     metrics: list[dict[str, Any]]
@@ -32,13 +34,18 @@ CHECKPOINTS = Store("checkpoint", 1, CheckpointRecord)
 
 
 def fingerprints(recipe: object, data: object, backbone: str) -> Fingerprints:
-    """`recipe` and `data` are anything that JSON can hold."""
+    """Return a run's digests. `recipe` and `data` are anything that JSON can hold."""
     return Fingerprints(recipe=_digest(recipe), data=_digest(data), backbone=backbone)
 
 
 @dataclass
 class RunState:
-    """Every draw is a function of the seed and the step, so no random state is kept."""
+    """All that a checkpoint holds. It needs no random state: draws follow from seed and step.
+
+    Attributes:
+        metrics: The entries of the metrics log so far.
+        best: The weights at the best validation so far.
+    """
 
     run: Fingerprints
     model: nn.Module
@@ -48,26 +55,33 @@ class RunState:
     best: dict[str, Tensor] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
-        tensors = {f"model:{name}": value for name, value in self.model.state_dict().items()}
-        tensors |= {f"best:{name}": value for name, value in self.best.items()}
-        for number, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"{number}:{name}": value for name, value in moments.items()}
+        """Write the tensors as `GROUP:NAME`. A parameter's number is the group of its moments."""
+        groups = {"model": self.model.state_dict(), "best": self.best}
+        groups.update(self.optimiser.state_dict()["state"])
+        tensors = {}
+        for group, members in groups.items():
+            for name, value in members.items():
+                tensors[f"{group}:{name}"] = value
         record = CheckpointRecord(run=self.run, step=self.step, metrics=self.metrics)
         CHECKPOINTS.save(folder, record, tensors)
 
     def restore(self, folder: Path) -> None:
+        """Take the state from a checkpoint. Refuse one of another recipe, data or backbone."""
         record, tensors = CHECKPOINTS.load(folder)
-        if changed := [part for part, digest in self.run if getattr(record.run, part) != digest]:
-            raise TaskfitError(
-                f"Cannot resume from {folder}: the {changed[0]} has changed since it was written. "
-                "Undo the change, give -o another folder, or start again with --restart."
-            )
+        for part, digest in self.run:
+            if getattr(record.run, part) != digest:
+                raise TaskfitError(
+                    f"Cannot resume from {folder}: the {part} has changed since it was written. "
+                    "Undo the change, give -o another folder, or start again with --restart."
+                )
         groups: dict[str, dict[str, Tensor]] = {}
         for key, value in tensors.items():
             group, name = key.split(":", 1)
             groups.setdefault(group, {})[name] = value.clone()
+        self.step = record.step
+        self.metrics = record.metrics
+        self.best = groups.pop("best", {})
         self.model.load_state_dict(groups.pop("model"))
-        self.step, self.metrics, self.best = record.step, record.metrics, groups.pop("best", {})
         moments = {int(number): values for number, values in groups.items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
 

@@ -15,53 +15,70 @@ U = TypeVar("U")
 
 @final
 class Processes:
-    """Each process holds the whole model and takes its share of the tasks.
+    """Shares a run's tasks out over its processes, each of which holds the whole model.
 
     There is no data-parallel wrapper: an inner loop runs many backward passes for one update.
+
+    Attributes:
+        mixed: Whether the backbone multiplies in bfloat16.
+        rank: This process's number, from 0.
+        size: The number of processes.
     """
 
     def __init__(self, device: str | None = None, precision: str | None = None) -> None:
         self.mixed = is_mixed(precision or os.environ.get("ACCELERATE_MIXED_PRECISION", "no"))
-        self.device, self.rank, self.size = device, 0, 1
+        self.device = device
+        self.rank = 0
+        self.size = 1
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
             from accelerate import PartialState
 
             self._state = PartialState(cpu=device == "cpu" or not torch.cuda.is_available())
-            self.rank, self.size = self._state.process_index, self._state.num_processes
+            self.rank = self._state.process_index
+            self.size = self._state.num_processes
             self.device = "cpu" if self._state.device.type == "cpu" else str(self._state.device)
 
     def map(self, work: Callable[[T], U], tasks: Sequence[T]) -> list[U]:
-        """Each process works on its share, and all get every result, in order."""
-        results = [(n, work(tasks[n])) for n in range(self.rank, len(tasks), self.size)]
+        """Return every task's result, in order, of which this process computes only its share."""
+        numbered = []
+        for number in range(self.rank, len(tasks), self.size):
+            numbered.append((number, work(tasks[number])))
         if self.size > 1:
             from accelerate.utils import gather_object
 
-            results = gather_object(results)
-        return [result for _, result in sorted(results, key=lambda pair: pair[0])]
+            numbered = gather_object(numbered)
+        results = dict(numbered)
+        return [results[number] for number in range(len(tasks))]
 
     def sum_gradients(self, parameters: Iterable[nn.Parameter]) -> None:
-        """A tensor that no process used keeps no gradient, as it would in one process."""
+        """Give each parameter the sum of its gradients in all the processes.
+
+        A parameter that no process used keeps no gradient, as it would in one process.
+        """
         if self.size == 1:
             return
         from accelerate.utils import reduce
 
-        values = list(parameters)
-        used = values[0].new_tensor([value.grad is not None for value in values])
-        for value, users in zip(values, reduce(used, "sum").tolist(), strict=True):
+        parameters = list(parameters)
+        used_here = parameters[0].new_tensor([value.grad is not None for value in parameters])
+        for parameter, users in zip(parameters, reduce(used_here, "sum").tolist(), strict=True):
             if users:
-                own = torch.zeros_like(value) if value.grad is None else value.grad
-                value.grad = reduce(own, "sum")
+                gradient = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+                parameter.grad = reduce(gradient, "sum")
 
     def once(self, write: Callable[[], object]) -> None:
-        """The first process writes, and the others wait for it."""
+        """Call `write` in the first process, while the others wait for it."""
         if self.rank == 0:
             write()
         if self.size > 1:
             self._state.wait_for_everyone()
 
     def agree(self, value: object) -> bool:
-        return all(other == value for other in self.map(lambda _: value, range(self.size)))
+        """Return whether every process has the same `value`."""
+        values = self.map(lambda _: value, range(self.size))
+        return all(other == value for other in values)
 
     def disband(self) -> None:
+        """Close the connections between the processes."""
         if self.size > 1:
             self._state.destroy_process_group()

@@ -1,4 +1,4 @@
-"""Reading the JSON Lines files of other people's benchmarks."""
+"""Reading the JSON Lines files of published benchmarks into checked rows."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -9,28 +9,26 @@ from taskfit.errors import TaskfitError, problems
 from taskfit.tables.io import read_text
 
 M = TypeVar("M", bound=BaseModel)
-_WITH_ANSWERS = (
-    "Give a file in the benchmark's own format, with answers: those of its test split are not "
-    "public."
-)
+_LONGEST_FINDING = 200
 
 
 class Native(BaseModel):
-    """Other people's formats have keys that we do not use."""
+    """A row in somebody else's format, which may have keys that we do not use."""
 
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
 
-def read_rows(path: Path, row: type[M], remedy: str = _WITH_ANSWERS) -> list[M]:
-    """JSON Lines."""
+def read_rows(path: Path, model: type[M], remedy: str) -> list[M]:
+    """Return a `model` for each line that is not blank. `remedy` ends any error's message."""
     rows = []
     for number, line in enumerate(read_text(path).open(), start=1):
+        if not line.strip():
+            continue
         try:
-            rows += [row.model_validate_json(line)] if line.strip() else []
+            rows.append(model.model_validate_json(line))
         except ValidationError as error:
-            raise TaskfitError(
-                f"{path}, line {number}: {problems(error)[:200]}. {remedy}"
-            ) from None
+            finding = problems(error)[:_LONGEST_FINDING]
+            raise TaskfitError(f"{path}, line {number}: {finding}. {remedy}") from None
     if not rows:
         raise TaskfitError(f"{path} is empty. {remedy}")
     return rows

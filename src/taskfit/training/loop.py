@@ -1,4 +1,4 @@
-"""The optimisation loop of every recipe: updates, validation, checkpoints and the log."""
+"""The optimisation loop of every method: updates, validation, checkpoints and the log."""
 
 import json
 import logging
@@ -26,32 +26,44 @@ T = TypeVar("T")
 Entry = dict[str, Any]
 """A line of the metrics log. One with a validation holds `accuracy`."""
 
+_CHECKPOINT = "checkpoint"
+
 
 class Objective(Protocol[T]):
-    """What is trained, on what. An update sums the gradients of its tasks."""
+    """What is trained, and on which tasks. An update sums the gradients of its tasks."""
 
     @property
     def model(self) -> nn.Module:
-        """Holds every tensor that is trained."""
+        """The module that holds every tensor that is trained."""
 
     def groups(self) -> list[dict[str, Any]]:
-        """AdamW's parameter groups, each with its `peak` rate and its `weight_decay`."""
+        """Return AdamW's parameter groups, each with its `peak` rate and its `weight_decay`."""
 
     def tasks(self, step: int) -> Sequence[T]:
-        """A function of the step alone, so that a run can resume."""
+        """Return an update's tasks. They depend on the step alone, so that a run can resume."""
 
     def loss(self, task: T) -> tuple[Tensor, float]:
-        """The task's term of the update's objective, and a figure for the log."""
+        """Return the task's term of the update's objective, and a figure for the log."""
 
     def validate(self) -> Entry:
-        """`accuracy`, by which checkpoints are chosen unless there is a list `rank`."""
+        """Return the validation's figures.
+
+        Checkpoints are chosen by `accuracy`, or by the list `rank` if there is one. `metric`
+        names the figure in `accuracy`, if it is another.
+        """
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """A linear warm-up, then a linear decay, or by `decay`: a factor every so many steps.
+    """When the loop does what, and at which share of the peak rates.
 
-    `keep`: which validated weights are the result.
+    Attributes:
+        warm_up: The steps over which the rates rise linearly.
+        clip: The largest norm of an update's gradient.
+        patience: Stop after this many validations without a gain.
+        validate_start: Validate before the first step too.
+        keep: Whether the result is the `best` validated weights, or the `last`.
+        decay: A factor, and the steps after which it is applied, in place of a linear decay.
     """
 
     seed: int
@@ -66,30 +78,44 @@ class Schedule:
     decay: tuple[float, int] | None = None
 
     def share(self, step: int) -> float:
-        """Of the peak rate."""
-        left = self.decay[0] ** (step // self.decay[1]) if self.decay else 1 - step / self.steps
-        return min((step + 1) / (self.warm_up + 1), 1) * left
+        """Return the share of the peak rate that a step uses."""
+        warmed = min((step + 1) / (self.warm_up + 1), 1)
+        if self.decay is None:
+            return warmed * (1 - step / self.steps)
+        factor, every = self.decay
+        return warmed * factor ** (step // every)
 
 
-def check_output(output: Path) -> None:
-    """Refuses a folder that is neither free nor an earlier run's."""
-    places = ("checkpoint", "stage-1/checkpoint", "grid/1/checkpoint")
-    resumable = any(CHECKPOINTS.holds(output / place) for place in places)
-    # A kill during the very first save leaves nothing but hidden scratch files.
-    if resumable or (output.is_dir() and not any(map(_is_kept, output.glob("[!.]*")))):
-        CHECKPOINTS.check_output(output / "checkpoint")
+def check_output(output: Path, *, subfolders: Sequence[str] = ()) -> None:
+    """Refuse an output folder that is neither free nor an earlier run's.
+
+    Args:
+        subfolders: Where the method's first loop may write, if not in `output` itself.
+    """
+    loop_folders = [output, *(output / subfolder for subfolder in subfolders)]
+    resumable = any(CHECKPOINTS.holds(folder / _CHECKPOINT) for folder in loop_folders)
+    if resumable or _holds_only_scratch(output, loop_folders):
+        CHECKPOINTS.check_output(output / _CHECKPOINT)
     else:
         GENERATORS.check_output(output)
 
 
-def _is_kept(path: Path) -> bool:
-    ours = path.is_dir() and path.name in ("stage-1", "grid", "1")
-    return not ours or any(map(_is_kept, path.glob("[!.]*")))
+def _holds_only_scratch(folder: Path, loop_folders: Sequence[Path]) -> bool:
+    """Return whether a folder has only the hidden files that a kill in the first save leaves."""
+    is_ours = any(loop_folder.is_relative_to(folder) for loop_folder in loop_folders)
+    if not is_ours or not folder.is_dir():
+        return False
+    return all(_holds_only_scratch(path, loop_folders) for path in folder.glob("[!.]*"))
+
+
+def rank(entry: Entry) -> list[float]:
+    """Return the key by which validations are compared. Higher is better."""
+    return list(entry.get("rank", [entry["accuracy"]]))
 
 
 @final
 class Loop(Generic[T]):
-    """Writes `metrics.jsonl` and `checkpoint/` into `output`, and resumes from there."""
+    """Trains an objective. It writes `metrics.jsonl` and `checkpoint/`, and resumes from there."""
 
     def __init__(
         self,
@@ -97,54 +123,57 @@ class Loop(Generic[T]):
         schedule: Schedule,
         run: Fingerprints,
         output: Path,
-        team: Processes,
+        processes: Processes,
         restart: bool,
     ) -> None:
-        self.objective, self.schedule, self._output = objective, schedule, output
-        self._checkpoint, self._team = output / "checkpoint", team
-        self.state = RunState(
-            run, objective.model, torch.optim.AdamW(objective.groups(), fused=True)
-        )
-        if CHECKPOINTS.holds(self._checkpoint) and not restart:
-            self.state.restore(self._checkpoint)
+        self.objective = objective
+        self.schedule = schedule
+        self._output = output
+        self._processes = processes
+        optimiser = torch.optim.AdamW(objective.groups(), fused=True)
+        self.state = RunState(run, objective.model, optimiser)
+        if CHECKPOINTS.holds(output / _CHECKPOINT) and not restart:
+            self.state.restore(output / _CHECKPOINT)
             log.info("Resuming from step %d.", self.state.step)
-        if not team.agree((run, self.state.step)):
+        if not processes.agree((run, self.state.step)):
             raise TaskfitError(
                 "The processes differ in their recipe, data or checkpoint. Give every machine the "
                 "same files, and -o a folder that they share."
             )
-        self._started = time.monotonic() - (self.state.metrics or [{"seconds": 0}])[-1]["seconds"]
+        seconds_so_far = self.state.metrics[-1]["seconds"] if self.state.metrics else 0
+        self._started = time.monotonic() - seconds_so_far
 
     @property
     def best(self) -> Entry:
-        """The entry of the metrics log whose weights are kept; the first of equals."""
+        """The entry of the metrics log whose weights are kept; of equals, the first."""
         if self.schedule.keep == "last":
-            return self._validations()[-1]
-        return max(self._validations(), key=rank)
+            return self._list_validations()[-1]
+        return max(self._list_validations(), key=rank)
 
     def train(self, on_step: Callable[[int], object]) -> dict[str, Tensor]:
-        """Returns the weights that are kept."""
-        state, schedule, losses = self.state, self.schedule, []
+        """Run the remaining steps, and return the weights that are kept."""
+        state, schedule = self.state, self.schedule
         if not state.metrics and schedule.validate_start:
-            self._record([], validate=True)
-        while state.step < schedule.steps and not self._out_of_patience():
-            losses.append(self._step())
+            self._checkpoint([], validate=True)
+        losses = []
+        while state.step < schedule.steps and not self._is_out_of_patience():
+            losses.append(self._update())
             validate = state.step % schedule.validate_every == 0 or state.step == schedule.steps
             if validate or state.step % schedule.checkpoint_every == 0:
-                self._record(losses, validate)
+                self._checkpoint(losses, validate=validate)
                 losses = []
             on_step(state.step)
-        self._team.once(self._write_log)
+        self._processes.once(self._write_log)
         return state.best or state.model.state_dict()
 
-    def _step(self) -> float:
+    def _update(self) -> float:
+        """Take one step, and return the mean of its tasks' logged losses."""
         state, schedule = self.state, self.schedule
         state.optimiser.zero_grad()
-        with mixed_precision(self._team.mixed):
-            losses = self._team.map(
-                self._backward, list(enumerate(self.objective.tasks(state.step)))
-            )
-        self._team.sum_gradients(state.model.parameters())
+        with mixed_precision(self._processes.mixed):
+            numbered_tasks = list(enumerate(self.objective.tasks(state.step)))
+            losses = self._processes.map(self._add_gradient, numbered_tasks)
+        self._processes.sum_gradients(state.model.parameters())
         torch.nn.utils.clip_grad_norm_(state.model.parameters(), schedule.clip)
         for group in state.optimiser.param_groups:
             group["lr"] = schedule.share(state.step) * group["peak"]
@@ -153,52 +182,59 @@ class Loop(Generic[T]):
         self._check_finite(losses)
         return fmean(losses)
 
-    def _backward(self, numbered: tuple[int, T]) -> float:
-        number, task = numbered
+    def _add_gradient(self, numbered_task: tuple[int, T]) -> float:
+        """Add one task's gradient to the model's, and return its logged loss."""
+        number, task = numbered_task
         # Dropout and sampling draw from the global state, alike in whichever process they run.
         with torch.random.fork_rng():
             key = f"{self.schedule.seed} {self.state.step} {number}"
             torch.manual_seed(random.Random(key).getrandbits(63))
-            term, logged = self.objective.loss(task)
+            term, logged_loss = self.objective.loss(task)
             torch.autograd.backward(term)
-        return logged
+        return logged_loss
 
-    def _check_finite(self, figures: Sequence[float]) -> None:
+    def _check_finite(self, losses: Sequence[float]) -> None:
         # A sum is not finite if any term is not, and is far quicker to check.
         sums = [value.detach().sum().item() for value in self.state.model.parameters()]
-        if not torch.tensor([*figures, *sums]).isfinite().all():
+        if not torch.tensor([*losses, *sums]).isfinite().all():
             raise TaskfitError(
                 f"The loss is not finite at step {self.state.step}; the last checkpoint is kept. "
                 "Lower the rates in the recipe, and start again with --restart."
             )
 
-    def _record(self, losses: Sequence[float], validate: bool) -> None:
+    def _checkpoint(self, losses: Sequence[float], *, validate: bool) -> None:
+        """Add an entry to the metrics log, and save the state."""
         state = self.state
         entry: Entry = {"step": state.step, "loss": fmean(losses) if losses else None}
         if validate:
-            with torch.no_grad(), mixed_precision(self._team.mixed):
-                entry |= self.objective.validate()
-            self._check_finite([entry.get("validation_loss", 0.0)])
-            name, score = entry.get("metric", "accuracy"), entry["accuracy"]
-            log.info("Step %d: validation %s %.1f%%.", state.step, name, 100 * score)
-        state.metrics.append(entry | {"seconds": round(time.monotonic() - self._started, 1)})
+            entry |= self._validate()
+        entry["seconds"] = round(time.monotonic() - self._started, 1)
+        state.metrics.append(entry)
         if validate and self.schedule.keep == "best" and self.best["step"] == state.step:
             state.best = {name: value.clone() for name, value in state.model.state_dict().items()}
-        self._team.once(lambda: state.save(self._checkpoint))
-        self._team.once(self._write_log)
+        self._processes.once(lambda: state.save(self._output / _CHECKPOINT))
+        self._processes.once(self._write_log)
 
-    def _validations(self) -> list[Entry]:
+    def _validate(self) -> Entry:
+        with torch.no_grad(), mixed_precision(self._processes.mixed):
+            figures = self.objective.validate()
+        self._check_finite([figures.get("validation_loss", 0.0)])
+        metric = figures.get("metric", "accuracy")
+        percent = 100 * figures["accuracy"]
+        log.info("Step %d: validation %s %.1f%%.", self.state.step, metric, percent)
+        return figures
+
+    def _list_validations(self) -> list[Entry]:
         return [entry for entry in self.state.metrics if "accuracy" in entry]
 
-    def _out_of_patience(self) -> bool:
-        since = [entry for entry in self._validations() if entry["step"] > self.best["step"]]
-        return self.schedule.patience is not None and len(since) >= self.schedule.patience
+    def _is_out_of_patience(self) -> bool:
+        validations = self._list_validations()
+        if self.schedule.patience is None or not validations:
+            return False
+        since_best = len(validations) - 1 - validations.index(self.best)
+        return since_best >= self.schedule.patience
 
     def _write_log(self) -> None:
         with atomic_file(self._output / "metrics.jsonl") as file:
-            file.write("".join(json.dumps(entry) + "\n" for entry in self.state.metrics).encode())
-
-
-def rank(entry: Entry) -> list[float]:
-    """Higher is better."""
-    return list(entry.get("rank", [entry["accuracy"]]))
+            for entry in self.state.metrics:
+                file.write(json.dumps(entry).encode() + b"\n")

@@ -1,4 +1,4 @@
-"""Reading a recipe's TOML, and the changes that are given with it, before anything is checked."""
+"""Reading a recipe's TOML file, applying the changes that are given with it, and checking it."""
 
 import tomllib
 from collections.abc import Mapping
@@ -11,11 +11,12 @@ from taskfit.errors import TaskfitError, first_line, problems
 from taskfit.schema import Record
 
 R = TypeVar("R", bound=Record)
+Tables = dict[str, Any]
 
 
-def read_tables(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """With those of the recipe that it `extends` underneath."""
-    if path.resolve() in extending:
+def read_tables(path: Path, extended_by: tuple[Path, ...] = ()) -> Tables:
+    """Return a recipe's tables, laid over those of the recipe that it `extends`."""
+    if path.resolve() in extended_by:
         raise TaskfitError(f"The recipe {path} extends itself. Remove one `extends` of the circle.")
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -25,43 +26,54 @@ def read_tables(path: Path, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
         ) from None
     if "extends" not in tables:
         return tables
-    base = read_tables(path.parent / str(tables.pop("extends")), (*extending, path.resolve()))
-    if all(isinstance(own.get("sources"), list) for own in (base, tables)):
+    base_path = path.parent / str(tables.pop("extends"))
+    base = read_tables(base_path, (*extended_by, path.resolve()))
+    if isinstance(base.get("sources"), list) and isinstance(tables.get("sources"), list):
         tables["sources"] = base["sources"] + tables["sources"]
-    return _merged(base, tables)
-
-
-def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    both = [key for key in own if isinstance(own[key], dict) and isinstance(base.get(key), dict)]
-    return base | own | {key: _merged(base[key], own[key]) for key in both}
+    return _merge(base, tables)
 
 
 def read_override(text: str) -> tuple[str, Any]:
+    """Return the key and the value of `KEY=VALUE`. An empty value is None."""
     key, equals, value = text.partition("=")
     if not equals:
         raise TaskfitError(f"--set {text} has no value. Write it as KEY=VALUE, such as seed=1.")
+    if not value:
+        return key.strip(), None
     try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"] if value else None
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return key.strip(), value  # A name or a path needs no quotes.
 
 
-def changed(recipe: R, changes: Mapping[str, Any]) -> R:
-    """A copy with other values for some keys, such as `adaptation.rate`."""
-    return checked_recipe(type(recipe), recipe.model_dump(), changes, "The recipe's grid")
-
-
-def checked_recipe(
-    kind: type[R], tables: dict[str, Any], changes: Mapping[str, Any], name: str
-) -> R:
+def check_recipe(model: type[R], tables: Tables, changes: Mapping[str, Any], *, name: str) -> R:
+    """Return the recipe that the tables give, with `changes` to keys such as `adaptation.rate`."""
     for key, value in changes.items():
-        *path, last = key.split(".")
+        *table_names, last = key.split(".")
         table = tables
-        for part in path:
-            if not isinstance(table := table.setdefault(part, {}), dict):
-                raise TaskfitError(f"{name} has no table {part!r}, so {key} cannot be set.")
+        for table_name in table_names:
+            table = table.setdefault(table_name, {})
+            if not isinstance(table, dict):
+                raise TaskfitError(f"{name} has no table {table_name!r}, so {key} cannot be set.")
         table[last] = value
     try:
-        return kind.model_validate(tables)
+        return model.model_validate(tables)
     except ValidationError as error:
-        raise TaskfitError(f"{name} has mistakes: {problems(error)}. Correct those keys.") from None
+        raise TaskfitError(
+            f"{name} has mistakes: {problems(error)}. The manual's reference lists the keys."
+        ) from None
+
+
+def change_recipe(recipe: R, changes: Mapping[str, Any]) -> R:
+    """Return a checked copy of a recipe, with the values of one point of its grid."""
+    return check_recipe(type(recipe), recipe.model_dump(), changes, name="The recipe's grid")
+
+
+def _merge(base: Tables, overlay: Tables) -> Tables:
+    merged = dict(base)
+    for key, value in overlay.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merge(base[key], value)
+        else:
+            merged[key] = value
+    return merged

@@ -7,7 +7,8 @@ import pytest
 
 import taskfit
 from taskfit import Extractor, load
-from taskfit.generators.schema import GENERATORS
+from taskfit.generators.loading import read_generator
+from taskfit.generators.schema import HypernetworkRecord
 from taskfit.training.methods import read_recipe
 
 SHIPPED = Path(taskfit.__file__).parent / "pretrained/flan-t5-small"
@@ -54,7 +55,7 @@ def test_labelled_rows_teach_a_convention():
 
 def test_the_generator_is_small_and_matches_its_recipe():
     recipe = read_recipe(Path(__file__).parents[3] / "recipes/flan-t5-small.toml")
-    record = GENERATORS.describe(SHIPPED)
+    _, record, _ = read_generator(str(SHIPPED), HypernetworkRecord)
     assert (record.settings, record.prompt) == (recipe.hypernetwork, recipe.prompt)
     assert (record.backbone.name, len(record.backbone.revision)) == (recipe.backbone, 40)
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 15e6

@@ -97,8 +97,10 @@ def test_z_is_sampled_from_the_gaussian_that_the_divergence_is_of(encoder):
     task = SUPPORT.embedded(generator.read(cache, SUPPORT))
     with torch.no_grad(), torch.random.fork_rng():
         torch.manual_seed(0)
-        mean, divergence = generator.gates.latent(task, sample=False)
-        draws = torch.stack([generator.gates.latent(task, sample=True)[0] for _ in range(400)])
+        mean, divergence = generator.gates.encode_gaussian(task, sample=False)
+        draws = torch.stack(
+            [generator.gates.encode_gaussian(task, sample=True)[0] for _ in range(400)]
+        )
     expected = kl_divergence(Normal(mean, draws.std(0)), Normal(0, 1)).mean()
     assert divergence.item() == pytest.approx(expected.item(), rel=0.03)
 

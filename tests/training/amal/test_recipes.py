@@ -1,7 +1,6 @@
 import json
 
 import amal_analyses
-import amal_inner_rate
 import amal_rivals
 import own_generator
 import paired
@@ -16,8 +15,9 @@ from toy_amal import RECIPE, flags, overrides
 from taskfit import Classifier, TaskfitError, research
 from taskfit.generators.schema import GENERATORS
 from taskfit.training.amal.datasets import find_set, read_set
-from taskfit.training.amal.train import Run
+from taskfit.training.amal.train import EpisodicRun
 from taskfit.training.distributed import Processes
+from taskfit.training.job import Job
 from taskfit.training.loop import Schedule
 from taskfit.training.methods import read_recipe
 
@@ -30,16 +30,17 @@ def data(tmp_path_factory):
 
 
 def train(backbone, data, output, *more):
-    run = Run(
-        read_recipe(RECIPE, overrides(backbone, *more)), data, output, Processes("cpu"), False
-    )
+    recipe = read_recipe(RECIPE, overrides(backbone, *more))
+    run = EpisodicRun(recipe, Job(data, output, Processes("cpu")))
     run.train()
     return run
 
 
 @pytest.fixture(scope="module")
 def generator(backbone, data, tmp_path_factory):
-    return train(backbone, data, tmp_path_factory.mktemp("amal")).output
+    output = tmp_path_factory.mktemp("amal")
+    train(backbone, data, output)
+    return output
 
 
 def test_benchmarks_are_seeded_and_their_scores_pair_up(cli, generator, data, tmp_path, capsys):
@@ -129,7 +130,8 @@ def test_the_lowest_validation_loss_is_kept(backbone, data, tmp_path):
 def test_mistakes_stop_a_run_before_it_starts(cli, backbone, data, tmp_path, override, message):
     changes = flags(overrides(backbone, override))
     outcome = cli("train", RECIPE, "--data", data, "-o", tmp_path / "o", *changes)
-    assert (outcome.status, (tmp_path / "o").exists()) == (2, False)
+    assert outcome.status == 2
+    assert not (tmp_path / "o").exists()
     assert message in outcome.err
 
 
@@ -218,13 +220,6 @@ def test_the_analyses_give_their_tables_and_figures(backbone, data, tmp_path, ca
     assert {path.name for path in tmp_path.glob("*.png")} == {"layers.png", "tsne.png"}
 
 
-def test_the_inner_rate_is_compared_on_raw_and_unit_vectors(backbone, data, capsys):
-    arguments = [RECIPE, "--data", data, *flags(overrides(backbone)), "--episodes", 1]
-    amal_inner_rate.main(list(map(str, arguments)))
-    rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
-    assert [(row[0], len(row)) for row in rows] == [("raw", 6), ("unit", 6)]
-
-
 def test_a_class_keeps_its_repeats_only_where_an_episode_needs_them(tmp_path):
     tiny.write_set(tmp_path, ["a", "b", "b", "c", "d", "e"], ["x"] * 3 + ["y"] * 3)
     (tmp_path / "splits.json").write_text('{"test": ["x", "y"]}')
@@ -232,3 +227,11 @@ def test_a_class_keeps_its_repeats_only_where_an_episode_needs_them(tmp_path):
     assert sorted([*task.evidence.texts, *task.queries]) == list("abbcde")
     for task in research.episodes(tmp_path, ways=2, shots=1, queries=1, count=20):
         assert not set(task.evidence.texts) & set(task.queries)
+
+
+@pytest.mark.parametrize("name", ["20news", "amazon", "huffpost", "rcv1", "reuters"])
+def test_the_papers_recipes_differ_only_in_their_data(name):
+    recipe = read_recipe(RECIPE.with_name(f"amal-{name}.toml"))
+    assert [source.set for source in (*recipe.sources, *recipe.validation.sources)] == [name, name]
+    assert recipe.generator == read_recipe(RECIPE).generator
+    assert recipe.optimisation == read_recipe(RECIPE).optimisation

@@ -4,23 +4,24 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
-import generator_variants
-import make_suite
 import numpy as np
 import pytest
 import tiny
 import torch
 
 from taskfit import Classifier, TaskfitError, load
-from taskfit.generators.schema import GENERATORS
+from taskfit.generators.loading import read_generator
+from taskfit.generators.schema import GENERATORS, GeneratorRecord
 from taskfit.training.amal import train as episodic
-from taskfit.training.amal.episodes import training_episode
-from taskfit.training.amal.pool import load_pools
-from taskfit.training.amal.train import Run
+from taskfit.training.amal.episodes import draw_training_episode
+from taskfit.training.amal.pools import load_pools
+from taskfit.training.amal.train import EpisodicRun
 from taskfit.training.checkpoint import CHECKPOINTS
 from taskfit.training.distributed import Processes
+from taskfit.training.job import Job
 from taskfit.training.methods import read_recipe
 
 RECIPE = """
@@ -56,8 +57,9 @@ class Project:
         assert old in self.recipe.read_text()
         self.recipe.write_text(self.recipe.read_text().replace(old, new))
 
-    def run(self, restart=False):
-        return Run(read_recipe(self.recipe), self.data, self.output, Processes("cpu"), restart)
+    def run(self, **options):
+        job = Job(self.data, self.output, Processes("cpu"), **options)
+        return EpisodicRun(read_recipe(self.recipe), job)
 
     def interrupt(self, at):
         def on_step(step):
@@ -65,7 +67,7 @@ class Project:
                 raise KeyboardInterrupt
 
         with pytest.raises(KeyboardInterrupt):
-            self.run().train(on_step)
+            self.run(progress=lambda *_: nullcontext(on_step)).train()
 
     def metrics(self):
         lines = (self.output / "metrics.jsonl").read_text().splitlines()
@@ -184,7 +186,7 @@ def test_a_non_finite_loss_never_overwrites_the_checkpoint(project, monkeypatch)
 
 def test_early_stopping(project, monkeypatch):
     accuracies = iter([0.3, 0.6, 0.5, 0.6])
-    monkeypatch.setattr(Run, "validate", lambda self: {"accuracy": next(accuracies)})
+    monkeypatch.setattr(EpisodicRun, "validate", lambda self: {"accuracy": next(accuracies)})
     project.edit("every = 20", "every = 2\npatience = 2")
     run = project.run()
     run.train()
@@ -209,7 +211,8 @@ def test_early_stopping(project, monkeypatch):
 def test_mistakes_stop_a_run_before_it_starts(project, cli, old, new, message):
     project.edit(old, new)
     outcome = cli(*project.command)
-    assert (outcome.status, project.output.exists()) == (2, False)
+    assert outcome.status == 2
+    assert not project.output.exists()
     assert message in outcome.err
 
 
@@ -235,7 +238,7 @@ def test_episodes_keep_queries_apart_and_wordings_together(project):
     recipe, rng = read_recipe(project.recipe), random.Random(0)
     pools = load_pools(recipe, project.data)[0]
     topics = dict(zip(*tiny.sentences(30), strict=True))
-    episodes = [training_episode(pools, recipe.episodes, rng) for _ in range(60)]
+    episodes = [draw_training_episode(pools, recipe.episodes, rng) for _ in range(60)]
     assert {frozenset(episode.evidence.names) for episode in episodes} == {
         frozenset(names) for names in (["food", "rest"], ["edible", "inedible"], [None])
     }
@@ -259,16 +262,6 @@ def test_the_penalty_is_scaled_by_the_set(project, finished):
         penalties.append(total.item() - entropy)
     assert penalties[0] > 0.01
     assert penalties == pytest.approx([penalties[0], penalties[0] / 4, 0], abs=1e-5)
-
-
-@pytest.mark.parametrize("variant", ["gradient", "in-loop"])
-def test_a_variant_trains_and_is_scored_on_a_suite_of_ones_own(project, tmp_path, variant):
-    make_suite.make_task(project.data, "unseen", tmp_path / "suite/unseen")
-    more = ["--suite", tmp_path / "suite", "--variant", variant, "--set", "optimisation.steps=4"]
-    generator_variants.main(list(map(str, [*project.command[1:], *more])))
-    scores = json.loads((project.output / "scores.json").read_text())
-    assert list(scores) == ["unseen", "mean"]
-    assert scores["mean"]["refined"] > 100 / 3
 
 
 def test_a_recipe_extends_another(project, tmp_path):
@@ -301,7 +294,14 @@ def test_mistakes_in_extending(project, text, message):
 def test_a_shipped_generator_matches_its_recipe(name):
     root = Path(__file__).parents[3]
     recipe = read_recipe(root / f"recipes/{name}.toml")
-    record = GENERATORS.describe(root / "src/taskfit/pretrained" / name)
+    _, record, _ = read_generator(name, GeneratorRecord)
     assert recipe.follow_index
-    assert (record.backbone.name, record.settings) == (recipe.backbone, recipe.generator)
+    assert record.backbone.name == recipe.backbone
+    assert record.settings == recipe.generator
     assert set(record.trained_on) == {source.set for source in recipe.sources}
+
+
+def test_no_more_than_texts_per_class_are_used(project):
+    recipe = read_recipe(project.recipe, ["episodes.texts_per_class=7"])
+    (pool,), _ = load_pools(recipe, project.data)
+    assert [len(pool_class.texts) for pool_class in pool.classes] == [7, 7, 7]

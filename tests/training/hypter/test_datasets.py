@@ -5,8 +5,8 @@ import pytest
 from tiny_text import write_rows
 
 from taskfit import TaskfitError
-from taskfit.generators.views import Layout, View
-from taskfit.training.hypter.datasets import read_subtasks, split_file
+from taskfit.generators.settings import Layout, View
+from taskfit.training.hypter.datasets import find_split_file, lay_out, read_subtasks
 
 GOOD = {"name": "a", "description": "The colour", "examples": [{"input": "x", "outputs": ["red"]}]}
 KILT = [
@@ -18,7 +18,8 @@ KILT = [
 
 def test_kilt_rows_are_grouped_by_relation(tmp_path):
     found = read_subtasks(write_rows(tmp_path / "dev.jsonl", KILT))
-    assert (found.format, found.answered) == ("kilt", True)
+    assert found.format == "kilt"
+    assert found.find_unanswered() is None
     assert [task.description for task in found.subtasks] == ["employer", "sport"]
     assert [(e.id, e.input, e.outputs) for e in found.subtasks[0].examples] == [
         ("1", "Ada", ["BBC"]),
@@ -56,9 +57,9 @@ def test_zest_targets(tmp_path):
 def test_files_are_found_under_the_benchmarks_own_names(tmp_path):
     name = "structured_zeroshot-test_without_answers-kilt.jsonl.gz"
     (tmp_path / name).write_bytes(gzip.compress(b'{"id": "1", "input": "Ada [SEP] employer"}\n'))
-    assert not read_subtasks(split_file(tmp_path, "test")).answered
+    assert read_subtasks(find_split_file(tmp_path, "test")).find_unanswered().name == "employer"
     with pytest.raises(TaskfitError, match="has no dev file"):
-        split_file(tmp_path, "dev")
+        find_split_file(tmp_path, "dev")
 
 
 @pytest.mark.parametrize(
@@ -81,8 +82,10 @@ def test_a_malformed_line_is_named(tmp_path, line, message):
 def test_layouts_move_the_parts_between_markers():
     layout = Layout(description="{0}", input="[{1}] {description}")
     view = View(set="s", markers=("question:", "context:"), layouts=(layout,))
-    assert view.lay_out("d", "question: Who? context: {0} context: b") == (
+    assert lay_out(
+        view, layout, description="d", text="question: Who? context: {0} context: b"
+    ) == (
         "Who?",
         "[{0} context: b] d",
     )
-    assert view.lay_out("d", "no markers") == ("d", "no markers")
+    assert lay_out(view, layout, description="d", text="no markers") == ("d", "no markers")

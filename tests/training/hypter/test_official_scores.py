@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from taskfit.training.hypter.zest_spans import spans_f1
+from taskfit.training.hypter.zest_answers import score_spans
 
 
 def cases(name):
@@ -64,7 +64,7 @@ def test_kilt(score, case):
     ],
 )
 def test_spans(predicted, gold, expected):
-    assert spans_f1(predicted.split("|"), gold.split("|")) == expected
+    assert score_spans(predicted.split("|"), gold.split("|")) == expected
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from taskfit.generators.schema import GENERATORS
 from taskfit.generators.settings import HypernetworkSettings
 from taskfit.training.distributed import Processes
 from taskfit.training.hypter.batches import SubTaskPool
-from taskfit.training.hypter.datasets import Example
-from taskfit.training.hypter.train import HypterRun
-from taskfit.training.methods import read_recipe
+from taskfit.training.hypter.datasets import SubTaskExample
+from taskfit.training.job import Job
+from taskfit.training.methods import read_recipe, run_recipe
 
 RECIPES = Path(__file__).parents[3] / "recipes"
 RECIPE = """
@@ -72,9 +72,9 @@ class Project:
             return nullcontext(advance)
 
         recipe = read_recipe(self.recipe, overrides)
-        HypterRun(
-            recipe, self.data, output or self.output, Processes("cpu"), False, progress
-        ).train()
+        run_recipe(
+            recipe, Job(self.data, output or self.output, Processes("cpu"), progress=progress)
+        )
         return output or self.output
 
 
@@ -174,7 +174,7 @@ def test_the_grid_shares_stage_1_and_keeps_its_best_point(project, cli):
     best = max(range(2), key=lambda number: results[number]["accuracy"])
     assert tensors[0] != tensors[1]
     assert (project.output / tensors[best]).exists()
-    assert GENERATORS.describe(project.output).settings.width == 2
+    assert open_hypernetwork(str(project.output), None, "cpu").record.settings.width == 2
 
 
 def test_a_generator_can_be_moved_but_cannot_classify(project, tmp_path):
@@ -188,19 +188,21 @@ def test_a_generator_can_be_moved_but_cannot_classify(project, tmp_path):
 
 def test_an_epoch_visits_every_subtask_once_with_b_prime_examples(project):
     pool = SubTaskPool(read_recipe(project.recipe), project.data)
-    batches = [batch for step in range(7) for batch in pool.by_subtask(step)]
+    batches = [batch for step in range(7) for batch in pool.draw_batches(step)]
     assert len({batch.description for batch in batches}) == len(batches) == 21
     assert {len(batch.prompts) for batch in batches} == {8}
 
 
 def test_variation_drops_markers_and_keeps_the_answer_in_the_text(project):
-    example = Example(input="subject: X context: He sang ``Yes'' , in ROME .", outputs=["Rome"])
+    example = SubTaskExample(
+        input="subject: X context: He sang ``Yes'' , in ROME .", outputs=["Rome"]
+    )
     row = {"name": "n", "description": "d", "examples": [example.model_dump()]}
     write_rows(project.set / "train.jsonl", [row])
     source = 'set = "toy", target = "span", markers = ["subject:", "context:"]'
     overrides = [f'sources=[{{ {source}, layouts = [{{}}, {{ input = "{{1}}" }}] }}]']
     recipe = read_recipe(project.recipe, [*overrides, "variation.plain_punctuation=0.5"])
-    pairs = set(SubTaskPool(recipe, project.data).mixed(0, 60))
+    pairs = set(SubTaskPool(recipe, project.data).draw_examples(0, 60))
     assert {(example.input, "ROME"), ('He sang "Yes", in ROME.', "ROME")} < pairs
     assert all(answer in prompt for prompt, answer in pairs)
 
@@ -219,7 +221,8 @@ def test_variation_drops_markers_and_keeps_the_answer_in_the_text(project):
 )
 def test_mistakes_stop_a_run_before_it_starts(project, cli, override, message):
     outcome = cli(*project.command, "--set", override)
-    assert (outcome.status, project.output.exists()) == (2, False)
+    assert outcome.status == 2
+    assert not project.output.exists()
     assert message in outcome.err
 
 
@@ -279,3 +282,13 @@ def test_the_papers_recipes_run_on_native_files(tmp_path, bart, backbone, cli, r
 def test_every_recipe_is_valid():
     recipes = {path.stem: read_recipe(path) for path in RECIPES.glob("*.toml")}
     assert [len(values) for values in recipes["hypter-zest"].grid.values()] == [4, 4, 4, 3]
+
+
+def test_the_decoders_use_the_activation_that_is_set(writer, encoder):
+    def read_hidden_layer(activation):
+        settings = HypernetworkSettings(width=4, gain=1.0, activation=activation)
+        network = Hypernetwork(settings, writer, encoder, 0)
+        return network.decoders[0][:2](network.read("fruit"))
+
+    assert read_hidden_layer("relu").min() == 0
+    assert read_hidden_layer("gelu").min() < 0

@@ -1,1 +1,1 @@
-"""AMAL: training a generator on episodes."""
+"""Training on episodes of labelled sets: AMAL as published, and `minilm` and `mpnet`."""

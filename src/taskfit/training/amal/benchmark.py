@@ -1,4 +1,4 @@
-"""AMAL's protocol: N-way K-shot episodes on classes that were not trained on."""
+"""AMAL's protocol: N-way K-shot episodes of classes that were not trained on."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -16,28 +16,38 @@ from taskfit.generators.loading import open_generator
 from taskfit.generators.schema import GeneratorRecord
 from taskfit.metrics.intervals import bootstrap
 from taskfit.text.labels import wordings
-from taskfit.training.amal.bao import set_name
-from taskfit.training.amal.datasets import SPLITS, read_set
-from taskfit.training.amal.episodes import Episode, draw
-from taskfit.training.amal.learners import GeneratorLearner, Learner, Prediction
-from taskfit.training.amal.pool import check_size, make_pool
+from taskfit.training.amal.datasets import SPLITS, name_set, read_set
+from taskfit.training.amal.episodes import Episode, draw_episode
+from taskfit.training.amal.learners import InnerLoopLearner, Learner, Prediction
+from taskfit.training.amal.pools import check_size, make_pool
 from taskfit.training.amal.recipe import EpisodeSource, Optimisation
 from taskfit.training.overlap import warn_of_overlap
 
-_CACHE_MEGABYTES = 1000
+CACHE_MEGABYTES = 1000
 
 
 @dataclass(frozen=True)
 class Scores:
-    """From 0 to 1. `interval` is the 95% bootstrap interval of the mean over `episodes`."""
+    """A learner's accuracy on some episodes, from 0 to 1.
+
+    Attributes:
+        accuracy: The mean over the episodes.
+        interval: The 95% bootstrap interval of that mean.
+        episodes: The accuracy on each.
+
+    Examples:
+        >>> ours = Scores(0.875, (0.75, 1.0), [0.75, 1.0])
+        >>> ours.gap(Scores(0.625, (0.5, 0.75), [0.5, 0.75]))
+        (0.25, (0.25, 0.25))
+    """
 
     accuracy: float
     interval: tuple[float, float]
     episodes: list[float]
 
     def gap(self, other: "Scores") -> tuple[float, tuple[float, float]]:
-        """By how much this leads `other` on the same episodes, with the paired 95% interval."""
-        gaps = [own - theirs for own, theirs in zip(self.episodes, other.episodes, strict=True)]
+        """Return the lead over `other` on the same episodes, with its paired 95% interval."""
+        gaps = [ours - theirs for ours, theirs in zip(self.episodes, other.episodes, strict=True)]
         return fmean(gaps), bootstrap(gaps)
 
 
@@ -53,26 +63,58 @@ def episodes(
     label_names: bool = False,
     seed: int = 0,
 ) -> list[Episode]:
-    """Seeded episodes from one set. `queries` is per class. A larger `count` only adds to them."""
+    """Return seeded episodes of one set: those that `taskfit benchmark` draws.
+
+    Args:
+        data: The set's folder, or a file of Bao et al.
+        ways: The classes in an episode.
+        shots: The examples of each class.
+        count: The number of episodes. A larger one adds episodes and changes none.
+        queries: The queries of each class.
+        split: The key, in the file `splits`, of the classes to draw from.
+        splits: The file of class splits, in the set's folder or as published.
+        label_names: Whether the evidence holds the classes' names.
+        seed: For every random choice.
+
+    Examples:
+        >>> tasks = episodes(data / "reuters", ways=3, shots=2, queries=4, count=10)
+        >>> len(tasks[0].evidence.texts), len(tasks[0].queries)
+        (6, 12)
+    """
     if not shots and not label_names:
         raise TaskfitError("With no shots, only names tell the classes apart. Add --label-names.")
     path = Path(data)
     classes = read_set(path, split, splits, needed=shots + queries)
-    pool = make_pool(EpisodeSource(set=set_name(path)), classes, None, exact=True)
-    check_size(pool, ways, shots, queries)
-    drawn = [
-        draw(pool, [shots] * ways, ways * queries, label_names, random.Random(f"{seed} {number}"))
-        for number in range(count)
-    ]
-    return [_in_words(episode) for episode in drawn] if label_names else drawn
+    pool = make_pool(EpisodeSource(set=name_set(path)), classes, most=None, exact=True)
+    check_size(pool, ways=ways, shots=shots, queries_per_class=queries)
+    drawn = []
+    for number in range(count):
+        rng = random.Random(f"{seed} {number}")
+        episode = draw_episode(pool, [shots] * ways, rng, queries=ways * queries, named=label_names)
+        drawn.append(_spell_out_names(episode) if label_names else episode)
+    return drawn
 
 
 def benchmark(
     learner: Learner,
     tasks: Sequence[Episode],
-    on_progress: Callable[[int], object] = lambda n: None,
+    on_progress: Callable[[int], object] = lambda done: None,
 ) -> Scores:
-    """The accuracy on each episode's queries. A learner that needs gradients enables them."""
+    """Return a learner's accuracy on the episodes' queries.
+
+    Args:
+        learner: It runs without gradients, so one that needs them enables them.
+        tasks: The episodes.
+        on_progress: Is called with the number of episodes done.
+
+    Examples:
+        >>> class FirstClass(Learner):
+        ...     def forward(self, evidence, queries):
+        ...         return Prediction(torch.zeros(len(queries), len(evidence.names)))
+        >>> tasks = episodes(data / "reuters", ways=2, shots=1, queries=4, count=3)
+        >>> benchmark(FirstClass(), tasks).accuracy
+        0.5
+    """
     accuracies = []
     for number, episode in enumerate(tasks):
         with torch.no_grad(), torch.random.fork_rng():
@@ -84,7 +126,7 @@ def benchmark(
 
 
 def open_learner(
-    generator: str,
+    name: str,
     record: GeneratorRecord,
     *,
     control: Control = None,
@@ -93,36 +135,51 @@ def open_learner(
     device: str | None = None,
     seed: int = 0,
 ) -> Learner:
-    """A generator with an inner loop runs as in the paper, any other as `Classifier` runs it."""
-    model, encoder = open_generator(generator, None, device, seed)
-    settings, inner = model.settings, model.settings.inner
-    length = encoder.max_length(max_length or (record.max_length if inner else None))
-    cache = TrunkCache(encoder, settings.adapter.layers, length, _CACHE_MEGABYTES)
+    """Return a saved generator as a learner.
+
+    One with an inner loop runs as in the paper, and any other as `Classifier` runs it.
+    """
+    generator, encoder = open_generator(name, backbone=None, device=device, seed=seed)
+    inner = generator.settings.inner
+    if inner is not None and max_length is None:
+        max_length = record.max_length
+    cache = TrunkCache(
+        encoder,
+        top=generator.settings.adapter.layers,
+        max_length=encoder.max_length(max_length),
+        megabytes=CACHE_MEGABYTES,
+    )
     if inner is None:
-        return _AsClassifier(Fitter(model, cache, steps, control, seed))
+        return _FitterLearner(Fitter(generator, cache, steps=steps, control=control, seed=seed))
     if control == "frozen":
         raise TaskfitError(
             "The inner loop has no frozen control. Use shared, which fixes the gates."
         )
-    inner = inner if steps is None else inner.model_copy(update={"steps": steps})
-    gated = settings.gated and control is None
-    model.settings = settings.model_copy(update={"inner": inner, "gated": gated})
-    return GeneratorLearner(model, cache, Optimisation())
+    if control == "shared":
+        generator.settings = generator.settings.model_copy(update={"gated": False})
+    if steps is not None:
+        inner = inner.model_copy(update={"steps": steps})
+    return InnerLoopLearner(generator, cache, Optimisation(), inner=inner)
 
 
-def check_suits(record: GeneratorRecord, tasks: Sequence[Episode]) -> None:
-    """Refuses what the generator cannot do, and warns of classes that it has seen."""
-    inner, names = record.settings.inner, tasks[0].evidence.names
+def check_episodes(record: GeneratorRecord, tasks: Sequence[Episode]) -> None:
+    """Refuse episodes that the generator cannot do, and warn of classes that it has seen."""
+    inner = record.settings.inner
+    names = tasks[0].evidence.names
     if inner is not None and (len(names) != inner.ways or any(names)):
         raise TaskfitError(
             f"This generator's inner loop takes {inner.ways} classes and reads no names. Use "
             f"--ways {inner.ways}, without --label-names."
         )
-    classes = {name for episode in tasks for name in episode.classes}
+    classes: set[str] = set()
+    for episode in tasks:
+        classes.update(episode.classes)
     warn_of_overlap(record, classes, within=tasks[0].set)
 
 
-class _AsClassifier(Learner):
+class _FitterLearner(Learner):
+    """Fits each episode as `Classifier` would."""
+
     def __init__(self, fitter: Fitter) -> None:
         super().__init__()
         self._fitter = fitter
@@ -132,6 +189,7 @@ class _AsClassifier(Learner):
         return Prediction(self._fitter.cache.embed(queries, fit.adapter) @ fit.weight.T)
 
 
-def _in_words(episode: Episode) -> Episode:
+def _spell_out_names(episode: Episode) -> Episode:
+    """Return the episode with its classes' names read as `Classifier` reads labels."""
     names = wordings(dict.fromkeys(episode.classes, ""))
     return replace(episode, evidence=replace(episode.evidence, names=names))

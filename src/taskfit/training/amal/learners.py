@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.generators.settings import InnerLoop
 from taskfit.training.amal.inner_loop import adapt
 from taskfit.training.amal.recipe import Optimisation
 
@@ -19,71 +20,132 @@ _HEAD_RATE = 0.01
 
 @dataclass(frozen=True)
 class Prediction:
-    """logits: [queries, classes]. `penalty`, a scalar, is added to their cross-entropy."""
+    """What a learner returns for an episode.
+
+    Attributes:
+        logits: [queries, classes].
+        penalty: A scalar that training adds to the logits' cross-entropy.
+
+    Examples:
+        >>> Prediction(torch.tensor([[0.0, 2.0]])).logits.argmax(1).tolist()
+        [1]
+    """
 
     logits: Tensor
     penalty: Tensor | float = 0.0
 
 
 class Learner(nn.Module, ABC):
-    """A few-shot method. It is in training mode for training episodes only."""
+    """A few-shot method: subclass it and write `forward`.
+
+    It is in training mode for training episodes only.
+
+    Examples:
+        >>> class NearestExample(Learner):
+        ...     def forward(self, evidence, queries):
+        ...         similarity = backbone.embed(queries) @ backbone.embed(evidence.texts).T
+        ...         best = [similarity[:, members].amax(1) for members in evidence.by_class()]
+        ...         return Prediction(torch.stack(best, dim=1))
+        >>> evidence = Evidence([None, None], ["a pear", "a saw"], [0, 1])
+        >>> NearestExample()(evidence, ["a saw"]).logits.argmax(1).tolist()
+        [1]
+    """
 
     @abstractmethod
     def forward(self, evidence: Evidence, queries: Sequence[str]) -> Prediction:
-        """Learns the task from `evidence`, and classifies the queries."""
+        """Learn the task from `evidence`, and return the logits of the `queries`."""
 
     def groups(self, settings: Optimisation) -> list[dict[str, Any]]:
-        """AdamW's parameter groups, each with its `peak` rate and its `weight_decay`."""
-        values = [value for value in self.parameters() if value.requires_grad]
-        return [{"params": values, "peak": settings.rate, "weight_decay": settings.weight_decay}]
+        """Return AdamW's parameter groups, each with its `peak` rate and its `weight_decay`.
+
+        Args:
+            settings: The recipe's `optimisation` table.
+        """
+        trainable = [value for value in self.parameters() if value.requires_grad]
+        return [{"params": trainable, "peak": settings.rate, "weight_decay": settings.weight_decay}]
 
 
-@final
 class GeneratorLearner(Learner):
-    """With `settings.inner`, algorithm 1 and eq. 4 of AMAL; else the closed-form head."""
+    """What the two ways to train an `ExampleGenerator` share."""
 
     def __init__(
         self, generator: ExampleGenerator, cache: TrunkCache, settings: Optimisation
     ) -> None:
         super().__init__()
-        self.generator, self._cache, self._weights = generator, cache, settings
-
-    def forward(self, evidence: Evidence, queries: Sequence[str]) -> Prediction:
-        generator, weights = self.generator, self._weights
-        if generator.settings.inner is None:
-            logits, drift = self._closed_form(evidence, queries)
-            penalty = weights.anchor * drift
-        else:
-            task = adapt(generator, self._cache, evidence, generator.settings.inner)
-            logits, penalty = (
-                task.logits(self._cache, queries),
-                weights.divergence * task.divergence,
-            )
-        if weights.orthogonality:
-            penalty = penalty + weights.orthogonality * generator.kernels.penalty()
-        return Prediction(logits, penalty)
+        self.generator = generator
+        self._cache = cache
+        self._settings = settings
 
     def groups(self, settings: Optimisation) -> list[dict[str, Any]]:
-        generator, decayed = self.generator, {"weight_decay": settings.weight_decay}
-        groups = [
-            {"params": generator.kernels.parameters(), "peak": settings.rate} | decayed,
-            {"params": generator.gates.parameters(), "peak": settings.gate_rate} | decayed,
-        ]
-        if generator.settings.inner is None:
-            head = {"params": generator.head.parameters(), "peak": _HEAD_RATE, "weight_decay": 0.0}
-            return [*groups, head]
         return [
-            *groups,
-            {"params": generator.classifier.parameters(), "peak": settings.rate} | decayed,
+            _make_group(self.generator.kernels, settings.rate, settings.weight_decay),
+            _make_group(self.generator.gates, settings.gate_rate, settings.weight_decay),
         ]
 
-    def _closed_form(self, evidence: Evidence, queries: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """The logits, and the mean of 1 - cosine between adapted and frozen evidence vectors."""
+    def _add_orthogonality(self, penalty: Tensor) -> Tensor:
+        if not self._settings.orthogonality:
+            return penalty
+        return penalty + self._settings.orthogonality * self.generator.kernels.penalty()
+
+
+@final
+class ClosedFormLearner(GeneratorLearner):
+    """The shipped generators' method: a generated adapter under the closed-form head.
+
+    Its penalty is the mean of 1 - cosine between the evidence's adapted and frozen vectors.
+    """
+
+    def forward(self, evidence: Evidence, queries: Sequence[str]) -> Prediction:
         generator, cache = self.generator, self._cache
         frozen = generator.read(cache, evidence)
         vectors = cache.embed([*evidence.all_texts, *queries], generator(evidence, frozen))
-        shown, asked = vectors[: len(frozen)], vectors[len(frozen) :]
+        evidence_vectors, query_vectors = vectors[: len(frozen)], vectors[len(frozen) :]
         if generator.settings.reads != "pooled":
             frozen = cache.embed(evidence.all_texts)
-        logits = asked @ generator.head(evidence.embedded(shown)).T
-        return logits, 1 - (shown * frozen).sum(1).mean()
+        logits = query_vectors @ generator.head(evidence.embedded(evidence_vectors)).T
+        drift = 1 - (evidence_vectors * frozen).sum(1).mean()
+        return Prediction(logits, self._add_orthogonality(self._settings.anchor * drift))
+
+    def groups(self, settings: Optimisation) -> list[dict[str, Any]]:
+        head = _make_group(self.generator.head, _HEAD_RATE, weight_decay=0.0)
+        return [*super().groups(settings), head]
+
+
+@final
+class InnerLoopLearner(GeneratorLearner):
+    """AMAL as published: algorithm 1, with the penalties of eq. 4."""
+
+    def __init__(
+        self,
+        generator: ExampleGenerator,
+        cache: TrunkCache,
+        settings: Optimisation,
+        *,
+        inner: InnerLoop,
+    ) -> None:
+        super().__init__(generator, cache, settings)
+        self._inner = inner
+
+    def forward(self, evidence: Evidence, queries: Sequence[str]) -> Prediction:
+        task = adapt(self.generator, self._cache, evidence, self._inner)
+        logits = task.logits(self._cache, queries)
+        penalty = self._settings.divergence * task.divergence
+        return Prediction(logits, self._add_orthogonality(penalty))
+
+    def groups(self, settings: Optimisation) -> list[dict[str, Any]]:
+        classifier = _make_group(self.generator.classifier, settings.rate, settings.weight_decay)
+        return [*super().groups(settings), classifier]
+
+
+def make_learner(
+    generator: ExampleGenerator, cache: TrunkCache, settings: Optimisation
+) -> GeneratorLearner:
+    """Return the learner that the generator's settings call for."""
+    inner = generator.settings.inner
+    if inner is None:
+        return ClosedFormLearner(generator, cache, settings)
+    return InnerLoopLearner(generator, cache, settings, inner=inner)
+
+
+def _make_group(module: nn.Module, peak: float, weight_decay: float) -> dict[str, Any]:
+    return {"params": module.parameters(), "peak": peak, "weight_decay": weight_decay}

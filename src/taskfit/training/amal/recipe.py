@@ -1,4 +1,4 @@
-"""A recipe: the TOML file that says how to train a generator. docs/training.md lists its keys."""
+"""The keys of a recipe that trains a generator on episodes."""
 
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
@@ -20,10 +20,13 @@ Shots = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
 
 
 class EpisodeSource(Record):
-    """A set to draw episodes from.
+    """A labelled set to draw episodes from.
 
-    `groups` relabels it. Each key is a new class, with other wordings after ` | `, and its value
-    lists the set's classes that it joins. Classes in no group are left out.
+    Attributes:
+        classes: A key of the file `splits`, whose classes alone are used.
+        weight: How often the set is drawn.
+        groups: New classes, each with the set's classes that it joins. A key may hold other
+            wordings after ` | `. Classes in no group are left out.
     """
 
     set: str
@@ -34,9 +37,16 @@ class EpisodeSource(Record):
 
 
 class Episodes(Record):
-    """`queries` is per episode. `unbalanced` and `nameless` are shares of the episodes.
+    """How training episodes are drawn.
 
-    `exact`: a set or a class that is too small is an error; else it gives a smaller episode.
+    Attributes:
+        ways: The fewest and the most classes.
+        shots: The numbers of examples a class to draw from.
+        queries: The number of queries in a whole episode.
+        unbalanced: The share of episodes in which each class draws its own number of shots.
+        nameless: The share of episodes in which the classes' names are hidden.
+        texts_per_class: The most texts that are used of each of a set's classes.
+        exact: If true, a set or a class that is too small is an error, not a smaller episode.
     """
 
     ways: tuple[Ways, Ways] = (2, 16)
@@ -50,10 +60,15 @@ class Episodes(Record):
 
 
 class Optimisation(Record):
-    """AdamW, with a linear warm-up and a linear decay, or one by `decay` every `decay_every` steps.
+    """AdamW, with a linear warm-up and a linear decay.
 
-    `anchor` weighs drift from the backbone. `divergence` and `orthogonality` are AMAL's lambda and
-    gamma.
+    Attributes:
+        rate: The peak rate of the kernels, and of AMAL's classifier.
+        gate_rate: The peak rate of the gate network.
+        anchor: The weight of the drift between adapted and frozen vectors.
+        divergence: AMAL's lambda, the weight of the KL term.
+        orthogonality: AMAL's gamma, the weight of eq. 5.
+        decay: A factor on the rates every `decay_every` steps, in place of the linear decay.
     """
 
     steps: PositiveInt = 2000
@@ -73,7 +88,7 @@ class Optimisation(Record):
 
 
 class Validation(Record):
-    """`episodes` fixed episodes for each source and each number of shots, every `every` steps."""
+    """Every `every` steps, `episodes` fixed episodes for each source and each number of shots."""
 
     sources: Annotated[tuple[EpisodeSource, ...], Field(min_length=1)]
     every: PositiveInt = 250
@@ -86,9 +101,11 @@ class Validation(Record):
 
 
 class Recipe(Record):
-    """`follow_index`: use sets only as the data folder's index.json permits.
+    """A whole recipe.
 
-    `penalties`: by a pattern of sets' names, a factor on the penalties in their episodes.
+    Attributes:
+        follow_index: Use sets only as the data folder's index.json permits.
+        penalties: By a pattern of sets' names, a factor on the penalties in their episodes.
     """
 
     backbone: str
@@ -101,19 +118,22 @@ class Recipe(Record):
     sources: Annotated[tuple[EpisodeSource, ...], Field(min_length=1)]
     penalties: dict[str, NonNegativeFloat] = added_key({})
 
-    def penalty(self, name: str) -> float:
-        """The factor for a set: that of the first pattern that matches it."""
-        return next((f for pattern, f in self.penalties.items() if fnmatchcase(name, pattern)), 1.0)
+    def find_penalty_factor(self, set_name: str) -> float:
+        """Return the factor of the first pattern that matches a set's name, or else one."""
+        for pattern, factor in self.penalties.items():
+            if fnmatchcase(set_name, pattern):
+                return factor
+        return 1.0
 
     @model_validator(mode="after")
-    def _penalties_match_sources(self) -> Self:
+    def _check_penalties_match_sources(self) -> Self:
         for pattern in self.penalties:
             if not any(fnmatchcase(source.set, pattern) for source in self.sources):
                 raise ValueError(f"penalties has {pattern!r}, which matches no set in sources")
         return self
 
     @model_validator(mode="after")
-    def _suits_the_inner_loop(self) -> Self:
+    def _check_episodes_suit_inner_loop(self) -> Self:
         inner, episodes = self.generator.inner, self.episodes
         if inner is None:
             return self

@@ -1,96 +1,104 @@
-"""AMAL's meta-optimisation (section 4.3): training a method on episodes."""
+"""AMAL's meta-optimisation (section 4.3): training a learner on episodes."""
 
 import random
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 from statistics import fmean
 from typing import Any, final
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from taskfit.backbones.loading import load_encoder
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord
-from taskfit.training.amal.episodes import Episode, training_episode, validation_episodes
-from taskfit.training.amal.learners import GeneratorLearner, Learner
-from taskfit.training.amal.pool import classes_used, load_pools
+from taskfit.training.amal.episodes import Episode, draw_training_episode, draw_validation_episodes
+from taskfit.training.amal.learners import GeneratorLearner, Learner, make_learner
+from taskfit.training.amal.pools import list_classes, load_pools
 from taskfit.training.amal.recipe import Recipe
 from taskfit.training.checkpoint import fingerprints
-from taskfit.training.distributed import Processes
+from taskfit.training.job import Job, Outcome
 from taskfit.training.loop import Entry, Loop, Schedule, check_output
 
-_FREE = {"optimisation": {"cache_megabytes", "checkpoint_every"}, "generator": {"refinement"}}
-"""These change neither the episodes nor the updates, so a resumed run may alter them."""
+_MAY_CHANGE_ON_RESUME = {
+    "optimisation": {"cache_megabytes", "checkpoint_every"},
+    "generator": {"refinement"},
+}
+"""These keys change neither the episodes nor the updates."""
+
+
+def train(recipe: Recipe, job: Job) -> Outcome:
+    """Train the recipe's generator, and save it in the job's output folder."""
+    run = EpisodicRun(recipe, job)
+    run.train()
+    return Outcome(best=run.loop.best, steps=run.loop.state.step)
 
 
 @final
-class Run:
-    """Trains into `output`: the generator, `metrics.jsonl` and `checkpoint/`.
+class EpisodicRun:
+    """A run of a recipe, and its loop's `Objective`.
 
-    `build` makes another method than the recipe's generator; only its checkpoint is then saved.
+    Args:
+        build: Makes another learner than the recipe's generator. Only its checkpoint is saved.
     """
 
     def __init__(
-        self,
-        recipe: Recipe,
-        data: Path,
-        output: Path,
-        team: Processes,
-        restart: bool,
-        build: Callable[[TrunkCache], Learner] | None = None,
+        self, recipe: Recipe, job: Job, build: Callable[[TrunkCache], Learner] | None = None
     ) -> None:
-        self.recipe, self.output, self._team = recipe, output, team
-        check_output(output)
-        self._training, self._held_out = load_pools(recipe, data)
-        encoder, settings = load_encoder(recipe.backbone, team.device), recipe.optimisation
+        self.recipe = recipe
+        self._job = job
+        check_output(job.output)
+        self._training_pools, self._validation_pools = load_pools(recipe, job.data)
+        encoder = load_encoder(recipe.backbone, job.processes.device)
         self._cache = TrunkCache(
             encoder,
-            recipe.generator.adapter.layers,
-            encoder.max_length(min(recipe.episodes.max_length, encoder.longest)),
-            settings.cache_megabytes,
+            top=recipe.generator.adapter.layers,
+            max_length=encoder.max_length(min(recipe.episodes.max_length, encoder.longest)),
+            megabytes=recipe.optimisation.cache_megabytes,
             exact=True,
         )
         with torch.random.fork_rng():
             torch.manual_seed(recipe.seed)
-            self.learner = (build or self._own_learner)(self._cache).to(encoder.device)
-        own = isinstance(self.learner, GeneratorLearner)
-        self.model = self.learner.get_submodule("generator") if own else self.learner
-        schedule = Schedule(
-            recipe.seed,
-            settings.steps,
-            settings.warm_up,
-            settings.clip,
-            settings.checkpoint_every,
-            recipe.validation.every,
-            recipe.validation.patience,
-            validate_start=True,
-            decay=None if settings.decay is None else (settings.decay, settings.decay_every),
-        )
+            self.learner = (build or self._build_learner)(self._cache).to(encoder.device)
         run = fingerprints(
-            recipe.model_dump(mode="json", exclude=_FREE),
-            [asdict(pool) for pool in (*self._training, *self._held_out)],
-            encoder.identity.fingerprint,
+            recipe=recipe.model_dump(mode="json", exclude=_MAY_CHANGE_ON_RESUME),
+            data=[asdict(pool) for pool in (*self._training_pools, *self._validation_pools)],
+            backbone=encoder.identity.fingerprint,
         )
-        self.loop = Loop(self, schedule, run, output, team, restart)
+        self.loop = Loop(
+            self,
+            schedule=_make_schedule(recipe),
+            run=run,
+            output=job.output,
+            processes=job.processes,
+            restart=job.restart,
+        )
 
-    def train(self, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Tensor]:
-        """Returns the weights that are kept."""
-        weights = self.loop.train(on_step)
-        record = GeneratorRecord(
-            backbone=self._cache.encoder.identity,
-            settings=self.recipe.generator,
-            max_length=self._cache.max_length,
-            trained_on=classes_used(self._training),
-            validated_on=classes_used(self._held_out),
-            step=self.loop.best["step"],
-        )
-        if isinstance(self.model, ExampleGenerator):
-            self._team.once(lambda: GENERATORS.save(self.output, record, weights))
+    @property
+    def model(self) -> nn.Module:
+        """The module whose weights are saved: the generator, or a user's whole learner."""
+        if isinstance(self.learner, GeneratorLearner):
+            return self.learner.generator
+        return self.learner
+
+    def train(self) -> dict[str, Tensor]:
+        """Run the remaining steps, save the generator, and return the weights that are kept."""
+        job = self._job
+        with job.progress("Training", self.loop.schedule.steps, self.loop.state.step) as on_step:
+            weights = self.loop.train(on_step)
+        if isinstance(self.learner, GeneratorLearner):
+            record = GeneratorRecord(
+                backbone=self._cache.encoder.identity,
+                settings=self.recipe.generator,
+                max_length=self._cache.max_length,
+                trained_on=list_classes(self._training_pools),
+                validated_on=list_classes(self._validation_pools),
+                step=self.loop.best["step"],
+            )
+            job.processes.once(lambda: GENERATORS.save(job.output, record, weights))
         return weights
 
     def groups(self) -> list[dict[str, Any]]:
@@ -98,34 +106,64 @@ class Run:
 
     def tasks(self, step: int) -> list[Episode]:
         rng = random.Random(f"{self.recipe.seed} {step}")
-        count = self.recipe.optimisation.episodes_per_step
-        return [training_episode(self._training, self.recipe.episodes, rng) for _ in range(count)]
+        episodes = []
+        for _ in range(self.recipe.optimisation.episodes_per_step):
+            episodes.append(draw_training_episode(self._training_pools, self.recipe.episodes, rng))
+        return episodes
 
     def loss(self, task: Episode) -> tuple[Tensor, float]:
+        """Return eq. 4 for one episode, and its cross-entropy alone for the log."""
         prediction = self.learner.train()(task.evidence, task.queries)
-        loss = _cross_entropy(prediction.logits, task)
-        total = loss + self.recipe.penalty(task.set) * prediction.penalty
-        return total / self.recipe.optimisation.episodes_per_step, loss.item()
+        query_loss = _compute_query_loss(prediction.logits, task)
+        total = query_loss + self.recipe.find_penalty_factor(task.set) * prediction.penalty
+        return total / self.recipe.optimisation.episodes_per_step, query_loss.item()
 
     def validate(self) -> Entry:
-        named, settings = self.recipe.episodes.nameless < 1, self.recipe.validation
-        episodes = validation_episodes(self._held_out, settings, named)
-        losses, accuracies = zip(*self._team.map(self._score, episodes), strict=True)
-        by_set = defaultdict(list)
-        for episode, accuracy in zip(episodes, accuracies, strict=True):
-            by_set[episode.set].append(accuracy)
-        means = {name: fmean(values) for name, values in by_set.items()}
-        entry = {"accuracy": fmean(means.values()), "validation_loss": fmean(losses), "sets": means}
-        return entry | ({"rank": [-fmean(losses)]} if settings.by == "loss" else {})
+        """Return the mean accuracy of each validation set, the mean of those, and the loss."""
+        settings = self.recipe.validation
+        named = self.recipe.episodes.nameless < 1
+        episodes = draw_validation_episodes(self._validation_pools, settings, named=named)
+        scores = self._job.processes.map(self._score, episodes)
+        losses = []
+        accuracies = defaultdict(list)
+        for episode, (loss, accuracy) in zip(episodes, scores, strict=True):
+            losses.append(loss)
+            accuracies[episode.set].append(accuracy)
+        by_set = {name: fmean(values) for name, values in accuracies.items()}
+        entry = {
+            "accuracy": fmean(by_set.values()),
+            "validation_loss": fmean(losses),
+            "sets": by_set,
+        }
+        if settings.by == "loss":
+            entry["rank"] = [-fmean(losses)]
+        return entry
 
     def _score(self, episode: Episode) -> tuple[float, float]:
+        """Return the loss and the accuracy on an episode's queries."""
         logits = self.learner.eval()(episode.evidence, episode.queries).logits
-        return _cross_entropy(logits, episode).item(), episode.accuracy(logits.argmax(1).tolist())
+        loss = _compute_query_loss(logits, episode).item()
+        return loss, episode.accuracy(logits.argmax(1).tolist())
 
-    def _own_learner(self, cache: TrunkCache) -> Learner:
+    def _build_learner(self, cache: TrunkCache) -> Learner:
         generator = ExampleGenerator(self.recipe.generator, cache.encoder, self.recipe.seed)
-        return GeneratorLearner(generator, cache, self.recipe.optimisation)
+        return make_learner(generator, cache, self.recipe.optimisation)
 
 
-def _cross_entropy(logits: Tensor, episode: Episode) -> Tensor:
+def _make_schedule(recipe: Recipe) -> Schedule:
+    settings = recipe.optimisation
+    return Schedule(
+        seed=recipe.seed,
+        steps=settings.steps,
+        warm_up=settings.warm_up,
+        clip=settings.clip,
+        checkpoint_every=settings.checkpoint_every,
+        validate_every=recipe.validation.every,
+        patience=recipe.validation.patience,
+        validate_start=True,
+        decay=None if settings.decay is None else (settings.decay, settings.decay_every),
+    )
+
+
+def _compute_query_loss(logits: Tensor, episode: Episode) -> Tensor:
     return cross_entropy(logits, torch.tensor(episode.answers, device=logits.device))

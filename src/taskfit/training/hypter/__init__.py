@@ -1,1 +1,1 @@
-"""HYPTER: training a hypernetwork on described sub-tasks."""
+"""Training a hypernetwork on described sub-tasks: HYPTER as published, and `flan-t5-small`."""

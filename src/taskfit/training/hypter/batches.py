@@ -10,19 +10,34 @@ from typing import final
 
 from taskfit.errors import TaskfitError, listing
 from taskfit.text.fields import ABSENT
-from taskfit.training.hypter.datasets import Example, SubTask, SubTaskSet, describe, read_view
+from taskfit.training.hypter.datasets import (
+    SubTask,
+    SubTaskExample,
+    SubTaskSet,
+    lay_out,
+    list_descriptions,
+    read_split,
+)
 from taskfit.training.hypter.recipe import HypterRecipe, SubTaskSource
 
-_PLAIN = (
+SourceSet = tuple[SubTaskSource, SubTaskSet]
+
+_UNTOKENISE = (
     (re.compile(r"``\s*|\s*''"), '"'),
     (re.compile(r"(?<=\d)--(?=\d)"), "-"),
     (re.compile(r"\s+(?=[,.;:!?)](\s|$)|'s\b)|(?<=\()\s+"), ""),
 )
+_CANDIDATES_PER_EXAMPLE = 4
+"""With `even_lengths`, a batch is chosen from this many times as many examples as it holds."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    """`description` is what the hypernetwork reads; None where no adapter is generated."""
+    """Prompts with their answers.
+
+    Attributes:
+        description: What the hypernetwork reads, or None where no adapter is generated.
+    """
 
     description: str | None
     prompts: list[str]
@@ -31,116 +46,163 @@ class Batch:
 
 @final
 class SubTaskPool:
-    """Every draw is a function of the seed and the step."""
+    """A recipe's sets, read. Every draw from them is a function of the seed and the step."""
 
     def __init__(self, recipe: HypterRecipe, data: Path) -> None:
         if not data.is_dir():
             raise TaskfitError(f"{data} is not a folder. Give --data the folder that has the sets.")
         self._recipe = recipe
-        self.training = [
-            (s, _answered(read_view(s, data / s.set, "train"))) for s in recipe.sources
-        ]
-        self.held_out = [
-            (source, _answered(read_view(source, data / source.set, "dev")))
-            for source in recipe.sources
-            if source.validated
-        ]
-        if not self.held_out:
+        validated = [source for source in recipe.sources if source.validated]
+        self.training = _read_sets(recipe.sources, data, "train")
+        self.validation = _read_sets(validated, data, "dev")
+        if not self.validation:
             raise TaskfitError("No source of the recipe is validated. Validate at least one.")
-        trained = names_used(self.training)
-        for name, subtasks in names_used(self.held_out).items():
-            if shared := sorted(set(subtasks) & set(trained[name])):
-                raise TaskfitError(
-                    f"The sub-tasks {listing(shared, 5)} of {name} are in its train file and in "
-                    "its dev file. Keep each in one."
-                )
-        self._subtasks = [(s, task) for s, found in self.training for task in found.subtasks]
-        self._examples = [(s, task, e) for s, task in self._subtasks for e in task.examples]
+        _check_apart(self.training, self.validation)
+        self._subtasks: list[tuple[SubTaskSource, SubTask]] = []
+        self._examples: list[tuple[SubTaskSource, SubTask, SubTaskExample]] = []
+        for source, subtask_set in self.training:
+            for task in subtask_set.subtasks:
+                self._subtasks.append((source, task))
+                for example in task.examples:
+                    self._examples.append((source, task, example))
 
-    def mixed(self, step: int, size: int) -> list[tuple[str, str]]:
-        """Stage 1: prompts and answers of any sub-tasks. An epoch shows each example once."""
-        rng, pairs = random.Random(f"{self._recipe.seed} examples {step}"), []
-        for position in self._in_epochs(len(self._examples), step, size):
+    def draw_examples(self, step: int, size: int) -> list[tuple[str, str]]:
+        """Return stage 1's prompts and answers, of any sub-tasks. An epoch shows each once."""
+        rng = random.Random(f"{self._recipe.seed} examples {step}")
+        pairs = []
+        for position in self._take_from_epochs(len(self._examples), step, size):
             source, task, example = self._examples[position]
-            pairs.append(self._pair(source, rng.choice(describe(source, task)), example, rng))
+            description = rng.choice(list_descriptions(source, task))
+            pairs.append(self._write_pair(source, description, example, rng=rng))
         return pairs
 
-    def by_subtask(self, step: int) -> list[Batch]:
-        """Stage 2: b sub-tasks, with b' examples of each."""
-        settings, rng = self._recipe.adaptation, random.Random(f"{self._recipe.seed} tasks {step}")
-        if any(source.weight for source, _ in self.training):
-            weights = [source.weight or 1.0 for source, _ in self.training]
-            sets = rng.choices(self.training, weights, k=settings.tasks)
-            chosen = [(source, rng.choice(found.subtasks)) for source, found in sets]
+    def draw_batches(self, step: int) -> list[Batch]:
+        """Return stage 2's batches: b sub-tasks, with b' examples of each."""
+        count = self._recipe.adaptation.tasks
+        rng = random.Random(f"{self._recipe.seed} tasks {step}")
+        chosen = []
+        if any(source.weight for source in self._recipe.sources):
+            weights = [source.weight or 1.0 for source in self._recipe.sources]
+            for source, subtask_set in rng.choices(self.training, weights, k=count):
+                chosen.append((source, rng.choice(subtask_set.subtasks)))
         else:
-            positions = self._in_epochs(len(self._subtasks), step, settings.tasks)
-            chosen = [self._subtasks[position] for position in positions]
-        return [self._batch(source, task, rng) for source, task in chosen]
+            for position in self._take_from_epochs(len(self._subtasks), step, count):
+                chosen.append(self._subtasks[position])
+        return [self._draw_batch(source, task, rng) for source, task in chosen]
 
-    def _batch(self, source: SubTaskSource, task: SubTask, rng: random.Random) -> Batch:
-        settings, description = self._recipe.adaptation, rng.choice(describe(source, task))
-        draw = rng.sample if len(task.examples) >= settings.examples else rng.choices
-        examples = draw(task.examples, k=settings.examples)
+    def _draw_batch(self, source: SubTaskSource, task: SubTask, rng: random.Random) -> Batch:
+        settings = self._recipe.adaptation
+        description = rng.choice(list_descriptions(source, task))
+        if len(task.examples) >= settings.examples:
+            examples = rng.sample(task.examples, settings.examples)
+        else:
+            examples = rng.choices(task.examples, k=settings.examples)
         if settings.even_lengths:
             source = source.model_copy(update={"layouts": (rng.choice(source.layouts),)})
-            length, drawn = len(examples[0].input), rng.sample(task.examples, len(task.examples))
-            near = sorted(drawn[: 4 * settings.examples], key=lambda e: abs(len(e.input) - length))
-            examples = near[: settings.examples]
-        pairs = [self._pair(source, description, example, rng) for example in examples]
-        prompts, answers = map(list, zip(*pairs, strict=True))
-        return Batch(None if rng.random() < settings.ungated else description, prompts, answers)
+            length = len(examples[0].input)
+            shuffled = rng.sample(task.examples, len(task.examples))
+            candidates = shuffled[: _CANDIDATES_PER_EXAMPLE * settings.examples]
+            candidates.sort(key=lambda example: abs(len(example.input) - length))
+            examples = candidates[: settings.examples]
+        prompts, answers = [], []
+        for example in examples:
+            prompt, answer = self._write_pair(source, description, example, rng=rng)
+            prompts.append(prompt)
+            answers.append(answer)
+        ungated = rng.random() < settings.ungated
+        return Batch(None if ungated else description, prompts, answers)
 
-    def _pair(
-        self, source: SubTaskSource, description: str, example: Example, rng: random.Random
+    def _write_pair(
+        self,
+        source: SubTaskSource,
+        description: str,
+        example: SubTaskExample,
+        *,
+        rng: random.Random,
     ) -> tuple[str, str]:
+        """Return an example's prompt and answer, in a random layout and with the variations."""
         prompt, variation = self._recipe.prompt, self._recipe.variation
-        description, text = source.lay_out(description, example.input, rng.choice(source.layouts))
-        answer = _target(source, text, example.outputs, rng)
+        layout = rng.choice(source.layouts)
+        description, text = lay_out(source, layout, description=description, text=example.input)
+        answer = _choose_answer(source, example.outputs, text=text, rng=rng)
         if rng.random() < variation.unrelated:
-            other, _, borrowed = rng.choice(self._examples)
+            other_source, _, borrowed = rng.choice(self._examples)
             # Sets with the same markers may be about the same things.
-            if other.markers != source.markers:
-                text, answer = (
-                    other.lay_out("", borrowed.input, rng.choice(other.layouts))[1],
-                    ABSENT,
-                )
+            if other_source.markers != source.markers:
+                layout = rng.choice(other_source.layouts)
+                _, text = lay_out(other_source, layout, description="", text=borrowed.input)
+                answer = ABSENT
         if rng.random() < variation.plain_punctuation:
-            text, answer = _plain(text), _plain(answer)
+            text, answer = _untokenise(text), _untokenise(answer)
         if rng.random() < variation.lower_case:
             text, answer = text.lower(), answer.lower()
-        return prompt.of(description, text), prompt.absent if answer == ABSENT else answer
+        if answer == ABSENT:
+            answer = prompt.absent
+        return prompt.of(description, text), answer
 
-    def _in_epochs(self, count: int, step: int, size: int) -> list[int]:
-        places = (divmod(place, count) for place in range(step * size, (step + 1) * size))
-        return [_shuffled(count, f"{self._recipe.seed} {epoch}")[i] for epoch, i in places]
+    def _take_from_epochs(self, count: int, step: int, size: int) -> list[int]:
+        """Return a step's `size` positions, from an endless series of shuffles of `count`."""
+        positions = []
+        for place in range(step * size, (step + 1) * size):
+            epoch, place_in_epoch = divmod(place, count)
+            positions.append(_shuffle_range(count, f"{self._recipe.seed} {epoch}")[place_in_epoch])
+        return positions
 
 
-def names_used(sets: Sequence[tuple[SubTaskSource, SubTaskSet]]) -> dict[str, list[str]]:
-    return {source.set: sorted(task.name for task in found.subtasks) for source, found in sets}
+def list_subtasks(sets: Sequence[SourceSet]) -> dict[str, list[str]]:
+    """Return the names of each set's sub-tasks."""
+    names = {}
+    for source, subtask_set in sets:
+        names[source.set] = sorted(task.name for task in subtask_set.subtasks)
+    return names
 
 
-def _answered(found: SubTaskSet) -> SubTaskSet:
-    for task in found.subtasks:
-        if not all(example.outputs for example in task.examples):
+def _read_sets(sources: Sequence[SubTaskSource], data: Path, split: str) -> list[SourceSet]:
+    sets = []
+    for source in sources:
+        subtask_set = read_split(source, data / source.set, split)
+        unanswered = subtask_set.find_unanswered()
+        if unanswered is not None:
             raise TaskfitError(
-                f"{found.path}: an example of {task.name!r} has no answer. Give it one, or n/a."
+                f"{subtask_set.path}: an example of {unanswered.name!r} has no answer. "
+                "Give it one, or n/a."
             )
-    return found
+        sets.append((source, subtask_set))
+    return sets
 
 
-def _target(source: SubTaskSource, text: str, outputs: Sequence[str], rng: random.Random) -> str:
-    if source.target == "span":
-        found = (re.search(re.escape(output), text, re.IGNORECASE) for output in outputs)
-        outputs = [match[0] for match in found if match and ABSENT not in outputs] or outputs
-    return outputs[0] if source.target == "first" else rng.choice(outputs)
+def _check_apart(training: Sequence[SourceSet], validation: Sequence[SourceSet]) -> None:
+    trained = list_subtasks(training)
+    for name, subtasks in list_subtasks(validation).items():
+        in_both = set(subtasks) & set(trained[name])
+        if in_both:
+            raise TaskfitError(
+                f"The sub-tasks {listing(sorted(in_both), 5)} of {name} are in its train file and "
+                "in its dev file. Keep each in one."
+            )
 
 
-def _plain(text: str) -> str:
-    for pattern, replacement in _PLAIN:
+def _choose_answer(
+    source: SubTaskSource, outputs: Sequence[str], *, text: str, rng: random.Random
+) -> str:
+    """Return the one of an example's acceptable answers that is taught."""
+    if source.target == "first":
+        return outputs[0]
+    spans = []
+    if source.target == "span" and ABSENT not in outputs:
+        for output in outputs:
+            match = re.search(re.escape(output), text, re.IGNORECASE)
+            if match:
+                spans.append(match[0])
+    return rng.choice(spans or outputs)
+
+
+def _untokenise(text: str) -> str:
+    for pattern, replacement in _UNTOKENISE:
         text = pattern.sub(replacement, text)
     return text
 
 
 @lru_cache(maxsize=4)
-def _shuffled(count: int, seed: str) -> list[int]:
+def _shuffle_range(count: int, seed: str) -> list[int]:
     return random.Random(seed).sample(range(count), count)

@@ -7,40 +7,26 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    Field,
-    StringConstraints,
-    TypeAdapter,
-    ValidationError,
-)
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from taskfit.errors import TaskfitError, listing, problems
-from taskfit.generators.views import View
+from taskfit.generators.settings import LAYOUT_SLOT, Layout, View
 from taskfit.tables.io import read_text
 from taskfit.text.fields import ABSENT
-from taskfit.training.hypter.benchmark_files import KiltOutput
+from taskfit.training.hypter.formats import KILT_SEPARATOR, FilledText, KiltQuestion, ZestQuestion
 from taskfit.training.jsonl import Native, read_rows
 
-_SEPARATOR = " [SEP] "
 _ZEST_SEED = 5
-_REMEDY = "Give a whole sub-task or row on each line, as docs/hypter.md shows."
+_REMEDY = (
+    "Give a whole task of ZEST, a row of KILT, or a sub-task with name, description and examples "
+    "on each line."
+)
 
 
-def _filled(text: str) -> str:
-    if not text.strip():
-        raise ValueError("it is empty")
-    return text
-
-
-Words = Annotated[str, AfterValidator(_filled)]
-
-
-class Example(Native):
-    """`outputs`: the acceptable answers. A test file may have none."""
+class SubTaskExample(Native):
+    """An input with its acceptable answers. In a test file it may have none."""
 
     input: str
     outputs: list[str] = []
@@ -48,146 +34,177 @@ class Example(Native):
 
 
 class SubTask(Native):
-    name: Words
-    description: Words
-    paraphrases: list[Words] = []
-    examples: Annotated[list[Example], Field(min_length=1)]
+    """A described task with its examples. This is a line of our own format."""
+
+    name: FilledText
+    description: FilledText
+    paraphrases: list[FilledText] = []
+    examples: Annotated[list[SubTaskExample], Field(min_length=1)]
 
 
 @dataclass(frozen=True)
 class SubTaskSet:
+    """The sub-tasks of one file."""
+
     path: Path
     format: Literal["zest", "kilt", "subtasks"]
     subtasks: list[SubTask]
 
-    @property
-    def answered(self) -> bool:
-        return all(example.outputs for task in self.subtasks for example in task.examples)
+    def find_unanswered(self) -> SubTask | None:
+        """Return the first sub-task that has an example without an answer."""
+        for task in self.subtasks:
+            if not all(example.outputs for example in task.examples):
+                return task
+        return None
 
-    def cut(self, most: int | None) -> Self:
-        """With the first `most` examples of each sub-task."""
-        kept = [
-            task.model_copy(update={"examples": task.examples[:most]}) for task in self.subtasks
-        ]
-        return replace(self, subtasks=kept)
-
-
-class _ZestExample(Native):
-    context: str
-    answer: str | list[str] = []
+    def truncate(self, most: int | None) -> Self:
+        """Return the set with the first `most` examples of each sub-task."""
+        subtasks = []
+        for task in self.subtasks:
+            subtasks.append(task.model_copy(update={"examples": task.examples[:most]}))
+        return replace(self, subtasks=subtasks)
 
 
-class _ZestTask(Native):
-    id: str
-    question: Words
-    type: dict[str, Any] = {}
-    examples: Annotated[list[_ZestExample], Field(min_length=1)]
+class _Relation(BaseModel):
+    description: FilledText
 
 
-class _KiltRow(Native):
-    id: str
-    input: Annotated[str, StringConstraints(pattern=r" \[SEP\] \s*\S")]
-    output: list[KiltOutput] = []
+def read_split(view: View, folder: Path, split: str) -> SubTaskSet:
+    """Return the sub-tasks of a set's `train`, `dev` or `test` file."""
+    descriptions = None if view.descriptions is None else folder / ".." / view.descriptions
+    return read_subtasks(find_split_file(folder, split), descriptions)
 
 
-class _Described(BaseModel):
-    description: Words
-
-
-def split_file(folder: Path, split: str) -> Path:
-    """The file with the split's name in its own, such as `structured_zeroshot-dev-kilt.jsonl`."""
-    found = sorted(folder.glob(f"{split}.jsonl*")) or sorted(folder.glob(f"*{split}*.jsonl*"))
-    if not found:
+def find_split_file(folder: Path, split: str) -> Path:
+    """Return the file with the split's name in its own, such as `zeroshot-dev-kilt.jsonl`."""
+    files = sorted(folder.glob(f"{split}.jsonl*")) or sorted(folder.glob(f"*{split}*.jsonl*"))
+    if not files:
         raise TaskfitError(
             f"{folder} has no {split} file, such as {split}.jsonl or {split}.jsonl.gz. "
             "Check --data and the set's name."
         )
-    return found[0]
+    return files[0]
 
 
 def read_subtasks(path: Path, descriptions: Path | None = None) -> SubTaskSet:
-    """The first row tells the format. `descriptions` are for KILT's relations."""
-    keys = _first_keys(path)
+    """Return a file's sub-tasks. Its first row tells the format.
+
+    Args:
+        descriptions: A JSON file that describes KILT's relations.
+    """
+    keys = _read_first_keys(path)
     if "question" in keys:
         rng = random.Random(_ZEST_SEED)
-        return SubTaskSet(
-            path, "zest", [_from_zest(t, rng) for t in read_rows(path, _ZestTask, _REMEDY)]
-        )
+        tasks = read_rows(path, ZestQuestion, _REMEDY)
+        return SubTaskSet(path, "zest", [_convert_zest_task(task, rng) for task in tasks])
     if "input" in keys:
-        return SubTaskSet(
-            path, "kilt", _from_kilt(read_rows(path, _KiltRow, _REMEDY), descriptions)
-        )
+        rows = read_rows(path, KiltQuestion, _REMEDY)
+        return SubTaskSet(path, "kilt", _group_kilt_rows(rows, descriptions))
     subtasks = read_rows(path, SubTask, _REMEDY)
-    if repeated := [name for name, n in Counter(t.name for t in subtasks).items() if n > 1]:
+    counts = Counter(task.name for task in subtasks)
+    repeated = [name for name, count in counts.items() if count > 1]
+    if repeated:
         raise TaskfitError(f"{path} repeats the name {listing(repeated, 5)}. Give each its own.")
     return SubTaskSet(path, "subtasks", subtasks)
 
 
-def read_view(view: View, folder: Path, split: str) -> SubTaskSet:
-    described = None if view.descriptions is None else folder / ".." / view.descriptions
-    return read_subtasks(split_file(folder, split), described)
+def list_descriptions(view: View, task: SubTask) -> list[str]:
+    """Return the sub-task's description in each of the view's wordings."""
+    first_clause = re.split(r"[;(]|\. ", task.description)[0].strip()
+    by_wording = {
+        "description": [task.description],
+        "first_clause": [first_clause or task.description],
+        "name": [task.name],
+        "paraphrases": task.paraphrases,
+    }
+    descriptions = []
+    for wording in view.wordings:
+        descriptions += by_wording[wording]
+    return descriptions or [task.description]
 
 
-def describe(view: View, task: SubTask) -> list[str]:
-    clause = re.split(r"[;(]|\. ", task.description)[0].strip() or task.description
-    known = {"description": [task.description], "first_clause": [clause], "name": [task.name]}
-    texts = [text for key in view.wordings for text in known.get(key, task.paraphrases)]
-    return texts or [task.description]
+def lay_out(view: View, layout: Layout, *, description: str, text: str) -> tuple[str, str]:
+    """Return the description and the input that the prompt gets, rearranged by the layout.
+
+    An input that lacks some of the view's markers stays as it is.
+    """
+    slots = {"input": text, "description": description}
+    if view.markers:
+        any_marker = "|".join(map(re.escape, view.markers))
+        _, *parts = re.split(any_marker, text, maxsplit=len(view.markers))
+        if len(parts) < len(view.markers):
+            return description, text
+        for number, part in enumerate(parts):
+            slots[str(number)] = part.strip()
+
+    def fill(template: str) -> str:
+        return LAYOUT_SLOT.sub(lambda match: slots[match[1]], template)
+
+    return fill(layout.description), fill(layout.input)
 
 
-def _first_keys(path: Path) -> Sequence[str]:
-    line = next((line for line in read_text(path).open() if line.strip()), "")
+def _read_first_keys(path: Path) -> Sequence[str]:
+    first_line = next(filter(str.strip, read_text(path).open()), "")
     try:
-        return list(json.loads(line))
+        return list(json.loads(first_line))
     except (ValueError, TypeError, RecursionError):
         return []  # Reading the rows names the fault.
 
 
-def _from_zest(task: _ZestTask, rng: random.Random) -> SubTask:
-    """One of an example's alternatives is drawn here, once, as the paper's authors do."""
+def _convert_zest_task(task: ZestQuestion, rng: random.Random) -> SubTask:
+    """Return the task with one alternative of each example, drawn once as the authors do."""
     examples = []
     for example in task.examples:
-        answers = [example.answer] if isinstance(example.answer, str) else example.answer
-        answers = [rng.choice(answers)] if answers else []
-        if task.type.get("generalization_type") == "structure":
-            answers = [_one_value_a_key(answer, rng) for answer in answers]
-        outputs = [answer.strip() or ABSENT for answer in answers]
-        examples.append(Example(input=example.context.replace("\n", " "), outputs=outputs))
+        outputs = []
+        if example.alternatives:
+            answer = rng.choice(example.alternatives)
+            if task.type.generalization_type == "structure":
+                answer = _draw_structured_answer(answer, rng)
+            outputs.append(answer.strip() or ABSENT)
+        examples.append(SubTaskExample(input=example.context.replace("\n", " "), outputs=outputs))
     return SubTask(name=task.id, description=task.question.replace("\n", " "), examples=examples)
 
 
-def _one_value_a_key(answer: str, rng: random.Random) -> str:
+def _draw_structured_answer(answer: str, rng: random.Random) -> str:
+    """Return a JSON list of records, with one value drawn for each key that lists several."""
     try:
-        records = [
-            {k: rng.choice(v) if v and isinstance(v, list) else v for k, v in record.items()}
-            for record in json.loads(answer)
-        ]
+        records = list(json.loads(answer))
+        for record in records:
+            for key, value in record.items():
+                if isinstance(value, list) and value:
+                    record[key] = rng.choice(value)
     except (ValueError, TypeError, AttributeError):
         return answer  # Such as n/a.
     return json.dumps(records, ensure_ascii=False)
 
 
-def _from_kilt(rows: Sequence[_KiltRow], descriptions: Path | None) -> list[SubTask]:
-    by_relation: dict[str, list[Example]] = {}
+def _group_kilt_rows(rows: Sequence[KiltQuestion], descriptions: Path | None) -> list[SubTask]:
+    """Return a sub-task for each relation."""
+    by_relation: dict[str, list[SubTaskExample]] = {}
     for row in rows:
-        subject, relation = row.input.rsplit(_SEPARATOR, 1)
-        answers = [text for output in row.output if (text := output.answer.strip())]
-        example = Example(input=subject, outputs=answers, id=row.id)
+        subject, relation = row.input.rsplit(KILT_SEPARATOR, 1)
+        answers = [output.answer.strip() for output in row.output if output.answer.strip()]
+        example = SubTaskExample(input=subject, outputs=answers, id=row.id)
         by_relation.setdefault(relation.strip(), []).append(example)
-    texts = {relation: relation for relation in by_relation}
-    if descriptions is not None:
-        known = _read_descriptions(descriptions)
-        if missing := [relation for relation in by_relation if relation not in known]:
-            raise TaskfitError(f"{descriptions} does not describe {listing(missing, 5)}. Add them.")
-        texts = {r: f"{r}{_SEPARATOR}description: {known[r].description}" for r in by_relation}
-    return [SubTask(name=r, description=texts[r], examples=e) for r, e in by_relation.items()]
+    described = {} if descriptions is None else _read_relations(descriptions, list(by_relation))
+    subtasks = []
+    for relation, examples in by_relation.items():
+        description = relation
+        if relation in described:
+            description += f"{KILT_SEPARATOR}description: {described[relation].description}"
+        subtasks.append(SubTask(name=relation, description=description, examples=examples))
+    return subtasks
 
 
-def _read_descriptions(path: Path) -> Mapping[str, _Described]:
+def _read_relations(path: Path, needed: Sequence[str]) -> Mapping[str, _Relation]:
     try:
-        return TypeAdapter(dict[str, _Described]).validate_json(read_text(path).open().read())
+        relations = TypeAdapter(dict[str, _Relation]).validate_json(read_text(path).open().read())
     except ValidationError as error:
         raise TaskfitError(
             f"{path}: {problems(error)[:200]}. Give a JSON object in which each relation has "
             'the value {"description": "..."}.'
         ) from None
+    missing = [relation for relation in needed if relation not in relations]
+    if missing:
+        raise TaskfitError(f"{path} does not describe {listing(missing, 5)}. Add them.")
+    return relations

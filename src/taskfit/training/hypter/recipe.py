@@ -1,18 +1,24 @@
-"""A recipe for a hypernetwork. docs/hypter.md lists its keys."""
+"""The keys of a recipe that trains a hypernetwork."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from taskfit.generators.settings import HypernetworkSettings, Prompt
-from taskfit.generators.views import View
+from taskfit.generators.settings import HypernetworkSettings, Prompt, View
 from taskfit.schema import Record, Share
+
+GridKey = Annotated[str, Field(pattern=r"^(hypernetwork|adaptation)\.\w+$")]
+GridValues = Annotated[tuple[bool | int | float | str, ...], Field(min_length=1)]
 
 
 class SubTaskSource(View):
-    """Without a `weight` on any source, an epoch visits each sub-task once, as in the paper.
+    """A set of sub-tasks to train on, and how it is worded.
 
-    `target`: which of several answers is taught; `span` prefers the input's own spelling.
+    Attributes:
+        weight: How often the set is drawn. Without a weight on any source, an epoch visits each
+            sub-task once, as in the paper.
+        target: Which of several answers is taught. `span` prefers the input's own spelling.
+        validated: Whether its dev file is scored.
     """
 
     weight: PositiveFloat | None = None
@@ -21,7 +27,13 @@ class SubTaskSource(View):
 
 
 class Variation(Record):
-    """Shares of the examples: untokenised, in lower case, and borrowed from another set as n/a."""
+    """The shares of the training examples that are altered.
+
+    Attributes:
+        plain_punctuation: Tokenised punctuation is written as people type it.
+        lower_case: The text and the answer are in lower case.
+        unrelated: The text is borrowed from another set, and so has no answer.
+    """
 
     plain_punctuation: Share = 0.0
     lower_case: Share = 0.0
@@ -29,7 +41,7 @@ class Variation(Record):
 
 
 class Stage(Record):
-    """AdamW. The defaults are those of the paper's authors."""
+    """AdamW's settings for one stage. The defaults are those of the paper's authors."""
 
     steps: PositiveInt
     rate: PositiveFloat = 3e-5
@@ -43,17 +55,21 @@ class Stage(Record):
 
 
 class FineTuning(Stage):
-    """Stage 1."""
+    """Stage 1, which trains the backbone on `examples` examples an update."""
 
     examples: PositiveInt = 32
     freeze_embeddings: bool = False
 
 
 class Adaptation(Stage):
-    """Stage 2. `tasks` is the paper's b, and `examples` its b'.
+    """Stage 2, which trains the hypernetwork.
 
-    `ungated`: the share of task batches that train a low-rank adapter's kernels alone.
-    `even_lengths`: a task batch has one layout and inputs of like length, which saves padding.
+    Attributes:
+        tasks: The paper's b, the sub-tasks in an update.
+        examples: The paper's b', the examples of each.
+        kernel_rate: The peak rate of a low-rank adapter's kernels.
+        ungated: The share of batches that train those kernels alone, with every gate at one.
+        even_lengths: A batch has one layout and inputs of like length, which saves padding.
     """
 
     tasks: PositiveInt = 4
@@ -64,14 +80,19 @@ class Adaptation(Stage):
 
 
 class SubTaskValidation(Record):
-    """On the dev files, with up to `examples` a sub-task. ZEST has its own metric."""
+    """Scoring on the dev files, with up to `examples` a sub-task. ZEST has its own metric."""
 
     metric: Literal["accuracy", "em", "f1"] = "accuracy"
     examples: PositiveInt | None = None
 
 
 class HypterRecipe(Record):
-    """Without `fine_tuning`, the backbone stays as it is. `grid`: values for keys of stage 2."""
+    """A whole recipe.
+
+    Attributes:
+        fine_tuning: Without it, the backbone stays as it is.
+        grid: The values that `--grid` tries for keys of stage 2.
+    """
 
     backbone: str
     seed: NonNegativeInt = 55
@@ -82,7 +103,4 @@ class HypterRecipe(Record):
     variation: Variation = Variation()
     validation: SubTaskValidation = SubTaskValidation()
     sources: Annotated[tuple[SubTaskSource, ...], Field(min_length=1)]
-    grid: dict[
-        Annotated[str, Field(pattern=r"^(hypernetwork|adaptation)\.\w+$")],
-        Annotated[tuple[bool | int | float | str, ...], Field(min_length=1)],
-    ] = {}
+    grid: dict[GridKey, GridValues] = {}

@@ -1,6 +1,6 @@
 """What HYPTER's two stages optimise (section 3, "Model Training")."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from statistics import fmean
 from typing import Any, final
@@ -13,121 +13,156 @@ from taskfit.backbones.seq2seq import TRAINING_PADDING, TextToText
 from taskfit.generators.from_description import Hypernetwork
 from taskfit.training.distributed import Processes
 from taskfit.training.hypter.batches import Batch, SubTaskPool
+from taskfit.training.hypter.benchmark import AdapterFor, answer_subtask, score_set
 from taskfit.training.hypter.recipe import FineTuning, HypterRecipe, Stage
-from taskfit.training.hypter.scoring import answer, overall_scores
 from taskfit.training.loop import Entry
+
+_ZEST_RANKING = ("90", "75", "mean")
+
+
+class _StageObjective:
+    """The loss and the validation that both stages share."""
+
+    def __init__(
+        self, recipe: HypterRecipe, pool: SubTaskPool, backbone: TextToText, processes: Processes
+    ) -> None:
+        self._recipe = recipe
+        self._pool = pool
+        self._backbone = backbone
+        self._processes = processes
+
+    def _compute_loss(
+        self, batch: Batch, adapter: Adapter | None, settings: Stage
+    ) -> tuple[Tensor, float]:
+        """Return the loss summed over the batch, and its mean for the log."""
+        prompt = self._recipe.prompt
+        tokens = self._backbone.tokenize(batch.prompts, prompt.max_length)
+        loss = self._backbone.loss(
+            tokens, batch.answers, adapter, prompt.max_answer, smoothing=settings.smoothing
+        )
+        return loss, loss.item() / len(tokens)
+
+    def _validate_with(self, adapter_for: AdapterFor) -> Entry:
+        """Return the mean score over the sets. ZEST is ranked by C@90, C@75, then mean F1."""
+        settings = self._recipe.validation
+        by_set = {}
+        rankings = []
+        for source, whole_set in self._pool.validation:
+            data = whole_set.truncate(settings.examples)
+            answer = partial(
+                answer_subtask,
+                backbone=self._backbone,
+                prompt=self._recipe.prompt,
+                view=source,
+                adapter_for=adapter_for,
+            )
+            scores = score_set(data, self._processes.map(answer, data.subtasks))
+            by_set[source.set] = scores
+            keys = _ZEST_RANKING if data.format == "zest" else (settings.metric,)
+            rankings.append([scores[key] for key in keys])
+        accuracy = fmean(ranking[0] for ranking in rankings)
+        if all(data.format == "zest" for _, data in self._pool.validation):
+            rank = [fmean(column) for column in zip(*rankings, strict=True)]
+            return {"accuracy": accuracy, "metric": "C@90", "sets": by_set, "rank": rank}
+        return {"accuracy": accuracy, "metric": settings.metric, "sets": by_set}
 
 
 @final
-class MainStage:
-    """Stage 1: the backbone itself learns to answer Concat(x, d). It must be a private one."""
+class MainStage(_StageObjective):
+    """Stage 1: the backbone itself learns to answer Concat(x, d). It must be a private copy."""
 
     def __init__(
         self,
         recipe: HypterRecipe,
         settings: FineTuning,
+        *,
         pool: SubTaskPool,
         backbone: TextToText,
-        team: Processes,
+        processes: Processes,
     ) -> None:
-        self._recipe, self._settings, self._pool, self._backbone = recipe, settings, pool, backbone
-        self._team = team
-        whole = backbone.model.requires_grad_()
-        for module in whole.modules():
-            if settings.freeze_embeddings and isinstance(module, nn.Embedding):
-                module.requires_grad_(False)
+        super().__init__(recipe, pool=pool, backbone=backbone, processes=processes)
+        self._settings = settings
+        network = backbone.model.requires_grad_()
+        if settings.freeze_embeddings:
+            for module in network.modules():
+                if isinstance(module, nn.Embedding):
+                    module.requires_grad_(False)
         # Each tensor once: the embeddings are tied, which a state dictionary would repeat.
-        self.model = nn.ParameterList(p for p in whole.parameters() if p.requires_grad)
+        self.model = nn.ParameterList(p for p in network.parameters() if p.requires_grad)
 
     def groups(self) -> list[dict[str, Any]]:
-        return _groups(self.model.parameters(), self._settings.rate, self._settings)
+        return _make_groups(self.model.parameters(), self._settings.rate, self._settings)
 
     def tasks(self, step: int) -> list[Batch]:
-        pairs = self._pool.mixed(step, self._settings.examples)
-        tokens = self._backbone.tokenize([p for p, _ in pairs], self._recipe.prompt.max_length)
-        return [
-            Batch(None, [pairs[i][0] for i in batch], [pairs[i][1] for i in batch])
-            for batch in batches([len(row) for row in tokens], TRAINING_PADDING)
-        ]
+        """Return the update's examples, split into batches of like length."""
+        pairs = self._pool.draw_examples(step, self._settings.examples)
+        prompts, answers = zip(*pairs, strict=True)
+        tokens = self._backbone.tokenize(prompts, self._recipe.prompt.max_length)
+        by_length = []
+        for rows in batches(list(map(len, tokens)), TRAINING_PADDING):
+            by_length.append(Batch(None, [prompts[n] for n in rows], [answers[n] for n in rows]))
+        return by_length
 
     def loss(self, task: Batch) -> tuple[Tensor, float]:
         self._backbone.model.train()
-        return _loss(self._recipe, self._settings, self._backbone, task, None)
+        return self._compute_loss(task, None, self._settings)
 
     def validate(self) -> Entry:
         self._backbone.model.eval()
-        return _validate(
-            self._recipe, self._pool, self._backbone, self._team, lambda description: None
-        )
+        return self._validate_with(lambda description: None)
 
 
 @final
-class HypernetworkStage:
+class HypernetworkStage(_StageObjective):
     """Stage 2: the backbone is frozen, and the same loss trains the hypernetwork."""
 
     def __init__(
         self,
         recipe: HypterRecipe,
+        model: Hypernetwork,
+        *,
         pool: SubTaskPool,
         backbone: TextToText,
-        model: Hypernetwork,
-        team: Processes,
+        processes: Processes,
     ) -> None:
-        self._recipe, self._pool, self._backbone, self.model = recipe, pool, backbone, model
-        self._team = team
+        super().__init__(recipe, pool=pool, backbone=backbone, processes=processes)
+        self.model = model
 
     def groups(self) -> list[dict[str, Any]]:
-        settings, named = self._recipe.adaptation, self.model.named_parameters()
-        rest = [value for name, value in named if not name.startswith("kernels.")]
-        kernels = _groups(self.model.kernels.parameters(), settings.kernel_rate, settings)
-        return _groups(rest, settings.rate, settings) + kernels
+        settings = self._recipe.adaptation
+        others = []
+        for name, value in self.model.named_parameters():
+            if not name.startswith("kernels."):
+                others.append(value)
+        return [
+            *_make_groups(others, settings.rate, settings),
+            *_make_groups(self.model.kernels.parameters(), settings.kernel_rate, settings),
+        ]
 
     def tasks(self, step: int) -> list[Batch]:
-        return self._pool.by_subtask(step)
+        return self._pool.draw_batches(step)
 
     def loss(self, task: Batch) -> tuple[Tensor, float]:
         adapter = self.model.shared() if task.description is None else self.model(task.description)
-        return _loss(self._recipe, self._recipe.adaptation, self._backbone, task, adapter)
+        return self._compute_loss(task, adapter, self._recipe.adaptation)
 
     def validate(self) -> Entry:
-        return _validate(self._recipe, self._pool, self._backbone, self._team, self.model)
+        return self._validate_with(self.model)
 
 
-def _groups(values: Iterable[nn.Parameter], rate: float, settings: Stage) -> list[dict[str, Any]]:
-    """Biases and the gains of norms are not decayed."""
-    values = list(values)
-    return [
-        {"params": chosen, "peak": rate, "weight_decay": settings.weight_decay * decayed}
-        for decayed in (True, False)
-        if (chosen := [value for value in values if (value.dim() > 1) == decayed])
-    ]
-
-
-def _loss(
-    recipe: HypterRecipe, stage: Stage, backbone: TextToText, batch: Batch, adapter: Adapter | None
-) -> tuple[Tensor, float]:
-    prompts = backbone.tokenize(batch.prompts, recipe.prompt.max_length)
-    loss = backbone.loss(prompts, batch.answers, adapter, recipe.prompt.max_answer, stage.smoothing)
-    return loss, loss.item() / len(prompts)
-
-
-def _validate(
-    recipe: HypterRecipe,
-    pool: SubTaskPool,
-    backbone: TextToText,
-    team: Processes,
-    adapter_for: Callable[[str], Adapter | None],
-) -> Entry:
-    """The mean over the sets. ZEST's checkpoints are ranked by C@90, C@75, then mean F1."""
-    sets, ranks = {}, []
-    for source, whole in pool.held_out:
-        data = whole.cut(recipe.validation.examples)
-        work = partial(answer, backbone, recipe.prompt, source, adapter_for=adapter_for)
-        answers = team.map(work, data.subtasks)
-        sets[source.set] = scores = overall_scores(data, answers)
-        keys = ("90", "75", "mean") if data.format == "zest" else (recipe.validation.metric,) * 3
-        ranks.append([scores[key] for key in keys])
-    first, *rest = map(fmean, zip(*ranks, strict=True))
-    zest = all(data.format == "zest" for _, data in pool.held_out)
-    entry: Entry = {"accuracy": first, "metric": "C@90" if zest else recipe.validation.metric}
-    return entry | {"sets": sets} | ({"rank": [first, *rest]} if zest else {})
+def _make_groups(
+    parameters: Iterable[nn.Parameter], rate: float, settings: Stage
+) -> list[dict[str, Any]]:
+    """Return AdamW's groups, in which biases and the gains of norms are not decayed."""
+    matrices, vectors = [], []
+    for parameter in parameters:
+        if parameter.dim() > 1:
+            matrices.append(parameter)
+        else:
+            vectors.append(parameter)
+    groups = []
+    if matrices:
+        groups.append({"params": matrices, "peak": rate, "weight_decay": settings.weight_decay})
+    if vectors:
+        groups.append({"params": vectors, "peak": rate, "weight_decay": 0.0})
+    return groups

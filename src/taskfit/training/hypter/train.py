@@ -1,141 +1,187 @@
-"""A hypernetwork's whole run: stage 1, then stage 2, once or for each point of a grid."""
+"""A hypernetwork's whole run: stage 1, then stage 2, once or for each point of a grid.
+
+Stage 1 keeps its log in `stage-1/` and its result in `main/`. A grid's points are in `grid/`.
+"""
 
 import json
 import logging
 import shutil
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, final
 
+from torch import Tensor
+
 from taskfit.backbones.loading import load_encoder, load_text_to_text, quiet
 from taskfit.backbones.seq2seq import TextToText
 from taskfit.generators.from_description import Hypernetwork
+from taskfit.generators.loading import read_generator
 from taskfit.generators.schema import GENERATORS, MAIN, HypernetworkRecord
-from taskfit.generators.views import View
+from taskfit.generators.settings import View
 from taskfit.storage.atomic import atomic_file, scratch_beside, writing
 from taskfit.training.checkpoint import fingerprints
-from taskfit.training.distributed import Processes
-from taskfit.training.hypter.batches import Batch, SubTaskPool, names_used
+from taskfit.training.hypter.batches import Batch, SubTaskPool, list_subtasks
 from taskfit.training.hypter.recipe import FineTuning, HypterRecipe, Stage
 from taskfit.training.hypter.stages import HypernetworkStage, MainStage
+from taskfit.training.job import Job, Outcome
 from taskfit.training.loop import Entry, Loop, Objective, Schedule, check_output, rank
-from taskfit.training.recipe_file import changed
+from taskfit.training.recipe_file import change_recipe
 
 log = logging.getLogger(__name__)
 
-Progress = Callable[[str, int, int], AbstractContextManager[Callable[[int], object]]]
-"""(title, steps, steps done) -> a context that gives the function to call after each step."""
-_FREE = {"checkpoint_every"}
+_STAGE_1 = "stage-1"
+_GRID = "grid"
+
+# The keys that cannot change a stage's result, so that it resumes after they have changed.
+_IGNORED_BY_STAGE_1: dict[str, Any] = {
+    "fine_tuning": {"checkpoint_every"},
+    "hypernetwork": True,
+    "adaptation": True,
+    "grid": True,
+}
+_IGNORED_BY_STAGE_2: dict[str, Any] = {
+    "fine_tuning": True,
+    "hypernetwork": {"refinement"},
+    "adaptation": {"checkpoint_every"},
+    "grid": True,
+}
 
 
-def silent(title: str, steps: int, done: int) -> AbstractContextManager[Callable[[int], object]]:
-    return nullcontext(lambda step: None)
+def train(recipe: HypterRecipe, job: Job) -> Outcome:
+    """Train the recipe's hypernetwork, and save it in the job's output folder."""
+    run = _Run(recipe, job)
+    return run.search_grid() if job.grid else run.train()
 
 
 @final
-class HypterRun:
-    """Trains into `output`. Stage 1 keeps its log in `stage-1/` and its result in `main/`."""
+class _Run:
+    def __init__(self, recipe: HypterRecipe, job: Job) -> None:
+        check_output(job.output, subfolders=(_STAGE_1, f"{_GRID}/1"))
+        self._recipe = recipe
+        self._job = job
+        self._device = job.processes.device
+        self._pool = SubTaskPool(recipe, job.data)
+        # Loaded now, so that a wrong name does not fail after hours of stage 1.
+        self._description_encoder = load_encoder(recipe.hypernetwork.encoder, self._device)
 
-    def __init__(
-        self,
-        recipe: HypterRecipe,
-        data: Path,
-        output: Path,
-        team: Processes,
-        restart: bool,
-        progress: Progress = silent,
-    ) -> None:
-        check_output(output)
-        self._recipe, self._data, self._output = recipe, data, output
-        self._team, self._restart, self._progress = team, restart, progress
-        self._pool = SubTaskPool(recipe, data)
-        load_encoder(recipe.hypernetwork.encoder, team.device)  # Not to fail after stage 1.
+    def train(self) -> Outcome:
+        best = self._run_stage_2(self._recipe, self._prepare_backbone(), self._job.output)
+        return Outcome(best=best, steps=self._recipe.adaptation.steps)
 
-    def train(self) -> Entry:
-        """Returns the validation of the weights that are kept."""
-        return self._adapt(self._recipe, self._backbone(), self._output)
-
-    def search(self) -> Entry:
-        """Stage 2 for each point of the grid, in `grid/`. The best becomes the generator."""
-        grid = self._recipe.grid
-        points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-        recipes = [changed(self._recipe, point) for point in points]
-        backbone = self._backbone()
+    def search_grid(self) -> Outcome:
+        """Run stage 2 for each point of the grid. The best becomes the generator."""
+        job, grid = self._job, self._recipe.grid
+        points = []
+        for values in product(*grid.values()):
+            point = dict(zip(grid, values, strict=True))
+            points.append((point, change_recipe(self._recipe, point)))
+        backbone = self._prepare_backbone()
         results: list[Entry] = []
-        for number, (point, recipe) in enumerate(zip(points, recipes, strict=True)):
-            log.info("Grid point %d of %d: %s.", number + 1, len(points), json.dumps(point))
-            folder = Path("grid", str(number + 1))
-            entry = self._adapt(recipe, backbone, self._output / folder)
-            results.append({"folder": folder.as_posix(), "point": point} | entry)
-            self._team.once(lambda: _write_json(self._output / "grid.json", results))
+        for number, (point, recipe) in enumerate(points, start=1):
+            log.info("Grid point %d of %d: %s.", number, len(points), json.dumps(point))
+            folder = f"{_GRID}/{number}"
+            entry = self._run_stage_2(recipe, backbone, job.output / folder)
+            results.append({"folder": folder, "point": point} | entry)
+            job.processes.once(partial(_write_json, job.output / "grid.json", results))
         best = max(results, key=rank)
-        winner = self._output / best["folder"]
-        self._team.once(lambda: GENERATORS.save(self._output, *GENERATORS.load(winner)))
-        return best
+        _, record, tensors = read_generator(str(job.output / best["folder"]), HypernetworkRecord)
+        job.processes.once(lambda: GENERATORS.save(job.output, record, tensors))
+        return Outcome(best=best, steps=self._recipe.adaptation.steps, folder=best["folder"])
 
-    def _backbone(self) -> TextToText:
+    def _prepare_backbone(self) -> TextToText:
+        """Return the frozen backbone for stage 2, after stage 1 if the recipe has one."""
         if self._recipe.fine_tuning is None:
-            return load_text_to_text(self._recipe.backbone, self._team.device)
-        self._fine_tune(self._recipe.fine_tuning, self._output / MAIN)
-        return load_text_to_text(str(self._output / MAIN), self._team.device)
+            return load_text_to_text(self._recipe.backbone, self._device)
+        self._run_stage_1(self._recipe.fine_tuning)
+        return load_text_to_text(str(self._job.output / MAIN), self._device)
 
-    def _fine_tune(self, settings: FineTuning, folder: Path) -> None:
-        backbone = load_text_to_text(self._recipe.backbone, self._team.device, private=True)
-        stage = MainStage(self._recipe, settings, self._pool, backbone, self._team)
-        others: Any = {"hypernetwork": True, "adaptation": True, "grid": True, "fine_tuning": _FREE}
-        decisive = self._recipe.model_dump(mode="json", exclude=others)
-        loop = self._loop(stage, settings, decisive, backbone, self._output / "stage-1")
-        with self._progress("Stage 1", settings.steps, loop.state.step) as advance:
-            stage.model.load_state_dict(loop.train(advance))
-        self._team.once(lambda: _save_backbone(backbone, folder))
+    def _run_stage_1(self, settings: FineTuning) -> None:
+        job, recipe = self._job, self._recipe
+        backbone = load_text_to_text(recipe.backbone, self._device, private=True)
+        stage = MainStage(
+            recipe, settings, pool=self._pool, backbone=backbone, processes=job.processes
+        )
+        weights, _ = self._run_loop(
+            "Stage 1",
+            stage,
+            settings,
+            recipe_keys=recipe.model_dump(mode="json", exclude=_IGNORED_BY_STAGE_1),
+            backbone=backbone,
+            output=job.output / _STAGE_1,
+        )
+        stage.model.load_state_dict(weights)
+        job.processes.once(lambda: _save_backbone(backbone, job.output / MAIN))
 
-    def _adapt(self, recipe: HypterRecipe, backbone: TextToText, output: Path) -> Entry:
-        reader = load_encoder(recipe.hypernetwork.encoder, self._team.device)
-        pool = self._pool if recipe is self._recipe else SubTaskPool(recipe, self._data)
-        network = Hypernetwork(recipe.hypernetwork, backbone, reader, recipe.seed)
-        stage = HypernetworkStage(recipe, pool, backbone, network, self._team)
-        others: Any = {"fine_tuning": True, "grid": True, "hypernetwork": {"refinement"}}
-        decisive = recipe.model_dump(mode="json", exclude=others | {"adaptation": _FREE})
-        loop = self._loop(stage, recipe.adaptation, decisive, backbone, output)
-        with self._progress("Stage 2", recipe.adaptation.steps, loop.state.step) as advance:
-            weights = loop.train(advance)
+    def _run_stage_2(self, recipe: HypterRecipe, backbone: TextToText, output: Path) -> Entry:
+        """Save a hypernetwork in `output`, and return the validation of its weights."""
+        job = self._job
+        reader, pool = self._description_encoder, self._pool
+        if recipe is not self._recipe:  # A point of the grid may change either.
+            reader = load_encoder(recipe.hypernetwork.encoder, self._device)
+            pool = SubTaskPool(recipe, job.data)
+        network = Hypernetwork(recipe.hypernetwork, backbone, reader, seed=recipe.seed)
+        stage = HypernetworkStage(
+            recipe, network, pool=pool, backbone=backbone, processes=job.processes
+        )
+        weights, best = self._run_loop(
+            "Stage 2",
+            stage,
+            recipe.adaptation,
+            recipe_keys=recipe.model_dump(mode="json", exclude=_IGNORED_BY_STAGE_2),
+            backbone=backbone,
+            output=output,
+        )
+        view_keys = set(View.model_fields)
         record = HypernetworkRecord(
             backbone=backbone.identity,
             encoder=reader.identity,
             settings=recipe.hypernetwork,
             prompt=recipe.prompt,
-            views=[View(**s.model_dump(include=set(View.model_fields))) for s in recipe.sources],
-            trained_on=names_used(pool.training),
-            validated_on=names_used(pool.held_out),
-            step=loop.best["step"],
+            views=[View(**source.model_dump(include=view_keys)) for source in recipe.sources],
+            trained_on=list_subtasks(pool.training),
+            validated_on=list_subtasks(pool.validation),
+            step=best["step"],
         )
-        self._team.once(lambda: GENERATORS.save(output, record, weights))
-        return loop.best
+        job.processes.once(lambda: GENERATORS.save(output, record, weights))
+        return best
 
-    def _loop(
+    def _run_loop(
         self,
+        title: str,
         stage: Objective[Batch],
         settings: Stage,
-        decisive: dict[str, Any],
+        *,
+        recipe_keys: dict[str, Any],
         backbone: TextToText,
         output: Path,
-    ) -> Loop[Batch]:
+    ) -> tuple[dict[str, Tensor], Entry]:
+        """Run or resume a stage, and return the weights that are kept with their validation."""
+        job = self._job
         schedule = Schedule(
-            self._recipe.seed,
-            settings.steps,
-            settings.warm_up,
-            settings.clip,
-            settings.checkpoint_every,
-            settings.validate_every,
+            seed=self._recipe.seed,
+            steps=settings.steps,
+            warm_up=settings.warm_up,
+            clip=settings.clip,
+            checkpoint_every=settings.checkpoint_every,
+            validate_every=settings.validate_every,
             patience=None,
             keep=settings.keep,
         )
-        sets = (*self._pool.training, *self._pool.held_out)
-        data = [task.model_dump() for _, found in sets for task in found.subtasks]
-        run = fingerprints(decisive, data, backbone.identity.fingerprint)
-        return Loop(stage, schedule, run, output, self._team, self._restart)
+        data = []
+        for _, subtask_set in (*self._pool.training, *self._pool.validation):
+            data += [task.model_dump() for task in subtask_set.subtasks]
+        loop = Loop(
+            stage,
+            schedule=schedule,
+            run=fingerprints(recipe_keys, data, backbone.identity.fingerprint),
+            output=output,
+            processes=job.processes,
+            restart=job.restart,
+        )
+        with job.progress(title, settings.steps, loop.state.step) as on_step:
+            weights = loop.train(on_step)
+        return weights, loop.best
 
 
 def _save_backbone(backbone: TextToText, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """Exact match on a suite of fields, beside the controls.
 
-python benchmarks/extraction.py FIELDS.jsonl [--methods ...] [--generator NAME] [--jobs 2]
+python benchmarks/product/extraction.py FIELDS.jsonl [--methods ...] [--generator NAME] [--jobs 2]
 
 A line has `name`, `description`, scored `examples` and labelled `shots`, as in docs/hypter.md.
 """
@@ -18,8 +18,8 @@ from workers import run_all
 
 from taskfit import Extractor
 from taskfit.metrics.intervals import bootstrap
-from taskfit.training.hypter.benchmark import deranged
-from taskfit.training.hypter.kilt import answer_scores
+from taskfit.training.hypter.benchmark import swap_descriptions
+from taskfit.training.hypter.kilt import score_answer
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "taskfit": {},
@@ -42,7 +42,7 @@ def run(field: dict, other: str, method: str, generator: str | None) -> list[boo
         extractor._adopt(replace(extractor._fitted(), adapters=adapters))
     found = extractor.predict([row["input"] for row in field["examples"]])
     right = [
-        bool(answer_scores(values["value"] or "n/a", row["outputs"])["em"])
+        bool(score_answer(values["value"] or "n/a", row["outputs"])["em"])
         for values, row in zip(found, field["examples"], strict=True)
     ]
     print(method, field["name"], f"{fmean(right):.3f}", file=sys.stderr, flush=True)
@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     fields = list(map(json.loads, options.suite.read_text(encoding="utf-8").splitlines()))
-    others = deranged([field["description"] for field in fields], seed=0)
+    others = swap_descriptions([field["description"] for field in fields], seed=0)
     jobs = [
         (field, others[field["description"]], method, options.generator)
         for method in options.methods

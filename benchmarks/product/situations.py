@@ -1,6 +1,6 @@
 """The classifier in situations that the suite lacks.
 
-python benchmarks/situations.py PART --data DATA [--sets SET...] [--generator NAME]
+python benchmarks/product/situations.py PART --data DATA [--sets SET...] [--generator NAME]
 
 The parts are the functions below. Each has its own default sets.
 """

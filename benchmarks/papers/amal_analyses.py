@@ -1,6 +1,6 @@
 """The analyses of AMAL's paper, on any of its recipes.
 
-python benchmarks/amal_analyses.py ANALYSIS RECIPE --data DIR -o OUTPUT
+python benchmarks/papers/amal_analyses.py ANALYSIS RECIPE --data DIR -o OUTPUT
 """
 
 import argparse
@@ -21,10 +21,11 @@ from taskfit import research
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.training.amal.inner_loop import adapt
-from taskfit.training.amal.learners import GeneratorLearner
+from taskfit.training.amal.learners import make_learner
 from taskfit.training.amal.recipe import Recipe
-from taskfit.training.amal.train import Run
+from taskfit.training.amal.train import EpisodicRun
 from taskfit.training.distributed import Processes
+from taskfit.training.job import Job
 from taskfit.training.methods import read_recipe
 
 
@@ -37,12 +38,12 @@ def backbone_of(recipe: Recipe) -> research.Backbone:
     return research.load_backbone(recipe.backbone, layers=layers, max_length=length)
 
 
-def trained(options: argparse.Namespace, **shape: int) -> Run:
+def trained(options: argparse.Namespace, **shape: int) -> EpisodicRun:
     """A run for each shape of adapter; one that is finished is only reopened."""
     recipe = recipe_of(options, *(f"generator.adapter.{key}={n}" for key, n in shape.items()))
     spec = recipe.generator.adapter
     folder = options.output / f"layers-{spec.layers}-bottleneck-{spec.bottleneck}-rank-{spec.rank}"
-    run = Run(recipe, options.data, folder, Processes(), restart=False)
+    run = EpisodicRun(recipe, Job(options.data, folder, Processes()))
     run.model.load_state_dict(run.train())
     return run
 
@@ -110,7 +111,7 @@ def swap(options: argparse.Namespace) -> None:
     rival = research.train(build, options.recipe, options.data, folder, overrides=options.overrides)
     generator.settings = generator.settings.model_copy(update={"gated": False})
     tasks = recipe_episodes(recipe, options.data, "test", options.episodes)
-    inner_loop = GeneratorLearner(generator, rival.backbone, recipe.optimisation)
+    inner_loop = make_learner(generator, rival.backbone, recipe.optimisation)
     print("| adapter | AMAL's classifier | nearest mean |\n| --- | --- | --- |")
     for name, kernels in (("AMAL", generator.kernels), ("Prototypical", rival.kernels)):
         generator.kernels = rival.kernels = kernels

@@ -1,6 +1,6 @@
 """Accuracy after labelling the rows that the page offers, against as many rows at random.
 
-python benchmarks/suggestions.py SUITE DATA --tasks NAME... [--rows 40] [--seeds 3] [--jobs 2]
+python benchmarks/product/suggestions.py SUITE DATA --tasks NAME... [--rows 40] [--seeds 3]
 
 DATA/NAME/train.* is the unlabelled file, and its true labels stand in for the user.
 """

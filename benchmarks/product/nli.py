@@ -1,6 +1,6 @@
 """Zero-shot labelling by entailment, beside taskfit with names only, on a sample of each task.
 
-python benchmarks/nli.py SUITE [--rows 40] [--max-classes 6]
+python benchmarks/product/nli.py SUITE [--rows 40] [--max-classes 6]
 """
 
 import argparse

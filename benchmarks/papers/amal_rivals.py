@@ -1,6 +1,6 @@
 """AMAL's rivals on a recipe's set, each tuned on the validation classes, on the same episodes.
 
-python benchmarks/amal_rivals.py RECIPE --data DIR -o OUTPUT [--methods ...] [--set KEY=VALUE]...
+python benchmarks/papers/amal_rivals.py RECIPE --data DIR -o OUTPUT [--set KEY=VALUE]...
 """
 
 import argparse

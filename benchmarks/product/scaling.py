@@ -1,6 +1,6 @@
 """How time and memory grow with tasks, rows and examples. Each size runs in a process of its own.
 
-python benchmarks/scaling.py tasks|rows|examples TABLE [--runtime torch]
+python benchmarks/product/scaling.py tasks|rows|examples TABLE [--runtime torch]
 
 TABLE has 5,000 or more rows of `text` and `label`. The memory figures need Linux.
 """

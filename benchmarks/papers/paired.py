@@ -1,6 +1,6 @@
 """Paired gaps from one file of scores to others, as `taskfit benchmark --scores` writes them.
 
-python benchmarks/paired.py FIRST.jsonl OTHER.jsonl... [--metric accuracy]
+python benchmarks/papers/paired.py FIRST.jsonl OTHER.jsonl... [--metric accuracy]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Prediction speed, in turn with sentence-transformers on the same texts and threads.
 
-python benchmarks/speed.py rates|tasks SUITE [--rival-python PYTHON] [--rounds 3] [--every 1]
+python benchmarks/product/speed.py rates|tasks SUITE [--rival-python PYTHON] [--rounds 3]
 
 `rates` is one task in each runtime. `tasks` is eight tasks together, against one after another.
 """

@@ -1,6 +1,6 @@
 """Time, peak memory and accuracy of one 5-shot fit per task, for taskfit and for SetFit.
 
-    python benchmarks/fit_time.py SUITE [--methods taskfit unrefined estimated setfit]
+    python benchmarks/product/fit_time.py SUITE [--methods taskfit unrefined estimated setfit]
 
 The methods take turns, each in a process of its own, and are timed once the backbone is loaded and
 warm. Needs setfit==1.2.0, and Linux for the memory figure.

@@ -1,6 +1,6 @@
 """A real server on loopback under load, against predicting the same texts offline.
 
-python benchmarks/serving.py SUITE [--clients 16] [--seconds 60] [--texts 8 1]
+python benchmarks/product/serving.py SUITE [--clients 16] [--seconds 60] [--texts 8 1]
 
 It serves a names-only task for each of the suite's, and each client keeps to one of them.
 """

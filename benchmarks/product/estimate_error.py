@@ -1,6 +1,6 @@
 """How far the accuracy estimate that `taskfit fit` prints is from the accuracy on test rows.
 
-python benchmarks/estimate_error.py SUITE [--draws 3] [--jobs 2]
+python benchmarks/product/estimate_error.py SUITE [--draws 3] [--jobs 2]
 """
 
 import argparse

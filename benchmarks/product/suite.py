@@ -1,6 +1,6 @@
 """Accuracy and calibration on a classification suite, beside the controls.
 
-python benchmarks/suite.py SUITE [--methods ...] [--shots 0 1 5] [--draws 3] [--jobs 2]
+python benchmarks/product/suite.py SUITE [--methods ...] [--shots 0 1 5] [--draws 3] [--jobs 2]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Texts a second of `Extractor.predict`, against plain batched `generate` on the same backbone.
 
-python benchmarks/extraction_speed.py FIELDS.jsonl [--fields 4] [--repeats 3]
+python benchmarks/product/extraction_speed.py FIELDS.jsonl [--fields 4] [--repeats 3]
 
 The plain model has the field's adapter merged into its weights beforehand, untimed, so that both
 write answers of the same length. It gets its texts sorted by length, as ours are.

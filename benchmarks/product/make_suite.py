@@ -1,6 +1,6 @@
 """Lays out labelled sets as a suite, to make decisions on tasks other than the published ones.
 
-python benchmarks/make_suite.py DATA OUTPUT SET...
+python benchmarks/product/make_suite.py DATA OUTPUT SET...
 """
 
 import argparse

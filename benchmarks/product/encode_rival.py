@@ -1,6 +1,6 @@
 """sentence-transformers' `encode`, in a process of its own: its ONNX backend needs other versions.
 
-python benchmarks/encode_rival.py BACKBONE fp32|int8
+python benchmarks/product/encode_rival.py BACKBONE fp32|int8
 
 Each line of standard input is a JSON list of texts, and is answered with the seconds that they
 took. The first line only chooses the quickest settings, and is answered with those.
