@@ -147,7 +147,7 @@ def test_an_email_in_html_without_a_charset(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_text_file_is_one_row(tmp_path, encoding):
-    data = "Ofﬁce café\r\n\r\n\r\nTotal\xa0£5 \r\n".encode(encoding)
+    data = "Ofﬁce café\r\n\r\n\r\nTotal\xa0£5 \0\r\n".encode(encoding)
     assert read_one(tmp_path, "a.txt", data) == ["Office café\n\nTotal £5", ""]
 
 
@@ -163,6 +163,7 @@ def test_a_text_file_is_one_row(tmp_path, encoding):
         ("a.docx", make_zip({"a.xml": "<a/>"}), "damaged"),
         ("a.docx", make_zip({"[Content_Types].xml": "<a"}), "damaged"),
         ("a.html", b"<p> </p>", "no text"),
+        ("a.txt", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not valid"),
         ("a.jpg", b"picture", "not read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

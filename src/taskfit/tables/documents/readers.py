@@ -71,10 +71,7 @@ def _read_html(name: str, data: bytes, encoding: str | None) -> Content:
 
 
 def _read_plain(name: str, data: bytes, encoding: str | None) -> Content:
-    text = decode_text(name, data, encoding)
-    if "\0" in text.rstrip("\0"):
-        raise TaskfitError("The file is not plain text. Give it its right extension.")
-    return Content(text)
+    return Content(decode_text(name, data, encoding))
 
 
 _READERS: dict[str, Reader] = {
