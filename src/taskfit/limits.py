@@ -18,6 +18,7 @@ ROWS = 500_000
 CELLS = 10_000_000
 LINES = 5_000_000
 EMPTY_CELLS = 50_000_000
+JSON_OBJECTS = 1_500_000
 STREAMED_COLUMNS = 16_384
 
 # Documents. The markup is HTML, or the XML in a docx. An archive is measured unpacked.

@@ -52,7 +52,7 @@ def test_a_caller_may_lower_the_limits_and_a_stream_has_none(tmp_path, monkeypat
 
 
 def test_reading_stops_at_the_limit(tmp_path):
-    (tmp_path / "a.csv").write_text("text\n" + "a\n" * 100 + '"unclosed')
+    (tmp_path / "a.csv").write_text("text\n" + "a\n" * 20_000 + '"unclosed')
     with pytest.raises(TaskfitError, match="more rows"):
         read_table(tmp_path / "a.csv", ReadOptions(max_rows=5))
 
@@ -85,6 +85,13 @@ def test_the_limits_that_hold_for_streams(tmp_path, monkeypatch, limit, message)
     monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(TaskfitError, match=message):
         opened(tmp_path / "a.csv")
+
+
+def test_the_objects_in_a_json_document_are_counted_before_it_is_parsed(tmp_path, monkeypatch):
+    (tmp_path / "a.json").write_text("[" + "{}," * 10 + "unparsable")
+    monkeypatch.setattr(limits, "JSON_OBJECTS", 10)
+    with pytest.raises(TaskfitError, match="more objects and lists"):
+        read_table(tmp_path / "a.json")
 
 
 def test_a_line_of_commas_is_refused_in_a_stream(tmp_path):

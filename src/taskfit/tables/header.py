@@ -19,6 +19,7 @@ TITLE_ROWS = 30
 """The header is looked for in this many rows."""
 _COMPARED_COLUMNS = 1_000
 _LONGEST_NAME = 200
+_CELLS_BETWEEN_CHECKS = 10_000
 
 
 class NameCount(NamedTuple):
@@ -76,12 +77,12 @@ def header_record(records: Iterable[Numbered], wanted: Collection[str]) -> Numbe
     return None if position is None else top[position]
 
 
-def stop_after(records: Iterable[Numbered], limit: int | None) -> Iterator[Numbered]:
-    """Yield records until `limit` rows under any header are certain to have been seen."""
-    if limit is None:
-        yield from records
-        return
-    remaining = limit + TITLE_ROWS
+def stop_after(records: Iterable[Numbered], limit: int | None) -> Iterable[Numbered]:
+    """Return the records until `limit` rows under any header are certain to have been seen."""
+    return records if limit is None else _first_filled(records, limit + TITLE_ROWS)
+
+
+def _first_filled(records: Iterable[Numbered], remaining: int) -> Iterator[Numbered]:
     for record in records:
         yield record
         if has_content(record[1]):
@@ -138,13 +139,19 @@ class _Extent:
 def _measure(source: Source, records: Iterable[Numbered], header: Numbered) -> _Extent:
     header_line, names = header
     extent = _Extent(columns=set(compress(range(len(names)), names)))
+    is_all_named = all(names)
+    unchecked_cells = 0
     for line, row in records:
         if line <= header_line:
             extent.has_title |= line < header_line and has_content(row)
         elif any(row):
             extent.rows += 1
-            extent.columns.update(compress(range(len(row)), row))
-            check_size(source.name, source.limit, rows=extent.rows, columns=len(extent.columns))
+            if not is_all_named or len(row) > len(names):
+                extent.columns.update(compress(range(len(row)), row))
+            unchecked_cells += len(row)
+            if unchecked_cells > _CELLS_BETWEEN_CHECKS:
+                check_size(source.name, source.limit, rows=extent.rows, columns=len(extent.columns))
+                unchecked_cells = 0
         elif len(row) == 1:
             extent.lone_blanks += 1
     return extent

@@ -14,7 +14,7 @@ from taskfit.storage.atomic import atomic_file
 from taskfit.tables import source as sources
 from taskfit.tables.decoding import TextFile, text_file
 from taskfit.tables.formats import delimited, json, lines
-from taskfit.tables.sizes import SizeLimit, check_size, oversized_cell, too_many
+from taskfit.tables.sizes import SizeLimit, check_size, check_unpacked_size, oversized_cell, too_many
 from taskfit.tables.source import Source
 from taskfit.tables.table import Numbered, Stream, Table
 from taskfit.tables.tools import read_export
@@ -83,7 +83,9 @@ def open_table(path: Path, options: ReadOptions, limit: int | None = None) -> It
 
 def read_text(path: Path) -> TextFile:
     """Read a text file that is not a table."""
-    return text_file(sources.read_whole(path), None)
+    source = sources.read_whole(path)
+    source.check_unpacked_size()
+    return text_file(source, None)
 
 
 def write_table(table: Table | Stream, path: Path = STANDARD_STREAM, *, raw: bool = False) -> None:
@@ -165,13 +167,15 @@ def _parse(source: Source, kind: str, options: ReadOptions, *, limit: int | None
     if start.startswith(_ZIP_START) or kind == ".xlsx":
         from taskfit.tables.formats import xlsx
 
+        source.check_unpacked_size()
         return xlsx.read(source, sheet=options.sheet, wanted=options.wanted, limit=limit)
     if (start.startswith(_PARQUET_START) and b"\0" in start) or kind == ".parquet":
         from taskfit.tables.formats import parquet
 
+        source.check_unpacked_size()
         return parquet.read(source)
     if source.limit is not None:
-        _check_line_count(source)
+        _check_text_size(source)
     return _parse_text(text_file(source, options.encoding), kind, options.wanted, limit=limit)
 
 
@@ -205,12 +209,16 @@ def _write(table: Stream, file: BinaryIO, path: Path, *, raw: bool) -> None:
         lines.write(table, file)
 
 
-def _check_line_count(source: Source) -> None:
-    """Empty lines are no rows, but each takes time to pass over."""
-    count = 0
+def _check_text_size(source: Source) -> None:
+    """Refuse too many bytes or lines. Empty lines are no rows, but each takes time to pass over."""
+    size = 0
+    line_count = 0
     for block in source.blocks():
-        count += block.count(b"\n" if b"\n" in block else b"\r")
-        if count > limits.LINES:
+        size += len(block)
+        line_count += block.count(b"\n" if b"\n" in block else b"\r")
+        if source.packed:
+            check_unpacked_size(source.name, size)
+        if line_count > limits.LINES:
             raise too_many(source.name, "lines", limits.LINES)
 
 

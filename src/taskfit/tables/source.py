@@ -63,6 +63,15 @@ class Source:
             size += len(block)
             check_unpacked_size(self.name, size)
 
+    def has_more_than(self, most: int, marks: str) -> bool:
+        """Return whether the characters in `marks` occur more than `most` times in all."""
+        count = 0
+        for block in self.blocks():
+            count += sum(block.count(mark.encode()) for mark in marks)
+            if count > most:
+                return True
+        return False
+
     def remember(self, items: Iterable[_Item]) -> Callable[[], Iterator[_Item]]:
         """Run through `items` once, and return a function that replays them.
 
@@ -104,9 +113,7 @@ def read_whole(path: Path, limit: SizeLimit | None = None) -> Source:
     """Read a file, or standard input, into memory."""
     with _reading(path):
         data = sys.stdin.buffer.read() if path == STANDARD_STREAM else path.read_bytes()
-    source = in_memory(name_of(path), data, limit)
-    source.check_unpacked_size()
-    return source
+    return in_memory(name_of(path), data, limit)
 
 
 @contextmanager

@@ -53,6 +53,8 @@ def read(
 ) -> Stream:
     """Return the table in a delimited file. The delimiter is found from the content."""
     dialect = _Dialect(_find_delimiter(file, wanted, usual_delimiter))
+    if file.data.limit and file.data.has_more_than(limits.EMPTY_CELLS, dialect.delimiter):
+        raise too_many(file.source, "cells, empty or not,", limits.EMPTY_CELLS)
     try:
         return _read_as(dialect, file, wanted, limit=limit)
     except _Malformed as error:
@@ -213,14 +215,10 @@ def _parse(file: TextFile, dialect: _Dialect) -> Iterator[Numbered]:
         skipinitialspace=dialect.skips_spaces,
     )
     start = 1
-    cells = 0
     try:
         for record in reader:
-            cells += len(record)
             if len(record) > limits.COLUMNS:
                 raise too_many(file.source, "columns", limits.COLUMNS)
-            if cells > limits.EMPTY_CELLS and file.data.limit is not None:
-                raise too_many(file.source, "cells, empty or not,", limits.EMPTY_CELLS)
             yield start, record
             start = reader.line_num + 1
             delimiters_in_record = 0
@@ -248,7 +246,7 @@ class _RowWidths:
     short_lines: list[int] = field(default_factory=list)
 
     def add(self, line: int, row: list[str]) -> None:
-        if not has_content(row):
+        if not any(row) or (len(row) != self.expected and not has_content(row)):
             return
         self.counts[len(row)] += 1
         if len(row) > self.expected:

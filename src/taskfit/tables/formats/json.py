@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from typing import Any, BinaryIO, final
 
@@ -36,8 +37,10 @@ class _RepeatedKey(Exception):
 
 def read(file: TextFile, limit: int | None, *, by_line: bool) -> Stream:
     """Return the table in either layout. If it is in neither, `by_line` says which to blame."""
-    if file.data.limit is not None:
-        _check_value_count(file, file.data.limit.cells)
+    size_limit = file.data.limit
+    # One call may parse the whole file, so its size must be known beforehand.
+    if size_limit is not None and file.data.has_more_than(size_limit.cells, ","):
+        raise too_many(file.source, "cells (counted by their commas)", size_limit.cells)
     expected, other = (_read_lines, _read_document) if by_line else (_read_document, _read_lines)
     try:
         return expected(file, limit)
@@ -69,7 +72,12 @@ def cell_of_json(value: Any) -> str:
     """Return the cell for a parsed JSON value."""
     if type(value) is str:
         return value
-    text = JsonText(_dump(value))
+    if isinstance(value, JsonText):
+        return _cell_of_number(value)
+    return _cell_of_text(JsonText(_dump(value)))
+
+
+def _cell_of_text(text: JsonText) -> str:
     if text in ("null", "NaN"):
         return Typed("", None, text)
     try:
@@ -78,13 +86,9 @@ def cell_of_json(value: Any) -> str:
         return Typed(text, str(text), text)
 
 
-def _check_value_count(file: TextFile, most: int) -> None:
-    """A document is parsed in one call, so its values are counted first, by their commas."""
-    count = 0
-    for block in file.data.blocks():
-        count += block.count(b",")
-        if count > most:
-            raise too_many(file.source, "cells (counted by their commas)", most)
+# Numbers repeat, and sharing their objects saves most of a table's time and memory.
+_cell_of_number = lru_cache(maxsize=1024)(_cell_of_text)
+_number_text = lru_cache(maxsize=1024)(JsonText)
 
 
 def _read_lines(file: TextFile, limit: int | None) -> Stream:
@@ -108,7 +112,10 @@ def _read_lines(file: TextFile, limit: int | None) -> Stream:
 def _read_document(file: TextFile, limit: int | None) -> Stream:
     if _starts_with_two_lines_of_values(file):
         return _read_lines(file, limit)
-    file.data.check_unpacked_size()
+    if file.data.limit is None:
+        file.data.check_unpacked_size()
+    elif file.data.has_more_than(limits.JSON_OBJECTS, "{["):
+        raise too_many(file.source, "objects and lists", limits.JSON_OBJECTS)
     document = _parse(file.source, file.read(), line=1)
     if isinstance(document, dict):
         document = _rows_of_object(document)
@@ -195,8 +202,8 @@ def _object_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(
-    parse_int=JsonText,
-    parse_float=JsonText,
+    parse_int=_number_text,
+    parse_float=_number_text,
     parse_constant=JsonText,
     object_pairs_hook=_object_without_repeats,
     strict=False,
