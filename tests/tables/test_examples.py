@@ -1,7 +1,9 @@
 import pytest
 
 from taskfit import TaskfitError
+from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.examples import read_examples
+from taskfit.tables.fields import read_values
 from taskfit.tables.io import ReadOptions
 from taskfit.tables.labels import match_labels, read_label_file
 from taskfit.text.names import Columns
@@ -150,3 +152,18 @@ def test_a_column_of_ids_as_the_label_gets_a_warning(read, caplog):
     assert not caplog.text
     read(content, label="id")
     assert "Every row has its own label. If 'id' holds ids" in caplog.text
+
+
+def test_examples_may_name_their_documents(tmp_path):
+    folder = tmp_path / "far" / "away"
+    folder.mkdir(parents=True)
+    (folder / "a.txt").write_text("Ship it to York")
+    paths = [tmp_path / "examples.csv"]
+    paths[0].write_text("file,label,city\na.txt,order,York\n")
+    options = ReadOptions(documents_in=folder)
+    assert read_examples(paths, (), Columns(), options).texts == ["Ship it to York"]
+    rows = read_values(paths, ["city"], ColumnChoice(Columns(), Columns()), options)
+    assert rows.texts == ["Ship it to York"]
+    assert read_examples(paths, (), Columns(text=("file",)), ReadOptions()).texts == ["a.txt"]
+    with pytest.raises(TaskfitError, match="Leave one out"):
+        read_examples(paths, (), Columns(text=("file",)), options)

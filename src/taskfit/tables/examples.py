@@ -4,14 +4,15 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.tables.columns import ColumnChoice, no_usual_column, texts_of
-from taskfit.tables.io import ReadOptions, read_table
+from taskfit.tables.example_files import read_example_file
+from taskfit.tables.io import ReadOptions
 from taskfit.tables.label_cells import (
     find_separator,
     is_withheld,
@@ -73,7 +74,7 @@ def read_labelled(
     path: Path, choice: ColumnChoice, options: ReadOptions, *, multi_label: bool = False
 ) -> tuple[list[Row], Columns]:
     """Return a file's rows that have a text and a label, and the columns that they came from."""
-    table = read_table(path, replace(options, wanted=choice.names))
+    table = read_example_file(path, choice, options)
     label = choice.find_label(table)
     if label is None:
         indicators = indicator_columns(table)

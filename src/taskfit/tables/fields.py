@@ -8,7 +8,8 @@ from pathlib import Path
 
 from taskfit.errors import TaskfitError, listing
 from taskfit.tables.columns import ColumnChoice, columns_named, texts_of
-from taskfit.tables.io import ReadOptions, read_table
+from taskfit.tables.example_files import read_example_file
+from taskfit.tables.io import ReadOptions
 from taskfit.tables.label_cells import is_withheld, listed_labels, plain_text
 from taskfit.tables.lists import bare_items_in
 from taskfit.tables.spans import span_columns, span_texts, spans_in
@@ -66,7 +67,7 @@ def read_values(
     texts: list[str] = []
     values: list[RowValues] = []
     for path in paths:
-        table = read_table(path, replace(options, wanted=(*choice.names, *fields)))
+        table = read_example_file(path, choice, options, fields=fields)
         rows = labelled_values(table, fields, choice, many=many)
         if not texts:
             choice = replace(choice, remembered=rows.columns)

@@ -14,7 +14,13 @@ from taskfit.storage.atomic import atomic_file
 from taskfit.tables import source as sources
 from taskfit.tables.decoding import TextFile, text_file
 from taskfit.tables.formats import delimited, json, lines
-from taskfit.tables.sizes import SizeLimit, check_size, check_unpacked_size, oversized_cell, too_many
+from taskfit.tables.sizes import (
+    SizeLimit,
+    check_size,
+    check_unpacked_size,
+    oversized_cell,
+    too_many,
+)
 from taskfit.tables.source import Source
 from taskfit.tables.table import Numbered, Stream, Table
 from taskfit.tables.tools import read_export
@@ -43,6 +49,7 @@ class ReadOptions:
         keep_header_rows: Leave a survey's further header rows among the rows.
         max_rows: A lower limit than `limits.ROWS` for `read_table`.
         max_cells: Likewise for `limits.CELLS`.
+        documents_in: The folder or zip of the documents that a file of examples names.
     """
 
     sheet: str | None = None
@@ -52,6 +59,7 @@ class ReadOptions:
     keep_header_rows: bool = False
     max_rows: int | None = None
     max_cells: int | None = None
+    documents_in: Path | None = None
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:

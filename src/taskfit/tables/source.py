@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast, final
 
@@ -21,6 +22,7 @@ STANDARD_STREAM = Path("-")
 
 _Item = TypeVar("_Item")
 _BLOCK = 1 << 20
+_BATCH_ITEMS = 100
 _COPIED = 100_000_000
 """Files of up to this many bytes are read from a copy, so that they may be edited meanwhile."""
 _GZIP = b"\x1f\x8b"
@@ -79,12 +81,12 @@ class Source:
         """
         if self.limit is not None:
             return list(items).__iter__
-        spool = self.resources.enter_context(spooled(map(pickle.dumps, items)))
+        spool = self.resources.enter_context(spooled(_pickled_batches(items)))
 
         def replay() -> Iterator[_Item]:
             with spool() as file:
                 while file.peek(1):
-                    yield pickle.load(file)
+                    yield from pickle.load(file)
 
         return replay
 
@@ -202,6 +204,12 @@ class _ClosingGzipFile(gzip.GzipFile):
     def close(self) -> None:
         super().close()
         self._packed.close()
+
+
+def _pickled_batches(items: Iterable[object]) -> Iterator[bytes]:
+    iterator = iter(items)
+    for batch in iter(lambda: list(islice(iterator, _BATCH_ITEMS)), []):
+        yield pickle.dumps(batch)
 
 
 def _blocks_of(path: Path) -> Iterator[bytes]:
