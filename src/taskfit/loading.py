@@ -1,54 +1,48 @@
-"""Opening a saved task of either kind."""
+"""`load`: a saved task of any kind, as an estimator."""
 
 import os
-from collections.abc import Mapping
-from pathlib import Path
-
-from torch import Tensor
+from pkgutil import resolve_name
 
 from taskfit.classify.estimator import Classifier
-from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
 from taskfit.extract.estimator import Extractor
-from taskfit.extract.generative.task import ExtractorTask
 from taskfit.runtimes.select import RuntimeName, runtime_name
+from taskfit.tasks.kinds import KINDS, read_task, restore_task
 from taskfit.tasks.locate import find_task
-from taskfit.tasks.schema import TASKS, ClassifierSpec, ExtractorSpec
 
 
 def load(
     path: str | os.PathLike[str], *, device: str | None = None, runtime: RuntimeName = "torch"
 ) -> Classifier | Extractor:
-    """A saved task, ready to predict. It needs its backbone, but not its generator.
+    """Open a saved task, ready to predict. It needs its backbone, but not its generator.
 
     Args:
         path: A folder, a Hub id, or a bundle of one task.
         device: A torch device. By default a CUDA GPU if there is one, else the CPU.
-        runtime: What a classifier predicts with: `"torch"`, `"onnx"` or `"onnx-int8"`.
+        runtime: What predicts: `"torch"`, `"onnx"` or `"onnx-int8"`.
+
+    Returns:
+        A fitted `Classifier` or `Extractor`, with the options that it was saved with.
+
+    Raises:
+        TaskfitError: If the task is missing or damaged, or cannot use the runtime.
+
+    Examples:
+        >>> from tempfile import TemporaryDirectory
+        >>> from taskfit import Classifier, load
+        >>> with TemporaryDirectory() as folder:
+        ...     Classifier(["billing", "delivery"]).fit().save(folder)
+        ...     classifier = load(folder)
+        >>> classifier.predict(["My parcel has not arrived"]).tolist()
+        ['delivery']
     """
     runtime = runtime_name(runtime)
-    task = open_task(find_task(path).folder, device, runtime)
-    if isinstance(task, ClassifierTask):
-        return Classifier._restored(task)
-    if runtime != "torch":
-        raise TaskfitError(f"{path} is an extractor, which runs on torch only. Leave runtime out.")
-    return Extractor._restored(task)
-
-
-def open_task(
-    folder: Path, device: str | None, runtime: RuntimeName = "torch"
-) -> ClassifierTask | ExtractorTask:
-    return restore(folder, *TASKS.load(folder), device, runtime)
-
-
-def restore(
-    folder: Path,
-    record: ClassifierSpec | ExtractorSpec,
-    tensors: Mapping[str, Tensor],
-    device: str | None,
-    runtime: RuntimeName,
-) -> ClassifierTask | ExtractorTask:
-    """An extractor runs on torch, whatever `runtime` says."""
-    if isinstance(record, ExtractorSpec):
-        return ExtractorTask.restored(folder, record, tensors, device)
-    return ClassifierTask.restored(folder, record, tensors, device, runtime)
+    saved = read_task(find_task(path).folder)
+    if runtime != "torch" and "onnx_runtime" not in saved.spec.capabilities:
+        raise TaskfitError(
+            f"{path} runs on torch only, as generative extractors do. Leave runtime out."
+        )
+    task = restore_task(saved, device, runtime)
+    estimator_class = resolve_name(KINDS[saved.spec.task].estimator)
+    estimator: Classifier | Extractor = estimator_class.from_task(task)
+    return estimator

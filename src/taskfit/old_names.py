@@ -20,18 +20,20 @@ MOVED_CLASSES: dict[str, dict[str, str]] = {
     },
     "taskfit.tasks.classifier": {"Classifier": "taskfit:Classifier"},
     "taskfit.tasks.extractor": {"Extractor": "taskfit:Extractor"},
-    "taskfit.tasks.fitted": {"FittedTask": "taskfit.classify.task:ClassifierTask"},
-    "taskfit.tasks.fitted_fields": {
-        "FittedFields": "taskfit.extract.generative.task:ExtractorTask",
-    },
+    "taskfit.tasks.fitted": {"FittedTask": "taskfit.old_names:PickledTask"},
+    "taskfit.tasks.fitted_fields": {"FittedFields": "taskfit.old_names:PickledTask"},
     "taskfit.tasks.record": {
-        "ClassRecord": "taskfit.tasks.schema:ClassRecord",
-        "ExtractorRecord": "taskfit.tasks.schema:ExtractorSpec",
-        "FieldRecord": "taskfit.tasks.schema:FieldRecord",
-        "FitOptions": "taskfit.tasks.schema:FitOptions",
-        "TaskRecord": "taskfit.tasks.schema:ClassifierSpec",
+        "ClassRecord": "taskfit.classify.spec:ClassRecord",
+        "ExtractorRecord": "taskfit.extract.generative.spec:GenerativeSpec",
+        "FieldRecord": "taskfit.extract.spec:FieldRecord",
+        "FitOptions": "taskfit.tasks.options:FitOptions",
+        "TaskRecord": "taskfit.classify.spec:ClassifierSpec",
     },
 }
+
+
+class PickledTask:
+    """Receives the attributes of an old fitted task, which its estimator then converts."""
 
 
 class _MovedModule(ModuleType):

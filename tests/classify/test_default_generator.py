@@ -166,7 +166,7 @@ def test_cached_and_local_models_make_no_network_call(tickets, backbone, tmp_pat
         raise OSError("offline")
 
     tickets.save(tmp_path)
-    name = tickets._task.record.backbone.name
+    name = tickets.task_.spec.backbone.name
     Classifier(["in", "out"], backbone=name).fit()
     monkeypatch.setattr(socket.socket, "connect", refuse)
     monkeypatch.setattr(socket.socket, "send", refuse)

@@ -11,7 +11,6 @@ from sklearn.metrics import roc_auc_score
 
 from taskfit import Classifier, TaskfitError, load
 from taskfit.classify import refine as refinement
-from taskfit.workflows.together import label_together
 
 TEXTS, LABELS = tiny.sentences(5)
 NEW = tiny.sentences(4, seed=1)[0]
@@ -76,16 +75,12 @@ def test_one_label_with_or_without_examples(make, options, count):
 @pytest.mark.parametrize(
     "options", [{"other": "none", "clean": True}, {"multi_label": True, "threshold": 0.3}], ids=str
 )
-def test_a_reload_a_pickle_and_the_server_answer_alike(make, tmp_path, options):
+def test_a_reload_and_a_pickle_answer_alike(make, tmp_path, options):
     model, texts = make(**options).fit(TEXTS, LABELS), [*NEW, "", LONG, "<p>cat</p>\n> saw"]
     model.save(tmp_path)
     for again in (load(tmp_path), pickle.loads(pickle.dumps(model))):
         assert_array_equal(again.predict_proba(texts), model.predict_proba(texts))
         assert clone(again).get_params() == model.get_params()
-    labels, sure = zip(*label_together([(model._fitted(), text) for text in texts]), strict=True)
-    expected = [answer for (answer,) in model._fitted().answers(texts)]
-    assert list(labels) == [label for label, _ in expected]
-    assert_allclose(sure, [confidence for _, confidence in expected], atol=1e-5)
 
 
 def test_a_long_text_gets_the_mean_of_its_windows_logits(make, caplog):

@@ -5,7 +5,7 @@ import tiny
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.classify.refine import _batch, leave_one_out_loss, refine
+from taskfit.classify.refine import _draw_batch, leave_one_out_loss, refine
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.head import Head
 from taskfit.generators.settings import Refinement
@@ -22,7 +22,15 @@ def test_refinement_lowers_the_loss_and_leaves_its_input_alone(encoder, kind):
         return leave_one_out_loss(head, evidence.embedded(cache.embed(evidence.all_texts, adapter)))
 
     before = loss(start)
-    refined = refine(start, head, cache, evidence, Refinement(rate=0.02), 10, random.Random(0))
+    refined = refine(
+        start,
+        evidence,
+        head=head,
+        cache=cache,
+        settings=Refinement(rate=0.02),
+        steps=10,
+        rng=random.Random(0),
+    )
     assert loss(refined) < 0.95 * before
     assert loss(start) == before
 
@@ -36,6 +44,6 @@ def test_the_rate_grows_with_the_evidence_up_to_a_limit():
 def test_a_step_on_a_large_task_stays_within_its_budget(classes, shots):
     targets = list(range(classes)) * shots
     evidence = Evidence([f"class {c}" for c in range(classes)], [str(t) for t in targets], targets)
-    batch = _batch(evidence, [20] * len(targets), 5000, random.Random(0))
+    batch = _draw_batch(evidence, [20] * len(targets), budget=5000, rng=random.Random(0))
     assert 4000 < 20 * len(batch.texts) <= 5000
     assert [batch.names[target] for target in batch.targets] == [f"class {t}" for t in batch.texts]

@@ -63,7 +63,7 @@ def test_mistakes(cli, place, monkeypatch, command, message):
         raise ConnectionError("no route")
 
     monkeypatch.setattr(hub, "snapshot_download", unreachable)
-    monkeypatch.setattr(ClassifierTask, "restored", lambda *_: pytest.fail("the work had started"))
+    monkeypatch.setattr(ClassifierTask, "restore", lambda *_: pytest.fail("the work had started"))
     before = files(place)
     outcome = cli(*command.split())
     assert (outcome.status, outcome.out) == (2, "")

@@ -24,7 +24,7 @@ def fields(cli, t5, tmp_path, labelled):
 
 
 def test_a_blank_is_unlabelled_and_na_is_absent(cli, fields, labelled):
-    assert [field.examples for field in load(fields)._fitted().record.fields] == [2, 1]
+    assert [field.examples for field in load(fields).task_.spec.fields] == [2, 1]
     scores = json.loads(cli("evaluate", fields, labelled, "--json").out)
     counts = [
         (field["field"], field["rows"], field["answerable_rows"]) for field in scores["fields"]

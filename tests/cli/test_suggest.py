@@ -9,11 +9,11 @@ TEXTS, LABELS = tiny.sentences(20, seed=3)
 def test_chosen_rows_are_uncertain_and_not_near_copies(task):
     classifier = load(task)
     margins = [b - a for *_, a, b in map(sorted, classifier.predict_proba(TEXTS))]
-    chosen = suggest(classifier._fitted(), TEXTS, [], 2)
+    chosen = suggest(classifier.task_, TEXTS, [], 2)
     assert all(margins[n] <= sorted(margins)[19] for n in chosen)
     hardest = TEXTS[margins.index(min(margins))]
     copies = [hardest + " " * n for n in range(1, 8)]
-    chosen = suggest(classifier._fitted(), [*copies, *TEXTS], [], 5)
+    chosen = suggest(classifier.task_, [*copies, *TEXTS], [], 5)
     assert sum([*copies, *TEXTS][n].strip() == hardest for n in chosen) <= 1
     assert len(set(chosen)) == 5
 

@@ -37,7 +37,7 @@ def export(cli, tmp_path):
 
 
 def random_fields(backbone):
-    task = Extractor({"a/b": "the fruit", "A b": "a tool"}, backbone=str(backbone)).fit()._fitted()
+    task = Extractor({"a/b": "the fruit", "A b": "a tool"}, backbone=str(backbone)).fit().task_
     return replace(task, adapters=[tiny.randomised(task.adapters[0], s) for s in (0.2, 0.3)])
 
 
@@ -57,8 +57,9 @@ def test_onnx_needs_onnxruntime_and_tokenizers_alone(export, tmp_path):
     )
     command = [sys.executable, "-c", program, out / "predict.py", TEXTS[0]]
     answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    label, confidence = task.best(expected)[0]
-    assert answer == {"prediction": label, "confidence": pytest.approx(confidence, abs=1e-4)}
+    ((prediction,),) = task.predict(TEXTS[:1])
+    assert answer["prediction"] == prediction.value
+    assert answer["confidence"] == pytest.approx(prediction.confidence, abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", [{"other": "none", "clean": True}, {"multi_label": True}], ids=str)

@@ -14,7 +14,7 @@ from taskfit import Classifier, Extractor, TaskfitError, extras, load
 from taskfit.backbones.hooks import WiredModel
 from taskfit.runtimes import base as runtime
 from taskfit.runtimes import onnx as onnx_runtime
-from taskfit.workflows.together import answer_together, label_together
+from taskfit.workflows.together import predict_pairs, predict_together
 
 NAMES = ("torch", "onnx", "torch", "onnx")
 TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
@@ -22,8 +22,11 @@ TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
 
 def plain(task, texts):
     """One text at a time, with the adapter beside the weights."""
-    vectors = [task.encoder.embed(task.reader([t]).tokens, task.adapter) * bool(t) for t in texts]
-    return task.head(torch.stack([windows.mean(0) for windows in vectors]))
+    vectors = [
+        task.encoder.embed(task.tokenizer([t]).tokens, task.adapter) * bool(t) for t in texts
+    ]
+    logits = torch.stack([task.window_logits(windows).mean(0) for windows in vectors])
+    return task.spec.decision_rule.probabilities(logits)
 
 
 @pytest.mark.parametrize("family", tiny.CONFIGS)
@@ -39,20 +42,21 @@ def test_folding_changes_no_result_and_no_shared_weight(tmp_path, family, monkey
 def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkeypatch):
     shapes = [("low_rank", 3), ("bottleneck", 1), ("bias", 2)]
     tasks = [tiny.adapted_task(backbone, *shape, seed) for seed, shape in enumerate(shapes)]
-    tasks.append(Classifier(backbone=backbone, control="frozen").fit(*tiny.sentences(2))._fitted())
-    expected = [task.best(plain(task, TEXTS)) * 2 for task in tasks]
+    tasks.append(Classifier(backbone=backbone, control="frozen").fit(*tiny.sentences(2)).task_)
+    expected = [task.spec.decision_rule.decide(plain(task, TEXTS)) * 2 for task in tasks]
     read, trunk = [], WiredModel.trunk
     monkeypatch.setattr(WiredModel, "trunk", lambda *a: read.append(len(a[1])) or trunk(*a))
     monkeypatch.setattr(runtime, "_HELD_VALUES", 2000)
     shares = []
-    found = answer_together(tasks, [TEXTS * 2] * 4, shares.append)
+    found = predict_together(tasks, [TEXTS * 2] * 4, shares.append)
     assert sum(read) == len(TEXTS)  # The empty text has no window, and the long one has two.
     assert shares == sorted(shares)
     assert shares[-1] == 1
-    assert not any(found.cut.values())
-    for own, wanted in zip(found.answers, expected, strict=True):
-        assert [label for ((label, _),) in own] == [label for label, _ in wanted]
-        assert [c for ((_, c),) in own] == pytest.approx([c for _, c in wanted], abs=1e-4)
+    for own, wanted in zip(found, expected, strict=True):
+        assert [p.value for (p,) in own] == [p.value for p in wanted]
+        assert [p.confidence for (p,) in own] == pytest.approx(
+            [p.confidence for p in wanted], abs=1e-4
+        )
 
 
 def test_threads_use_different_tasks_and_runtimes_at_once(backbone):
@@ -64,8 +68,10 @@ def test_threads_use_different_tasks_and_runtimes_at_once(backbone):
     with ThreadPoolExecutor(4) as threads:
         found = list(threads.map(lambda task: task.probabilities(TEXTS), tasks * 3))
     torch.testing.assert_close(found, expected * 3, atol=1e-4, rtol=0)
-    labels = [label for label, _ in label_together([(task, TEXTS[0]) for task in tasks])]
-    assert labels == [task.best(own)[0][0] for task, own in zip(tasks, expected, strict=True)]
+    labels = [p.value for (p,) in predict_pairs([(task, TEXTS[0]) for task in tasks])]
+    assert labels == [
+        task.spec.labels[own[0].argmax()] for task, own in zip(tasks, expected, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(("family", "kind", "layers"), [("mpnet", "bottleneck", 4)])
@@ -88,7 +94,7 @@ def test_the_runtime_is_chosen_at_load_time_and_is_not_saved(task, tmp_path):
 
 def test_the_frozen_control_runs_in_onnx(backbone):
     model = Classifier(backbone=backbone, control="frozen", runtime="onnx").fit(*tiny.sentences(2))
-    np.testing.assert_allclose(model.predict_proba(TEXTS), plain(model._fitted(), TEXTS), atol=1e-4)
+    np.testing.assert_allclose(model.predict_proba(TEXTS), plain(model.task_, TEXTS), atol=1e-4)
 
 
 def test_graphs_are_kept_on_disk_and_a_damaged_one_is_not_used(task, tmp_path, monkeypatch):
@@ -127,6 +133,6 @@ def test_the_flag_reaches_the_prediction(cli, task, examples):
 @pytest.mark.parametrize("name", ["torch", "onnx"])
 def test_a_gpu_is_used_by_default_and_agrees_with_the_cpu(task, name):
     model = load(task, runtime=name)
-    assert model._fitted().encoder.device.type == "cuda"
+    assert model.task_.encoder.device.type == "cuda"
     expected = load(task, device="cpu").predict_proba(TEXTS)
     np.testing.assert_allclose(model.predict_proba(TEXTS), expected, atol=1e-3)

@@ -158,7 +158,7 @@ def test_other_sites_and_clients_without_the_token_are_refused(serve, task):
 
 
 def test_a_fault_is_logged_without_the_text(serve, task, monkeypatch, caplog):
-    monkeypatch.setattr("taskfit.serving.service.label_together", lambda pairs: int(pairs[0][1]))
+    monkeypatch.setattr("taskfit.serving.service.predict_pairs", lambda pairs: int(pairs[0][1]))
     assert (
         serve(task).post("/v1/tasks/topics/predict", json={"texts": ["secret"]}).status_code == 500
     )

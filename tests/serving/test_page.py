@@ -108,7 +108,7 @@ def test_teaching_a_classifier(serve, page, tmp_path):
     assert {text: label for _, text, label, sure in rows if sure == "1.0"} == given
     zipfile.ZipFile(save(page, "Download the task", tmp_path)).extractall(tmp_path)
     task = taskfit.load(tmp_path / "tickets")
-    assert sum(entry.examples for entry in task._fitted().record.classes) == len(given) - 1
+    assert sum(entry.examples for entry in task.task_.spec.classes) == len(given) - 1
     assert all(label == task.predict([text])[0] for _, text, label, _ in rows if text not in given)
 
 

@@ -9,6 +9,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from taskfit import Classifier, TaskfitError, load
+from taskfit.tasks.kinds import read_task
 from taskfit.tasks.schema import TASKS
 
 TEXTS, LABELS = tiny.sentences(4)
@@ -45,7 +46,7 @@ def test_another_device_gives_the_same_probabilities(backbone, tmp_path):
 
 def test_a_task_is_json_and_safetensors_without_the_examples(task):
     assert sorted(path.suffix for path in task.iterdir()) == [".json", ".safetensors"]
-    assert json.loads((task / "task.json").read_text())["format_version"] == 3
+    assert json.loads((task / "task.json").read_text())["format"] == "taskfit-task"
     stored = b"".join(path.read_bytes() for path in task.iterdir())
     assert not any(text.encode() in stored for text in tiny.sentences(6)[0])
 
@@ -53,7 +54,8 @@ def test_a_task_is_json_and_safetensors_without_the_examples(task):
 @pytest.mark.parametrize("name", ["head.weight", "adapter.3.query.delta.u"])
 @pytest.mark.parametrize("fault", ["missing", "shape", "nan"])
 def test_a_wrong_tensor_is_an_error(copy, name, fault):
-    record, tensors = TASKS.load(copy)
+    saved = read_task(copy)
+    record, tensors = saved.spec, dict(saved.tensors)
     value = tensors.pop(name)
     tensors |= {"missing": {}, "shape": {name: value[1:]}, "nan": {name: value * torch.nan}}[fault]
     TASKS.save(copy, record, tensors)

@@ -1,15 +1,15 @@
 import pytest
 import tiny
 
-from taskfit.cli import predict
 from taskfit.tables.io import write_table
 from taskfit.tables.table import Table
+from taskfit.tasks.schema import TaskSpec
 
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     """Sixty different texts, which go in parts of seven."""
-    monkeypatch.setattr(predict, "_PART_ROWS", 7)
+    monkeypatch.setattr(TaskSpec, "rows_per_part", 7)
     rows = [[f"{n:03}", text] for n, text in enumerate(tiny.sentences(20)[0])]
     write_table(Table("", ["id", "text"], rows, []), tmp_path / "in.csv")
     return tmp_path / "in.csv"

@@ -8,11 +8,11 @@ import pytest
 import tiny
 
 from taskfit import limits
-from taskfit.cli import predict
 from taskfit.tables import source as sources
 from taskfit.tables.formats import parquet
 from taskfit.tables.io import read_table, write_table
-from taskfit.workflows import predict as parts
+from taskfit.tasks.schema import TaskSpec
+from taskfit.workflows import parts
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def computed(monkeypatch):
         stop = None
         during = staticmethod(lambda: None)
 
-    seen, answer = Parts(), parts.answer_together
+    seen, answer = Parts(), parts.predict_together
 
     def spy(tasks, texts, on_progress):
         seen.during()
@@ -33,7 +33,7 @@ def computed(monkeypatch):
         seen.append(texts[0])
         return answer(tasks, texts, on_progress)
 
-    monkeypatch.setattr(parts, "answer_together", spy)
+    monkeypatch.setattr(parts, "predict_together", spy)
     return seen
 
 
@@ -45,7 +45,7 @@ def labels(rows):
 def test_a_file_beyond_the_limits_of_memory_streams(cli, task, source, monkeypatch, kind):
     write_table(read_table(source), given := source.with_name(f"given.{kind}"))
     with monkeypatch.context() as patch:
-        patch.setattr(predict, "_PART_ROWS", 1000)
+        patch.setattr(TaskSpec, "rows_per_part", 1000)
         expected = labels(cli("predict", task, source).rows)
     with monkeypatch.context() as patch:
         patch.setattr(limits, "CELLS", 10)

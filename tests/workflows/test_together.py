@@ -4,18 +4,28 @@ import torch
 
 from taskfit import Classifier
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.workflows.together import label_together
+from taskfit.workflows.together import predict_pairs
 
 TEXTS, LABELS = tiny.sentences(3)
 
 
 def test_tasks_in_one_batch_get_their_own_answers(backbone):
     options = [{"steps": 0}, {"steps": 9}, {"steps": 5, "max_length": 4}, {"control": "frozen"}]
-    tasks = [Classifier(backbone=backbone, **o).fit(TEXTS, LABELS)._fitted() for o in options]
+    tasks = [Classifier(backbone=backbone, **o).fit(TEXTS, LABELS).task_ for o in options]
     pairs = [(task, text) for text in [*TEXTS, " ", TEXTS[0]] for task in tasks]
-    alone = [task.answers([text])[0][0] for task, text in pairs]
-    assert label_together(pairs) == [(label, pytest.approx(p, abs=1e-5)) for label, p in alone]
-    assert abs(alone[0][1] - alone[1][1]) > 1e-4
+    alone = [task.predict([text])[0][0] for task, text in pairs]
+    for (together,), expected in zip(predict_pairs(pairs), alone, strict=True):
+        assert together.value == expected.value
+        assert together.confidence == pytest.approx(expected.confidence, abs=1e-5)
+        assert together.warnings == expected.warnings
+    assert abs(alone[0].confidence - alone[1].confidence) > 1e-4
+    assert any(prediction.warnings for prediction in alone)
+
+
+def test_a_task_with_only_empty_texts_can_share_a_batch(backbone):
+    first, second = (tiny.adapted_task(backbone, seed=seed) for seed in (0, 1))
+    rows = predict_pairs([(first, " "), (second, "")])
+    assert [prediction.confidence for (prediction,) in rows] == pytest.approx([1 / 3, 1 / 3])
 
 
 @pytest.mark.parametrize("kind", ["low_rank", "bottleneck", "bias"])

@@ -10,23 +10,35 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from taskfit.generators.evidence import Embedded
 from taskfit.generators.head import SCALE_SPREAD, Head
 
-_FITS, _FITS_WEIGHT = 0.2, 4
-"""The cosine from which a text fits a name, and the number of examples that this counts as."""
-_OF_USUAL = 2 / 3
-"""A text fits a class from this share of what the examples reach."""
-_FLOOR_SPREAD, _OWN_FLOOR_SPREAD = 1.5, 0.7
-"""In logits: for all the labels of a multi-label task, and for each."""
+_PRIOR_COSINE = 0.2
+"""Without examples, the cosine from which a text fits a label's name."""
+_PRIOR_WEIGHT = 4
+"""The number of examples that this prior counts as."""
+_SHARE_OF_USUAL = 2 / 3
+"""A text fits a class from this share of the logit that the examples reach."""
+_SHARED_FLOOR_SPREAD = 1.5
+"""The prior's spread, in logits, for the floor of all labels of a multi-label task."""
+_LABEL_FLOOR_SPREAD = 0.7
+"""The same for each label's own floor."""
 
 
 class Calibration(NamedTuple):
-    """`factor` multiplies the head. `floor` is [1] with `other`, [labels] for multi-label."""
+    """What turns the head's logits into honest probabilities.
+
+    Attributes:
+        factor: Multiplies the head.
+        floor: [1] in a task with `other`, [labels] in a multi-label task, else None.
+    """
 
     factor: float
     floor: Tensor | None
 
 
 def with_floor(logits: Tensor, floor: Tensor | None, other: int | None) -> Tensor:
-    """[texts, classes]. `other` gets at least the floor; without one, it is each label's zero."""
+    """Return logits [texts, classes] with the floor applied.
+
+    The class `other` gets at least the floor. Without one, the floor is each label's zero.
+    """
     if floor is None:
         return logits
     if other is None:
@@ -35,46 +47,57 @@ def with_floor(logits: Tensor, floor: Tensor | None, other: int | None) -> Tenso
     return torch.where(is_other, logits.maximum(floor), logits)
 
 
-def calibrate(head: Head, task: Embedded, other: int | None) -> Calibration:
-    if task.members is not None:
-        return _for_each_label(head, task, task.members)
-    factor = head.sharpening(task)
+def calibrate(head: Head, embedded: Embedded, other: int | None) -> Calibration:
+    """Return the calibration for a task. `other` is the class that means "none of these"."""
+    if embedded.members is not None:
+        return _calibrate_multi_label(head, embedded, embedded.members)
+    factor = head.sharpening(embedded)
     if other is None:
         return Calibration(factor, None)
-    best, share = task.examples.new_zeros(0), 1.0
-    if len(task.targets):
-        logits, targets = head.leave_one_out(task)
-        best = logits[targets != other].amax(1)
+
+    best_logits = embedded.examples.new_zeros(0)
+    share_with_label = 1.0
+    if len(embedded.targets):
+        logits, targets = head.leave_one_out(embedded)
+        best_logits = logits[targets != other].amax(1)
         # Examples of `other` draw the line themselves, so the floor gives way to them.
-        share = (task.targets != other).float().mean().item()
-    return Calibration(factor, (factor * share * _floor(head, task, best))[None])
+        share_with_label = (embedded.targets != other).float().mean().item()
+    floor = factor * share_with_label * _estimate_floor(head, embedded, best_logits)
+    return Calibration(factor, floor[None])
 
 
-def _floor(head: Head, task: Embedded, usual: Tensor) -> Tensor:
-    """`usual`: [any], logits of texts that do fit."""
-    prior = _FITS_WEIGHT * _FITS * head.learned_scale(task)
-    return (_OF_USUAL * usual.sum() + prior) / (len(usual) + _FITS_WEIGHT)
+def _estimate_floor(head: Head, embedded: Embedded, fitting_logits: Tensor) -> Tensor:
+    """Return the logit from which a text fits a label, given logits [any] of texts that do."""
+    prior = _PRIOR_WEIGHT * _PRIOR_COSINE * head.learned_scale(embedded)
+    evidence = _SHARE_OF_USUAL * fitting_logits.sum()
+    return (evidence + prior) / (len(fitting_logits) + _PRIOR_WEIGHT)
 
 
-def _for_each_label(head: Head, task: Embedded, members: Tensor) -> Calibration:
-    """The most probable a and b in sigmoid(a (logit_c - floor) - b - b_c).
-
-    The last class, of the texts that have no label, is left out.
-    """
-    found = head.leave_one_out(task) if len(members) else (members, members)
-    (logits, targets), labels = (part[:, :-1] for part in found), task.classes - 1
-    floor = _floor(head, task, logits[targets > 0])
+def _calibrate_multi_label(head: Head, embedded: Embedded, members: Tensor) -> Calibration:
+    """Find the most probable a, b and b_c in p_c = sigmoid(a (logit_c - floor) - b - b_c)."""
+    logits, targets = head.leave_one_out(embedded) if len(members) else (members, members)
+    # The last class is that of the texts without a label.
+    logits, targets = logits[:, :-1], targets[:, :-1]
+    label_count = embedded.classes - 1
+    floor = _estimate_floor(head, embedded, logits[targets > 0])
     if not len(logits) or bool(targets.all()):  # With no text that lacks a label, b has no bound.
-        return Calibration(1.0, floor.repeat(labels))
-    margins, targets = (logits - floor).cpu().double(), targets.cpu().double()
-    spreads = torch.tensor([SCALE_SPREAD, _FLOOR_SPREAD, *[_OWN_FLOOR_SPREAD] * labels])
+        return Calibration(1.0, floor.repeat(label_count))
 
-    def cost(point: object) -> tuple[float, object]:
-        values = (unit := torch.tensor(point, requires_grad=True)) * spreads
-        found = values[0].exp() * margins - values[1] - values[2:]
-        loss = binary_cross_entropy_with_logits(found, targets, reduction="sum") + unit @ unit / 2
-        return loss.item(), torch.autograd.grad(loss, unit)[0].numpy()
+    margins = (logits - floor).cpu().double()
+    targets = targets.cpu().double()
+    spreads = torch.tensor(
+        [SCALE_SPREAD, _SHARED_FLOOR_SPREAD, *[_LABEL_FLOOR_SPREAD] * label_count]
+    )
 
-    best = minimize(cost, [0.0] * len(spreads), jac=True, method="L-BFGS-B").x
+    def loss_and_gradient(point: object) -> tuple[float, object]:
+        standardised = torch.tensor(point, requires_grad=True)
+        values = standardised * spreads
+        calibrated = values[0].exp() * margins - values[1] - values[2:]
+        loss = binary_cross_entropy_with_logits(calibrated, targets, reduction="sum")
+        loss = loss + standardised @ standardised / 2
+        return loss.item(), torch.autograd.grad(loss, standardised)[0].numpy()
+
+    best = minimize(loss_and_gradient, [0.0] * len(spreads), jac=True, method="L-BFGS-B").x
     values = (torch.tensor(best) * spreads).to(floor)
-    return Calibration(values[0].exp().item(), values[0].exp() * floor + values[1] + values[2:])
+    factor = values[0].exp()
+    return Calibration(factor.item(), factor * floor + values[1] + values[2:])

@@ -2,53 +2,78 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
+from typing import cast
 
 import torch
 
-from taskfit.classify.fit import Fitter
+from taskfit.classify.fitter import Fitter
 from taskfit.classify.task import ClassifierTask
 from taskfit.generators.evidence import Evidence
 from taskfit.metrics.classification import Scores, score, score_sets
+from taskfit.text.labels import Label, LabelSet
 
 FEWEST_EXAMPLES = 10
-_ENOUGH, _MOST_HELD = 150, 500
+
+_ENOUGH_HELD_OUT = 150
+_MOST_HELD_OUT = 500
+_MOST_PARTS = 5
 _EFFORT = 0.5
-"""Of the fit's refinement, for all folds together. Each also embeds every example once."""
+"""The share of the fit's refinement that all folds together may cost."""
 
 
-def estimate(
-    fitter: Fitter, evidence: Evidence, task: ClassifierTask, factor: float
+def cross_validate(
+    task: ClassifierTask, evidence: Evidence, fitter: Fitter, *, factor: float
 ) -> Scores | None:
-    """Each fold is predicted under an adapter made without it. None with too few examples.
+    """Score each fold under an adapter made without it. Return None with too few examples.
 
-    `factor` is that of the task's calibration.
+    Args:
+        task: The task that was fitted on all of the evidence.
+        evidence: Its examples and names.
+        fitter: What fitted it.
+        factor: The factor of its calibration.
     """
-    if not (parts := folds(evidence, random.Random(fitter.seed))):
+    folds = choose_folds(evidence, random.Random(fitter.seed))
+    if not folds:
         return None
-    labels, held = task.record.labels, [position for fold in parts for position in fold]
-    logits = torch.cat([fitter.cross_predict(evidence, f, _EFFORT / len(parts)) for f in parts])
-    found = task.activated(task.floored(factor * logits[:, : len(labels)]))
+    held_out: list[int] = []
+    fold_logits = []
+    for fold in folds:
+        held_out.extend(fold)
+        fold_logits.append(fitter.cross_predict(evidence, fold, _EFFORT / len(folds)))
+
+    labels = task.spec.labels
+    logits = task.apply_floor(factor * torch.cat(fold_logits)[:, : len(labels)])
+    rule = replace(task.spec.decision_rule, abstain_below=None)
+    values = [prediction.value for prediction in rule.decide(rule.probabilities(logits))]
     if evidence.label_sets is None:
-        predicted = [labels[number] for number in found.argmax(1).tolist()]
-        return score([labels[evidence.targets[position]] for position in held], predicted)
-    truth = [[labels[n] for n in evidence.label_sets[p] if n < len(labels)] for p in held]
-    return score_sets(truth, task.label_sets(found))
+        truth = [labels[evidence.targets[position]] for position in held_out]
+        return score(truth, cast(list[Label], values))
+    true_sets = []
+    for position in held_out:
+        targets = evidence.label_sets[position]
+        true_sets.append([labels[target] for target in targets if target < len(labels)])
+    return score_sets(true_sets, cast(list[LabelSet], values))
 
 
-def folds(evidence: Evidence, rng: random.Random) -> list[list[int]]:
-    """Stratified: two halves or, of many examples, one part that is large enough.
+def choose_folds(evidence: Evidence, rng: random.Random) -> list[list[int]]:
+    """Return stratified folds: two halves or, of many examples, one part that is large enough.
 
-    A class's only example is never held out: its class would be another task.
+    A class's only example is never held out, because the task without it would be another one.
     """
     counts = Counter(evidence.flattened().targets)
-    sets = evidence.label_sets or [[target] for target in evidence.targets]
-    classes = [
-        [position for position in members if all(counts[target] > 1 for target in sets[position])]
-        for members in evidence.by_class()
-    ]
-    order = [position for members in classes for position in rng.sample(members, len(members))]
+    label_sets = evidence.label_sets or [[target] for target in evidence.targets]
+    order: list[int] = []
+    for members in evidence.by_class():
+        eligible = []
+        for position in members:
+            if all(counts[target] > 1 for target in label_sets[position]):
+                eligible.append(position)
+        order.extend(rng.sample(eligible, len(eligible)))
+
     if len(order) < FEWEST_EXAMPLES:
         return []
-    if len(order) < 2 * _ENOUGH:
+    if len(order) < 2 * _ENOUGH_HELD_OUT:
         return [order[::2], order[1::2]]
-    return [order[:: max(min(len(order) // _ENOUGH, 5), len(order) // _MOST_HELD)]]
+    stride = min(len(order) // _ENOUGH_HELD_OUT, _MOST_PARTS)
+    return [order[:: max(stride, len(order) // _MOST_HELD_OUT)]]

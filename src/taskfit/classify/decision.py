@@ -1,24 +1,64 @@
-"""The cut-offs that turn probabilities into answers. They can change without a new fit."""
+"""From logits to probabilities, and from those to labels. Importing it needs no torch."""
 
-from numbers import Real
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import TYPE_CHECKING
 
-from taskfit.errors import TaskfitError, brief
-from taskfit.tasks.schema import ClassifierSpec
+from taskfit.text.labels import SEPARATORS, Label, LabelSet
+from taskfit.text.predictions import Prediction
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+DEFAULT_THRESHOLD = 0.5
 
 
-def with_cutoffs(record: ClassifierSpec, **cutoffs: object) -> ClassifierSpec:
-    return record.model_copy(update=checked_cutoffs(record.multi_label, **cutoffs))
+@dataclass(frozen=True, kw_only=True)
+class DecisionRule:
+    """How probabilities become labels. Its cut-offs can change without a new fit.
 
+    Attributes:
+        threshold: In a multi-label task, the probability from which a label applies.
+        abstain_below: In a single-label task, the confidence under which there is no label.
+        separator: Between the labels of one text, when they are written as a cell.
+    """
 
-def checked_cutoffs(multi_label: bool, **cutoffs: Any) -> dict[str, Any]:
-    """`abstain_below` and `threshold`, as far as they are given."""
-    for option, value in cutoffs.items():
-        number = isinstance(value, Real) and not isinstance(value, bool)
-        if not (number and 0 <= float(value) <= 1) and (value, option) != (None, "abstain_below"):
-            raise TaskfitError(f"{option} is {brief(value)}. Use a number from 0 to 1.")
-    if multi_label and cutoffs.get("abstain_below") is not None:
-        raise TaskfitError("A multi-label task cannot abstain. Raise its threshold instead.")
-    if not multi_label and cutoffs.get("threshold", 0.5) != 0.5:
-        raise TaskfitError("threshold is for multi-label tasks. For one label, use abstain_below.")
-    return {option: None if value is None else float(value) for option, value in cutoffs.items()}
+    labels: Sequence[Label]
+    multi_label: bool = False
+    threshold: float = DEFAULT_THRESHOLD
+    abstain_below: float | None = None
+    separator: str = SEPARATORS[0]
+
+    def probabilities(self, logits: "Tensor") -> "Tensor":
+        """Return the probabilities for logits [texts, classes], in float64 on the CPU."""
+        logits = logits.cpu().double()
+        return logits.sigmoid() if self.multi_label else logits.softmax(1)
+
+    def decide(self, probabilities: "Tensor") -> list[Prediction]:
+        """Return a prediction for each row of probabilities [texts, classes]."""
+        if self.multi_label:
+            return self._decide_label_sets(probabilities)
+        confidences, numbers = probabilities.max(dim=1)
+        predictions = []
+        for number, confidence in zip(numbers.tolist(), confidences.tolist(), strict=True):
+            abstains = self.abstain_below is not None and confidence < self.abstain_below
+            predictions.append(Prediction(None if abstains else self.labels[number], confidence))
+        return predictions
+
+    def margins(self, probabilities: "Tensor") -> "Tensor":
+        """Return how far each text is from getting another answer, from 0 to 1: [texts]."""
+        if self.multi_label:
+            return (2 * probabilities - 1).abs().amin(1)
+        best, second = probabilities.topk(2).values.unbind(1)
+        return best - second
+
+    def _decide_label_sets(self, probabilities: "Tensor") -> list[Prediction]:
+        """Return each text's set of labels, which is as confident as its least sure choice."""
+        applies = probabilities >= self.threshold
+        confidences = probabilities.where(applies, 1 - probabilities).amin(1)
+        predictions = []
+        for row, confidence in zip(applies.tolist(), confidences.tolist(), strict=True):
+            labels = LabelSet.of(compress(self.labels, row), self.separator)
+            predictions.append(Prediction(labels, confidence))
+        return predictions

@@ -8,7 +8,9 @@ from torch import Tensor
 
 
 def digests(texts: Iterable[str]) -> Tensor:
-    """[texts] of 64 bits each. Case and spacing do not count."""
-    keys = (" ".join(text.casefold().split()).encode(errors="replace") for text in texts)
-    numbers = [int.from_bytes(hashlib.sha256(key).digest()[:8], signed=True) for key in keys]
+    """Return a 64-bit digest of each text: [texts]. Case and spacing do not count."""
+    numbers = []
+    for text in texts:
+        key = " ".join(text.casefold().split()).encode(errors="replace")
+        numbers.append(int.from_bytes(hashlib.sha256(key).digest()[:8], signed=True))
     return torch.tensor(numbers, dtype=torch.long)

@@ -1,38 +1,29 @@
 """The scikit-learn estimator for classification."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from pydantic import TypeAdapter
+from sklearn.base import ClassifierMixin
 
-from taskfit.backbones.tokenizing import MOST_WINDOWS, WindowTokenizer
-from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.classify.cross_validate import estimate as estimate_accuracy
-from taskfit.classify.decision import checked_cutoffs, with_cutoffs
-from taskfit.classify.digests import digests
-from taskfit.classify.fit import Fitter
+from taskfit.classify.base import BaseClassifierTask
+from taskfit.classify.fit import fit_classifier
+from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
-from taskfit.classify.training_set import gather
-from taskfit.generators.loading import open_generator
+from taskfit.metrics.classification import Scores
 from taskfit.runtimes.select import RuntimeName, runtime_name
-from taskfit.tasks.cut_texts import warn_of_cut_texts
-from taskfit.tasks.language import warn_of_language
-from taskfit.tasks.options import NotFittedError, fit_options, flag
-from taskfit.tasks.schema import ClassifierSpec
+from taskfit.tasks.estimator import TaskEstimator
 from taskfit.tasks.validation import as_label_sets, as_texts
-from taskfit.text.labels import SEPARATORS
+from taskfit.text.labels import LabelSet
+from taskfit.text.predictions import log_warnings
 
-_CACHE_MEGABYTES = 250
 
-
-class Classifier(ClassifierMixin, BaseEstimator):
-    """Labels texts, given a few examples, the labels' names, or both.
+class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
+    """Label texts, given a few examples, the labels' names, or both.
 
     Args:
         labels: The labels, or a mapping from each to a description. Optional with examples.
@@ -53,13 +44,29 @@ class Classifier(ClassifierMixin, BaseEstimator):
     Attributes:
         classes_: The labels, sorted; the columns of `predict_proba` are in this order.
         estimate_: Cross-validated scores if `fit` was asked and had enough examples, else None.
+
+    Examples:
+        From the labels' names and descriptions alone:
+
+        >>> from taskfit import Classifier
+        >>> labels = {"billing": "charges and refunds", "bug": "something is broken"}
+        >>> Classifier(labels).fit().predict(["I was charged twice"]).tolist()
+        ['billing']
+
+        From a few examples:
+
+        >>> texts = ["Refund my order", "The fee is wrong", "The app crashes", "Login fails"]
+        >>> classifier = Classifier().fit(texts, ["billing", "billing", "bug", "bug"])
+        >>> classifier.predict(["It freezes when I open it"]).tolist()
+        ['bug']
+        >>> classifier.predict_proba(["It freezes when I open it"]).shape
+        (1, 2)
     """
 
-    # For estimators that were pickled without these.
-    runtime: RuntimeName = "torch"
-    abstain_below: float | None = None
-    other: Any = None
-    multi_label, threshold, clean = False, 0.5, False
+    __module__ = "taskfit"  # Pickles name the public class, wherever its code moves.
+
+    classes_: NDArray[Any]
+    estimate_: Scores | None
 
     def __init__(
         self,
@@ -95,126 +102,124 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any = None, y: Any = None, *, estimate: bool = False) -> Self:
-        """Fits on texts `X` with labels `y`, or on `labels` alone.
+        """Fit on labelled examples, or on `labels` alone, and return this classifier.
 
-        With `estimate`, also cross-validates into `estimate_`, which up to doubles the time.
+        Args:
+            X: The texts: a list, an array, or a column of pandas, polars, Arrow or datasets.
+            y: A label for each text. With `multi_label`, a list of labels for each.
+            estimate: Whether to cross-validate into `estimate_`, which up to doubles the time.
         """
-        options, runtime = fit_options(self), runtime_name(self.runtime)
-        multi_label, clean = flag(self.multi_label, "multi_label"), flag(self.clean, "clean")
-        cutoffs = checked_cutoffs(multi_label, **self._cutoffs)
-        found = gather(self.labels, X, y, other=self.other, multi_label=multi_label, clean=clean)
-        generator, encoder = open_generator(
-            options.generator, options.backbone, self.device, options.seed
+        result = fit_classifier(
+            X,
+            y,
+            self._check_options(ClassifierOptions),
+            declared=self.labels,
+            device=self.device,
+            runtime=runtime_name(self.runtime),
+            estimate=estimate,
         )
-        spec, length = generator.settings.adapter, encoder.max_length(options.max_length)
-        written = "".join(str(entry.label) for entry in found.classes)
-        record = ClassifierSpec(
-            backbone=encoder.identity,
-            adapter=None if options.control == "frozen" else spec,
-            max_length=length,
-            windows=MOST_WINDOWS if options.max_length is None else 1,
-            clean=clean,
-            classes=found.classes,
-            other=found.other,
-            multi_label=multi_label,
-            separator=next((mark for mark in SEPARATORS if mark not in written), "\n"),
-            declared=self.labels is not None,
-            fitted_with=options,
-            **cutoffs,
-        )
-        cache, evidence = TrunkCache(encoder, spec.layers, length, _CACHE_MEGABYTES), found.evidence
-        _warn_of_examples(WindowTokenizer(encoder, length, record.windows), cache, evidence.texts)
-        steps = None if options.steps == "auto" else options.steps
-        fitter = Fitter(
-            generator,
-            cache,
-            steps,
-            options.control,
-            options.seed,
-            record.other_number,
-            record.windows,
-        )
-        fit = fitter(evidence)
-        weight, (factor, floor) = fit.weight[: len(record.classes)], fit.calibration
-        seen = digests(found.texts).unique()
-        task = ClassifierTask(record, fit.adapter, weight, self.device, runtime, None, floor, seen)
-        scores = estimate_accuracy(fitter, evidence, task, factor) if estimate else None
-        self._adopt(task)
-        self.estimate_ = scores
+        self._adopt(result.task, result.estimate)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """[texts, classes]; each row sums to one, unless the task is multi-label."""
-        return self._fitted().probabilities(as_texts(X)).numpy()
+        """Return each text's probability of each label, in the order of `classes_`.
+
+        Args:
+            X: The texts.
+
+        Returns:
+            An array [texts, classes]. Each row sums to one, unless the task is multi-label.
+        """
+        task = self.task_
+        scored = task.score(as_texts(X))
+        if any(scored.cut):
+            log_warnings(task.decide(scored))
+        return scored.probabilities.numpy()
 
     def predict(self, X: Any) -> Any:
-        """An array of each text's most probable label, with None where the task abstains.
+        """Return each text's most probable label.
 
-        For a multi-label task, a list of lists.
+        Args:
+            X: The texts.
+
+        Returns:
+            An array of labels, with None where the task abstains. For a multi-label task, a list
+            of lists.
         """
-        task, probabilities = self._fitted(), self.predict_proba(X)
-        if task.record.multi_label:
-            return [self.classes_[row].tolist() for row in probabilities >= task.record.threshold]
-        labels = self.classes_[probabilities.argmax(axis=1)]
-        if task.record.abstain_below is None:
-            return labels
-        labels = labels.astype(object)
-        labels[probabilities.max(axis=1) < task.record.abstain_below] = None
-        return labels
+        task = self.task_
+        rows = task.predict(as_texts(X))
+        log_warnings(rows)
+        values = [prediction.value for (prediction,) in rows]
+        if task.spec.multi_label:
+            return [list(labels) for labels in values if isinstance(labels, LabelSet)]
+        may_abstain = task.spec.abstain_below is not None
+        return np.array(values, dtype=object if may_abstain else self.classes_.dtype)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of texts that get exactly their labels. An abstention counts as wrong."""
-        record = self._fitted().record
-        if not record.multi_label and record.abstain_below is None:
+        """Return the share of texts that get exactly their labels. An abstention counts as wrong.
+
+        Args:
+            X: The texts.
+            y: Their true labels, as `fit` takes them.
+            sample_weight: A weight for each text.
+        """
+        spec = self.task_.spec
+        if not spec.multi_label and spec.abstain_below is None:
             return float(super().score(X, y, sample_weight))
-        found = self.predict(X) if record.multi_label else [[label] for label in self.predict(X)]
-        right = [own == truth for own, truth in zip(found, as_label_sets(y), strict=True)]
-        return float(np.average(right, weights=sample_weight))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the task to a new or empty folder, or over an earlier task, atomically."""
-        self._fitted().save(Path(path))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.one_d_array = True
-        tags.input_tags.two_d_array = False
-        return tags
+        predicted = self.predict(X)
+        if not spec.multi_label:
+            predicted = [[label] for label in predicted]
+        pairs = zip(predicted, as_label_sets(y), strict=True)
+        is_right = [labels == true_labels for labels, true_labels in pairs]
+        return float(np.average(is_right, weights=sample_weight))
 
     @classmethod
-    def _restored(cls, task: ClassifierTask) -> Self:
-        described = {entry.label: entry.description for entry in task.record.classes}
-        labels = described if task.record.declared else None
-        own = {"abstain_below", "other", "multi_label", "threshold", "clean"}
-        options = task.record.fitted_with.model_dump() | task.record.model_dump(include=own)
-        classifier = cls(labels, runtime=task.runtime, device=task.device, **options)
-        classifier._adopt(task)
+    def from_task(cls, task: BaseClassifierTask) -> Self:
+        """Return a fitted classifier with the options that `task` was made with."""
+        spec = task.spec
+        descriptions = {entry.label: entry.description for entry in spec.classes}
+        classifier = cls(
+            descriptions if spec.declared else None,
+            runtime=task.runtime,
+            device=task.device,
+            **spec.fitted_with.model_dump(),
+            **spec.labelling_options(),
+        )
+        classifier._adopt(task, estimate=None)
         return classifier
 
-    def _adopt(self, task: ClassifierTask) -> None:
-        labels = task.record.labels
+    def _adopt(self, task: BaseClassifierTask, estimate: Scores | None) -> None:
+        labels = task.spec.labels
         self._task = task
-        self.classes_: NDArray[Any] = np.array(labels, object if type(labels[0]) is str else None)
-        self.estimate_ = None
+        self.classes_ = np.array(labels, dtype=object if isinstance(labels[0], str) else None)
+        self.estimate_ = estimate
 
-    def _fitted(self) -> ClassifierTask:
-        if not hasattr(self, "_task"):
-            raise NotFittedError("This Classifier is not fitted yet. Call fit first.")
-        task = self._task
-        if self.runtime != task.runtime or any(
-            value != getattr(task.record, option) for option, value in self._cutoffs.items()
-        ):
-            record = with_cutoffs(task.record, **self._cutoffs)
-            self._task = replace(task, record=record, runtime=runtime_name(self.runtime))
-        return self._task
+    def _apply_current_options(self, task: BaseClassifierTask) -> BaseClassifierTask:
+        current = (self.runtime, self.abstain_below, self.threshold)
+        if current == (task.runtime, task.spec.abstain_below, task.spec.threshold):
+            return task
+        spec = task.spec.updated(abstain_below=self.abstain_below, threshold=self.threshold)
+        return replace(task, spec=spec, runtime=runtime_name(self.runtime))
 
-    @property
-    def _cutoffs(self) -> dict[str, Any]:
-        return {"abstain_below": self.abstain_below, "threshold": self.threshold}
+    def _convert_old_task(self, attributes: dict[str, Any]) -> BaseClassifierTask:
+        return ClassifierTask(
+            spec=attributes["record"],
+            adapter=attributes["adapter"],
+            weight=attributes["weight"],
+            floor=attributes.get("floor"),
+            examples=attributes.get("examples"),
+            device=attributes["device"],
+            runtime=attributes.get("runtime", "torch"),
+            bundled_backbone=attributes.get("copy"),
+        )
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if state.get("estimate_") is not None:
+            state["estimate_"] = asdict(state["estimate_"])
+        return state
 
-def _warn_of_examples(reader: WindowTokenizer, cache: TrunkCache, texts: Sequence[str]) -> None:
-    warn_of_language(reader.encoder, texts)
-    long = [t for t, size in zip(texts, cache.lengths(texts), strict=True) if size == reader.length]
-    cut = sum(reader([text]).cut for text in long)
-    warn_of_cut_texts(cut, (reader.reach, reader.encoder.longest))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(state.get("estimate_"), dict):
+            self.estimate_ = TypeAdapter(Scores).validate_python(state["estimate_"])

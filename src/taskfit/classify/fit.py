@@ -1,119 +1,125 @@
-"""Evidence -> generator -> adapter -> refinement -> head."""
+"""Fitting a classifier. The estimator, the command line and the server all call this."""
 
-import random
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any
 
-import torch
-from torch import Tensor
-
-from taskfit.adapters.adapter import Adapter
-from taskfit.backbones.tokenizing import WindowTokenizer
+from taskfit.backbones.tokenizing import MOST_WINDOWS, WindowTokenizer
 from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.classify.calibrate import Calibration, calibrate
-from taskfit.classify.refine import plan, refine
-from taskfit.generators.evidence import Embedded, Evidence
-from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.classify.base import BaseClassifierTask
+from taskfit.classify.cross_validate import cross_validate
+from taskfit.classify.digests import digests
+from taskfit.classify.fitter import Fitter as Fitter
+from taskfit.classify.spec import ClassifierOptions, ClassifierSpec
+from taskfit.classify.task import ClassifierTask
+from taskfit.classify.training_set import TrainingSet, build_training_set
+from taskfit.generators.loading import open_generator
+from taskfit.metrics.classification import Scores
+from taskfit.runtimes.select import RuntimeName
+from taskfit.tasks.cut_texts import cut_text_warning, find_cut_texts
+from taskfit.tasks.language import warn_of_language
+from taskfit.tasks.options import Control as Control
+from taskfit.text.labels import SEPARATORS
+from taskfit.text.names import Columns
+from taskfit.text.predictions import format_warnings
 
-Control = Literal["frozen", "shared"] | None
-_SHOTS_READ = 16
-"""The generator's summary of a class stops changing long before a large class ends."""
-_RANDOM_ROWS = 200
-"""Of a multi-label task, so that its calibration sees how common each label is."""
+log = logging.getLogger(__name__)
+
+_CACHE_MEGABYTES = 250
 
 
 @dataclass(frozen=True)
-class Fit:
-    """weight: the head, [classes, features], with the calibration's factor in it."""
+class FitResult:
+    """A fitted task, with its cross-validated scores if they were asked for and possible."""
 
-    adapter: Adapter | None
-    weight: Tensor
-    calibration: Calibration
+    task: BaseClassifierTask
+    estimate: Scores | None
 
 
-@dataclass(frozen=True)
-class Fitter:
-    """Fits any evidence with the same options. `steps` None is automatic.
+def fit_classifier(
+    texts: Any,
+    labels: Any,
+    options: ClassifierOptions,
+    *,
+    declared: Any = None,
+    columns: Columns | None = None,
+    separator: str | None = None,
+    device: str | None = None,
+    runtime: RuntimeName = "torch",
+    estimate: bool = False,
+) -> FitResult:
+    """Fit a classifier on examples, on the declared labels' names, or on both.
 
-    The head reads up to `windows` of a long example; the generator and refinement, its first.
+    Args:
+        texts: The examples, as a list or a column; or None.
+        labels: A label for each text or, in a multi-label task, a list of them; or None.
+        options: The checked options.
+        declared: The labels, or a mapping from each to its description.
+        columns: The columns that the examples came from, for the task to remember.
+        separator: Between a cell's labels. By default, the first usual one that no label has.
+        device: A torch device.
+        runtime: What the task will predict with. Fitting is always in torch.
+        estimate: Whether to cross-validate too, which up to doubles the time.
     """
+    training_set = build_training_set(texts, labels, declared=declared, options=options)
+    generator, encoder = open_generator(options.generator, options.backbone, device, options.seed)
+    adapter_spec = generator.settings.adapter
+    spec = ClassifierSpec(
+        backbone=encoder.identity,
+        adapter=None if options.control == "frozen" else adapter_spec,
+        max_length=encoder.max_length(options.max_length),
+        windows=MOST_WINDOWS if options.max_length is None else 1,
+        columns=columns or Columns(),
+        classes=training_set.classes,
+        separator=separator or choose_separator(training_set),
+        declared=declared is not None,
+        fitted_with=options.shared_options(),
+        **options.labelling_options(),
+    )
+    cache = TrunkCache(encoder, adapter_spec.layers, spec.max_length, _CACHE_MEGABYTES)
+    evidence = training_set.evidence
+    warn_of_examples(evidence.texts, WindowTokenizer(encoder, spec.max_length, spec.windows), cache)
 
-    generator: ExampleGenerator
-    cache: TrunkCache
-    steps: int | None
-    control: Control
-    seed: int
-    other: int | None = None
-    windows: int = 1
-    _read: dict[str, Tensor] = field(default_factory=dict, init=False)
-    """What the generator read of the last task's texts, for `cross_predict` to use again."""
-
-    @torch.inference_mode(False)
-    @torch.enable_grad()  # Whatever mode the caller is in.
-    def __call__(self, evidence: Evidence) -> Fit:
-        head, rng = self.generator.head, random.Random(self.seed)
-        self._read.clear()
-        sample = _sample(evidence, rng)
-        adapter = self._generate(sample)
-        task = self._embed(sample, adapter)
-        # Taken now: refinement makes the leave-one-out predictions look better than they are.
-        calibration = calibrate(head, task, self.other)
-        refined = adapter
-        if adapter is not None:
-            settings = self.generator.settings.refinement
-            refined = refine(adapter, head, self.cache, evidence, settings, self.steps, rng)
-        if refined is not adapter or len(sample.texts) < len(evidence.texts):
-            task = self._embed(evidence, refined)
-        return Fit(refined, calibration.factor * head.discriminant(task), calibration)
-
-    @torch.inference_mode(False)
-    @torch.enable_grad()
-    def cross_predict(self, evidence: Evidence, held: Sequence[int], effort: float) -> Tensor:
-        """Logits [held, classes] for examples of which none is its class's only one.
-
-        The adapter is made from the other examples, with fewer and larger steps that cost `effort`
-        of a whole refinement. The head is fitted without the one example that it predicts.
-        """
-        head, cache, rng = self.generator.head, self.cache, random.Random(self.seed)
-        others = sorted(set(range(len(evidence.texts))) - set(held))
-        rest, settings = evidence.subset(others), self.generator.settings.refinement
-        adapter = self._generate(_sample(rest, rng))
-        whole, cost = plan(cache, evidence, settings, self.steps)
-        wanted, own_cost = plan(cache, rest, settings, self.steps)
-        if adapter is not None and wanted:
-            steps = min(max(int(effort * whole * cost / own_cost), 1), wanted)
-            hurried = settings.model_copy(update={"rate": settings.rate * wanted / steps})
-            adapter = refine(adapter, head, cache, rest, hurried, steps, rng)
-        logits, _ = head.leave_one_out(self._embed(evidence.subset([*held, *others]), adapter))
-        return logits[: len(held)]
-
-    def _embed(self, evidence: Evidence, adapter: Adapter | None) -> Embedded:
-        """A long example is the mean of its windows' vectors, so its logits are their mean."""
-        cache, texts = self.cache, evidence.texts
-        vectors = cache.embed(evidence.all_texts, adapter)
-        if self.windows > 1:
-            reader = WindowTokenizer(cache.encoder, cache.max_length, self.windows)
-            for n in (n for n, size in enumerate(cache.lengths(texts)) if size == reader.length):
-                vectors[n] = cache.encoder.embed(reader([texts[n]]).tokens, adapter).mean(0)
-        return evidence.embedded(vectors)
-
-    def _generate(self, evidence: Evidence) -> Adapter | None:
-        if self.control == "frozen":
-            return None
-        if self.control == "shared":
-            return self.generator.shared()
-        evidence = evidence.flattened()
-        if new := [text for text in dict.fromkeys(evidence.all_texts) if text not in self._read]:
-            vectors = self.generator.read(self.cache, Evidence([], new, []))
-            self._read.update(zip(new, vectors, strict=True))
-        vectors = torch.stack([self._read[text] for text in evidence.all_texts])
-        adapter: Adapter = self.generator(evidence, vectors)
-        return adapter
+    fitter = Fitter(
+        generator,
+        cache,
+        steps=options.fixed_steps,
+        control=options.control,
+        seed=options.seed,
+        other=spec.other_number,
+        windows=spec.windows,
+    )
+    fitted = fitter(evidence)
+    task = ClassifierTask(
+        spec=spec,
+        adapter=fitted.adapter,
+        weight=fitted.weight[: len(spec.classes)],  # Without a multi-label task's "no label".
+        floor=fitted.calibration.floor,
+        examples=digests(training_set.texts).unique(),
+        device=device,
+        runtime=runtime,
+    )
+    if not estimate:
+        return FitResult(task, None)
+    return FitResult(task, cross_validate(task, evidence, fitter, factor=fitted.calibration.factor))
 
 
-def _sample(evidence: Evidence, rng: random.Random) -> Evidence:
-    read = [rng.sample(members, min(len(members), _SHOTS_READ)) for members in evidence.by_class()]
-    if evidence.label_sets is not None:
-        read.append(rng.sample(range(len(evidence.texts)), min(len(evidence.texts), _RANDOM_ROWS)))
-    return evidence.subset(sorted({position for members in read for position in members}))
+def choose_separator(training_set: TrainingSet) -> str:
+    """Return the first of the usual separators that is in no label."""
+    all_labels = "".join(str(entry.label) for entry in training_set.classes)
+    for separator in SEPARATORS:
+        if separator not in all_labels:
+            return separator
+    return "\n"
+
+
+def warn_of_examples(texts: Sequence[str], tokenizer: WindowTokenizer, cache: TrunkCache) -> None:
+    """Warn of examples in a language that the backbone does not read, and of cut ones."""
+    warn_of_language(tokenizer.encoder, texts)
+    cut = 0
+    for text, length in zip(texts, cache.lengths(texts), strict=True):
+        if length == tokenizer.length:
+            cut += len(find_cut_texts(tokenizer, tokenizer([text])))
+    if cut:
+        log.warning("%s", *format_warnings({cut_text_warning(tokenizer): cut}))

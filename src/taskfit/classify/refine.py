@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,91 +19,120 @@ _ACTIVATIONS = 8_000_000
 """Tokens x width x adapted layers in one step: under 1 GB to keep for the backward pass."""
 _FEWEST_SHOTS = 4
 _MOST_ROUNDS = 3
+"""The most by which the usual number of steps is multiplied for a large task."""
+
+
+class RefinementPlan(NamedTuple):
+    """The number of steps, and the tokens that each step reads."""
+
+    steps: int
+    tokens: int
 
 
 def refine(
     adapter: Adapter,
+    evidence: Evidence,
+    *,
     head: Head,
     cache: TrunkCache,
-    evidence: Evidence,
     settings: Refinement,
     steps: int | None,
     rng: random.Random,
 ) -> Adapter:
-    """Adam on U and V. With `steps` None, a task too large for one step gets more of them."""
-    flat = evidence.flattened()
-    rivals = sum(bool(members) or name is not None for name, members in _classes(flat))
-    if steps == 0 or not evidence.texts or rivals < 2:
+    """Return the adapter after Adam steps on its U and V, or itself if there is nothing to learn.
+
+    With `steps` None, a task that is too large for one step gets more of them.
+    """
+    known_classes = [size for size in _class_sizes(evidence) if size > 0]
+    if steps == 0 or not evidence.texts or len(known_classes) < 2:
         return adapter
-    lengths, budget = cache.lengths(evidence.texts), _budget(cache)
-    steps, _ = plan(cache, evidence, settings, steps)
-    kernels = {name: v.detach().clone().requires_grad_() for name, v in adapter.kernels.items()}
+    lengths = cache.lengths(evidence.texts)
+    kernels = {}
+    for name, tensor in adapter.kernels.items():
+        kernels[name] = tensor.detach().clone().requires_grad_()
     optimiser = torch.optim.Adam(kernels.values(), lr=settings.rate_for(len(evidence.texts)))
-    for _ in range(steps):
-        batch = _batch(evidence, lengths, budget, rng)
-        if not any(len(own) + (name is not None) > 1 for name, own in _classes(batch.flattened())):
-            continue
-        vectors = cache.embed(batch.all_texts, adapter.replace(kernels))
+
+    for _ in range(plan_refinement(evidence, cache, settings, steps=steps).steps):
+        batch = _draw_batch(evidence, lengths, budget=_token_budget(cache), rng=rng)
+        if max(_class_sizes(batch)) < 2:
+            continue  # Leaving an example out would leave nothing of its class.
+        embedded = batch.embedded(cache.embed(batch.all_texts, adapter.replace(kernels)))
         optimiser.zero_grad()
-        if head.scored(task := batch.embedded(vectors)).any():
-            torch.autograd.backward(leave_one_out_loss(head, task))
+        if head.scored(embedded).any():
+            torch.autograd.backward(leave_one_out_loss(head, embedded))
             optimiser.step()
-    return adapter.replace({name: value.detach() for name, value in kernels.items()})
+    return adapter.replace({name: tensor.detach() for name, tensor in kernels.items()})
 
 
-def plan(
-    cache: TrunkCache, evidence: Evidence, settings: Refinement, steps: int | None
-) -> tuple[int, int]:
-    """The number of steps, and the tokens that each reads."""
-    budget, tokens = _budget(cache), sum(cache.lengths(evidence.texts))
+def plan_refinement(
+    evidence: Evidence, cache: TrunkCache, settings: Refinement, *, steps: int | None
+) -> RefinementPlan:
+    """Return the steps that `refine` takes on the evidence, and the cost of each."""
+    budget = _token_budget(cache)
     if steps is None:
-        steps = round(settings.steps * min(max(tokens / budget, 1), _MOST_ROUNDS))
-    return steps, min(sum(cache.lengths(evidence.all_texts)), budget)
+        rounds = sum(cache.lengths(evidence.texts)) / budget
+        steps = round(settings.steps * min(max(rounds, 1), _MOST_ROUNDS))
+    return RefinementPlan(steps, min(sum(cache.lengths(evidence.all_texts)), budget))
 
 
-def leave_one_out_loss(head: Head, task: Embedded) -> Tensor:
-    """Cross-entropy, every class weighted alike. Fitting the examples themselves is too easy."""
-    logits, targets = head.leave_one_out(task)
-    if task.members is not None:
-        return _loss_for_each_label(logits[:, :-1], targets[:, :-1])
-    return cross_entropy(logits, targets, weight=1 / task.counts.clamp(min=1).to(logits.dtype))
+def leave_one_out_loss(head: Head, embedded: Embedded) -> Tensor:
+    """Return the cross-entropy of each example under a head fitted without it.
+
+    Fitting the examples themselves would be too easy. Every class is weighted alike.
+    """
+    logits, targets = head.leave_one_out(embedded)
+    if embedded.members is not None:
+        # The last class is that of the texts without a label.
+        return _multi_label_loss(logits[:, :-1], targets[:, :-1])
+    weight = 1 / embedded.counts.clamp(min=1).to(logits.dtype)
+    return cross_entropy(logits, targets, weight=weight)
 
 
-def _loss_for_each_label(logits: Tensor, members: Tensor) -> Tensor:
-    """Both are [examples, labels]. The line is halfway between the mean logits of each side."""
+def _multi_label_loss(logits: Tensor, members: Tensor) -> Tensor:
+    """Return a balanced binary cross-entropy. Both arguments are [examples, labels].
+
+    The line between "applies" and "does not" is halfway between the mean logits of each side.
+    """
     sides = torch.stack([members, 1 - members])
     shares = sides / sides.sum((1, 2), keepdim=True).clamp(min=1) / 2
     margins = logits - (shares * logits).sum()
     return binary_cross_entropy_with_logits(margins, members, shares.sum(0), reduction="sum")
 
 
-def _budget(cache: TrunkCache) -> int:
-    """The most tokens in a step."""
-    wired = cache.encoder.wired
-    return int(_ACTIVATIONS // (wired.width * min(cache.top, wired.depth)))
+def _token_budget(cache: TrunkCache) -> int:
+    """Return the most tokens in a step."""
+    encoder = cache.encoder
+    return int(_ACTIVATIONS // (encoder.width * min(cache.top, encoder.depth)))
 
 
-def _classes(evidence: Evidence) -> list[tuple[str | None, list[int]]]:
-    return list(zip(evidence.names, evidence.by_class(), strict=True))
+def _class_sizes(evidence: Evidence) -> list[int]:
+    """Return the number of texts that stand for each class: its examples, and its name."""
+    sizes = []
+    for name, members in zip(evidence.names, evidence.flattened().by_class(), strict=True):
+        sizes.append(len(members) if name is None else len(members) + 1)
+    return sizes
 
 
-def _batch(evidence: Evidence, lengths: Sequence[int], budget: int, rng: random.Random) -> Evidence:
-    """The whole task if it fits in `budget` tokens; else fewer examples, then fewer classes."""
-    classes = _classes(evidence)
-    name_tokens = [len(name or "") // 4 + 2 for name, _ in classes]
+def _draw_batch(
+    evidence: Evidence, lengths: Sequence[int], *, budget: int, rng: random.Random
+) -> Evidence:
+    """Return the whole task if it fits in `budget` tokens; else fewer examples, then classes."""
+    name_tokens = [len(name or "") // 4 + 2 for name in evidence.names]
     if sum(lengths) + sum(name_tokens) <= budget:
         return evidence
-    shots = max(_FEWEST_SHOTS, int((budget - sum(name_tokens)) / len(classes) / fmean(lengths)))
-    kept: list[int] = []
+    members_by_class = evidence.by_class()
+    class_count = len(members_by_class)
+    shots = max(_FEWEST_SHOTS, int((budget - sum(name_tokens)) / class_count / fmean(lengths)))
+    classes: list[int] = []
     positions: list[int] = []
-    for target in rng.sample(range(len(classes)), len(classes)):
-        members = classes[target][1]
+    for target in rng.sample(range(class_count), class_count):
+        members = members_by_class[target]
         picked = rng.sample(members, min(shots, len(members)))
-        budget -= name_tokens[target] + sum(lengths[i] for i in picked)
-        if budget < 0 and len(kept) >= 2:
+        budget -= name_tokens[target] + sum(lengths[position] for position in picked)
+        if budget < 0 and len(classes) >= 2:
             break
-        positions += picked
-        kept.append(target)
+        positions.extend(picked)
+        classes.append(target)
     if evidence.label_sets is not None:  # The class of texts without a label stays the last.
-        kept = sorted({*kept, len(classes) - 1})
-    return evidence.subset(positions, kept)
+        classes = sorted({*classes, class_count - 1})
+    return evidence.subset(positions, classes)

@@ -1,200 +1,190 @@
-"""A fitted classification task: all that prediction needs, and nothing of the generator."""
+"""A fitted classifier: an adapter, and a linear head over each window's pooled vector."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
-from pathlib import Path
-from typing import Any, Self
+from typing import Self, final
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.loading import load_encoder
-from taskfit.backbones.tokenizing import WindowTokenizer
+from taskfit.backbones.tokenizing import Windows
+from taskfit.classify.base import BaseClassifierTask
 from taskfit.classify.calibrate import with_floor
-from taskfit.classify.digests import digests
+from taskfit.classify.predict import ScoredTexts, UniqueTexts
+from taskfit.classify.spec import ClassifierSpec
 from taskfit.runtimes.base import embed_under
 from taskfit.runtimes.select import RuntimeName, open_runtime
-from taskfit.tasks.cut_texts import Limit, warn_of_cut_texts
-from taskfit.tasks.language import warn_of_language
-from taskfit.tasks.locate import backbone_beside
-from taskfit.tasks.schema import TASKS, ClassifierSpec
-from taskfit.text.cleaning import cleaned
-from taskfit.text.labels import LabelSet
-from taskfit.text.predictions import Answer
+from taskfit.tasks.base import OnProgress
+from taskfit.tasks.locate import SavedTask
+from taskfit.text.labels import Label
+from taskfit.text.predictions import Prediction
 
-_CHUNK = 2048
-_HEAD, _FLOOR, _EXAMPLES, _ADAPTER = "head.weight", "head.floor", "examples", "adapter."
+_WEIGHT = "head.weight"
+_FLOOR = "head.floor"
+_EXAMPLES = "examples"
+_ADAPTER_PREFIX = "adapter."
 
 
-@dataclass(frozen=True, eq=False)
-class ClassifierTask:
-    """logits = weight @ the text's unit vector, then `with_floor`. weight: [classes, features].
+@final
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ClassifierTask(BaseClassifierTask):
+    """A window's logits are `with_floor(weight @ vector)`, and a text's are their mean.
 
-    `copy`: the folder of a backbone that came with the task. `examples`: their `digests`.
+    Attributes:
+        adapter: None for the frozen control.
+        weight: The head, [classes, features].
+        floor: [1] in a task with `other`, [classes] in a multi-label task, else None.
     """
 
-    record: ClassifierSpec
     adapter: Adapter | None
     weight: Tensor
-    device: str | None
-    runtime: RuntimeName = "torch"
-    copy: Path | None = None
     floor: Tensor | None = None
-    examples: Tensor | None = None
 
     @classmethod
-    def restored(
-        cls,
-        folder: Path,
-        record: ClassifierSpec,
-        tensors: Mapping[str, Tensor],
-        device: str | None,
-        runtime: RuntimeName,
+    def restore(
+        cls, saved: SavedTask[ClassifierSpec], device: str | None, runtime: RuntimeName
     ) -> Self:
-        copy = backbone_beside(folder, record.backbone)
-        encoder = load_encoder(record.backbone, device, copy)
-        spec = record.adapter
-        adapter = None if spec is None else encoder.neutral_adapter(spec, seed=0)
-        classes, examples = len(record.classes), tensors.get(_EXAMPLES)
-        floors = classes if record.multi_label else int(record.other is not None)
-        expected = _tensors(
-            adapter,
-            torch.zeros(classes, encoder.features),
-            torch.zeros(floors) if floors else None,
-            None if examples is None else examples.flatten().long(),
-        )
-        TASKS.check_tensors(folder, tensors, expected)
+        spec, tensors = saved.spec, saved.tensors
+        bundled_backbone = saved.find_bundled_backbone()
+        encoder = load_encoder(spec.backbone, device, bundled_backbone)
+        adapter = None if spec.adapter is None else encoder.neutral_adapter(spec.adapter, seed=0)
+        saved.check_tensors(_expected_tensors(saved, adapter, encoder.features))
         if adapter is not None:
-            stored = {name: tensors[_ADAPTER + name] for name in adapter.tensors}
+            stored = {name: tensors[_ADAPTER_PREFIX + name] for name in adapter.tensors}
             adapter = adapter.replace(stored).to(encoder.device)
-        floor = tensors[_FLOOR].to(encoder.device) if floors else None
-        weight = tensors[_HEAD].to(encoder.device)
-        return cls(record, adapter, weight, device, runtime, copy, floor, examples)
+        return cls(
+            spec=spec,
+            adapter=adapter,
+            weight=tensors[_WEIGHT].to(encoder.device),
+            floor=tensors[_FLOOR].to(encoder.device) if _FLOOR in tensors else None,
+            examples=tensors.get(_EXAMPLES),
+            device=device,
+            runtime=runtime,
+            bundled_backbone=bundled_backbone,
+        )
 
-    def save(self, folder: Path) -> None:
-        TASKS.check_output(folder)
-        tensors = _tensors(self.adapter, self.weight, self.floor, self.examples)
-        TASKS.save(folder, self.record, tensors)
+    def tensors(self) -> dict[str, Tensor]:
+        tensors = {_WEIGHT: self.weight, **_adapter_tensors(self.adapter)}
+        if self.floor is not None:
+            tensors[_FLOOR] = self.floor
+        if self.examples is not None:
+            tensors[_EXAMPLES] = self.examples
+        return tensors
 
-    @cached_property
-    def encoder(self) -> Encoder:
-        return load_encoder(self.record.backbone, self.device, self.copy)
+    def apply_floor(self, logits: Tensor) -> Tensor:
+        """Return the head's logits [any, classes] with the floor applied."""
+        return with_floor(logits, self.floor, self.spec.other_number)
 
-    @property
-    def reader(self) -> WindowTokenizer:
-        return WindowTokenizer(self.encoder, self.record.max_length, self.record.windows)
+    def window_logits(self, vectors: Tensor) -> Tensor:
+        """Return the logits [windows, classes] of unit vectors [windows, features], on the CPU."""
+        return self.apply_floor(vectors.to(self.weight.device) @ self.weight.T).cpu()
 
-    @property
-    def limit(self) -> Limit:
-        return self.reader.reach, self.encoder.longest
+    def empty_logits(self) -> Tensor:
+        """Return the logits of a vector of zeros, which favours no label."""
+        return self.window_logits(torch.zeros(1, self.encoder.features))
 
-    def readable(self, texts: Sequence[str]) -> list[str]:
-        """What the model reads. It warns, once, of texts in another language."""
-        texts = list(map(cleaned, texts)) if self.record.clean else list(texts)
-        if not vars(self).get("_language_known"):
-            vars(self)["_language_known"] = warn_of_language(self.encoder, texts)
-        return texts
+    @classmethod
+    def compute_logits(
+        cls, tasks: Sequence[Self], windows: Windows, on_progress: OnProgress
+    ) -> list[Tensor]:
+        """Return each task's logits. The frozen layers run once for all of the tasks."""
+        layers = max((task.spec.adapter or AdapterSpec()).layers for task in tasks)
+        runtime = open_runtime(tasks[0].runtime, tasks[0].encoder, layers)
+        adapters = [task.adapter for task in tasks]
+        logits = [torch.empty(len(windows.tokens), len(task.weight)) for task in tasks]
+        done = 0
+        for number, positions, vectors in embed_under(runtime, windows.tokens, adapters):
+            logits[number][positions] = tasks[number].window_logits(vectors)
+            done += len(positions)
+            on_progress(done / (len(tasks) * len(windows.tokens)))
+        return [windows.mean(task_logits) for task_logits in logits]
 
-    def fitted_on(self, texts: Sequence[str]) -> list[bool]:
-        if self.examples is None:
-            return [False] * len(texts)
-        found: list[bool] = torch.isin(digests(texts), self.examples).tolist()
-        return found
+    @classmethod
+    def predict_pairs(cls, pairs: Sequence[tuple[Self, str]]) -> list[list[Prediction]]:
+        """Return each text's prediction. In torch, each row of a batch has its own adapter."""
+        groups: dict[Hashable, dict[ClassifierTask, list[str]]] = defaultdict(dict)
+        for task, text in pairs:
+            key = (task.encoder, task.spec.adapter) if task.runtime == "torch" else task
+            groups[key].setdefault(task, []).append(text)
+        rows = {}
+        for texts_by_task in groups.values():
+            for task, scored in _score_in_one_batch(texts_by_task).items():
+                rows[task] = iter(task.decide(scored))
+        return [next(rows[task]) for task, _ in pairs]
 
-    def floored(self, scores: Tensor) -> Tensor:
-        return with_floor(scores, self.floor, self.record.other_number)
+    def find_similar_labels(self, most: int) -> list[tuple[Label, Label]]:
+        """Return the pairs of labels whose rows of the head have the highest cosine."""
+        is_known = self.weight.any(1)  # `other` may have neither a name nor examples.
+        labels = list(compress(self.spec.labels, is_known))
+        unit_rows = normalize(self.weight[is_known])
+        firsts, seconds = torch.triu_indices(len(labels), len(labels), offset=1)
+        cosines = (unit_rows @ unit_rows.T).cpu()[firsts, seconds]
+        best = cosines.topk(min(len(labels) // 2, most)).indices
+        return [(labels[firsts[pair]], labels[seconds[pair]]) for pair in best]
 
-    def logits(self, vectors: Tensor) -> Tensor:
-        """Unit vectors [windows, features] -> [windows, classes]. A text's are their mean."""
-        return self.floored(vectors.to(self.weight.device) @ self.weight.T)
-
-    def activated(self, logits: Tensor) -> Tensor:
-        """Probabilities [texts, classes], float64 on the CPU."""
-        logits = logits.cpu().double()
-        return logits.sigmoid() if self.record.multi_label else logits.softmax(1)
-
-    def head(self, vectors: Tensor) -> Tensor:
-        """Vectors [texts, features] -> probabilities [texts, classes]."""
-        return self.activated(self.logits(vectors))
-
-    def probabilities(
-        self, texts: Sequence[str], on_progress: Callable[[float], object] = lambda share: None
-    ) -> Tensor:
-        """[texts, classes]. An empty text is a vector of zeros, which favours no label."""
-        (probabilities,), cut = classify([self], texts, on_progress)
-        warn_of_cut_texts(cut, self.limit)
-        return probabilities
-
-    def answers(
-        self, texts: Sequence[str], on_progress: Callable[[float], object] = lambda share: None
-    ) -> list[list[Answer]]:
-        """For each text, one answer."""
-        return [[answer] for answer in self.best(self.probabilities(texts, on_progress))]
-
-    def best(self, probabilities: Tensor) -> list[Answer]:
-        """probabilities: [texts, classes]. A set of labels is as sure as its least sure choice."""
-        record, labels = self.record, self.record.labels
-        if record.multi_label:
-            sure = torch.where(probabilities >= record.threshold, probabilities, 1 - probabilities)
-            return list(zip(self.label_sets(probabilities), sure.amin(1).tolist(), strict=True))
-        confidences, numbers = probabilities.max(dim=1)
-        pairs = zip(numbers.tolist(), confidences.tolist(), strict=True)
-        return [(labels[n] if c >= (record.abstain_below or 0) else None, c) for n, c in pairs]
-
-    def label_sets(self, probabilities: Tensor) -> list[LabelSet]:
-        labels, rows = self.record.labels, (probabilities >= self.record.threshold).tolist()
-        return [LabelSet.of(compress(labels, row), self.record.separator) for row in rows]
-
-    def __getstate__(self) -> dict[str, Any]:
-        # joblib copies estimators between processes; each process loads the backbone for itself.
-        return {name: value for name, value in self.__dict__.items() if name != "encoder"}
+    @torch.no_grad()
+    def embed(self, texts: Sequence[str]) -> Tensor:
+        """Return the mean of each text's window vectors under the adapter: [texts, features]."""
+        windows = self.tokenizer(self.preprocess(texts))
+        runtime = open_runtime(
+            self.runtime, self.encoder, (self.spec.adapter or AdapterSpec()).layers
+        )
+        vectors = torch.empty(len(windows.tokens), self.encoder.features)
+        for _, positions, batch in embed_under(runtime, windows.tokens, [self.adapter]):
+            vectors[positions] = batch.cpu()
+        return windows.mean(vectors)
 
 
 @torch.no_grad()
-def classify(
-    tasks: Sequence[ClassifierTask],
-    texts: Sequence[str],
-    on_progress: Callable[[float], object] = lambda share: None,
-) -> tuple[list[Tensor], int]:
-    """Each task's probabilities [texts, classes], and the number of texts that were cut.
+def _score_in_one_batch(
+    texts_by_task: Mapping[ClassifierTask, list[str]],
+) -> dict[ClassifierTask, ScoredTexts]:
+    """Score each task's own texts. Several tasks have one encoder and one shape of adapter."""
+    if len(texts_by_task) == 1:
+        return {task: task.score(texts) for task, texts in texts_by_task.items()}
+    inputs = []
+    tokens: list[Tensor] = []
+    adapters: list[Adapter] = []
+    for task, texts in texts_by_task.items():
+        unique = UniqueTexts(task.preprocess(texts))
+        windows = task.tokenizer(unique.texts)
+        inputs.append((task, unique, windows))
+        tokens.extend(windows.tokens)
+        if task.adapter is not None:
+            adapters.extend([task.adapter] * len(windows.tokens))
 
-    The tasks have one runtime, and read alike.
-    """
-    reader, texts = tasks[0].reader, tasks[0].readable(texts)
-    layers = max((task.record.adapter or AdapterSpec()).layers for task in tasks)
-    runtime = open_runtime(tasks[0].runtime, reader.encoder, layers)
-    # By length already here, so that a chunk's batches need little padding.
-    distinct = sorted((text for text in dict.fromkeys(texts) if text.strip()), key=len)
-    tables = [torch.zeros(len(distinct), len(task.weight)) for task in tasks]
-    cut, done, work = 0, 0, len(tasks) * sum(map(len, distinct))
-    for start in range(0, len(distinct), _CHUNK):
-        read = reader(chunk := distinct[start : start + _CHUNK])
-        cut += read.cut
-        logits = [torch.empty(len(read.tokens), len(task.weight)) for task in tasks]
-        own_work, windows = len(tasks) * sum(map(len, chunk)), 0
-        for n, positions, vectors in embed_under(runtime, read.tokens, [t.adapter for t in tasks]):
-            logits[n][positions] = tasks[n].logits(vectors).cpu()
-            windows += len(positions)
-            on_progress((done + own_work * windows / len(tasks) / len(read.tokens)) / work)
-        done += own_work
-        for table, rows in zip(tables, logits, strict=True):
-            table[start : start + _CHUNK] = read.mean(rows)
-    places = {text: row for row, text in enumerate(distinct)}
-    order = torch.tensor([places.get(text, -1) for text in texts], dtype=torch.long)
-    blank = torch.zeros(1, reader.encoder.features)
-    pairs = zip(tasks, tables, strict=True)
-    return [t.activated(torch.cat([own, t.logits(blank).cpu()]))[order] for t, own in pairs], cut
+    encoder = next(iter(texts_by_task)).encoder
+    sizes = [len(windows.tokens) for _, _, windows in inputs]
+    vectors_by_task = encoder.embed(tokens, adapters or None).split(sizes)
+    scored = {}
+    for (task, unique, windows), vectors in zip(inputs, vectors_by_task, strict=True):
+        logits = windows.mean(task.window_logits(vectors))
+        scored[task] = task.expand_scores(unique, [logits], task.find_cut(unique.texts, windows))
+    return scored
 
 
-def _tensors(
-    adapter: Adapter | None, weight: Tensor, floor: Tensor | None, examples: Tensor | None
+def _adapter_tensors(adapter: Adapter | None) -> dict[str, Tensor]:
+    if adapter is None:
+        return {}
+    return {_ADAPTER_PREFIX + name: tensor for name, tensor in adapter.tensors.items()}
+
+
+def _expected_tensors(
+    saved: SavedTask[ClassifierSpec], neutral: Adapter | None, features: int
 ) -> dict[str, Tensor]:
-    adapted = {} if adapter is None else adapter.tensors
-    named = {_HEAD: weight, _FLOOR: floor, _EXAMPLES: examples}
-    named |= {_ADAPTER + name: value for name, value in adapted.items()}
-    return {name: value for name, value in named.items() if value is not None}
+    """Return tensors with the names, shapes and types that the saved ones must have."""
+    classes = len(saved.spec.classes)
+    expected = {_WEIGHT: torch.zeros(classes, features), **_adapter_tensors(neutral)}
+    if saved.spec.multi_label:
+        expected[_FLOOR] = torch.zeros(classes)
+    elif saved.spec.other is not None:
+        expected[_FLOOR] = torch.zeros(1)
+    if _EXAMPLES in saved.tensors:
+        expected[_EXAMPLES] = saved.tensors[_EXAMPLES].flatten().long()
+    return expected

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from taskfit.classify.spec import ClassifierSpec
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError, listing
 from taskfit.runtimes.select import RuntimeName
@@ -19,10 +20,11 @@ from taskfit.tables.fields import LabelledRows, read_values
 from taskfit.tables.io import ReadOptions
 from taskfit.tables.label_cells import find_separator, split_cell
 from taskfit.tables.labels import match_labels
+from taskfit.tasks.kinds import open_task, read_spec
 from taskfit.tasks.locate import find_task
-from taskfit.tasks.schema import TASKS, ClassifierSpec, ExtractorSpec
 from taskfit.text.labels import LabelSet
 from taskfit.text.names import Columns
+from taskfit.text.predictions import log_warnings
 
 if TYPE_CHECKING:
     from taskfit.workflows.evaluate import ScoredRow
@@ -53,7 +55,7 @@ def evaluate(
 ) -> None:
     """Score a task on labelled rows."""
     place = find_task(task)
-    (record,) = options.with_cutoff_flags([TASKS.describe(place.folder)], abstain_below, threshold)
+    (record,) = options.with_cutoff_flags([read_spec(place.folder)], abstain_below, threshold)
     chosen = options.chosen_runtime(runtime, [record])
     given = Columns(text=tuple(text_columns or ()), label=label_column)
     choice, reading = ColumnChoice(given, record.columns), ReadOptions(sheet, encoding)
@@ -61,10 +63,10 @@ def evaluate(
         raise TaskfitError(f"--wanted-accuracy is {wanted_accuracy:g}. Use a share, such as 0.9.")
     if separator is not None and not (separator and getattr(record, "multi_label", False)):
         raise TaskfitError("--separator needs a character, and a multi-label task. Leave it out.")
-    if isinstance(record, ExtractorSpec):
+    if not isinstance(record, ClassifierSpec):
         if report is not None:
             raise TaskfitError("--report is for classifiers. For an extractor, use --json.")
-        fields = [field.name for field in record.fields]
+        fields = record.field_names
         found = read_values([labelled], fields, choice, reading)
         options.limit_threads(threads)
         _evaluate_fields(place.folder, fields, found, device, as_json)
@@ -115,13 +117,13 @@ def _judge(
     device: str | None,
     runtime: RuntimeName,
 ) -> list["ScoredRow"]:
-    from taskfit.classify.task import ClassifierTask
     from taskfit.workflows.evaluate import ScoredRow
 
-    task = ClassifierTask.restored(folder, record, TASKS.load(folder)[1], device, runtime)
-    task = replace(task, record=record.model_copy(update={"abstain_below": None}))
+    task = replace(open_task(folder, device, runtime), spec=record.updated(abstain_below=None))
     with console.progress("Predicting", total=1) as advance:
-        answers = task.best(task.probabilities(texts, advance))
+        predictions = task.predict(texts, advance)
+    log_warnings(predictions)
+    answers = [(prediction.value, prediction.confidence) for (prediction,) in predictions]
     judged = [
         ScoredRow(
             text, own, found if isinstance(found, LabelSet) else LabelSet([found]), sure, fitted
@@ -145,13 +147,13 @@ def _evaluate_fields(
     task: Path, fields: list[str], rows: LabelledRows, device: str | None, as_json: bool
 ) -> None:
     from taskfit.cli.reports import show_field_scores
-    from taskfit.loading import open_task
     from taskfit.metrics.extraction import score_fields
 
     with console.progress("Predicting", total=1) as advance:
-        found = open_task(task, device).answers(rows.texts, advance)
+        found = open_task(task, device).predict(rows.texts, advance)
+    log_warnings(found)
     predicted = [
-        {f: None if v is None else str(v) for f, (v, _) in zip(fields, answers, strict=True)}
+        {f: None if p.value is None else str(p.value) for f, p in zip(fields, answers, strict=True)}
         for answers in found
     ]
     overall, each = score_fields(fields, rows.values, predicted)

@@ -10,8 +10,8 @@ from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.export.folder import check_names, exporting
 from taskfit.extras import require
+from taskfit.tasks.kinds import open_task, read_spec
 from taskfit.tasks.locate import find_tasks
-from taskfit.tasks.schema import TASKS, ExtractorSpec
 
 
 class Format(StrEnum):
@@ -30,11 +30,11 @@ def export(
     """Write tasks in a form that runs without taskfit, or without a network."""
     places = find_tasks(tasks)
     check_names([place.name for place in places])
-    records = [TASKS.describe(place.folder) for place in places]
+    records = [read_spec(place.folder) for place in places]
     if kind is Format.onnx:
         require("onnx", "--format onnx")
         for place, record in zip(places, records, strict=True):
-            if isinstance(record, ExtractorSpec):
+            if "onnx_export" not in record.capabilities:
                 raise TaskfitError(
                     f"{place.name} is an extractor, and only classifiers have an ONNX form. Use "
                     "--format peft or bundle."
@@ -45,7 +45,6 @@ def export(
         from taskfit.classify.task import ClassifierTask
         from taskfit.export.bundle import add_to_bundle
         from taskfit.export.peft import write_peft
-        from taskfit.loading import open_task
 
         options.limit_threads(threads)
         for place in places:

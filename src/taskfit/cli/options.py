@@ -1,92 +1,137 @@
-"""Flags that several commands share."""
+"""Flags that several commands share, and the checks that relate them to tasks."""
 
 import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from taskfit.classify.decision import with_cutoffs
 from taskfit.errors import TaskfitError
 from taskfit.runtimes.select import RuntimeName, runtime_name
-from taskfit.tasks.schema import ClassifierSpec, ExtractorSpec
+from taskfit.tasks.schema import Capability, TaskSpec
+from taskfit.tasks.threads import limit_threads as limit_threads
 
 log = logging.getLogger(__name__)
 
-TextColumns = Annotated[
-    list[str] | None,
-    Option("--text-column", metavar="NAME", help="The column of texts. Repeat it to join several."),
-]
+# The panels of --help.
+READING = "Reading files"
+LABELS = "Labels"
+FIELDS = "Fields"
+MODEL = "Model"
+MACHINE = "Machine"
+
 Output = Annotated[
     Path, Option("-o", "--output", metavar="FILE", help="Its extension gives the format.")
 ]
-LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The column of labels.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of an xlsx workbook.")]
+TextColumns = Annotated[
+    list[str] | None,
+    Option(
+        "--text-column",
+        metavar="NAME",
+        help="The column of texts. Repeat it to join several.",
+        rich_help_panel=READING,
+    ),
+]
+LabelColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column of labels.", rich_help_panel=READING)
+]
+Sheet = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The sheet of an xlsx workbook.", rich_help_panel=READING),
+]
 Encoding = Annotated[
     str | None,
-    Option(metavar="NAME", help="The input's encoding, if not UTF-8, UTF-16 or Windows-1252."),
+    Option(
+        metavar="NAME",
+        help="The input's encoding, in place of the detected one.",
+        rich_help_panel=READING,
+    ),
 ]
-Device = Annotated[
-    str | None, Option(metavar="NAME", help="cpu, cuda or mps. By default a CUDA GPU, if present.")
-]
-Runtime = Annotated[
-    str, Option(metavar="torch|onnx|onnx-int8", help="What classifiers predict with.")
-]
-AbstainBelow = Annotated[
-    float | None, Option(metavar="SHARE", help="No label under this confidence, from 0 to 1.")
-]
-Threshold = Annotated[
-    float | None,
-    Option(metavar="SHARE", help="The probability from which one of several labels applies."),
+DocumentsIn = Annotated[
+    Path | None,
+    Option(
+        metavar="FOLDER|ZIP",
+        help="Where the documents are that a column 'file' names.",
+        rich_help_panel=READING,
+    ),
 ]
 Separator = Annotated[
     str | None,
-    Option(metavar="TEXT", help="Between a cell's labels. By default ; or | or a comma."),
+    Option(
+        metavar="TEXT",
+        help="Between a cell's labels. By default ; or | or a comma.",
+        rich_help_panel=READING,
+    ),
+]
+AbstainBelow = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE", help="No label under this confidence, from 0 to 1.", rich_help_panel=LABELS
+    ),
+]
+Threshold = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="The probability from which one of several labels applies.",
+        rich_help_panel=LABELS,
+    ),
+]
+Device = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="cpu, cuda or mps. By default a CUDA GPU, if present.",
+        rich_help_panel=MACHINE,
+    ),
+]
+Runtime = Annotated[
+    str, Option(metavar="torch|onnx|onnx-int8", help="What predicts.", rich_help_panel=MACHINE)
 ]
 Precision = Annotated[
     str | None,
-    Option(metavar="fp32|bf16", help="bf16 is mixed precision, for GPUs and CPUs that have it."),
+    Option(
+        metavar="fp32|bf16",
+        help="bf16 is mixed precision, for GPUs and CPUs that have it.",
+        rich_help_panel=MACHINE,
+    ),
 ]
-Threads = Annotated[int | None, Option(min=1, metavar="N", help="The most CPU threads to use.")]
+Threads = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="The most CPU threads to use.", rich_help_panel=MACHINE),
+]
 
 
-def chosen_runtime(name: str, records: Sequence[ClassifierSpec | ExtractorSpec]) -> RuntimeName:
+def chosen_runtime(name: str, specs: Sequence[TaskSpec]) -> RuntimeName:
+    """Return the runtime that --runtime names, unless none of the tasks can use it."""
     runtime = runtime_name(name)
-    extracts = [isinstance(record, ExtractorSpec) for record in records]
-    if runtime != "torch" and any(extracts):
-        if all(extracts):
-            raise TaskfitError("Extractors run on torch only. Leave --runtime out.")
-        log.warning("--runtime is for the classifiers. Extractors run on torch.")
+    torch_only = [spec for spec in specs if "onnx_runtime" not in spec.capabilities]
+    if runtime == "torch" or not torch_only:
+        return runtime
+    if len(torch_only) == len(specs):
+        raise TaskfitError("Generative extractors run on torch only. Leave --runtime out.")
+    log.warning("--runtime is for the other tasks. Generative extractors run on torch.")
     return runtime
 
 
 def with_cutoff_flags(
-    records: Sequence[ClassifierSpec | ExtractorSpec],
-    abstain_below: float | None,
-    threshold: float | None,
-) -> list[ClassifierSpec | ExtractorSpec]:
-    """Each flag replaces the stored cut-off of the tasks that have its kind."""
-    changed = list(records)
-    for option, value in (("abstain_below", abstain_below), ("threshold", threshold)):
-        multi_label = option == "threshold"
-        suited = {
-            n: record
-            for n, record in enumerate(changed)
-            if isinstance(record, ClassifierSpec) and record.multi_label == multi_label
-        }
-        if value is not None and not suited:
-            flag, kind = option.replace("_", "-"), "multi" if multi_label else "single"
-            raise TaskfitError(f"--{flag} is for {kind}-label classifiers. Leave it out.")
-        for n, record in suited.items() if value is not None else ():
-            changed[n] = with_cutoffs(record, **{option: value})
-    return changed
+    specs: Sequence[TaskSpec], abstain_below: float | None, threshold: float | None
+) -> list[TaskSpec]:
+    """Return the specs with each flag in place of the saved cut-off, in the tasks that have it."""
+    specs = list(specs)
+    if abstain_below is not None:
+        if not any("abstain" in spec.capabilities for spec in specs):
+            raise TaskfitError("--abstain-below is for single-label classifiers. Leave it out.")
+        specs = _update_where(specs, "abstain", abstain_below=abstain_below)
+    if threshold is not None:
+        if not any("threshold" in spec.capabilities for spec in specs):
+            raise TaskfitError("--threshold is for multi-label classifiers. Leave it out.")
+        specs = _update_where(specs, "threshold", threshold=threshold)
+    return specs
 
 
-def limit_threads(threads: int | None) -> None:
-    if threads is not None:
-        import torch
-
-        torch.set_num_threads(threads)  # The ONNX runtimes follow it.
-        os.environ["RAYON_NUM_THREADS"] = str(threads)  # The tokenizers' own pool.
+def _update_where(
+    specs: Sequence[TaskSpec], capability: Capability, **changes: float
+) -> list[TaskSpec]:
+    return [spec.updated(**changes) if capability in spec.capabilities else spec for spec in specs]

@@ -1,11 +1,8 @@
 """`taskfit predict`."""
 
-import hashlib
+import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from itertools import islice
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -14,37 +11,37 @@ from typer import Argument, Option
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
-from taskfit.runtimes.select import RuntimeName
 from taskfit.storage.atomic import check_output_file
-from taskfit.tables.columns import ColumnChoice, texts_of
-from taskfit.tables.formats import delimited
-from taskfit.tables.io import (
-    STANDARD_STREAM,
-    ReadOptions,
-    check_format,
-    extension,
-    open_table,
-    write_table,
-)
-from taskfit.tables.output import new_names
-from taskfit.tables.stream import Numbered, Stream
+from taskfit.tables.documents.table import holds_documents
+from taskfit.tables.io import STANDARD_STREAM, ReadOptions
+from taskfit.tasks.kinds import read_spec
 from taskfit.tasks.locate import TaskLocation, find_tasks
-from taskfit.tasks.schema import TASKS, ClassifierSpec, ExtractorSpec
-from taskfit.text.names import RESULTS, Columns
-from taskfit.version import __version__
-from taskfit.workflows.resume import Journal
-
-_PART_ROWS, _FIELD_PART_ROWS = 2048, 256
-"""Some seconds of work: enough to fill batches, and little to lose."""
+from taskfit.tasks.schema import TASKS
+from taskfit.text.names import Columns
+from taskfit.workflows.predict import PredictionJob, open_document_input, open_table_input
 
 
 def predict(
     tasks: Annotated[list[Path], Argument(metavar="TASK", help="Folders, bundles or Hub ids.")],
-    source: Annotated[Path, Argument(metavar="INPUT", help="The texts to label; - for stdin.")],
+    source: Annotated[
+        Path,
+        Argument(
+            metavar="INPUT",
+            help="A table of texts, or - for stdin; or a folder, a zip or one document.",
+        ),
+    ],
     output: options.Output = STANDARD_STREAM,
     text_columns: options.TextColumns = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    documents: Annotated[
+        bool,
+        Option(
+            "--documents",
+            help="Read a .txt INPUT as one document, not as a text on each line.",
+            rich_help_panel=options.READING,
+        ),
+    ] = False,
     raw: Annotated[
         bool, Option("--raw", help="CSV for programs: no guard against formulas, and no BOM.")
     ] = False,
@@ -55,142 +52,74 @@ def predict(
         bool, Option("--resume", help="Go on where an interrupted run with this -o stopped.")
     ] = False,
     cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Run on the workers of this Dask scheduler.",
+            rich_help_panel=options.MACHINE,
+        ),
     ] = None,
     runtime: options.Runtime = "torch",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Add a label, or each field's value, and a confidence to every row of a file."""
-    places = find_tasks(tasks)
-    records = [TASKS.describe(place.folder) for place in places]
-    records = options.with_cutoff_flags(records, abstain_below, threshold)
-    chosen = options.chosen_runtime(runtime, records)
+    """Add a label, or each field's value, and a confidence to every row or document."""
+    locations = find_tasks(tasks)
+    specs = [read_spec(location.folder) for location in locations]
+    specs = options.with_cutoff_flags(specs, abstain_below, threshold)
+    chosen_runtime = options.chosen_runtime(runtime, specs)
     if cluster is not None:
         require("cluster", "--cluster")
     if output != STANDARD_STREAM:
-        check_output_file(output, [source, *(place.folder / TASKS.file for place in places)])
+        check_output(output, source, locations)
     elif resume:
         raise TaskfitError("Standard output cannot be resumed. Give -o a file, or omit --resume.")
-    choices = [ColumnChoice(Columns(text=tuple(text_columns or ())), r.columns) for r in records]
-    wanted = [name for choice in choices for name in choice.names]
-    with open_table(source, ReadOptions(sheet, encoding, wanted), limit) as table:
-        columns = [choice.text(table.header) for choice in choices]
-        header = replace(table.header, columns=_named(table.header.columns, places, records))
-        extracts = any(isinstance(record, ExtractorSpec) for record in records)
-        size = _FIELD_PART_ROWS if extracts else _PART_ROWS
-        run = _Run(places, records, table, columns, size, chosen, device, threads, cluster)
+
+    if documents or holds_documents(source):
+        _check_document_flags(source, has_table_flags=bool(text_columns or sheet))
+        opening = open_document_input(
+            source, specs, encoding=encoding, limit=limit, progress=console.progress
+        )
+    else:
+        given = Columns(text=tuple(text_columns or ()))
+        reading = ReadOptions(sheet, encoding)
+        opening = open_table_input(source, specs, given=given, options=reading, limit=limit)
+    with opening as rows:
+        job = PredictionJob(
+            locations=locations,
+            specs=specs,
+            input=rows,
+            runtime=chosen_runtime,
+            device=device,
+            threads=threads,
+            cluster=cluster,
+            progress=console.progress,
+        )
         if output == STANDARD_STREAM:
-            _to_standard_output(run, header.columns, raw)
+            job.write_to_standard_output(raw=raw)
         else:
-            _to_file(run, header.columns, output, raw, resume)
+            job.write_to_file(output, raw=raw, resume=resume)
+            console.notice(f"Wrote {rows.table.count:,} rows to {output}.")
 
 
-@dataclass(frozen=True)
-class _Run:
-    """`columns`: each task's text columns. `size`: the most rows in a part."""
-
-    places: Sequence[TaskLocation]
-    records: Sequence[ClassifierSpec | ExtractorSpec]
-    table: Stream
-    columns: list[list[int]]
-    size: int
-    runtime: RuntimeName
-    device: str | None
-    threads: int | None
-    cluster: str | None
-
-    def texts(self) -> Iterator[list[list[str]]]:
-        return ([texts_of(p, own) for own in self.columns] for p in self.table.parts(self.size))
-
-    def digests(self) -> dict[str, str]:
-        texts = hashlib.sha256()
-        for part in self.texts():
-            texts.update(repr(part).encode())
-        tasks = b"".join((place.folder / TASKS.file).read_bytes() for place in self.places)
-        return {
-            "tasks": hashlib.sha256(tasks).hexdigest(),
-            "cut-offs": hashlib.sha256(repr(self.records).encode()).hexdigest(),
-            "input, its text columns or --limit": texts.hexdigest(),
-            "runtime": self.runtime,
-            "version of taskfit": __version__,
-        }
-
-    def label(self, take: Callable[[list[list[str]]], object], parts: int, rows: int) -> None:
-        """Gives `take` the result cells of each part after the first `parts`, which had `rows`."""
-        from taskfit.loading import restore
-        from taskfit.workflows.predict import ThisProcess, Workers, label_parts
-
-        total, pairs = self.table.count, zip(self.places, self.records, strict=True)
-        stored = [(p.folder.resolve(), record, TASKS.load(p.folder)[1]) for p, record in pairs]
-        with ExitStack() as stack:
-            advance = stack.enter_context(console.progress("Predicting", total, rows))
-            workers: Workers
-            if self.cluster is None:
-                options.limit_threads(self.threads)
-                workers = ThisProcess(
-                    [restore(*task, self.device, self.runtime) for task in stored],
-                    lambda share: advance(rows + share * min(self.size, total - rows)),
-                )
-            else:
-                from taskfit.workflows.cluster import connect
-
-                cluster = connect(self.cluster, stored, self.device, self.runtime, self.threads)
-                workers = stack.enter_context(cluster)
-            for cells in label_parts(islice(self.texts(), parts, None), workers):
-                take(cells)
-                advance(rows := rows + len(cells))
+def check_output(output: Path, source: Path, locations: list[TaskLocation]) -> None:
+    """Refuse an output that cannot be written, or that is the input or a task's file."""
+    check_output_file(output, [source, *(location.folder / TASKS.file for location in locations)])
+    if source == STANDARD_STREAM and _is_standard_input(output):
+        raise TaskfitError(f"The output {output} is also an input. Give -o another name.")
 
 
-def _named(
-    columns: list[str],
-    places: Sequence[TaskLocation],
-    records: Sequence[ClassifierSpec | ExtractorSpec],
-) -> list[str]:
-    """With the columns of the results."""
-    for place, record in zip(places, records, strict=True):
-        prefix = f"{place.name}_" if len(places) > 1 else ""
-        for pair in record.result_columns:
-            columns = [*columns, *new_names(columns, [prefix + name for name in pair])]
-    return columns
+def _is_standard_input(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
+    return False
 
 
-def _to_standard_output(run: _Run, columns: list[str], raw: bool) -> None:
-    """The header waits for the first part, so that a task that cannot load prints nothing."""
-    rows, waiting = run.table.rows(), [columns]
-
-    def take(results: list[list[str]]) -> None:
-        waiting.extend([*next(rows), *cells] for cells in results)
-        delimited.write_rows(waiting, sys.stdout.buffer, ",", raw=raw)
-        sys.stdout.buffer.flush()
-        waiting.clear()
-
-    run.label(take, 0, 0)
-    take([])
-
-
-def _to_file(run: _Run, columns: list[str], output: Path, raw: bool, resume: bool) -> None:
-    table, as_lines = run.table, extension(output) == ".txt"
-    if as_lines and len(columns) > len(table.header.columns) + 2:
-        raise TaskfitError(f"{output} can hold one task's labels only, or one field. Write CSV.")
-    header = replace(table.header, columns=[RESULTS[0]] if as_lines else columns)
-    check_format(output, replace(table, header=header))
-    journal = Journal(output, run.digests(), resume)
-    if journal.rows:
-        console.notice(f"Resuming after row {journal.rows:,} of {table.count:,}.")
-
-    def numbered() -> Iterator[Numbered]:
-        for (line, row), cells in zip(table.numbered(), journal.results(), strict=True):
-            yield line, cells[:1] if as_lines else [*row, *cells]
-
-    try:
-        run.label(journal.add, journal.parts, journal.rows)
-        write_table(Stream(header, table.count, numbered), output, raw=raw)
-    except BaseException:
-        if journal.parts == 1 and journal.rows == table.count:
-            journal.remove()  # Seconds of work are not worth a stray file.
-        elif journal.parts:
-            console.notice(f"{journal.rows:,} rows are done and kept. Add --resume to go on.")
-        raise
-    journal.remove()
-    console.notice(f"Wrote {table.count:,} rows to {output}.")
+def _check_document_flags(source: Path, *, has_table_flags: bool) -> None:
+    if source == STANDARD_STREAM:
+        raise TaskfitError("--documents needs a file or a folder, not standard input. Name one.")
+    if has_table_flags:
+        raise TaskfitError(
+            f"{source} is read as documents, which have no columns or sheets. Leave "
+            "--text-column and --sheet out."
+        )

@@ -10,8 +10,8 @@ from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
 from taskfit.serving.address import check_token, listen
+from taskfit.tasks.kinds import read_spec
 from taskfit.tasks.locate import find_tasks
-from taskfit.tasks.schema import TASKS
 
 
 def serve(
@@ -45,7 +45,7 @@ def serve(
         )
     check_token(host, token)
     places = find_tasks(tasks or ())
-    records = [TASKS.describe(place.folder) for place in places]
+    records = [read_spec(place.folder) for place in places]
     chosen = options.chosen_runtime(runtime, records if workspace is None else ())
     require("serve", "Serving")
     with listen(host, port) as listener:

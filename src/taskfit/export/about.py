@@ -8,6 +8,6 @@ _KEYS = {"max_length", "clean", "other", "multi_label", "threshold", "abstain_be
 
 
 def about_classifier(task: ClassifierTask) -> dict[str, Any]:
-    record = task.record
-    reading = {"text_columns": record.columns.text, "most_tokens": task.reader.reach}
+    record = task.spec
+    reading = {"text_columns": record.columns.text, "most_tokens": task.tokenizer.reach}
     return {"labels": record.labels} | reading | record.model_dump(include=_KEYS)

@@ -2,22 +2,23 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from taskfit.backbones.families import FAMILIES, TEXT_TO_TEXT, Families
 from taskfit.backbones.locate import files_of, locate_same
-from taskfit.classify.task import ClassifierTask
-from taskfit.extract.generative.task import ExtractorTask
+from taskfit.extract.generative.task import GenerativeTask
+from taskfit.tasks.base import Task
 from taskfit.tasks.locate import bundled_backbone
 
 
-def add_to_bundle(task: ClassifierTask | ExtractorTask, name: str, bundle: Path) -> None:
+def add_to_bundle(task: Task[Any], name: str, bundle: Path) -> None:
     task.save(bundle / name)
-    backbone = task.record.backbone
+    backbone = task.spec.backbone
     copy = bundled_backbone(bundle, backbone)
     if copy.exists():
         return
-    families: Families = FAMILIES if isinstance(task, ClassifierTask) else TEXT_TO_TEXT
-    _, folder = locate_same(backbone, families, task.copy)
+    families: Families = TEXT_TO_TEXT if isinstance(task, GenerativeTask) else FAMILIES
+    _, folder = locate_same(backbone, families, task.bundled_backbone)
     for path in files_of(folder):
         target = copy / path.relative_to(folder)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor
 
-from taskfit.classify.task import ClassifierTask, classify
+from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
 from taskfit.export import standalone as predict_onnx
 from taskfit.export.about import about_classifier
@@ -30,9 +30,9 @@ def write_onnx(task: ClassifierTask, folder: Path, *, int8: bool) -> float:
     tokenizer.save(str(folder / "tokenizer.json"))
     (folder / "model.onnx").write_bytes(_graph(task, len(tokenizer.encode(" ")), int8))
     (folder / "predict.py").write_text(_program(), encoding="utf-8")
-    texts = [*_PROBES, *(f"{c.label} {c.description}" for c in task.record.classes[:20])]
+    texts = [*_PROBES, *(f"{c.label} {c.description}" for c in task.spec.classes[:20])]
     texts = [text.encode(errors="replace").decode() for text in texts]
-    (expected,), _ = classify([task], texts)
+    expected = task.probabilities(texts)
     gap = float(np.abs(Model(folder).probabilities(texts) - expected.numpy()).max())
     if not gap <= (_INT8_TOLERANCE if int8 else _TOLERANCE):
         remedy = "Leave --int8 out" if int8 else "Use --format bundle"
@@ -64,7 +64,7 @@ def _tokenizer(task: ClassifierTask) -> Any:
     steps: list[Any] = [normalizers.Prepend(pooling.prompt)] if pooling.prompt else []
     steps += [normalizers.Strip(), *[normalizers.Lowercase()] * pooling.lower_case]
     tokenizer.normalizer = normalizers.Sequence([*steps, *filter(None, [tokenizer.normalizer])])
-    tokenizer.enable_truncation(task.record.max_length, direction=own.truncation_side)
+    tokenizer.enable_truncation(task.spec.max_length, direction=own.truncation_side)
     tokenizer.enable_padding(pad_id=own.pad_token_id, pad_token=own.pad_token)
     return tokenizer
 
@@ -78,8 +78,8 @@ def _graph(task: ClassifierTask, blank: int, int8: bool) -> bytes:
         vectors = own.pool(own.wired(ids, mask, task.adapter, folded), mask)
         # Not a matrix product, so that the head is never quantised.
         logits = (vectors[:, None] * task.weight).sum(2)
-        logits = task.floored(logits * (mask.sum(1, keepdim=True) > blank))
-        return logits.sigmoid() if task.record.multi_label else logits.softmax(1)
+        logits = task.apply_floor(logits * (mask.sum(1, keepdim=True) > blank))
+        return logits.sigmoid() if task.spec.multi_label else logits.softmax(1)
 
     inputs = dict(zip((graphs.IDS, graphs.MASK), graphs.sample(own), strict=True))
     return graphs.serialised(graphs.trace(own, work, inputs, {}, "probabilities"), int8=int8)

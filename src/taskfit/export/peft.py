@@ -14,13 +14,15 @@ from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
 from taskfit.export.about import about_classifier
 from taskfit.export.folder import ABOUT, write_json
-from taskfit.extract.generative.task import ExtractorTask
+from taskfit.extract.generative.task import GenerativeTask
+from taskfit.tasks.base import Task
 
 
-def write_peft(task: ClassifierTask | ExtractorTask, name: str, folder: Path) -> None:
-    if isinstance(task, ExtractorTask):
+def write_peft(task: Task[Any], name: str, folder: Path) -> None:
+    if isinstance(task, GenerativeTask):
         _write_fields(task, name, folder)
         return
+    assert isinstance(task, ClassifierTask)
     encoder, adapter = task.encoder, _low_rank(task.adapter, name)
     modules = _module_names(encoder.wired.model, encoder.wired.linears(adapter.spec.layers))
     if len(set(modules.values())) < len(modules):
@@ -28,7 +30,7 @@ def write_peft(task: ClassifierTask | ExtractorTask, name: str, folder: Path) ->
             f"{name} has an adapter for each pass through one shared layer, and PEFT holds one "
             "for a layer. Use --format onnx or bundle."
         )
-    _write_adapter(adapter, modules, task.record.backbone, "FEATURE_EXTRACTION", folder)
+    _write_adapter(adapter, modules, task.spec.backbone, "FEATURE_EXTRACTION", folder)
     floor = {} if task.floor is None else {"floor": task.floor}
     save_file({"weight": task.weight.contiguous()} | floor, folder / "head.safetensors")
     pooling = encoder.pooling
@@ -42,8 +44,8 @@ def write_peft(task: ClassifierTask | ExtractorTask, name: str, folder: Path) ->
     write_json(folder / ABOUT, about)
 
 
-def _write_fields(task: ExtractorTask, name: str, folder: Path) -> None:
-    backbone, record, fields = task.backbone, task.record, []
+def _write_fields(task: GenerativeTask, name: str, folder: Path) -> None:
+    backbone, record, fields = task.backbone, task.spec, []
     modules = _module_names(backbone.model, backbone.wired.linears)
     for number, (field, adapter) in enumerate(zip(record.fields, task.adapters, strict=True), 1):
         # The number keeps the names apart, and clear of those that Windows reserves.

@@ -2,23 +2,22 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Literal, Self
 
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
-
-from taskfit.errors import TaskfitError, brief
-from taskfit.extract.generative.fit import fit_fields
-from taskfit.extract.generative.task import Details, ExtractorTask
+from taskfit.errors import TaskfitError
+from taskfit.extract.fit import fit_extractor
+from taskfit.extract.generative.task import GenerativeTask
+from taskfit.extract.spec import ExtractorOptions, ExtractorSpec
 from taskfit.metrics.extraction import score_fields
-from taskfit.tasks.options import NotFittedError, fit_options, flag
+from taskfit.tasks.base import Task
+from taskfit.tasks.estimator import TaskEstimator
 from taskfit.tasks.validation import as_labelled_rows, as_texts
-from taskfit.text.fields import Values, checked_fields
+from taskfit.text.labels import LabelSet
+from taskfit.text.predictions import Prediction, log_warnings
 
 
-class Extractor(BaseEstimator):
-    """Finds the value of each field in texts, given the fields' descriptions.
+class Extractor(TaskEstimator[Task[ExtractorSpec]]):
+    """Find the value of each field in texts, given the fields' descriptions.
 
     Args:
         fields: A mapping from each field's name to its description.
@@ -33,7 +32,20 @@ class Extractor(BaseEstimator):
 
     Attributes:
         fields_: The fields' names, in the order given.
+
+    Examples:
+        >>> from taskfit import Extractor
+        >>> extractor = Extractor({"origin": "City the trip starts from"}).fit()
+        >>> extractor.predict(["I need a train from Leeds to York."])
+        [{'origin': 'Leeds'}]
+        >>> details = extractor.predict_details(["I need a train from Leeds to York."])
+        >>> details[0]["origin"]["start"], details[0]["origin"]["end"]
+        (20, 25)
     """
+
+    __module__ = "taskfit"  # Pickles name the public class, wherever its code moves.
+
+    fields_: list[str]
 
     def __init__(
         self,
@@ -59,62 +71,86 @@ class Extractor(BaseEstimator):
         self.seed = seed
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Fits on the descriptions, and on texts `X` with a mapping of values each in `y`.
+        """Fit on the descriptions, and on labelled texts if there are any. Return this extractor.
 
-        A value of None says that the text has none. A field that is left out is not labelled.
+        Args:
+            X: The texts: a list, an array, or a column of pandas, polars, Arrow or datasets.
+            y: For each text, a mapping from field to value; or a data frame with a column for
+                each field. None says that the text has no such value. A field that is left out
+                is not labelled.
         """
-        options, free_text = fit_options(self), flag(self.free_text, "free_text")
-        if not isinstance(self.fields, Mapping):
-            raise TaskfitError(
-                f"fields is {brief(self.fields)}. Give each field's name with a description, such "
-                "as {'origin': 'City the trip starts from'}."
-            )
-        fields = checked_fields(self.fields.items())
-        rows = [] if X is None and y is None else as_labelled_rows(X, y, list(fields))
-        self._adopt(fit_fields(fields, rows, options, free_text, self.device))
+        options = self._check_options(ExtractorOptions)
+        self._adopt(fit_extractor(self.fields, X, y, options, device=self.device))
         return self
 
-    def predict(self, X: Any) -> list[Values]:
-        """For each text, every field's value, or None where it has none."""
-        return [{name: d["value"] for name, d in row.items()} for row in self.predict_details(X)]
+    def predict(self, X: Any) -> list[dict[str, Any]]:
+        """Return each field's value in each text, as it is written there.
 
-    def predict_details(self, X: Any) -> list[dict[str, Details]]:
-        """For each text and field: `value`, `confidence`, and the value's `start` and `end`."""
-        return self._fitted().details(as_texts(X))
+        Args:
+            X: The texts.
+
+        Returns:
+            For each text, a dictionary by field. A value is None where the text has none.
+        """
+        rows = []
+        for predictions in self._predict(X):
+            rows.append(dict(zip(self.fields_, map(_plain_value, predictions), strict=True)))
+        return rows
+
+    def predict_details(self, X: Any) -> list[dict[str, Any]]:
+        """Return each field's value in each text, with its confidence and its place.
+
+        Args:
+            X: The texts.
+
+        Returns:
+            For each text and field: `value`, `confidence`, and the value's `start` and `end` in
+            characters. These two are None where the value is absent or its place is not known.
+        """
+        spec = self.task_.spec
+        return [spec.describe_predictions(predictions) for predictions in self._predict(X)]
 
     def score(self, X: Any, y: Any) -> float:
-        """The share of labelled values that are right, but for case, punctuation and articles."""
-        self._fitted()
-        rows = [row for row in as_labelled_rows(X, y, self.fields_) if row[1]]
+        """Return the share of the labelled values that are right, but for case and articles.
+
+        Args:
+            X: The texts.
+            y: Their true values, as `fit` takes them.
+        """
+        fields = self.task_.spec.field_names
+        rows = [(text, values) for text, values in as_labelled_rows(X, y, fields) if values]
         if not rows:
             raise TaskfitError("No row has a labelled field. Give some values to score against.")
         texts, truth = zip(*rows, strict=True)
-        return score_fields(self.fields_, truth, self.predict(texts))[0].accuracy
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the task to a new or empty folder, or over an earlier task, atomically."""
-        self._fitted().save(Path(path))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.one_d_array = True
-        tags.input_tags.two_d_array = False
-        return tags
+        overall, _ = score_fields(fields, truth, self.predict(texts))
+        return overall.accuracy
 
     @classmethod
-    def _restored(cls, task: ExtractorTask) -> Self:
-        record = task.record
-        fields = {field.name: field.description for field in record.fields}
-        options = record.fitted_with.model_dump()
-        extractor = cls(fields, free_text=record.free_text, device=task.device, **options)
+    def from_task(cls, task: Task[ExtractorSpec]) -> Self:
+        """Return a fitted extractor with the options that `task` was made with."""
+        fields = {field.name: field.declaration for field in task.spec.fields}
+        extractor = cls(fields, device=task.device, **task.spec.estimator_options())
         extractor._adopt(task)
         return extractor
 
-    def _adopt(self, task: ExtractorTask) -> None:
+    def _adopt(self, task: Task[ExtractorSpec]) -> None:
         self._task = task
-        self.fields_ = [field.name for field in task.record.fields]
+        self.fields_ = task.spec.field_names
 
-    def _fitted(self) -> ExtractorTask:
-        if not hasattr(self, "_task"):
-            raise NotFittedError("This Extractor is not fitted yet. Call fit first.")
-        return self._task
+    def _predict(self, X: Any) -> list[list[Prediction]]:
+        rows = self.task_.predict(as_texts(X))
+        log_warnings(rows)
+        return rows
+
+    def _convert_old_task(self, attributes: dict[str, Any]) -> Task[ExtractorSpec]:
+        return GenerativeTask(
+            spec=attributes["record"],
+            adapters=attributes["adapters"],
+            device=attributes["device"],
+            bundled_backbone=attributes.get("copy"),
+        )
+
+
+def _plain_value(prediction: Prediction) -> object:
+    value = prediction.value
+    return list(value) if isinstance(value, LabelSet) else value

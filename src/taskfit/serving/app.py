@@ -21,6 +21,7 @@ from taskfit.serving.service import Service
 from taskfit.serving.sheet import Setup, Verdict
 from taskfit.serving.teaching import Teaching
 from taskfit.serving.workspace import EXAMPLES
+from taskfit.text.predictions import warning_messages
 from taskfit.version import __version__
 
 _PAGE = Path(__file__).parent / "page"
@@ -78,9 +79,15 @@ def _task_routes(service: Service, teaching: Teaching) -> APIRouter:
     @routes.post("/{name}/predict")
     async def predict(name: str, body: Texts) -> Json:
         """`{"predictions": [...]}`: for each text, `label` and `confidence`, or its fields."""
-        return Json(
-            {"predictions": await wrap_future(service.predict(service.task(name), body.texts))}
-        )
+        served = service.task(name)
+        rows = await wrap_future(service.predict(served, body.texts))
+        answer: dict[str, Any] = {
+            "predictions": list(map(served.task.spec.describe_predictions, rows))
+        }
+        warnings = warning_messages(rows)
+        if warnings:
+            answer["warnings"] = warnings
+        return Json(answer)
 
     @routes.put("/{name}")
     async def fit(name: str, body: Definition) -> Json:

@@ -7,30 +7,32 @@ import threading
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, final
 
 import torch
 
-from taskfit.classify.estimator import Classifier
-from taskfit.classify.task import ClassifierTask
+from taskfit.classify.fit import fit_classifier
+from taskfit.classify.spec import ClassifierOptions
 from taskfit.errors import TaskfitError, brief, suggestion
-from taskfit.extract.estimator import Extractor
-from taskfit.extract.generative.task import ExtractorTask
-from taskfit.loading import open_task
+from taskfit.extract.fit import fit_extractor
+from taskfit.extract.spec import ExtractorOptions
 from taskfit.runtimes.select import RuntimeName
 from taskfit.serving.batch_queue import BatchQueue
 from taskfit.serving.errors import HttpError
 from taskfit.serving.schemas import Definition
 from taskfit.serving.workspace import EXAMPLES, TASK, Workspace
+from taskfit.tasks.base import Task
+from taskfit.tasks.kinds import open_task
 from taskfit.tasks.locate import find_tasks
+from taskfit.tasks.options import check_options
 from taskfit.text.names import Columns
-from taskfit.workflows.together import label_together
+from taskfit.text.predictions import Prediction
+from taskfit.workflows.together import predict_pairs
 
 log = logging.getLogger(__name__)
 
-_ANSWERING = {"other", "multi_label", "threshold", "abstain_below"}
 _MOST_WORKERS = 4
 """More would mostly wait for Python's lock."""
 
@@ -40,17 +42,11 @@ class Served:
     """`fixed`: it was named on the command line, and cannot be changed."""
 
     name: str
-    task: ClassifierTask | ExtractorTask
+    task: Task[Any]
     fixed: bool
 
     def describe(self) -> dict[str, Any]:
-        task = self.task
-        about = {"name": self.name, "kind": task.record.task, "read_only": self.fixed}
-        if isinstance(task, ExtractorTask):
-            return about | {"fields": [field.model_dump() for field in task.record.fields]}
-        labels = {"labels": [entry.model_dump() for entry in task.record.classes]}
-        kind = task.record.model_dump(include=_ANSWERING, exclude_defaults=True)
-        return about | labels | kind
+        return {"name": self.name, "read_only": self.fixed} | self.task.spec.describe()
 
     def zipped(self) -> bytes:
         """Saved anew from memory, so that nothing else of the workspace can get in."""
@@ -62,14 +58,10 @@ class Served:
         return archive.getvalue()
 
 
-def _classify(pairs: list[tuple[ClassifierTask, str]]) -> list[dict[str, Any]]:
-    return [{"label": label, "confidence": sure} for label, sure in label_together(pairs)]
-
-
-def _warmed(task: ClassifierTask | ExtractorTask) -> ClassifierTask | ExtractorTask:
+def _warmed(task: Task[Any]) -> Task[Any]:
     """Making an ONNX session takes seconds, which no request should wait for."""
-    if isinstance(task, ClassifierTask) and task.runtime != "torch":
-        task.probabilities(["a"])
+    if task.runtime != "torch":
+        task.predict(["a"])
     return task
 
 
@@ -123,14 +115,11 @@ class Service:
             raise HttpError(404, f"There is no task {brief(name)}.{suggestion(name, self.tasks)}")
         return served
 
-    def predict(self, served: Served, texts: Sequence[str]) -> Future[list[dict[str, Any]]]:
-        task = served.task
-        if isinstance(task, ExtractorTask):
-            return self._extracting.submit(task.details, texts)
-        return self._classifying.submit(_classify, [(task, text) for text in texts])
+    def predict(self, served: Served, texts: Sequence[str]) -> Future[list[list[Prediction]]]:
+        return self.lane(served).submit(predict_pairs, [(served.task, text) for text in texts])
 
     def lane(self, served: Served) -> BatchQueue:
-        return self._extracting if isinstance(served.task, ExtractorTask) else self._classifying
+        return self._extracting if served.task.spec.field_names else self._classifying
 
     def check_free(self, name: str) -> None:
         """Whether a client may make, change or remove a task of this name."""
@@ -146,23 +135,29 @@ class Service:
     def fit(self, name: str, definition: Definition, columns: Columns | None = None) -> Served:
         """Call it `in_turn`. Predictions use the earlier task until this one is on the disk."""
         texts = [example.text for example in definition.examples]
-        task: Any
+        task: Task[Any]
         if definition.fields is None:
-            classifier = Classifier(definition.labels, runtime=self._runtime, device=self._device)
-            classifier.set_params(**self._models)
-            task = classifier.fit(
-                texts, [example.label for example in definition.examples]
-            )._fitted()
+            task = fit_classifier(
+                texts,
+                [example.label for example in definition.examples],
+                check_options(
+                    ClassifierOptions, {**self._models, **definition.labelling_options()}
+                ),
+                declared=definition.labels,
+                columns=columns,
+                device=self._device,
+                runtime=self._runtime,
+            ).task
         else:
-            extractor = Extractor(
-                definition.fields, free_text=definition.free_text, device=self._device
+            task = fit_extractor(
+                definition.fields,
+                texts,
+                [example.values for example in definition.examples],
+                ExtractorOptions(free_text=definition.free_text),
+                columns=columns,
+                device=self._device,
+                runtime=self._runtime,
             )
-            task = extractor.fit(
-                texts, [example.values for example in definition.examples]
-            )._fitted()
-        task = replace(
-            task, record=task.record.model_copy(update={"columns": columns or Columns()})
-        )
         _warmed(task).save(self.workspace.path(name, TASK))
         self.workspace.write(name, EXAMPLES, definition)
         with self._changing:
@@ -183,7 +178,7 @@ class Service:
         if self._workspace is not None:
             self._workspace.close()
 
-    def _open(self, folder: Path) -> ClassifierTask | ExtractorTask:
+    def _open(self, folder: Path) -> Task[Any]:
         return _warmed(open_task(folder, self._device, self._runtime))
 
     def _reopen(self, name: str) -> None:

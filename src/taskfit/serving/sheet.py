@@ -9,8 +9,8 @@ from typing import Any, Self
 from pydantic import NonNegativeInt, model_validator
 
 from taskfit.errors import TaskfitError, brief, listing, suggestion
-from taskfit.metrics.classification import wilson
 from taskfit.metrics.extraction import matches
+from taskfit.metrics.intervals import wilson
 from taskfit.schema import Record
 from taskfit.serving.schemas import Definition, Example
 from taskfit.tables.columns import texts_of

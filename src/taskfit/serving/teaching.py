@@ -20,7 +20,7 @@ from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.io import extension, read_table, write_table
 from taskfit.tables.table import Table
 from taskfit.text.names import Columns
-from taskfit.text.predictions import Answer
+from taskfit.text.predictions import Answer, Prediction
 from taskfit.workflows.suggest import suggest
 
 _SUGGESTED, _LABELS_OFFERED, _SLICE = 10, 200, 128
@@ -105,7 +105,10 @@ class Teaching:
         sheet, outcome = self._current(name)
         numbers = [number for number in numbers if number < len(sheet.texts)]
         texts, verdicts = [sheet.texts[number] for number in numbers], sheet.verdicts
-        found = self._service.predict(outcome.served, texts).result() if outcome.served else []
+        found = []
+        if outcome.served:
+            predictions = self._service.predict(outcome.served, texts).result()
+            found = list(map(outcome.served.task.spec.describe_predictions, predictions))
         return [
             {"row": row, "text": text, "prediction": found[n] if found and text else None}
             | {"verdict": verdicts[row].model_dump() if row in verdicts else None}
@@ -121,7 +124,8 @@ class Teaching:
             raise TaskfitError(
                 outcome.error or "This sheet has no task yet. Name its labels first."
             )
-        sheet, columns = outcome.sheet, outcome.served.task.record.result_columns
+        sheet = outcome.sheet
+        columns = [(c.value, c.confidence) for c in outcome.served.task.spec.output_columns]
         table = sheet.labelled(columns, self._answers(outcome.served, sheet.texts))
         kind = extension(Path(sheet.record.file))
         file = f"{name}-labelled{'.csv' if kind in ('', '.txt') else kind}"
@@ -177,10 +181,10 @@ class Teaching:
         stored = service.workspace.read(name, EXAMPLES, Definition)
         # Compared as JSON, so that the order of the fields counts.
         same = stored is not None and stored.model_dump_json() == sheet.definition.model_dump_json()
-        if served is None or not same or served.task.record.columns.text != text:
+        if served is None or not same or served.task.spec.columns.text != text:
             served = service.fit(name, sheet.definition, Columns(text=text))
         suggested = suggest(served.task, sheet.texts, sheet.verdicts, _SUGGESTED)
-        answers = served.task.answers([sheet.texts[row] for row in sheet.checks])
+        answers = _as_answers(served.task.predict([sheet.texts[row] for row in sheet.checks]))
         return _Outcome(sheet, served, suggested, sheet.estimate(answers))
 
     def _answers(self, served: Served, texts: Sequence[str]) -> list[list[Answer]]:
@@ -188,8 +192,12 @@ class Teaching:
         lane, answers = self._service.lane(served), []
         for start in range(0, len(texts), _SLICE):
             some = texts[start : start + _SLICE]
-            answers += lane.submit(served.task.answers, some, always=True).result()
-        return answers
+            answers += lane.submit(served.task.predict, some, always=True).result()
+        return _as_answers(answers)
+
+
+def _as_answers(rows: list[list[Prediction]]) -> list[list[Answer]]:
+    return [[(p.value, p.confidence) for p in row] for row in rows]
 
 
 def _read(path: Path, title: str) -> Table:

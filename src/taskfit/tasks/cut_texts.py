@@ -1,16 +1,23 @@
-"""The warning that texts were longer than a classifier reads."""
+"""The warning that texts were longer than a task reads."""
 
-import logging
-
-log = logging.getLogger(__name__)
-
-Limit = tuple[int, int]
-"""The tokens that a task reads, and the most that its backbone could."""
+from taskfit.backbones.tokenizing import Windows, WindowTokenizer
 
 
-def warn_of_cut_texts(count: int, limit: Limit) -> None:
-    if count:
-        max_length, longest = limit
-        more = " Fit again without max_length, to read them in windows."
-        message = "Only the first %d tokens of a text are read, and %d of the texts reach that.%s"
-        log.warning(message, max_length, count, more if max_length < longest else "")
+def find_cut_texts(tokenizer: WindowTokenizer, windows: Windows) -> set[int]:
+    """Return the positions of the texts that reach the most tokens that are read."""
+    special_tokens = len(tokenizer.encoder.frame)
+    lengths: dict[int, int] = {}
+    for position, tokens in zip(windows.owners.tolist(), windows.tokens, strict=True):
+        lengths[position] = lengths.get(position, special_tokens) + len(tokens) - special_tokens
+    return {position for position, length in lengths.items() if length >= tokenizer.reach}
+
+
+def cut_text_warning(tokenizer: WindowTokenizer) -> str:
+    """Return the warning for a `Prediction` whose text was cut."""
+    warning = (
+        f"Only the first {tokenizer.reach} tokens of a text are read, and {{count}} of the texts "
+        "reach that."
+    )
+    if tokenizer.reach < tokenizer.encoder.longest:
+        warning += " Fit again without max_length, to read them in windows."
+    return warning

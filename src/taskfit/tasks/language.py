@@ -3,48 +3,74 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from taskfit.backbones.encoder import Encoder
 
 log = logging.getLogger(__name__)
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
 _WORD = re.compile(r"[^\W\d_]+")
-_ADDRESS = re.compile(r"[#@]\w+|https?:\S+")
-_ENGLISH = re.compile(r"the|and|of|to|you|your|my|what|how|with|this|that|it|are|can|have|not|from")
-_PROBE = "yesterday everybody brought their beautiful neighbors something expensive"
-_MOST_ENGLISH_TOKENS = 70_000
-_TEXTS, _CHARACTERS, _FEWEST_LETTERS = 100, 300, 60
-_COMMON_SHARE, _BROKEN_SHARE = 0.04, 0.5
+_TAG_OR_LINK = re.compile(r"[#@]\w+|https?:\S+")
+_COMMON_ENGLISH = re.compile(
+    r"the|and|of|to|you|your|my|what|how|with|this|that|it|are|can|have|not|from"
+)
+_ENGLISH_PROBE = "yesterday everybody brought their beautiful neighbors something expensive"
+_LARGEST_ENGLISH_VOCABULARY = 70_000
+_SAMPLED_TEXTS = 100
+_SAMPLED_CHARACTERS = 300
+_FEWEST_LETTERS = 60
+"""In different words: one word that is repeated in every text says nothing of the language."""
+_COMMON_ENGLISH_SHARE = 0.04
+_UNKNOWN_SHARE = 0.5
+
+
+@dataclass
+class LanguageCheck:
+    """Checks the texts of each call until there was enough to tell, and so warns at most once."""
+
+    decided: bool = False
+
+    def check(self, encoder: Encoder, texts: Sequence[str]) -> None:
+        """Warn if the texts are in a language that the encoder does not read."""
+        if not self.decided:
+            self.decided = warn_of_language(encoder, texts)
 
 
 def warn_of_language(encoder: Encoder, texts: Sequence[str]) -> bool:
-    """Returns whether there was enough text to tell."""
-    sample = " ".join(text[:_CHARACTERS] for text in texts[:: len(texts) // _TEXTS + 1])
-    words = _WORD.findall(_ADDRESS.sub("", sample).lower())
-    if sum(map(len, words)) < _FEWEST_LETTERS:
+    """Warn if the encoder cannot read the texts. Return whether there was enough text to tell."""
+    stride = len(texts) // _SAMPLED_TEXTS + 1
+    sample = " ".join(text[:_SAMPLED_CHARACTERS] for text in texts[::stride])
+    words = _WORD.findall(_TAG_OR_LINK.sub("", sample).lower())
+    if sum(map(len, set(words))) < _FEWEST_LETTERS:
         return False
-    common = sum(bool(_ENGLISH.fullmatch(word)) for word in words) / len(words)
-    if common < _COMMON_SHARE and _is_english(encoder) and _broken(encoder, words) > _BROKEN_SHARE:
+    common_words = [word for word in words if _COMMON_ENGLISH.fullmatch(word)]
+    if len(common_words) >= _COMMON_ENGLISH_SHARE * len(words):
+        return True
+    if _reads_only_english(encoder) and _unknown_share(encoder, words) > _UNKNOWN_SHARE:
         log.warning(
             "These texts do not look like English, which is all that %s reads well. Fit with the "
             "backbone %s instead.",
-            *(encoder.identity.name, MULTILINGUAL),
+            encoder.identity.name,
+            MULTILINGUAL,
         )
     return True
 
 
-def _is_english(encoder: Encoder) -> bool:
-    """By its vocabulary: too small for many languages, and with English words whole."""
-    small = encoder.tokenizer.vocab_size < _MOST_ENGLISH_TOKENS
-    return small and _broken(encoder, _PROBE.split()) == 0
+def _reads_only_english(encoder: Encoder) -> bool:
+    """Return whether the vocabulary is too small for many languages, and has English words."""
+    is_small = encoder.tokenizer.vocab_size < _LARGEST_ENGLISH_VOCABULARY
+    return is_small and _unknown_share(encoder, _ENGLISH_PROBE.split()) == 0
 
 
-def _broken(encoder: Encoder, words: list[str]) -> float:
-    """The share of the letters that are in words which the vocabulary lacks."""
+def _unknown_share(encoder: Encoder, words: list[str]) -> float:
+    """Return the share of the letters that are in words which the vocabulary lacks."""
     # After another word, since some vocabularies tell a word from the start of a text.
     rows = encoder.tokenize([f"a {word}" for word in words], encoder.longest)
-    whole, unknown = len(encoder.frame) + 2, encoder.tokenizer.unk_token_id
-    pairs = zip(words, rows, strict=True)
-    lacking = [word for word, row in pairs if len(row) > whole or unknown in row.tolist()]
-    return sum(map(len, lacking)) / sum(map(len, words))
+    length_if_known = len(encoder.frame) + 2
+    unknown_letters = 0
+    for word, row in zip(words, rows, strict=True):
+        if len(row) > length_if_known or encoder.tokenizer.unk_token_id in row.tolist():
+            unknown_letters += len(word)
+    return unknown_letters / sum(map(len, words))

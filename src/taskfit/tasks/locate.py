@@ -1,14 +1,20 @@
 """Finding a saved task: in a folder, in a bundle or on the Hub. It needs no torch."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError, listing
 from taskfit.storage import hub
-from taskfit.tasks.schema import TASKS
+from taskfit.tasks.schema import TASKS, TaskSpec
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+SpecT = TypeVar("SpecT", bound=TaskSpec, covariant=True)
 
 BACKBONES = "_backbones"
 """In a bundle, the folder beside its tasks."""
@@ -16,37 +22,72 @@ BACKBONES = "_backbones"
 
 @dataclass(frozen=True)
 class TaskLocation:
+    """A task's folder, and the name by which results and routes refer to the task."""
+
     name: str
     folder: Path
 
 
-def find_tasks(given: Iterable[str | os.PathLike[str]]) -> list[TaskLocation]:
-    """A bundle stands for all of its tasks."""
-    return [place for path in given for place in _places(Path(path))]
+@dataclass(frozen=True)
+class SavedTask(Generic[SpecT]):
+    """The contents of a task's folder.
+
+    Its paths are strings, because it travels to workers that may run another operating system.
+
+    Attributes:
+        folder: Where it was read from, for messages.
+        bundled_backbone: The folder of the backbone that came with it in a bundle.
+    """
+
+    folder: str
+    spec: SpecT
+    tensors: Mapping[str, "Tensor"]
+    bundled_backbone: str | None = None
+
+    def find_bundled_backbone(self) -> Path | None:
+        """Return the bundled backbone's folder, if this machine has it."""
+        if self.bundled_backbone is None or not Path(self.bundled_backbone).is_dir():
+            return None
+        return Path(self.bundled_backbone)
+
+    def check_tensors(self, expected: Mapping[str, "Tensor"]) -> None:
+        """Refuse tensors that lack the names, shapes and types of `expected`, or finite values."""
+        TASKS.check_tensors(Path(self.folder), self.tensors, expected)
 
 
-def find_task(given: str | os.PathLike[str]) -> TaskLocation:
-    first, *others = places = _places(Path(given))
-    if others:
+def find_tasks(paths: Iterable[str | os.PathLike[str]]) -> list[TaskLocation]:
+    """Return the tasks that the paths or Hub ids name. A bundle stands for all of its tasks."""
+    locations = []
+    for path in paths:
+        locations.extend(_find_tasks_at(Path(path)))
+    return locations
+
+
+def find_task(path: str | os.PathLike[str]) -> TaskLocation:
+    """Return the one task that a path or a Hub id names."""
+    locations = _find_tasks_at(Path(path))
+    if len(locations) > 1:
+        names = listing(location.name for location in locations)
         raise TaskfitError(
-            f"{given} is a bundle of {listing(place.name for place in places)}. Give one of its "
-            f"tasks, such as {first.folder}."
+            f"{path} is a bundle of {names}. Give one of its tasks, such as {locations[0].folder}."
         )
-    return first
+    return locations[0]
 
 
 def bundled_backbone(bundle: Path, backbone: BackboneId) -> Path:
+    """Return the folder in which a bundle keeps a backbone."""
     return bundle / BACKBONES / backbone.fingerprint[:16]
 
 
-def backbone_beside(task: Path, backbone: BackboneId) -> Path | None:
-    """The copy that came with the task, if it is in a bundle."""
-    folder = bundled_backbone(task.resolve().parent, backbone)
+def backbone_beside(task_folder: Path, backbone: BackboneId) -> Path | None:
+    """Return the folder of the backbone that came with a task, if the task is in a bundle."""
+    folder = bundled_backbone(task_folder.resolve().parent, backbone)
     return folder if folder.is_dir() else None
 
 
-def _places(path: Path) -> list[TaskLocation]:
-    if (path / BACKBONES).is_dir() and not TASKS.holds(path):
+def _find_tasks_at(path: Path) -> list[TaskLocation]:
+    is_bundle = (path / BACKBONES).is_dir() and not TASKS.holds(path)
+    if is_bundle:
         folders = sorted(file.parent for file in path.glob(f"*/{TASKS.file}"))
         return [TaskLocation(folder.name, folder) for folder in folders or [path]]
     # A slip in the name of a local task should not start a download.

@@ -1,54 +1,68 @@
-"""Checking the constructor options that both estimators have."""
+"""The options that every kind of fit takes, and the one way in which options are checked."""
 
 import os
-from numbers import Integral
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
-from sklearn import exceptions
+from pydantic import Field, StrictBool, StrictInt, StrictStr, ValidationError
 
-from taskfit.errors import TaskfitError, brief
-from taskfit.tasks.schema import FitOptions
+from taskfit.errors import TaskfitError, brief, problems
+from taskfit.schema import Record
+
+RecordT = TypeVar("RecordT", bound=Record)
+
+# An option's description is the remedy that `check_options` gives for a wrong value.
+Flag = Annotated[StrictBool, Field(description="Use True or False.")]
+Control = Literal["frozen", "shared"] | None
+_Count = Annotated[StrictInt, Field(ge=0, lt=2**62)]
+_ModelName = Annotated[
+    Annotated[StrictStr, Field(pattern=r"\S")] | None,
+    Field(description="Give a name or a folder, or leave it out."),
+]
 
 
-class NotFittedError(TaskfitError, exceptions.NotFittedError):
-    """Caught as either."""
+class FitOptions(Record):
+    """How a task is fitted. Prediction needs none of these; fitting again does."""
 
-
-def fit_options(estimator: Any) -> FitOptions:
-    steps, length = estimator.steps, estimator.max_length
-    if estimator.control not in (None, "frozen", "shared"):
-        raise TaskfitError(f"control is {brief(estimator.control)}. Use 'frozen' or 'shared'.")
-    return FitOptions(
-        generator=_name(estimator.generator, "generator"),
-        backbone=_name(estimator.backbone, "backbone"),
-        steps="auto" if steps == "auto" else _whole(steps, "steps", 0, "'auto' or "),
-        control=estimator.control,
-        max_length=None if length is None else _whole(length, "max_length", 1),
-        seed=_whole(estimator.seed, "seed", 0),
+    generator: _ModelName = None
+    backbone: _ModelName = None
+    steps: Literal["auto"] | _Count = Field(
+        default="auto", description="Use 'auto' or a whole number from 0 up."
     )
+    control: Control = Field(default=None, description="Use 'frozen' or 'shared'.")
+    max_length: Annotated[_Count, Field(gt=0)] | None = Field(
+        default=None, description="Use a whole number from 1 up."
+    )
+    seed: _Count = Field(default=0, description="Use a whole number from 0 up.")
+
+    @property
+    def fixed_steps(self) -> int | None:
+        """The number of refinement steps, or None if it is automatic."""
+        return None if self.steps == "auto" else self.steps
+
+    def shared_options(self) -> "FitOptions":
+        """Return the options that every kind of task has, without those of a subclass."""
+        return FitOptions(**self.model_dump(include=set(FitOptions.model_fields)))
 
 
-def flag(value: object, option: str) -> bool:
-    if not isinstance(value, bool):
-        raise TaskfitError(f"{option} is {brief(value)}. Use True or False.")
+def check_options(model: type[RecordT], values: Mapping[str, object]) -> RecordT:
+    """Return `values` as a `model`, or raise a TaskfitError that names the wrong one."""
+    plain_values = {name: _to_plain_value(value) for name, value in values.items()}
+    try:
+        return model.model_validate(plain_values)
+    except ValidationError as error:
+        location = error.errors()[0]["loc"]
+        name = str(location[0]) if location else ""
+        field = model.model_fields.get(name)
+        if field is None or field.description is None:
+            raise TaskfitError(problems(error)) from None
+        raise TaskfitError(f"{name} is {brief(values[name])}. {field.description}") from None
+
+
+def _to_plain_value(value: Any) -> object:
+    """Turn a path into a string, and a NumPy scalar from a parameter grid into Python's."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if getattr(value, "shape", None) == ():
+        return value.item()
     return value
-
-
-def _name(value: object, option: str) -> str | None:
-    if value is None:
-        return None
-    if not isinstance(value, str | os.PathLike) or not str(value).strip():
-        raise TaskfitError(f"{option} is {brief(value)}. Give a name or a folder, or leave it out.")
-    return str(os.fspath(value))
-
-
-def _whole(value: object, option: str, least: int, other: str = "") -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) < 2**62
-    ):
-        raise TaskfitError(
-            f"{option} is {brief(value)}. Use {other}a whole number from {least} up."
-        )
-    return int(value)

@@ -1,101 +1,95 @@
-"""task.json, readable without torch. docs/tasks.md describes it.
+"""What every task.json holds. It is readable without torch.
 
-Users keep these files. A change of meaning needs a new version and a migration, and every
-fixture in tests/fixtures must still open.
+Users keep these files. A change of meaning needs a new format version, and every fixture in the
+tests must still open.
 """
 
-from typing import Annotated, ClassVar, Literal
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, StrictBool, StrictInt, StrictStr
+from pydantic import StrictBool, StrictInt, StrictStr
 
-from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.identity import BackboneId
-from taskfit.generators.settings import Prompt
 from taskfit.schema import Record
 from taskfit.storage.store import Store
-from taskfit.text.labels import Label
-from taskfit.text.names import RESULTS, Columns, result_columns
+from taskfit.tasks.options import FitOptions, check_options
+from taskfit.text.names import Columns
+from taskfit.text.predictions import Prediction
+
+NEWEST_FORMAT = 4
 
 StoredLabel = StrictStr | StrictBool | StrictInt | float
-Share = Annotated[float, Field(ge=0, le=1)]
+Capability = Literal["onnx_runtime", "onnx_export", "peft", "abstain", "threshold"]
 
 
-class ClassRecord(Record):
-    label: StoredLabel
-    description: str
-    examples: NonNegativeInt
+class OutputColumns(NamedTuple):
+    """The names of the columns that one prediction fills."""
+
+    value: str
+    confidence: str
+    parsed: str | None = None
+
+    def names(self, prefix: str = "") -> list[str]:
+        """Return the names in the order in which they are written."""
+        return [prefix + name for name in self if name is not None]
 
 
-class FitOptions(Record):
-    """The constructor's options. Prediction needs none of them; fitting again does."""
+class TaskSpec(Record):
+    """All that describes a task, apart from its tensors. Each kind of task has a subclass.
 
-    generator: str | None
-    backbone: str | None
-    steps: Literal["auto"] | NonNegativeInt
-    control: Literal["frozen", "shared"] | None
-    max_length: PositiveInt | None
-    seed: NonNegativeInt
-
-
-class ClassifierSpec(Record):
-    """`declared`: whether the classes were given as `labels`, or found among the examples.
-
-    The defaults are what a task of format version 1 means.
+    Attributes:
+        task: The kind, as a key of `kinds.KINDS`.
+        columns: The columns that the examples were read from.
     """
 
-    format_version: ClassVar[int] = 3
-    task: Literal["classifier"] = "classifier"
+    oldest_format: ClassVar[int] = NEWEST_FORMAT
+    """The first format version that had this kind of task as it is now written."""
+    rows_per_part: ClassVar[int] = 2048
+    """Some seconds of work: enough to fill batches, and little to lose if a run is stopped."""
+
+    task: str
     backbone: BackboneId
-    adapter: AdapterSpec | None
-    max_length: PositiveInt
-    windows: PositiveInt = 1
-    clean: bool = False
     columns: Columns = Columns()
-    classes: Annotated[list[ClassRecord], Field(min_length=1)]
-    other: StoredLabel | None = None
-    multi_label: bool = False
-    separator: Annotated[str, Field(min_length=1)] = ";"
-    threshold: Share = 0.5
-    abstain_below: Share | None = None
-    declared: bool
     fitted_with: FitOptions
 
     @property
-    def labels(self) -> list[Label]:
-        return [entry.label for entry in self.classes]
+    def format_version(self) -> int:  # type: ignore[override]
+        """The oldest version of the format that can hold this task."""
+        return NEWEST_FORMAT if self.has_newer_keys else self.oldest_format
 
     @property
-    def other_number(self) -> int | None:
-        return self.labels.index(self.other) if self.other in self.labels else None
+    def has_newer_keys(self) -> bool:
+        """Whether a key is set that only the newest format has."""
+        return self.backbone.has_newer_keys
 
     @property
-    def result_columns(self) -> list[tuple[str, str]]:
-        return [RESULTS]
-
-
-class FieldRecord(Record):
-    name: str
-    description: str
-    examples: NonNegativeInt
-
-
-class ExtractorSpec(Record):
-    """`max_length`: the tokens of a text in one window."""
-
-    format_version: ClassVar[int] = 2
-    task: Literal["extractor"] = "extractor"
-    backbone: BackboneId
-    adapter: AdapterSpec | None
-    prompt: Prompt
-    max_length: PositiveInt
-    free_text: bool
-    columns: Columns = Columns()
-    fields: Annotated[list[FieldRecord], Field(min_length=1)]
-    fitted_with: FitOptions
+    def field_names(self) -> list[str]:
+        """The fields that the task extracts. A classifier has none."""
+        return []
 
     @property
-    def result_columns(self) -> list[tuple[str, str]]:
-        return [result_columns(field.name) for field in self.fields]
+    @abstractmethod
+    def capabilities(self) -> frozenset[Capability]:
+        """What can be done with the task, beyond predicting in torch."""
+
+    @property
+    @abstractmethod
+    def output_columns(self) -> list[OutputColumns]:
+        """The columns for each of a text's predictions."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """Return what a client is told of the task: its `kind`, and its labels or fields."""
+
+    @abstractmethod
+    def describe_predictions(self, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        """Return one text's predictions as a client gets them."""
+
+    def updated(self, **changes: object) -> Self:
+        """Return a copy with other values for some keys, which are checked."""
+        return check_options(type(self), dict(self) | changes)
 
 
-TASKS: Store[ClassifierSpec | ExtractorSpec] = Store("task", 3, ClassifierSpec | ExtractorSpec)
+TASKS: Store[TaskSpec] = Store("task", NEWEST_FORMAT, TaskSpec)
+"""Writes a task's folder. Reading one needs its kind's own spec: see `kinds.read_spec`."""

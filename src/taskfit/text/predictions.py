@@ -1,6 +1,97 @@
 """What a task says of a text."""
 
+import datetime
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NotRequired, Self, TypedDict
+
 from taskfit.text.labels import Label, LabelSet
 
+log = logging.getLogger(__name__)
+
+ParsedValue = str | int | float | Decimal | datetime.date
 Answer = tuple[Label | LabelSet | None, float]
-"""A label, several, or a field's value, with its confidence."""
+
+ITEM_SEPARATOR = "; "
+
+
+class Details(TypedDict):
+    """One value of a field. Where it has offsets, `text[start:end]` is the value."""
+
+    value: str | None
+    confidence: float
+    start: int | None
+    end: int | None
+    parsed: NotRequired[ParsedValue | None]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A text's label, its set of labels, or the value of one field.
+
+    Attributes:
+        value: None where the task abstains, or the text has no such value.
+        confidence: From 0 to 1.
+        span: The value's start and end in the text, in characters, where they are known.
+        parsed: The value as a number or a date, for an output that has a type.
+        items: For a field with many values, a prediction for each. `value` then lists them.
+        warnings: What the user should know of this prediction. Each message has `{count}`
+            where the number of such texts goes, so that a whole file gets it only once.
+    """
+
+    value: Label | LabelSet | None
+    confidence: float
+    span: tuple[int, int] | None = None
+    parsed: ParsedValue | None = None
+    items: tuple["Prediction", ...] | None = None
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def from_items(cls, items: Sequence["Prediction"], confidence: float) -> Self:
+        """Return the prediction of a field that has any number of values."""
+        values = LabelSet.of([str(item.value) for item in items], ITEM_SEPARATOR)
+        return cls(values, confidence, items=tuple(items))
+
+    def details(self, *, with_parsed: bool = False) -> Details | list[Details]:
+        """Return a field's value as users get it: a dictionary, or a list of them for many."""
+        if self.items is None:
+            return self._single_details(with_parsed)
+        return [item._single_details(with_parsed) for item in self.items]
+
+    def _single_details(self, with_parsed: bool) -> Details:
+        start, end = self.span or (None, None)
+        value = None if self.value is None else str(self.value)
+        details = Details(value=value, confidence=self.confidence, start=start, end=end)
+        if with_parsed:
+            details["parsed"] = self.parsed
+        return details
+
+
+def count_warnings(rows: Iterable[Iterable[Prediction]]) -> Counter[str]:
+    """Return the number of texts that have each warning. A row is one text's predictions."""
+    counts: Counter[str] = Counter()
+    for row in rows:
+        warnings: list[str] = []
+        for prediction in row:
+            warnings.extend(prediction.warnings)
+        counts.update(dict.fromkeys(warnings, 1))
+    return counts
+
+
+def format_warnings(counts: Mapping[str, int]) -> list[str]:
+    """Return each warning with its count filled in."""
+    return [warning.replace("{count}", f"{count:,}") for warning, count in counts.items()]
+
+
+def warning_messages(rows: Iterable[Iterable[Prediction]]) -> list[str]:
+    """Return one message for each kind of warning among the rows."""
+    return format_warnings(count_warnings(rows))
+
+
+def log_warnings(rows: Iterable[Iterable[Prediction]]) -> None:
+    """Log one message for each kind of warning among the rows."""
+    for message in warning_messages(rows):
+        log.warning("%s", message)

@@ -1,77 +1,252 @@
-"""Turning parts of a file into their result cells, in order."""
+"""Predicting for a file or for documents, of any size: in parts, and resumably.
+
+Importing it needs no torch, so that a mistake in the input is reported at once.
+"""
 
 import hashlib
-from collections import Counter, OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Protocol, final
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from taskfit.classify.task import ClassifierTask
-from taskfit.extract.generative.task import ExtractorTask
-from taskfit.tables.output import result_cells
-from taskfit.tasks.cut_texts import Limit, warn_of_cut_texts
-from taskfit.workflows.together import Answered, answer_together
+from taskfit.errors import TaskfitError
+from taskfit.runtimes.select import RuntimeName
+from taskfit.tables.columns import ColumnChoice, texts_of
+from taskfit.tables.documents.table import TEXT_COLUMN, open_documents
+from taskfit.tables.formats import delimited
+from taskfit.tables.io import ReadOptions, check_format, extension, open_table, write_table
+from taskfit.tables.output import new_names
+from taskfit.tables.table import Numbered, Stream
+from taskfit.tasks.kinds import read_task, restore_task
+from taskfit.tasks.locate import TaskLocation
+from taskfit.tasks.schema import TASKS, TaskSpec
+from taskfit.tasks.threads import limit_threads
+from taskfit.text.names import RESULTS, Columns
+from taskfit.version import __version__
+from taskfit.workflows.resume import Journal
 
-Texts = Sequence[Sequence[str]]
-"""By task, then row."""
-_REMEMBERED_CELLS = 100_000
+if TYPE_CHECKING:
+    from taskfit.workflows.parts import Workers
 
+log = logging.getLogger(__name__)
 
-class Workers(Protocol):
-    @property
-    def ahead(self) -> int:
-        """How many parts to keep under way."""
+ShowProgress = Callable[[str, float | None, float], AbstractContextManager[Callable[[float], None]]]
+"""Takes a title, the total and what is already done; yields a function that takes what is done."""
 
-    def submit(self, texts: Texts) -> Callable[[], Answered]:
-        """The result waits for the answers."""
-
-
-@final
-@dataclass(frozen=True)
-class ThisProcess:
-    """`on_progress` gets the share of the current part."""
-
-    tasks: Sequence[ClassifierTask | ExtractorTask]
-    on_progress: Callable[[float], object]
-    ahead: int = 1
-
-    def submit(self, texts: Texts) -> Callable[[], Answered]:
-        return partial(answer_together, self.tasks, texts, self.on_progress)
+_DOCUMENTS_PER_PART = 64
 
 
-def label_parts(parts: Iterable[Texts], workers: Workers) -> Iterator[list[list[str]]]:
-    """Each part's result cells, by row. Texts that were seen lately are not computed again."""
-    recent: OrderedDict[bytes, list[str]] = OrderedDict()
-    cut: Counter[Limit] = Counter()
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """The rows to predict for.
 
-    def start(texts: Texts) -> Callable[[], list[list[str]]]:
-        rows = list(zip(*texts, strict=True))
-        keys = [hashlib.blake2b(repr(row).encode(), digest_size=16).digest() for row in rows]
-        known = {key: recent[key] for key in keys if key in recent}
-        new = {key: row for key, row in zip(keys, rows, strict=True) if key not in known}
-        result = workers.submit([[row[n] for row in new.values()] for n in range(len(texts))])
+    Attributes:
+        table: What the texts are read from.
+        text_columns: For each task, the positions of its text columns.
+        copied: The part of `table` that the output repeats.
+        rows_per_part: The most rows that are computed at a time.
+    """
 
-        def finish() -> list[list[str]]:
-            found = result()
-            cut.update(found.cut)
-            for (key, row), *answers in zip(new.items(), *found.answers, strict=True):
-                known[key] = [cell for own in map(result_cells, row, answers) for cell in own]
-            for key, cells in known.items():
-                recent[key] = cells
-                recent.move_to_end(key)
-                if len(recent) * len(cells) > _REMEMBERED_CELLS:
-                    recent.popitem(last=False)
-            return [known[key] for key in keys]
+    table: Stream
+    text_columns: list[list[int]]
+    copied: Stream
+    rows_per_part: int
 
-        return finish
+    def parts(self) -> Iterator[list[list[str]]]:
+        """Yield each part's texts: by task, then by row."""
+        for part in self.table.parts(self.rows_per_part):
+            yield [texts_of(part, columns) for columns in self.text_columns]
 
-    waiting: deque[Callable[[], list[list[str]]]] = deque()
-    for texts in parts:
-        waiting.append(start(texts))
-        while len(waiting) >= workers.ahead:
-            yield waiting.popleft()()
-    while waiting:
-        yield waiting.popleft()()
-    for limit, count in cut.items():
-        warn_of_cut_texts(count, limit)
+
+@contextmanager
+def open_table_input(
+    path: Path,
+    specs: Sequence[TaskSpec],
+    *,
+    given: Columns,
+    options: ReadOptions,
+    limit: int | None,
+) -> Iterator[Input]:
+    """Open a table, and find each task's text columns: those `given`, or else its own."""
+    choices = [ColumnChoice(given, spec.columns) for spec in specs]
+    wanted: list[str] = []
+    for choice in choices:
+        wanted += choice.names
+    with open_table(path, replace(options, wanted=wanted), limit) as table:
+        yield Input(
+            table=table,
+            text_columns=[choice.text(table.header) for choice in choices],
+            copied=table,
+            rows_per_part=min(spec.rows_per_part for spec in specs),
+        )
+
+
+@contextmanager
+def open_document_input(
+    path: Path,
+    specs: Sequence[TaskSpec],
+    *,
+    encoding: str | None,
+    limit: int | None,
+    progress: ShowProgress,
+) -> Iterator[Input]:
+    """Open a folder, a zip or one document. The output names each file, without its text."""
+    with ExitStack() as stack:
+        with progress("Reading", 1, 0) as advance:
+            documents = open_documents(
+                path,
+                encoding=encoding,
+                limit=limit,
+                on_progress=lambda done, total: advance(done / total),
+            )
+            table = stack.enter_context(documents)
+        names = _without_text(table.header.columns)
+        yield Input(
+            table=table,
+            text_columns=[[TEXT_COLUMN] for _ in specs],
+            copied=table.map_rows(_without_text).with_header(columns=names),
+            rows_per_part=_DOCUMENTS_PER_PART,
+        )
+
+
+def _without_text(row: list[str]) -> list[str]:
+    return row[:TEXT_COLUMN] + row[TEXT_COLUMN + 1 :]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionJob:
+    """Some tasks, the rows that they predict for, and where they run.
+
+    Attributes:
+        specs: Each task's spec, with any cut-off that replaces the saved one.
+        cluster: The address of a Dask scheduler, or None to run in this process.
+    """
+
+    locations: Sequence[TaskLocation]
+    specs: Sequence[TaskSpec]
+    input: Input
+    runtime: RuntimeName
+    device: str | None
+    threads: int | None
+    cluster: str | None
+    progress: ShowProgress
+
+    def write_to_standard_output(self, *, raw: bool) -> None:
+        """Write CSV, each part as soon as it is done."""
+        input_rows = self.input.copied.rows()
+        # The header waits for the first part, so that a task that cannot load prints nothing.
+        waiting = [self._output_columns()]
+
+        def write_part(results: list[list[str]]) -> None:
+            waiting.extend([*next(input_rows), *cells] for cells in results)
+            delimited.write_rows(waiting, sys.stdout.buffer, ",", raw=raw)
+            sys.stdout.buffer.flush()
+            waiting.clear()
+
+        self._run(write_part)
+        write_part([])
+
+    def write_to_file(self, output: Path, *, raw: bool, resume: bool) -> None:
+        """Keep the results in a journal as they come, and write the output whole at the end."""
+        copied = self.input.copied
+        columns = self._output_columns()
+        values_only = extension(output) == ".txt"
+        if values_only and sum(len(spec.output_columns) for spec in self.specs) > 1:
+            raise TaskfitError(
+                f"{output} can hold one task's labels only, or one field. Write CSV."
+            )
+        table = copied.with_header(columns=[RESULTS[0]] if values_only else columns)
+        check_format(output, table)
+        journal = Journal(output, self._digests(), resume=resume)
+        if journal.rows:
+            log.info("Resuming after row %s of %s.", f"{journal.rows:,}", f"{table.count:,}")
+
+        def output_rows() -> Iterator[Numbered]:
+            for (line, row), cells in zip(copied.numbered(), journal.results(), strict=True):
+                yield line, cells[:1] if values_only else [*row, *cells]
+
+        try:
+            self._run(journal.add, parts_done=journal.parts, rows_done=journal.rows)
+            write_table(replace(table, numbered=output_rows), output, raw=raw)
+        except BaseException:
+            if journal.parts == 1 and journal.rows == table.count:
+                journal.remove()  # Seconds of work are not worth a stray file.
+            elif journal.parts:
+                log.info("%s rows are done and kept. Add --resume to go on.", f"{journal.rows:,}")
+            raise
+        journal.remove()
+
+    def _output_columns(self) -> list[str]:
+        columns = list(self.input.copied.header.columns)
+        for location, spec in zip(self.locations, self.specs, strict=True):
+            prefix = f"{location.name}_" if len(self.locations) > 1 else ""
+            for output in spec.output_columns:
+                columns += new_names(columns, output.names(prefix))
+        return columns
+
+    def _digests(self) -> dict[str, str]:
+        """Return a digest of each thing that shapes the results, by its name in messages."""
+        texts = hashlib.sha256()
+        for part in self.input.parts():
+            texts.update(repr(part).encode())
+        tasks = hashlib.sha256()
+        for location in self.locations:
+            tasks.update((location.folder / TASKS.file).read_bytes())
+        return {
+            "tasks": tasks.hexdigest(),
+            "cut-offs": hashlib.sha256(repr(self.specs).encode()).hexdigest(),
+            "input, its text columns or --limit": texts.hexdigest(),
+            "runtime": self.runtime,
+            "version of taskfit": __version__,
+        }
+
+    def _run(
+        self,
+        on_part: Callable[[list[list[str]]], object],
+        *,
+        parts_done: int = 0,
+        rows_done: int = 0,
+    ) -> None:
+        """Give `on_part` the result cells of each part that is not yet done."""
+        from taskfit.workflows.parts import predict_parts
+
+        total = self.input.table.count
+        with self.progress("Predicting", total, rows_done) as advance:
+
+            def on_progress(share: float) -> None:
+                advance(rows_done + share * min(self.input.rows_per_part, total - rows_done))
+
+            with self._open_workers(on_progress) as workers:
+                parts = islice(self.input.parts(), parts_done, None)
+                for results in predict_parts(parts, self.specs, workers):
+                    on_part(results)
+                    rows_done += len(results)
+                    advance(rows_done)
+
+    @contextmanager
+    def _open_workers(self, on_progress: Callable[[float], None]) -> Iterator["Workers"]:
+        saved_tasks = []
+        for location, spec in zip(self.locations, self.specs, strict=True):
+            saved_tasks.append(replace(read_task(location.folder), spec=spec))
+        if self.cluster is None:
+            from taskfit.workflows.parts import ThisProcess
+
+            limit_threads(self.threads)
+            tasks = [restore_task(saved, self.device, self.runtime) for saved in saved_tasks]
+            yield ThisProcess(tasks, on_progress)
+            return
+
+        from taskfit.workflows.cluster import connect
+
+        with connect(
+            self.cluster,
+            saved_tasks,
+            device=self.device,
+            runtime=self.runtime,
+            threads=self.threads,
+        ) as cluster:
+            yield cluster

@@ -6,63 +6,67 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import HashingVectorizer
 
-from taskfit.classify.task import ClassifierTask
-from taskfit.extract.generative.task import ExtractorTask
+from taskfit.tasks.base import Task
 
-_CANDIDATES, _FIELD_CANDIDATES = 300, 40
-"""Rows read for one choice. More would keep someone who is labelling waiting."""
-_SHORTLIST = 10
+_CANDIDATES_PER_ROW = 4
+_SHORTLISTED_PER_ROW = 10
 
 
 def suggest(
-    task: ClassifierTask | ExtractorTask,
-    texts: Sequence[str],
-    labelled: Collection[int],
-    count: int,
-    seed: int = 0,
+    task: Task[Any], texts: Sequence[str], labelled: Collection[int], count: int, seed: int = 0
 ) -> list[int]:
-    """Up to `count` positions in `texts`, the least certain first (Zhdanov 2019).
+    """Return up to `count` positions in `texts`, the least certain first (Zhdanov 2019).
 
     The least certain candidates are grouped by k-means, weighted by their uncertainty, and each
     group gives its most central row. So one kind of hard row cannot take every place.
+
+    Args:
+        task: What judges the rows.
+        texts: Every row's text.
+        labelled: The positions of the rows that have a label already.
+        count: The number of rows wanted.
+        seed: For every random choice.
     """
-    known = {texts[position] for position in labelled}
-    first = {t: n for n, t in reversed(list(enumerate(texts))) if t.strip() and t not in known}
-    most = max(_CANDIDATES if isinstance(task, ClassifierTask) else _FIELD_CANDIDATES, 4 * count)
-    # Another sample after each label, so that no row of a long file is out of reach.
-    rng = random.Random(f"{seed} {len(known)}")
-    candidates = rng.sample(sorted(first.values()), min(most, len(first)))
-    if not candidates:
+    labelled_texts = {texts[position] for position in labelled}
+    unlabelled = _first_positions(texts, skip=labelled_texts)
+    if not unlabelled:
         return []
-    doubts, vectors = _read(task, [texts[position] for position in candidates])
-    shortlist = np.argsort(-doubts, kind="stable")[: _SHORTLIST * count]
+    # Another sample after each label, so that no row of a long file is out of reach.
+    rng = random.Random(f"{seed} {len(labelled_texts)}")
+    sample_size = max(task.suggestion_candidates, _CANDIDATES_PER_ROW * count)
+    candidates = rng.sample(unlabelled, min(sample_size, len(unlabelled)))
+
+    uncertainty = task.uncertainty([texts[position] for position in candidates]).numpy()
+    order = np.argsort(-uncertainty, kind="stable")[: _SHORTLISTED_PER_ROW * count]
+    shortlist = [candidates[number] for number in order]
+    vectors = task.embed([texts[position] for position in shortlist]).numpy()
+    central = _choose_central_rows(vectors, uncertainty[order], count=count, seed=seed)
+    return [shortlist[number] for number in central]
+
+
+def _first_positions(texts: Sequence[str], *, skip: Collection[str]) -> list[int]:
+    """Return the position at which each different text first stands, but for empty ones."""
+    positions: dict[str, int] = {}
+    for position, text in enumerate(texts):
+        if text.strip() and text not in skip:
+            positions.setdefault(text, position)
+    return list(positions.values())
+
+
+def _choose_central_rows(
+    vectors: NDArray[Any], weights: NDArray[Any], *, count: int, seed: int
+) -> list[int]:
+    """Group the vectors [rows, features], and return each group's most central row, sorted."""
+    kmeans = KMeans(min(count, len(vectors)), n_init=1, random_state=seed % 2**32)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Texts that the model reads alike.
-        groups = KMeans(min(count, len(shortlist)), n_init=1, random_state=seed % 2**32)
-        distances = groups.fit_transform(vectors[shortlist], sample_weight=doubts[shortlist] + 1e-6)
-    chosen: list[int] = []
-    for column in distances.T:
-        chosen.append(next(n for n in np.argsort(column, kind="stable") if n not in chosen))
-    return [candidates[shortlist[n]] for n in sorted(chosen)]
-
-
-def _read(task: ClassifierTask | ExtractorTask, texts: list[str]) -> tuple[Any, Any]:
-    """Each text's uncertainty [texts], and a unit vector for it [texts, features]."""
-    if isinstance(task, ExtractorTask):
-        doubts = [1 - min(d["confidence"] for d in row.values()) for row in task.details(texts)]
-        grams = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), n_features=2**12)
-        return np.array(doubts), grams.transform(texts).toarray()
-    with torch.no_grad():
-        read = task.reader(task.readable(texts))
-        vectors = read.mean(task.encoder.embed(read.tokens, task.adapter))
-        found = task.head(vectors)
-    if task.record.multi_label:
-        margins = (2 * found - 1).abs().amin(1)
-    else:
-        margins = found.topk(2).values.diff().abs()[:, 0]
-    return (1 - margins).numpy(), vectors.cpu().numpy()
+        distances = kmeans.fit_transform(vectors, sample_weight=weights + 1e-6)
+    chosen: set[int] = set()
+    for distances_to_centre in distances.T:
+        nearest_first = np.argsort(distances_to_centre, kind="stable").tolist()
+        chosen.add(next(row for row in nearest_first if row not in chosen))
+    return sorted(chosen)

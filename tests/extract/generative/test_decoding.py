@@ -12,7 +12,7 @@ from taskfit.text.windows import windows
 
 def decoding_of(writer, text, free=False):
     passage = Passage(text, writer.pieces([text])[0], writer)
-    return Decoding(passage, writer.pieces(["none"])[0].ids, writer.end, free)
+    return Decoding(passage, writer.pieces(["none"])[0].ids, end=writer.end, free=free)
 
 
 def decode(writer, text, wanted, free=False):
@@ -23,7 +23,7 @@ def decode(writer, text, wanted, free=False):
         scores[writer.end] = 0.01
         scores[token] = 0.9
         decoding.advance(scores.log())
-    return decoding.result()
+    return decoding.result(wanted)
 
 
 @pytest.mark.parametrize(
@@ -52,8 +52,15 @@ def test_a_value_comes_back_in_the_texts_own_spelling(writer, text, value):
 
 def test_absence_is_an_answer(writer):
     reading = decode(writer, "my old apple", "none")
-    assert (reading.absent, reading.span) == (True, None)
+    assert reading.value is None
     assert reading.confidence == pytest.approx(0.81)
+
+
+def test_a_value_that_stands_in_two_places_has_no_offsets(writer):
+    reading = decode(writer, "On 3 May we hire 3 bikes", "3")
+    assert reading.value == "3"
+    assert reading.span is None
+    assert decode(writer, "On 13 May we hire 3 bikes", "3").span == (18, 19)
 
 
 def test_a_word_is_never_cut(writer):
@@ -62,8 +69,9 @@ def test_a_word_is_never_cut(writer):
 
 def test_only_free_text_can_leave_the_input(writer):
     free, bound = (decode(writer, "my old apple", "hammer", free) for free in (True, False))
-    assert (free.absent, free.span) == (False, None)
-    assert bound.absent or bound.span is not None
+    assert free.value == "hammer"
+    assert free.span is None
+    assert bound.value is None or bound.value in "my old apple"
     assert bound.confidence < 0.01 < free.confidence
     assert decode(writer, "to Łódź", "Łódź", free=True).span == (3, 7)
 
@@ -75,7 +83,7 @@ def test_a_value_less_probable_than_its_absence_is_not_given(writer):
         scores = torch.full((size,), 1e-6)
         scores[list(shares)] = torch.tensor(list(shares.values()))
         decoding.advance(scores.log())
-    assert decoding.result().absent
+    assert decoding.result().value is None
     assert decoding.result().confidence == pytest.approx(0.4)
 
 
@@ -88,7 +96,8 @@ def test_whatever_the_model_wants_the_result_is_a_span_or_absent(writer, text, s
         scores[writer.pieces(["none"])[0].ids] = -math.inf
         decoding.advance(scores.log_softmax(0))
     reading = decoding.result()
-    assert reading.absent or text[slice(*reading.span)].strip()
+    assert reading.value is None or (reading.value.strip() and reading.value in text)
+    assert reading.span is None or text[slice(*reading.span)] == reading.value
     assert 0 <= reading.confidence <= 1
 
 

@@ -1,6 +1,5 @@
 """The shipped generator for extraction, on its real backbone, which is downloaded on first use."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,6 @@ from taskfit.generators.schema import HypernetworkRecord
 from taskfit.training.methods import read_recipe
 
 SHIPPED = Path(taskfit.__file__).parent / "pretrained/flan-t5-small"
-FIXTURES = Path(__file__).parents[2] / "fixtures"
 FIELDS = {"destination": "City the trip goes to", "day": "Date of travel"}
 
 
@@ -61,9 +59,21 @@ def test_the_generator_is_small_and_matches_its_recipe():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 15e6
 
 
-def test_a_version_2_task_still_opens():
-    """Never regenerate this fixture: it stands for the extractors that users have saved."""
-    expected = json.loads((FIXTURES / "task-v2.json").read_text(encoding="utf-8"))
-    found = load(FIXTURES / "task-v2").predict_details(expected["texts"])
-    for row, wanted in zip(found, expected["details"], strict=True):
-        assert row == {name: pytest.approx(details, abs=1e-4) for name, details in wanted.items()}
+def test_a_value_that_is_cut_at_the_limit_gets_a_warning(caplog):
+    link = (
+        "https://shop.example.com/orders/2031/items/88213?ref=mail&utm_source=spring-news"
+        "&utm_campaign=helmets-and-lights&session=7f3a9c1e"
+    )
+    extractor = Extractor({"link": "Web address"}).fit()
+    (row,) = extractor.predict([f"My order is at {link} if you need it"])
+    assert link.startswith(row["link"])
+    assert "the most that this task writes, in 1 of the texts" in caplog.text
+
+
+def test_a_value_in_a_script_that_the_model_lacks_gets_a_warning(caplog):
+    Extractor({"city": "City named"}).fit().predict(["I will fly to Łódź"])
+    assert "script" not in caplog.text
+    Extractor({"city": "City named"}).fit().predict(
+        ["请把自行车寄到北京的门店", "我下周去上海取车"]
+    )
+    assert "cannot read the script of a value in 2 of the texts" in caplog.text

@@ -1,4 +1,3 @@
-import json
 import pickle
 
 import pandas as pd
@@ -9,7 +8,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from taskfit import Extractor, TaskfitError, load
-from taskfit.extract.generative.task import ExtractorTask
+from taskfit.extract.generative.decoding import Decoded
+from taskfit.extract.generative.task import GenerativeTask
+from taskfit.tasks.kinds import read_task
 from taskfit.tasks.schema import TASKS
 from taskfit.tasks.validation import as_labelled_rows
 
@@ -51,8 +52,8 @@ def test_options_take_effect_and_survive_a_reload(bart, tmp_path, option):
 
 def test_a_saved_task_holds_no_example_and_no_tensor_twice(taught, tmp_path):
     taught.save(tmp_path)
-    record, tensors = TASKS.load(tmp_path)
-    assert json.loads((tmp_path / "task.json").read_text())["format_version"] == 2
+    saved = read_task(tmp_path)
+    record, tensors = saved.spec, dict(saved.tensors)
     assert b"apple" not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert {name[-2:] for name in tensors if not name.startswith("all.")} == {".u"}
     assert pickle.loads(pickle.dumps(taught)).predict(TEXTS) == load(tmp_path).predict(TEXTS)
@@ -63,14 +64,17 @@ def test_a_saved_task_holds_no_example_and_no_tensor_twice(taught, tmp_path):
 
 
 def test_the_most_confident_window_wins_and_offsets_are_the_whole_texts(t5, monkeypatch):
-    def read(self, field, parts, passages):
-        for part in parts:
-            word = next((w for w in ("pear", "apple") if w in part.text), None)
-            start = word and part.start + part.text.index(word)
-            sure = {"pear": 0.6, "apple": 0.4, None: 0.7 if "dog" in part.text else 0.99}[word]
-            yield {"value": word, "confidence": sure, "start": start, "end": None}
+    def decode_one(text):
+        for word, confidence in (("pear", 0.6), ("apple", 0.4)):
+            if word in text:
+                start = text.index(word)  # In the window: the task adds the window's own start.
+                return Decoded(word, confidence, span=(start, start + len(word)))
+        return Decoded(None, 0.7 if "dog" in text else 0.99)
 
-    monkeypatch.setattr(ExtractorTask, "_read", read)
+    def decode(self, field, passages):
+        return [decode_one(passage.text) for passage in passages]
+
+    monkeypatch.setattr(GenerativeTask, "_decode", decode)
     filler = " my old red saw" * 20
     texts = [f"apple{filler} pear{filler}", f"{filler} dog{filler}"]
     extractor = Extractor(FIELDS, backbone=t5, max_length=12).fit()

@@ -1,10 +1,9 @@
-"""A fitted extraction task: all that prediction needs, and nothing of the generator."""
+"""A fitted generative extractor: one adapter for each field, and one pass for each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import ClassVar, Self, final
 
 import torch
 from torch import Tensor
@@ -12,22 +11,16 @@ from torch import Tensor
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.loading import load_text_to_text
 from taskfit.backbones.seq2seq import TextToText
-from taskfit.extract.generative.decoding import Decoding, Guide, Passage
-from taskfit.tasks.locate import backbone_beside
-from taskfit.tasks.schema import TASKS, ExtractorSpec
-from taskfit.text.predictions import Answer
+from taskfit.extract.generative.decoding import Decoded, Decoding, Guide, Passage
+from taskfit.extract.generative.spec import GenerativeSpec
+from taskfit.runtimes.select import RuntimeName
+from taskfit.tasks.base import OnProgress, Task, ignore_progress, part_of
+from taskfit.tasks.locate import SavedTask
+from taskfit.text.predictions import Prediction
 from taskfit.text.windows import windows
 
-_CHUNK = 512
-
-
-class Details(TypedDict):
-    """`text[start:end]` is the value. Both are None for an absent or a freely written one."""
-
-    value: str | None
-    confidence: float
-    start: int | None
-    end: int | None
+_CHUNK_SIZE = 512
+"""Texts, and then windows, whose tokens are held at a time."""
 
 
 @dataclass(frozen=True)
@@ -39,136 +32,162 @@ class Window:
     text: str
 
 
-def windows_of(backbone: TextToText, texts: Sequence[str], size: int) -> list[Window]:
-    return [
-        Window(owner, start, text[start:end])
-        for owner, (text, pieces) in enumerate(zip(texts, backbone.pieces(texts), strict=True))
-        for start, end in windows(text, pieces.offsets, size)
-    ]
+def split_into_windows(backbone: TextToText, texts: Sequence[str], size: int) -> list[Window]:
+    """Return the overlapping windows of all the texts, each of at most `size` tokens."""
+    parts = []
+    for owner, (text, pieces) in enumerate(zip(texts, backbone.pieces(texts), strict=True)):
+        for start, end in windows(text, pieces.offsets, size):
+            parts.append(Window(owner, start, text[start:end]))
+    return parts
 
 
-@dataclass(frozen=True, eq=False)
-class ExtractorTask:
-    """`adapters`: one for each of the record's fields.
+@final
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GenerativeTask(Task[GenerativeSpec]):
+    """Asks a text-to-text model for each field in each window, and keeps the best answer.
 
-    `copy`: the folder of a backbone that came with the task.
+    Attributes:
+        adapters: One for each field; None for the frozen control.
     """
 
-    record: ExtractorSpec
+    suggestion_candidates: ClassVar[int] = 40
+
     adapters: Sequence[Adapter | None]
-    device: str | None
-    copy: Path | None = None
 
     @classmethod
-    def restored(
-        cls,
-        folder: Path,
-        record: ExtractorSpec,
-        tensors: Mapping[str, Tensor],
-        device: str | None,
+    def restore(
+        cls, saved: SavedTask[GenerativeSpec], device: str | None, runtime: RuntimeName
     ) -> Self:
-        copy = backbone_beside(folder, record.backbone)
-        backbone = load_text_to_text(record.backbone, device, copy)
-        if record.adapter is None:
-            TASKS.check_tensors(folder, tensors, {})
-            return cls(record, [None] * len(record.fields), device, copy)
-        neutral = backbone.neutral_adapter(record.adapter, torch.Generator())
-        keys = [
-            {name: _stored_as(field, name, tensors) for name in neutral.tensors}
-            for field in range(len(record.fields))
-        ]
-        expected = {key: neutral.tensors[name] for names in keys for name, key in names.items()}
-        TASKS.check_tensors(folder, tensors, expected)
-        moved = {key: value.to(backbone.device) for key, value in tensors.items()}
-        adapters = [neutral.replace({n: moved[key] for n, key in names.items()}) for names in keys]
-        return cls(record, adapters, device, copy)
+        spec = saved.spec
+        bundled_backbone = saved.find_bundled_backbone()
+        backbone = load_text_to_text(spec.backbone, device, bundled_backbone)
+        adapters: Sequence[Adapter | None] = [None] * len(spec.fields)
+        if spec.adapter is None:
+            saved.check_tensors({})
+        else:
+            neutral = backbone.neutral_adapter(spec.adapter, torch.Generator())
+            adapters = _restore_adapters(saved, neutral, backbone.device)
+        return cls(spec=spec, adapters=adapters, device=device, bundled_backbone=bundled_backbone)
 
-    def save(self, folder: Path) -> None:
-        TASKS.check_output(folder)
-        TASKS.save(folder, self.record, _without_repeats([a for a in self.adapters if a]))
+    def tensors(self) -> dict[str, Tensor]:
+        """Return a tensor's commonest version as `all.NAME`, and any other as `FIELD.NAME`."""
+        adapters = [adapter for adapter in self.adapters if adapter is not None]
+        if not adapters:
+            return {}
+        tensors = {}
+        for name in adapters[0].tensors:
+            versions = [adapter.tensors[name] for adapter in adapters]
+            commonest = _find_commonest(versions)
+            # Copies, because safetensors refuses views of one decoder's output.
+            tensors[f"all.{name}"] = commonest.clone()
+            for field, version in enumerate(versions):
+                if not torch.equal(version, commonest):
+                    tensors[f"{field}.{name}"] = version.clone()
+        return tensors
 
     @cached_property
     def backbone(self) -> TextToText:
-        return load_text_to_text(self.record.backbone, self.device, self.copy)
+        return load_text_to_text(self.spec.backbone, self.device, self.bundled_backbone)
 
-    def details(
-        self, texts: Sequence[str], on_progress: Callable[[float], object] = lambda share: None
-    ) -> list[dict[str, Details]]:
-        """By text, then by field. Of a long text's windows, the most confident value wins."""
-        distinct = [text for text in dict.fromkeys(texts) if text.strip()]
-        found: dict[str, dict[str, Details]] = {text: {} for text in distinct}
-        for first in range(0, len(distinct), _CHUNK):
-            chunk = distinct[first : first + _CHUNK]
-            parts = windows_of(self.backbone, chunk, self.record.max_length)
-            for start in range(0, len(parts), _CHUNK):
-                some = parts[start : start + _CHUNK]
-                pieces = zip(some, self.backbone.pieces([part.text for part in some]), strict=True)
-                passages = [Passage(part.text, split, self.backbone) for part, split in pieces]
-                for number, field in enumerate(self.record.fields):
-                    for part, new in zip(some, self._read(number, some, passages), strict=True):
-                        row = found[chunk[part.owner]]
-                        row[field.name] = max(row.get(field.name, new), new, key=_preference)
-                    done = start + len(some) * (number + 1) / len(self.record.fields)
-                    on_progress((first + len(chunk) * done / len(parts)) / len(distinct))
-        empty = {field.name: _absent(1.0) for field in self.record.fields}
-        return [{name: d.copy() for name, d in found.get(text, empty).items()} for text in texts]
+    def predict(
+        self, texts: Sequence[str], on_progress: OnProgress = ignore_progress
+    ) -> list[list[Prediction]]:
+        unique = [text for text in dict.fromkeys(texts) if text.strip()]
+        rows: dict[str, list[Prediction]] = {}
+        for start in range(0, len(unique), _CHUNK_SIZE):
+            chunk = unique[start : start + _CHUNK_SIZE]
+            progress = part_of(on_progress, start / len(unique), len(chunk) / len(unique))
+            rows.update(zip(chunk, self._predict_chunk(chunk, progress), strict=True))
+        empty_row = [Prediction(None, 1.0)] * len(self.spec.fields)
+        return [list(rows.get(text, empty_row)) for text in texts]
 
-    def answers(
-        self, texts: Sequence[str], on_progress: Callable[[float], object] = lambda share: None
-    ) -> list[list[Answer]]:
-        """For each text, an answer for each field."""
-        rows = self.details(texts, on_progress)
-        return [[(found["value"], found["confidence"]) for found in row.values()] for row in rows]
+    def _predict_chunk(self, texts: list[str], on_progress: OnProgress) -> list[list[Prediction]]:
+        """Return each text's best prediction for each field, over the text's windows."""
+        all_windows = split_into_windows(self.backbone, texts, self.spec.max_length)
+        field_count = len(self.spec.fields)
+        best: list[dict[int, Prediction]] = [{} for _ in texts]
+        for start in range(0, len(all_windows), _CHUNK_SIZE):
+            batch = all_windows[start : start + _CHUNK_SIZE]
+            passages = self._to_passages(batch)
+            for field in range(field_count):
+                for window, decoded in zip(batch, self._decode(field, passages), strict=True):
+                    new = self._to_prediction(decoded, window)
+                    earlier = best[window.owner].get(field, new)
+                    best[window.owner][field] = max(earlier, new, key=_preference)
+                on_progress((start + len(batch) * (field + 1) / field_count) / len(all_windows))
+        return [list(by_field.values()) for by_field in best]
 
-    def _read(self, field: int, parts: Sequence[Window], passages: list[Passage]) -> list[Details]:
-        backbone, prompt = self.backbone, self.record.prompt
+    def _to_passages(self, batch: Sequence[Window]) -> list[Passage]:
+        texts = [window.text for window in batch]
+        pairs = zip(texts, self.backbone.pieces(texts), strict=True)
+        return [Passage(text, pieces, self.backbone) for text, pieces in pairs]
+
+    def _decode(self, field: int, passages: Sequence[Passage]) -> list[Decoded]:
+        """Ask the model for one field in each passage."""
+        backbone, prompt = self.backbone, self.spec.prompt
+        description = self.spec.fields[field].description
         absent = backbone.pieces([prompt.absent])[0].ids
-        rows = [Decoding(p, absent, backbone.end, self.record.free_text) for p in passages]
-        prompts = [prompt.of(self.record.fields[field].description, part.text) for part in parts]
-        written = backbone.generate(
+        prompts = []
+        decodings = []
+        for passage in passages:
+            prompts.append(prompt.of(description, passage.text))
+            decodings.append(Decoding(passage, absent, end=backbone.end, free=self.spec.free_text))
+        answers = backbone.generate(
             backbone.tokenize(prompts, backbone.longest),
             self.adapters[field],
             prompt.max_answer,
-            guide=lambda batch: Guide([rows[position] for position in batch]),
+            guide=lambda positions: Guide([decodings[position] for position in positions]),
         )
-        details = []
-        for part, row, text in zip(parts, rows, written, strict=True):
-            reading = row.result()
-            entry = _absent(reading.confidence)
-            if reading.span is not None:
-                start, end = reading.span
-                entry["value"] = part.text[start:end]
-                entry["start"], entry["end"] = part.start + start, part.start + end
-            elif not reading.absent:
-                entry["value"] = text or None
-            details.append(entry)
-        return details
+        return [row.result(answer) for row, answer in zip(decodings, answers, strict=True)]
 
-    def __getstate__(self) -> dict[str, Any]:
-        # joblib copies estimators between processes; each process loads the backbone for itself.
-        return {name: value for name, value in self.__dict__.items() if name != "backbone"}
-
-
-def _absent(confidence: float) -> Details:
-    return Details(value=None, confidence=confidence, start=None, end=None)
+    def _to_prediction(self, decoded: Decoded, window: Window) -> Prediction:
+        span = None
+        if decoded.span is not None:
+            span = (window.start + decoded.span[0], window.start + decoded.span[1])
+        warnings = []
+        if decoded.cut:
+            warnings.append(
+                f"A value ends after {self.spec.prompt.max_answer} tokens, the most that this task "
+                "writes, in {count} of the texts. Check whether it goes on."
+            )
+        if decoded.unreadable:
+            warnings.append(
+                f"{self.spec.backbone.name} cannot read the script of a value in {{count}} of the "
+                "texts, so the value and its confidence mean little. Translate those texts."
+            )
+        return Prediction(decoded.value, decoded.confidence, span, warnings=tuple(warnings))
 
 
-def _preference(details: Details) -> float:
-    """Any value beats none; a text is only as surely without one as its least sure window."""
-    return details["confidence"] + 1 if details["value"] is not None else -details["confidence"]
+def _preference(prediction: Prediction) -> float:
+    """Rank a text's windows: any value beats none, and absence is as sure as the least sure."""
+    if prediction.value is None:
+        return -prediction.confidence
+    return 1 + prediction.confidence
 
 
-def _stored_as(field: int, name: str, tensors: Mapping[str, Tensor]) -> str:
+def _find_commonest(tensors: Sequence[Tensor]) -> Tensor:
+    return max(tensors, key=lambda tensor: sum(torch.equal(tensor, other) for other in tensors))
+
+
+def _restore_adapters(
+    saved: SavedTask[GenerativeSpec], neutral: Adapter, device: torch.device
+) -> list[Adapter | None]:
+    """Check the saved tensors against a neutral adapter, and return each field's adapter."""
+    keys_by_field = []
+    expected = {}
+    for field in range(len(saved.spec.fields)):
+        keys = {name: _saved_key(field, name, saved.tensors) for name in neutral.tensors}
+        keys_by_field.append(keys)
+        for name, key in keys.items():
+            expected[key] = neutral.tensors[name]
+    saved.check_tensors(expected)
+
+    tensors = {key: tensor.to(device) for key, tensor in saved.tensors.items()}
+    adapters: list[Adapter | None] = []
+    for keys in keys_by_field:
+        adapters.append(neutral.replace({name: tensors[key] for name, key in keys.items()}))
+    return adapters
+
+
+def _saved_key(field: int, name: str, tensors: Mapping[str, Tensor]) -> str:
     return f"{field}.{name}" if f"{field}.{name}" in tensors else f"all.{name}"
-
-
-def _without_repeats(adapters: Sequence[Adapter]) -> dict[str, Tensor]:
-    """The commonest version of a tensor as `all.NAME`, and any other as `FIELD.NAME`."""
-    stored: dict[str, Tensor] = {}
-    for name in adapters[0].tensors if adapters else ():
-        values = [adapter.tensors[name] for adapter in adapters]
-        common = max(values, key=lambda value: sum(torch.equal(value, other) for other in values))
-        own = {f"{n}.{name}": v for n, v in enumerate(values) if not torch.equal(v, common)}
-        # Copies, because safetensors refuses views of one decoder's output.
-        stored |= {key: value.clone() for key, value in {f"all.{name}": common, **own}.items()}
-    return stored

@@ -1,0 +1,161 @@
+"""The method: evidence -> generator -> adapter -> refinement -> head."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from taskfit.adapters.adapter import Adapter
+from taskfit.backbones.tokenizing import WindowTokenizer
+from taskfit.backbones.trunk_cache import TrunkCache
+from taskfit.classify.calibrate import Calibration, calibrate
+from taskfit.classify.refine import plan_refinement, refine
+from taskfit.generators.evidence import Embedded, Evidence
+from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.tasks.options import Control
+
+_SHOTS_READ = 16
+"""The generator's summary of a class stops changing long before a large class ends."""
+_RANDOM_ROWS = 200
+"""Also read of a multi-label task, so that its calibration sees how common each label is."""
+
+
+@dataclass(frozen=True)
+class FittedWeights:
+    """What a fit learns.
+
+    Attributes:
+        weight: The head, [classes, features], with the calibration's factor in it.
+    """
+
+    adapter: Adapter | None
+    weight: Tensor
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Fits any evidence with the same options.
+
+    Attributes:
+        steps: Refinement steps, or None to choose them by the size of the task.
+        other: The number of the class that means "none of these".
+        windows: The most windows of a long example that the head reads. The generator and the
+            refinement read only its first.
+    """
+
+    generator: ExampleGenerator
+    cache: TrunkCache
+    steps: int | None
+    control: Control
+    seed: int
+    other: int | None = None
+    windows: int = 1
+    _frozen_vectors: dict[str, Tensor] = field(default_factory=dict, init=False)
+    """What the generator read of the last task's texts, for `cross_predict` to use again."""
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()  # Whatever mode the caller is in.
+    def __call__(self, evidence: Evidence) -> FittedWeights:
+        """Return the adapter and the head for a task."""
+        head = self.generator.head
+        rng = random.Random(self.seed)
+        self._frozen_vectors.clear()
+        sample = _sample_for_generator(evidence, rng)
+        generated = self._generate(sample)
+        embedded = self._embed(sample, generated)
+        # Taken now: refinement makes the leave-one-out predictions look better than they are.
+        calibration = calibrate(head, embedded, self.other)
+        adapter = generated
+        if generated is not None:
+            adapter = refine(
+                generated,
+                evidence,
+                head=head,
+                cache=self.cache,
+                settings=self.generator.settings.refinement,
+                steps=self.steps,
+                rng=rng,
+            )
+        if adapter is not generated or len(sample.texts) < len(evidence.texts):
+            embedded = self._embed(evidence, adapter)
+        weight = calibration.factor * head.discriminant(embedded)
+        return FittedWeights(adapter, weight, calibration)
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def cross_predict(self, evidence: Evidence, held_out: Sequence[int], effort: float) -> Tensor:
+        """Return the logits [held_out, classes] of examples that the adapter has not seen.
+
+        The adapter is made from the other examples. The head is fitted without the one example
+        that it predicts.
+
+        Args:
+            evidence: The whole task.
+            held_out: Positions of examples, of which none is its class's only one.
+            effort: The share of a whole refinement's cost to spend, in fewer and larger steps.
+        """
+        head = self.generator.head
+        settings = self.generator.settings.refinement
+        rng = random.Random(self.seed)
+        others = sorted(set(range(len(evidence.texts))) - set(held_out))
+        training = evidence.subset(others)
+        adapter = self._generate(_sample_for_generator(training, rng))
+        whole = plan_refinement(evidence, self.cache, settings, steps=self.steps)
+        usual = plan_refinement(training, self.cache, settings, steps=self.steps)
+        if adapter is not None and usual.steps:
+            affordable = int(effort * whole.steps * whole.tokens / usual.tokens)
+            steps = min(max(affordable, 1), usual.steps)
+            hurried = settings.model_copy(update={"rate": settings.rate * usual.steps / steps})
+            adapter = refine(
+                adapter,
+                training,
+                head=head,
+                cache=self.cache,
+                settings=hurried,
+                steps=steps,
+                rng=rng,
+            )
+        embedded = self._embed(evidence.subset([*held_out, *others]), adapter)
+        logits, _ = head.leave_one_out(embedded)
+        return logits[: len(held_out)]
+
+    def _embed(self, evidence: Evidence, adapter: Adapter | None) -> Embedded:
+        """Embed the evidence. A long example is the mean of its windows' vectors."""
+        encoder = self.cache.encoder
+        vectors = self.cache.embed(evidence.all_texts, adapter)
+        if self.windows > 1:
+            tokenizer = WindowTokenizer(encoder, self.cache.max_length, self.windows)
+            for position, length in enumerate(self.cache.lengths(evidence.texts)):
+                if length == tokenizer.length:
+                    windows = tokenizer([evidence.texts[position]])
+                    vectors[position] = encoder.embed(windows.tokens, adapter).mean(0)
+        return evidence.embedded(vectors)
+
+    def _generate(self, evidence: Evidence) -> Adapter | None:
+        if self.control == "frozen":
+            return None
+        if self.control == "shared":
+            return self.generator.shared()
+        evidence = evidence.flattened()
+        texts = dict.fromkeys(evidence.all_texts)
+        unread = [text for text in texts if text not in self._frozen_vectors]
+        if unread:
+            vectors = self.generator.read(self.cache, Evidence([], unread, []))
+            self._frozen_vectors.update(zip(unread, vectors, strict=True))
+        vectors = torch.stack([self._frozen_vectors[text] for text in evidence.all_texts])
+        adapter: Adapter = self.generator(evidence, vectors)
+        return adapter
+
+
+def _sample_for_generator(evidence: Evidence, rng: random.Random) -> Evidence:
+    """Return as much of the evidence as the generator and the calibration need."""
+    positions: set[int] = set()
+    for members in evidence.by_class():
+        positions.update(rng.sample(members, min(len(members), _SHOTS_READ)))
+    if evidence.label_sets is not None:
+        count = len(evidence.texts)
+        positions.update(rng.sample(range(count), min(count, _RANDOM_ROWS)))
+    return evidence.subset(sorted(positions))

@@ -1,0 +1,38 @@
+"""Predictions as the cells that are added to a user's row."""
+
+from collections.abc import Sequence
+
+from taskfit.tables.table import EMPTY, cell_of
+from taskfit.tasks.schema import TaskSpec
+from taskfit.text.labels import LabelSet
+from taskfit.text.predictions import ITEM_SEPARATOR, Prediction
+
+_CONFIDENCE_DECIMALS = 4
+
+
+def result_cells(spec: TaskSpec, text: str, predictions: Sequence[Prediction]) -> list[str]:
+    """Return a cell for each of `spec.output_columns`. A row without a text gets empty ones."""
+    cells: list[str] = []
+    for columns, prediction in zip(spec.output_columns, predictions, strict=True):
+        if not text:
+            cells += [EMPTY] * len(columns.names())
+            continue
+        cells.append(_value_cell(prediction))
+        cells.append(cell_of(round(prediction.confidence, _CONFIDENCE_DECIMALS)))
+        if columns.parsed is not None:
+            cells.append(_parsed_cell(prediction))
+    return cells
+
+
+def _value_cell(prediction: Prediction) -> str:
+    if isinstance(prediction.value, LabelSet):
+        return cell_of(str(prediction.value) or None)
+    return cell_of(prediction.value)
+
+
+def _parsed_cell(prediction: Prediction) -> str:
+    """Return the parsed value or, of a field with many, all of them in the values' order."""
+    if prediction.items is None:
+        return cell_of(prediction.parsed)
+    parts = [cell_of(item.parsed) for item in prediction.items]
+    return ITEM_SEPARATOR.join(parts) if any(parts) else EMPTY

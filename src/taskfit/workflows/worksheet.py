@@ -1,0 +1,86 @@
+"""The table that `suggest` writes: some rows, empty cells to fill in, and the task's guesses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from taskfit.tables.columns import ColumnChoice, column_named, texts_of, usual_column
+from taskfit.tables.output import new_names
+from taskfit.tables.table import EMPTY, Table
+from taskfit.tasks.schema import TaskSpec
+from taskfit.text.names import LABEL_NAMES, RESULTS, trimmed
+from taskfit.text.predictions import Prediction
+from taskfit.workflows.results import result_cells
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worksheet:
+    """A table to choose rows from.
+
+    Attributes:
+        texts: Each row's text.
+        labelled: The positions of the rows that have a label or a value already.
+        blank_columns: The columns for the user's answers that the table lacks.
+        result_columns: The columns for the task's guesses.
+    """
+
+    table: Table
+    spec: TaskSpec
+    texts: list[str]
+    labelled: list[int]
+    blank_columns: list[str]
+    result_columns: list[str]
+
+    @classmethod
+    def plan(cls, table: Table, spec: TaskSpec, choice: ColumnChoice) -> Self:
+        """Find the table's texts and answers, and name the columns that will be added."""
+        answer_columns = _find_answer_columns(table, spec, choice)
+        present = [column for column in answer_columns.values() if column is not None]
+        texts = texts_of(table, choice.text(table, present))
+        labelled = []
+        for position, row in enumerate(table.rows):
+            if any(trimmed(row[column]) for column in present):
+                labelled.append(position)
+        blank_columns = [name for name, column in answer_columns.items() if column is None]
+
+        result_columns: list[str] = []
+        for output in spec.output_columns:
+            if spec.field_names:  # The field's own name is taken by the user's answer.
+                output = output._replace(value=f"{output.value}_{RESULTS[0]}")
+            taken = [*table.columns, *blank_columns, *result_columns]
+            result_columns += new_names(taken, output.names())
+        return cls(
+            table=table,
+            spec=spec,
+            texts=texts,
+            labelled=labelled,
+            blank_columns=blank_columns,
+            result_columns=result_columns,
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that are written."""
+        return [*self.table.columns, *self.blank_columns, *self.result_columns]
+
+    def fill(self, chosen: Sequence[int], predictions: Sequence[Sequence[Prediction]]) -> Table:
+        """Return the table of the chosen rows, each with its predictions."""
+        blanks = [EMPTY] * len(self.blank_columns)
+        rows = []
+        for position, row_predictions in zip(chosen, predictions, strict=True):
+            results = result_cells(self.spec, self.texts[position], row_predictions)
+            rows.append([*self.table.rows[position], *blanks, *results])
+        return replace(self.table, columns=self.columns, rows=rows, has_header=True)
+
+
+def _find_answer_columns(
+    table: Table, spec: TaskSpec, choice: ColumnChoice
+) -> dict[str, int | None]:
+    """Return the columns that the user fills in, each with its position if the table has it."""
+    if spec.field_names:
+        return {name: column_named(table, name) for name in spec.field_names}
+    name = choice.given.label or choice.remembered.label or "label"
+    position = column_named(table, name)
+    if position is None and choice.given.label is None:
+        position = usual_column(table, LABEL_NAMES, "label", "--label-column")
+    return {name: position}
