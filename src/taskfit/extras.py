@@ -12,8 +12,10 @@ _MODULES = {
 
 
 def require(extra: str, feature: str) -> None:
-    if missing := [name for name in _MODULES[extra] if find_spec(name) is None]:
-        raise TaskfitError(
-            f"{feature} needs {missing[0]}, which is not installed. Install taskfit with its "
-            f'{extra} extra: pip install "taskfit[{extra}]".'
-        )
+    """Raise a TaskfitError that names `feature`, unless the extra's libraries are installed."""
+    for module in _MODULES[extra]:
+        if find_spec(module) is None:
+            raise TaskfitError(
+                f"{feature} needs {module}, which is not installed. Install taskfit with its "
+                f'{extra} extra: pip install "taskfit[{extra}]".'
+            )

@@ -2,11 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-)
+from pydantic import BaseModel, ConfigDict, Field
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -15,14 +11,16 @@ class Record(BaseModel):
     """Immutable, and strict about unknown keys, so that a typing slip is never ignored."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
     format_version: ClassVar[int] = 1
     """Where it describes a folder: the oldest version of the format that can hold it."""
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        """An estimator that an earlier release pickled lacks the newer keys."""
-        super().__setstate__(state | {"__dict__": vars(self.model_construct(**state["__dict__"]))})
+        """Give their defaults to the keys that were added after an estimator was pickled."""
+        with_defaults = self.model_construct(**state["__dict__"])
+        super().__setstate__(state | {"__dict__": vars(with_defaults)})
 
 
 def added_key(default: Any) -> Any:
-    """A key that is written only when set, so that checkpoints from before it keep their digest."""
+    """Return a field that is written only when set, so that a file without it stays as it was."""
     return Field(default, exclude_if=lambda value: value == default)

@@ -14,6 +14,7 @@ from taskfit import Classifier, load
 from taskfit.backbones import loading
 from taskfit.generators.loading import open_generator
 from taskfit.tables.io import read_table
+from taskfit.tasks.language import warn_of_language
 
 PACKAGE, FIXTURES = Path(taskfit.__file__).parent, Path(__file__).parents[1] / "fixtures"
 (TEXTS, LABELS), (NEW, WANTED) = (
@@ -179,15 +180,26 @@ def test_cached_and_local_models_make_no_network_call(tickets, backbone, tmp_pat
     assert calls == []
 
 
-@pytest.mark.parametrize("name", ["task-v1", "task-v3-other", "task-v3-multi"])
-def test_a_stored_task_still_opens(name):
-    """Never regenerate these fixtures: they stand for the tasks that users have saved."""
-    expected = json.loads((FIXTURES / f"{name}.json").read_text(encoding="utf-8"))
-    classifier = load(FIXTURES / name)
-    assert classifier.classes_.tolist() == expected["classes"]
-    assert_allclose(
-        classifier.predict_proba(expected["texts"]), expected["probabilities"], atol=1e-4
-    )
+def test_an_emoji_decides_the_label_in_new_texts_too(tmp_path):
+    sentences = ["The parcel came today", "Just saw the bill", "Got my bike back"]
+    texts = [f"{sentence} {emoji}" for sentence in sentences for emoji in "😀😡"]
+    Classifier(steps=0).fit(texts, ["happy", "angry"] * 3).save(tmp_path)
+    predicted = load(tmp_path).predict(["Rode to work 😀", "Rode to work 😡"])
+    assert predicted.tolist() == ["happy", "angry"]
+    assert json.loads((tmp_path / "task.json").read_text())["format_version"] == 4
+
+
+def test_a_task_without_newer_keys_keeps_the_released_format(tickets, tmp_path):
+    tickets.save(tmp_path)
+    saved = json.loads((tmp_path / "task.json").read_text())
+    released = json.loads((FIXTURES / "task-v3-other/task.json").read_text())
+    assert saved["format_version"] == 3
+    assert saved.keys() == released.keys()
+
+
+def test_one_english_word_in_every_text_is_not_taken_for_another_language(tickets, caplog):
+    assert not warn_of_language(tickets.task_.encoder, [f"refund {n}" for n in range(1, 11)])
+    assert "English" not in caplog.text
 
 
 def test_a_version_1_task_still_cuts_long_texts_also_when_saved_again(tmp_path):

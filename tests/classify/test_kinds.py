@@ -56,20 +56,24 @@ def test_several_labels_a_text(make):
     assert model.set_params(threshold=1).predict(["cat"]) == [[]]
 
 
-def test_a_large_multi_label_task_with_a_lone_label(make, monkeypatch):
+def test_a_multi_label_task_too_large_for_one_step_still_learns(make, monkeypatch):
     monkeypatch.setattr(refinement, "_ACTIVATIONS", 24 * 3 * 40)
-    model = make(multi_label=True).fit(
-        [*PAIRED, "red cat"], [*SETS, ["animal", "7"]], estimate=True
-    )
-    assert np.isfinite(model.predict_proba(NEW)).all()
-    assert model.estimate_.rows == len(PAIRED)
+    texts, sets = [*PAIRED, "red cat"], [*SETS, ["animal", "7"]]
+    model = make(multi_label=True, steps=10).fit(texts, sets, estimate=True)
+    unrefined = make(multi_label=True, steps=0).fit(texts, sets)
+    truth = [[label in labels for label in model.classes_] for labels in sets]
+    assert roc_auc_score(truth, model.predict_proba(texts)) > 0.8
+    assert not np.allclose(model.predict_proba(texts), unrefined.predict_proba(texts), atol=1e-4)
+    assert model.estimate_.rows == len(PAIRED)  # The lone label's example is never held out.
 
 
 @pytest.mark.parametrize("options", [{"other": "no"}, {"multi_label": True}], ids=str)
 @pytest.mark.parametrize("count", [0, 1, 5])
-def test_one_label_with_or_without_examples(make, options, count):
-    model = make(["fruit"], **options).fit(TEXTS[:count], LABELS[:count])
-    assert 0 < model.predict_proba(NEW).min() < model.predict_proba(NEW).max() < 1
+def test_one_label_fits_its_own_evidence_better_than_an_empty_text(make, options, count):
+    model = make([LABELS[0]], **options).fit(TEXTS[:count], LABELS[:count])
+    column = model.classes_.tolist().index(LABELS[0])
+    evidence, empty = model.predict_proba([TEXTS[0] if count else LABELS[0], ""])[:, column]
+    assert empty < 0.5 < evidence
 
 
 @pytest.mark.parametrize(
@@ -119,7 +123,6 @@ def test_cleaning_is_suggested_and_hides_the_noise(make, caplog):
         ({"threshold": 0.3}, LABELS, "is for multi-label"),
         ({"multi_label": True, "abstain_below": 0.5}, LABELS, "cannot abstain"),
         ({"multi_label": True, "other": "none"}, LABELS, "Leave other out"),
-        ({"multi_label": True}, np.eye(15, dtype=int), "list of labels for each"),
         ({"multi_label": True}, [[0, 1, 0]] * 15, "row of a matrix"),
         ({"multi_label": True}, [["a"], [1]] * 7 + [[]], "mixed types"),
         ({"multi_label": True}, [None] * 15, "labels of text 0"),

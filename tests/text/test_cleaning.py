@@ -1,6 +1,6 @@
 import pytest
 
-from taskfit.text.cleaning import cleaned
+from taskfit.text.cleaning import Preprocessing, cleaned
 
 SAID = "My card was charged twice."
 
@@ -47,3 +47,29 @@ def test_what_only_looks_like_noise_is_kept(message):
 
 def test_a_message_that_is_all_quote_keeps_its_words():
     assert cleaned(f"<blockquote><p>{SAID}</p></blockquote>") == SAID
+
+
+@pytest.mark.parametrize(
+    ("message", "parsed", "in_older_tasks"),
+    [
+        ('<p title="a>b">Hi</p>', "Hi", 'b">Hi'),
+        ("<section><button>Pay</button></section>", "Pay", None),
+        ("<p>Hi</p><![if !mso]><![x y]>Tom &amp; Co &", "Hi\nTom & Co &", "Hi\nTom & Co &"),
+    ],
+)
+def test_html_is_parsed_but_older_tasks_read_it_as_before(message, parsed, in_older_tasks):
+    assert Preprocessing(clean=True, parses_html=True).apply(message) == parsed
+    assert Preprocessing(clean=True).apply(message) == (in_older_tasks or message)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Great👍🏽👍🏽", "Great thumbs up sign"),
+        ("❤️ it", "heavy black heart  it"),
+        (" 5 € and 北京 © ", " 5 € and 北京 © "),
+    ],
+)
+def test_emoji_are_named_only_on_request(text, named):
+    assert Preprocessing(names_emoji=True).apply(text) == named
+    assert Preprocessing().apply(text) == text

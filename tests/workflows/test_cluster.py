@@ -1,10 +1,13 @@
 import os
+import pickle
 import signal
 import socket
 
 import pytest
 from distributed import Client, LocalCluster
 
+from taskfit import TaskfitError
+from taskfit.tasks.kinds import read_task
 from taskfit.workflows import cluster as ours
 from taskfit.workflows.resume import Journal
 
@@ -51,3 +54,25 @@ def test_an_address_without_a_scheduler(cli, task, source, monkeypatch, address)
         )
     assert (outcome.status, outcome.out) == (2, "")
     assert "Cannot reach a Dask scheduler" in outcome.err
+
+
+class LostScheduler:
+    """A client after its scheduler has gone, when Dask raises errors of many kinds."""
+
+    def nthreads(self):
+        raise OSError("Stream is closed")
+
+    def submit(self, *arguments, **options):
+        raise AttributeError("'NoneType' object has no attribute 'send'")
+
+
+def test_every_call_to_a_lost_scheduler_says_what_to_check():
+    cluster = ours.Cluster(LostScheduler(), tasks=None, threads=None)
+    with pytest.raises(TaskfitError, match=r"Stream is closed.*the scheduler runs"):
+        _ = cluster.parts_ahead
+    with pytest.raises(TaskfitError, match="the scheduler runs"):
+        cluster.submit([["a text"]])
+
+
+def test_what_travels_to_a_worker_holds_no_path_of_this_operating_system(task):
+    assert b"pathlib" not in pickle.dumps(read_task(task))

@@ -18,7 +18,6 @@ from taskfit.classify.spec import ClassifierSpec
 from taskfit.tasks.base import OnProgress, Task, ignore_progress
 from taskfit.tasks.cut_texts import cut_text_warning, find_cut_texts
 from taskfit.tasks.language import LanguageCheck
-from taskfit.text.cleaning import cleaned
 from taskfit.text.labels import Label
 from taskfit.text.predictions import Prediction
 
@@ -54,11 +53,11 @@ class BaseClassifierTask(Task[ClassifierSpec]):
         return WindowTokenizer(self.encoder, self.spec.max_length, self.spec.windows)
 
     def batch_key(self) -> Hashable:
-        return type(self), self.tokenizer, self.runtime, self.spec.clean
+        return type(self), self.tokenizer, self.runtime, self.spec.preprocessing
 
     def preprocess(self, texts: Sequence[str]) -> list[str]:
         """Return the texts as the model reads them. Warn, once, of another language."""
-        texts = list(map(cleaned, texts)) if self.spec.clean else list(texts)
+        texts = list(map(self.spec.preprocessing.apply, texts))
         self.language.check(self.encoder, texts)
         return texts
 

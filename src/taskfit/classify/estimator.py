@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from sklearn.base import ClassifierMixin
 
+from taskfit.classify import matrix_labels
 from taskfit.classify.base import BaseClassifierTask
 from taskfit.classify.fit import fit_classifier
 from taskfit.classify.spec import ClassifierOptions
@@ -45,6 +46,14 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         classes_: The labels, sorted; the columns of `predict_proba` are in this order.
         estimate_: Cross-validated scores if `fit` was asked and had enough examples, else None.
 
+    Notes:
+        `cross_val_predict(method="predict_proba")` and scikit-learn's ensembles replace the labels
+        by 0, 1, 2 before they fit, which hides their names. Give the names back by number, in
+        sorted order: `Classifier({0: "billing", 1: "bug"})`.
+
+        scikit-learn's metrics refuse None, so search without `abstain_below`, or with the default
+        score. If `other` has no examples, give `log_loss` all of `classes_` as its `labels`.
+
     Examples:
         From the labels' names and descriptions alone:
 
@@ -67,6 +76,7 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
 
     classes_: NDArray[Any]
     estimate_: Scores | None
+    _fitted_on_matrix = False
 
     def __init__(
         self,
@@ -106,19 +116,27 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
 
         Args:
             X: The texts: a list, an array, or a column of pandas, polars, Arrow or datasets.
-            y: A label for each text. With `multi_label`, a list of labels for each.
+            y: A label for each text. With `multi_label`, a list of labels for each; or a
+                matrix of ones and zeros, whose columns then are the classes 0, 1, 2 and so on.
             estimate: Whether to cross-validate into `estimate_`, which up to doubles the time.
         """
+        options = self._check_options(ClassifierOptions)
+        declared = self.labels
+        is_matrix = options.multi_label and matrix_labels.is_matrix(y)
+        if is_matrix:
+            declared = matrix_labels.describe_columns(y, declared)
+            y = matrix_labels.to_label_sets(y)
         result = fit_classifier(
             X,
             y,
-            self._check_options(ClassifierOptions),
-            declared=self.labels,
+            options,
+            declared=declared,
             device=self.device,
             runtime=runtime_name(self.runtime),
             estimate=estimate,
         )
         self._adopt(result.task, result.estimate)
+        self._fitted_on_matrix = is_matrix
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -144,14 +162,17 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
 
         Returns:
             An array of labels, with None where the task abstains. For a multi-label task, a list
-            of lists.
+            of lists, or a matrix of ones and zeros if `fit` was given one.
         """
         task = self.task_
         rows = task.predict(as_texts(X))
         log_warnings(rows)
         values = [prediction.value for (prediction,) in rows]
         if task.spec.multi_label:
-            return [list(labels) for labels in values if isinstance(labels, LabelSet)]
+            label_sets = [list(labels) for labels in values if isinstance(labels, LabelSet)]
+            if self._fitted_on_matrix:
+                return matrix_labels.to_matrix(label_sets, len(self.classes_))
+            return label_sets
         may_abstain = task.spec.abstain_below is not None
         return np.array(values, dtype=object if may_abstain else self.classes_.dtype)
 
@@ -164,7 +185,7 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
             sample_weight: A weight for each text.
         """
         spec = self.task_.spec
-        if not spec.multi_label and spec.abstain_below is None:
+        if self._fitted_on_matrix or (not spec.multi_label and spec.abstain_below is None):
             return float(super().score(X, y, sample_weight))
         predicted = self.predict(X)
         if not spec.multi_label:

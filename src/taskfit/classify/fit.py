@@ -74,6 +74,8 @@ def fit_classifier(
         classes=training_set.classes,
         separator=separator or choose_separator(training_set),
         declared=declared is not None,
+        parses_html=training_set.preprocessing.parses_html,
+        names_emoji=training_set.preprocessing.names_emoji,
         fitted_with=options.shared_options(),
         **options.labelling_options(),
     )

@@ -7,9 +7,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.classify.decision import DEFAULT_THRESHOLD, DecisionRule
-from taskfit.schema import Record
+from taskfit.schema import Record, added_key
 from taskfit.tasks.options import FitOptions, Flag
 from taskfit.tasks.schema import Capability, OutputColumns, StoredLabel, TaskSpec
+from taskfit.text.cleaning import Preprocessing
 from taskfit.text.labels import Label
 from taskfit.text.names import RESULTS
 from taskfit.text.predictions import Prediction
@@ -70,6 +71,8 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
         windows: The most windows that are read of a text.
         separator: Between the labels in one cell.
         declared: Whether the classes were given as `labels`, and not found among the examples.
+        parses_html: See `Preprocessing`.
+        names_emoji: Likewise. It is set where an example or a description had an emoji.
     """
 
     oldest_format: ClassVar[int] = 3
@@ -81,6 +84,17 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
     classes: Annotated[list[ClassRecord], Field(min_length=1)]
     separator: Annotated[str, Field(min_length=1)] = ";"
     declared: bool
+    parses_html: bool = added_key(False)
+    names_emoji: bool = added_key(False)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        """What is done to each text before it is read."""
+        return Preprocessing(self.clean, self.parses_html, self.names_emoji)
+
+    @property
+    def has_newer_keys(self) -> bool:
+        return super().has_newer_keys or self.parses_html or self.names_emoji
 
     @property
     def labels(self) -> list[Label]:

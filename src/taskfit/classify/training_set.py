@@ -12,7 +12,7 @@ from taskfit.classify.spec import ClassRecord, LabellingOptions
 from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.generators.evidence import Evidence
 from taskfit.tasks.validation import as_descriptions, as_label_sets, as_labels, as_texts
-from taskfit.text.cleaning import cleaned
+from taskfit.text.cleaning import Preprocessing, cleaned, has_emoji, name_emoji
 from taskfit.text.labels import Label, as_words, wordings
 
 log = logging.getLogger(__name__)
@@ -33,11 +33,13 @@ class TrainingSet:
         evidence: What the model reads. In a multi-label task it has one more class, the last, of
             the texts that have no label.
         texts: The examples as they were given.
+        preprocessing: What was done to them, and so must be done to new texts.
     """
 
     classes: list[ClassRecord]
     evidence: Evidence
     texts: list[str]
+    preprocessing: Preprocessing
 
 
 def build_training_set(
@@ -52,13 +54,18 @@ def build_training_set(
     _check_class_count(list(descriptions), options)
     if not options.clean:
         _suggest_cleaning(texts)
+    preprocessing = Preprocessing(
+        clean=options.clean,
+        parses_html=options.clean,
+        names_emoji=any(map(has_emoji, [*texts, *descriptions.values()])),
+    )
 
     numbers = {label: number for number, label in enumerate(descriptions)}
     no_label = len(numbers)
     examples: list[_Example] = []
     for text, label_set in zip(texts, label_sets, strict=True):
         targets = tuple(numbers[label] for label in label_set) or (no_label,)
-        examples.append((targets, (cleaned(text) if options.clean else text).strip()))
+        examples.append((targets, preprocessing.apply(text).strip()))
     examples = _deduplicate(_drop_empty(examples), merge_labels=options.multi_label)
 
     counts: Counter[int] = Counter()
@@ -77,7 +84,7 @@ def build_training_set(
         targets=[min(targets, key=counts.__getitem__) for targets, _ in examples],
         label_sets=[targets for targets, _ in examples] if options.multi_label else None,
     )
-    return TrainingSet(classes, evidence, texts)
+    return TrainingSet(classes, evidence, texts, preprocessing)
 
 
 def _check_examples(
@@ -116,11 +123,22 @@ def _describe_classes(
     for position, label_set in enumerate(label_sets):
         for label in label_set:
             if label not in descriptions:
-                raise TaskfitError(
-                    f"The label {brief(label)} at position {position} is not among the declared "
-                    f"ones.{suggestion(label, descriptions)} Correct it, or add it to labels."
-                )
+                raise _undeclared_label_error(label, position, descriptions)
+    for label in descriptions:
+        limits.check_label(label)
     return dict(sorted(descriptions.items()))
+
+
+def _undeclared_label_error(
+    label: Label, position: int, declared: Collection[Label]
+) -> TaskfitError:
+    message = f"The label {brief(label)} at position {position} is not among the declared ones."
+    if type(label) is int and all(isinstance(name, str) for name in declared):
+        return TaskfitError(
+            f"{message} If scikit-learn has numbered the labels, as cross_val_predict and "
+            "ensembles do, declare them by number, in sorted order: labels={0: 'billing', ...}."
+        )
+    return TaskfitError(f"{message}{suggestion(label, declared)} Correct it, or add it to labels.")
 
 
 def _check_other(other: Label, labels: Collection[Label]) -> None:
@@ -171,7 +189,7 @@ def _name_classes(
 
     `other` has none: its name would pull the texts that speak of other things.
     """
-    described = {label: text for label, text in descriptions.items() if label != other}
+    described = {label: name_emoji(text) for label, text in descriptions.items() if label != other}
     names = dict(zip(described, wordings(described), strict=True))
     unexplained = []
     for label, name in names.items():

@@ -12,6 +12,7 @@ from taskfit.cli.demo import demo
 from taskfit.cli.evaluate import evaluate
 from taskfit.cli.export import export
 from taskfit.cli.fit import fit
+from taskfit.cli.panels import CommandWithPanels
 from taskfit.cli.predict import predict
 from taskfit.cli.score import score
 from taskfit.cli.serve import serve
@@ -28,7 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (demo, fit, predict, suggest, evaluate, export, serve, train, benchmark, score):
-    app.command()(command)
+    app.command(cls=CommandWithPanels)(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -48,6 +49,7 @@ def _taskfit(
 
 
 def main() -> None:
+    """Run the command. A mistake ends it with one message and the status 2."""
     try:
         with console.notices():
             app(prog_name="taskfit")

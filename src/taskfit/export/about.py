@@ -9,5 +9,9 @@ _KEYS = {"max_length", "clean", "other", "multi_label", "threshold", "abstain_be
 
 def about_classifier(task: ClassifierTask) -> dict[str, Any]:
     record = task.spec
-    reading = {"text_columns": record.columns.text, "most_tokens": task.tokenizer.reach}
+    reading = {
+        "text_columns": record.columns.text,
+        "most_tokens": task.tokenizer.reach,
+        "preprocessing": record.preprocessing._asdict(),
+    }
     return {"labels": record.labels} | reading | record.model_dump(include=_KEYS)

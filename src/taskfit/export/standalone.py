@@ -12,7 +12,7 @@ import numpy as np
 from onnxruntime import InferenceSession
 from tokenizers import Tokenizer
 
-from taskfit.text.cleaning import cleaned
+from taskfit.text.cleaning import Preprocessing
 from taskfit.text.windows import token_windows
 
 BATCH = 32
@@ -33,7 +33,8 @@ class Model:
     def probabilities(self, texts: list[str]) -> Any:
         """[texts, labels]. A long text gets the mean of its windows' logits."""
         about, frame = self.about, self.tokenizer.encode(" ").ids
-        encoded = self.tokenizer.encode_batch([cleaned(t) if about["clean"] else t for t in texts])
+        preprocessing = Preprocessing(**about["preprocessing"])
+        encoded = self.tokenizer.encode_batch(list(map(preprocessing.apply, texts)))
         windows = [token_windows(text.ids, frame, about["max_length"]) for text in encoded]
         rows = [row for own in windows for row in own]
         found = np.concatenate([self.run(rows[n : n + BATCH]) for n in range(0, len(rows), BATCH)])

@@ -1,24 +1,41 @@
-"""Removing HTML, quoted replies and signatures from a message.
+"""Preparing a message for the model: without HTML, quoted replies and signatures; emoji as words.
 
-It imports nothing of taskfit, because an ONNX export carries a copy.
+It imports nothing of taskfit, because an ONNX export carries a copy. Saved tasks depend on what it
+returns, so a change of behaviour needs a new field of `Preprocessing`.
 """
 
 import html
 import re
+import unicodedata
+from html.parser import HTMLParser
+from typing import NamedTuple
 
-_BLOCKS = "blockquote|br|div|h[1-6]|hr|li|ol|p|pre|table|tr|ul"
-_HIDDEN = ("head", "script", "style", "title")
-_INLINE = "a|b|body|center|code|em|font|html|i|img|link|meta|o:p|small|span|strong|su[bp]|u|wbr"
-_CELLS = "tbody|td|tfoot|th|thead"
-_NAMES = "|".join((_BLOCKS, *_HIDDEN, _INLINE, _CELLS))
-_TAG = re.compile(rf"<!--.*?(?:-->|\Z)|<![^<>]*>|<(/?)({_NAMES})(?=[\s/>])[^<>]*>", re.I | re.S)
-# A question about a <div> is not itself HTML.
-_IS_HTML = re.compile(rf"</(?:{_NAMES})>|<(?:br|p) ?/?>", re.I)
-_MAIL_PART = re.compile(r"_quote|_signature|moz-signature|moz-cite|yahoo_quoted|<blockquote", re.I)
+_EMOJI = re.compile("([\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff])\\1*")
+_EMOJI_MODIFIER = re.compile("[\ufe0f\U0001f3fb-\U0001f3ff]")
 
-_WROTE = re.compile(r"(On|Am|Le|El) .{5,250}(wrote|schrieb.{0,80}|a écrit|escribió) ?:")
-_EARLIER = re.compile(r"-{2,} ?(original message|reply above this line).*", re.I)
-_HEADER = re.compile(r"\*?(sent|date|to|subject): ?.*", re.I)
+_BLOCK_TAGS = "blockquote|br|div|h[1-6]|hr|li|ol|p|pre|table|tr|ul"
+_HIDDEN_TAGS = "head|script|style|title"
+_INLINE_TAGS = (
+    "a|b|body|center|code|em|font|html|i|img|link|meta|o:p|small|span|strong|su[bp]|u|wbr"
+)
+_CELL_TAGS = "tbody|td|tfoot|th|thead"
+_NEWER_BLOCK_TAGS = (
+    "article|aside|button|d[dlt]|figcaption|figure|footer|form|header|main|nav|section"
+)
+_FIRST_TAGS = f"{_BLOCK_TAGS}|{_HIDDEN_TAGS}|{_INLINE_TAGS}|{_CELL_TAGS}"
+_FIRST_TAG = re.compile(
+    rf"<!--.*?(?:-->|\Z)|<![^<>]*>|<(/?)({_FIRST_TAGS})(?=[\s/>])[^<>]*>", re.I | re.S
+)
+# It takes a closing tag or a line break: a question about a <div> is not itself HTML.
+_FIRST_HTML_SIGN = re.compile(rf"</(?:{_FIRST_TAGS})>|<(?:br|p) ?/?>", re.I)
+_NEWER_HTML_SIGN = re.compile(rf"</(?:{_NEWER_BLOCK_TAGS})>", re.I)
+_QUOTE_OR_SIGNATURE = re.compile(
+    r"_quote|_signature|moz-signature|moz-cite|yahoo_quoted|<blockquote", re.I
+)
+
+_ATTRIBUTION = re.compile(r"(On|Am|Le|El) .{5,250}(wrote|schrieb.{0,80}|a écrit|escribió) ?:")
+_EARLIER_MESSAGE = re.compile(r"-{2,} ?(original message|reply above this line).*", re.I)
+_MAIL_HEADER = re.compile(r"\*?(sent|date|to|subject): ?.*", re.I)
 _FOOTER = re.compile(
     r"--|sent from (my|mail|outlook|yahoo)\b.{0,40}|get outlook for .{0,60}"
     r"|(confidentiality notice|disclaimer)\b.*"
@@ -30,58 +47,176 @@ _SIGN_OFF = re.compile(
     r"|thank you|best|all the best|cheers|(yours )?(sincerely|faithfully)",
     re.I,
 )
-_NAME_WORDS, _SIGNATURE_WORDS = 4, 14
+_MOST_WORDS_IN_A_NAME = 4
+_MOST_WORDS_IN_A_SIGNATURE_LINE = 14
 
 
-def cleaned(text: str) -> str:
-    """What the writer says. If that would be nothing, the text with its quotes."""
-    if not _IS_HTML.search(text):
-        return _own_lines(html.unescape(text) if ";" in text else text) or text
-    return _own_lines(_plain(text, quotes=False)) or _plain(text, quotes=True).strip()
+class Preprocessing(NamedTuple):
+    """What is done to each text before a task reads it.
+
+    Attributes:
+        clean: Remove HTML, quoted replies and signatures.
+        parses_html: With `clean`, read HTML with a parser. Tasks of format 3 match its tags.
+        names_emoji: Write each emoji as its name.
+    """
+
+    clean: bool = False
+    parses_html: bool = False
+    names_emoji: bool = False
+
+    def apply(self, text: str) -> str:
+        """Return the text as the task reads it."""
+        if self.clean:
+            text = cleaned(text, parse_html=self.parses_html)
+        return name_emoji(text) if self.names_emoji else text
 
 
-def _plain(markup: str, *, quotes: bool) -> str:
-    parts, end, skipped, depth = [], 0, "", 0
-    for tag in _TAG.finditer(markup):
-        closes, name = tag[1], (tag[2] or "").lower()
-        if not depth:
-            parts.append(markup[end : tag.start()])
-            parts.append("\n" if re.fullmatch(_BLOCKS, name) else " " * name.startswith("t"))
-            quote = name in ("blockquote", "div") and _MAIL_PART.search(tag[0])
-            if not closes and (name in _HIDDEN or (quote and not quotes)):
-                skipped, depth = name, 1
-        elif name == skipped:
-            depth += -1 if closes else 1
-        end = tag.end()
-    return html.unescape("".join(parts) + markup[end:] * (not depth))
+def has_emoji(text: str) -> bool:
+    """Return whether `name_emoji` has anything to name in the text."""
+    return _EMOJI.search(text) is not None
 
 
-def _own_lines(text: str) -> str:
-    lines = [line for line in (" ".join(line.split()) for line in text.splitlines()) if line]
-    kept: list[str] = []
+def name_emoji(text: str) -> str:
+    """Return the text with each emoji as its Unicode name: to an English model, all look alike.
+
+    >>> name_emoji("Late again😡😡")
+    'Late again pouting face'
+    """
+    if not has_emoji(text):
+        return text
+
+    def name(match: re.Match[str]) -> str:
+        return f" {unicodedata.name(match[1], match[1]).lower()} "
+
+    return _EMOJI.sub(name, _EMOJI_MODIFIER.sub("", text)).strip()
+
+
+def cleaned(text: str, *, parse_html: bool = True) -> str:
+    """Return what the writer says or, if that would be nothing, the text with its quotes.
+
+    >>> cleaned("<p>It is <b>broken</b>.</p><blockquote>Does it work?</blockquote>")
+    'It is broken.'
+    """
+    is_html = _FIRST_HTML_SIGN.search(text) or (parse_html and _NEWER_HTML_SIGN.search(text))
+    if not is_html:
+        return _remove_replies(html.unescape(text) if ";" in text else text) or text
+    strip_tags = _parse_html if parse_html else _match_tags
+    own_words = _remove_replies(strip_tags(text, keep_quotes=False))
+    return own_words or strip_tags(text, keep_quotes=True).strip()
+
+
+class _VisibleText(HTMLParser):
+    """Collects the text that a reader sees, with a line break for each block."""
+
+    def __init__(self, *, keep_quotes: bool, block_tags: str) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self._keep_quotes = keep_quotes
+        self._block_tags = block_tags
+        self._skipped_tag = ""
+        self._skipped_depth = 0
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self.open_element(tag, self.get_starttag_text() or "")
+
+    def open_element(self, tag: str, source: str) -> None:
+        """Start an element, given its name and its opening tag as it is written."""
+        if self._skipped_depth:
+            if tag == self._skipped_tag:
+                self._skipped_depth += 1
+            return
+        self._separate(tag)
+        is_quote = tag in ("blockquote", "div") and _QUOTE_OR_SIGNATURE.search(source)
+        if re.fullmatch(_HIDDEN_TAGS, tag) or (is_quote and not self._keep_quotes):
+            self._skipped_tag = tag
+            self._skipped_depth = 1
+
+    def handle_endtag(self, tag: str) -> None:
+        if not self._skipped_depth:
+            self._separate(tag)
+        elif tag == self._skipped_tag:
+            self._skipped_depth -= 1
+
+    def handle_data(self, data: str) -> None:
+        if not self._skipped_depth:
+            self.parts.append(data)
+
+    def _separate(self, tag: str) -> None:
+        if re.fullmatch(self._block_tags, tag):
+            self.parts.append("\n")
+        elif re.fullmatch(f"{_CELL_TAGS}|title", tag):
+            self.parts.append(" ")
+
+
+def _parse_html(markup: str, *, keep_quotes: bool) -> str:
+    parser = _VisibleText(keep_quotes=keep_quotes, block_tags=f"{_BLOCK_TAGS}|{_NEWER_BLOCK_TAGS}")
+    # Browsers read <![...]> as a comment, where html.parser may raise an error. A last tag
+    # flushes the text, since `close` takes quadratic time over tags that are left open.
+    parser.feed(markup.replace("<![", "<! [") + "<br>")
+    return "".join(parser.parts)
+
+
+def _match_tags(markup: str, *, keep_quotes: bool) -> str:
+    """Return the visible text as tasks of format 3 find it: by a pattern for the usual tags."""
+    visible = _VisibleText(keep_quotes=keep_quotes, block_tags=_BLOCK_TAGS)
+    position = 0
+    for match in _FIRST_TAG.finditer(markup):
+        visible.handle_data(markup[position : match.start()])
+        tag = (match[2] or "").lower()
+        if match[1]:
+            visible.handle_endtag(tag)
+        else:
+            visible.open_element(tag, match[0])
+        position = match.end()
+    visible.handle_data(markup[position:])
+    return html.unescape("".join(visible.parts))
+
+
+def _remove_replies(text: str) -> str:
+    """Return the writer's own lines: no quotes, earlier messages, footer or signature."""
+    lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+    own_lines: list[str] = []
     number = 0
     while number < len(lines):
-        line, following = lines[number], "".join(lines[number + 1 : number + 2])
-        # Mail programs wrap "On Monday, somebody wrote:" over two lines.
-        wrote = 1 if _WROTE.fullmatch(line) else 2 * bool(_WROTE.fullmatch(f"{line} {following}"))
-        number += wrote or 1
-        if wrote and "".join(lines[number : number + 1]).startswith(">"):
+        line, next_line = lines[number], _line_at(lines, number + 1)
+        attribution_lines = _count_attribution_lines(line, next_line)
+        number += attribution_lines or 1
+        if attribution_lines and _line_at(lines, number).startswith(">"):
             continue  # The answer may stand under the quote.
-        forwarded = line.lstrip("*").lower().startswith("from:") and _HEADER.fullmatch(following)
-        if kept and (wrote or forwarded or _EARLIER.fullmatch(line) or _FOOTER.fullmatch(line)):
+        if own_lines and (attribution_lines or _ends_message(line, next_line)):
             break
         if not line.startswith(">") and line.strip("_-="):
-            kept.append(line)
-    return "\n".join(kept[: _signature_start(kept)])
+            own_lines.append(line)
+    return "\n".join(own_lines[: _find_signature(own_lines)])
 
 
-def _signature_start(lines: list[str]) -> int:
-    """A farewell on a line of its own, with only a name and short lines under it."""
+def _line_at(lines: list[str], number: int) -> str:
+    return lines[number] if number < len(lines) else ""
+
+
+def _count_attribution_lines(line: str, next_line: str) -> int:
+    """Return the lines that "On Monday, somebody wrote:" takes here. Mail programs may wrap it."""
+    if _ATTRIBUTION.fullmatch(line):
+        return 1
+    return 2 if _ATTRIBUTION.fullmatch(f"{line} {next_line}") else 0
+
+
+def _ends_message(line: str, next_line: str) -> bool:
+    """Return whether a forwarded or earlier message, or a footer, starts at `line`."""
+    if line.lstrip("*").lower().startswith("from:") and _MAIL_HEADER.fullmatch(next_line):
+        return True
+    return bool(_EARLIER_MESSAGE.fullmatch(line) or _FOOTER.fullmatch(line))
+
+
+def _find_signature(lines: list[str]) -> int:
+    """Return the line of a farewell that has only a name and short lines under it, or the end."""
     start = len(lines)
     for number in range(len(lines) - 1, 0, -1):
-        line, name = lines[number], "".join(lines[number + 1 : number + 2])
-        if _SIGN_OFF.fullmatch(line.rstrip(",.!")) and len(name.split()) <= _NAME_WORDS:
+        line = lines[number]
+        name_follows = len(_line_at(lines, number + 1).split()) <= _MOST_WORDS_IN_A_NAME
+        is_long = len(line.split()) > _MOST_WORDS_IN_A_SIGNATURE_LINE
+        if name_follows and _SIGN_OFF.fullmatch(line.rstrip(",.!")):
             start = number
-        elif len(line.split()) > _SIGNATURE_WORDS or line.endswith("?") or line.startswith("P.S"):
+        elif is_long or line.endswith("?") or line.startswith("P.S"):
             break
     return start

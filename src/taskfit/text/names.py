@@ -5,9 +5,6 @@ import unicodedata
 
 from taskfit.schema import Record
 
-RESULTS = ("prediction", "confidence")
-
-
 Tiers = tuple[frozenset[str], ...]
 """A name in a later tier counts only when the table has none from an earlier one."""
 
@@ -26,27 +23,11 @@ DECLARED_NAMES = (*LABEL_NAMES, *_tiers("name names"))
 DESCRIPTION_NAMES = _tiers("description definition meaning")
 KNOWN_NAMES = frozenset().union(*TEXT_NAMES, *DECLARED_NAMES, *DESCRIPTION_NAMES)
 
+RESULTS = ("prediction", "confidence")
+"""The columns that a classifier adds."""
+
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
-_OUTER_SPACE = re.compile(rf"\A[\s{_INVISIBLE}]+")
-
-
-def trimmed(text: str) -> str:
-    """Without outer spaces, the invisible ones too."""
-    return _OUTER_SPACE.sub("", _OUTER_SPACE.sub("", text)[::-1])[::-1]
-
-
-def label_key(label: str) -> str:
-    """Equal for labels that differ only in case, outer spaces or how an accent is encoded."""
-    return unicodedata.normalize("NFC", trimmed(label)).casefold()
-
-
-def column_key(name: str) -> str:
-    """`Ticket Body`, `ticket_body` and ` TICKET-BODY ` are one name."""
-    return re.sub(r"[\s_-]+", " ", label_key(name)).strip()
-
-
-def result_columns(field: str) -> tuple[str, str]:
-    return field, f"{field}_confidence"
+_LEADING_SPACE = re.compile(rf"\A[\s{_INVISIBLE}]+")
 
 
 class Columns(Record):
@@ -57,4 +38,31 @@ class Columns(Record):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The text columns, and the label column if there is one."""
         return self.text if self.label is None else (*self.text, self.label)
+
+
+def trimmed(text: str) -> str:
+    """Return the text without outer spaces, the invisible ones too."""
+    # The end is trimmed in reverse: a pattern for trailing spaces takes quadratic time.
+    backwards = _LEADING_SPACE.sub("", text)[::-1]
+    return _LEADING_SPACE.sub("", backwards)[::-1]
+
+
+def label_key(label: str) -> str:
+    """Return a key that ignores case, outer spaces and how an accent is encoded."""
+    return unicodedata.normalize("NFC", trimmed(label)).casefold()
+
+
+def column_key(name: str) -> str:
+    """Return a key that also ignores how words are joined.
+
+    >>> column_key(" TICKET-BODY "), column_key("ticket_body")
+    ('ticket body', 'ticket body')
+    """
+    return re.sub(r"[\s_-]+", " ", label_key(name)).strip()
+
+
+def result_columns(field: str) -> tuple[str, str]:
+    """Return the columns for a field's value and for its confidence."""
+    return field, f"{field}_confidence"
