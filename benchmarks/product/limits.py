@@ -103,6 +103,7 @@ CASES: list[tuple[str, str, Maker, Callable[[Path], None]]] = [
     ("3 million rows", "a.json.gz", packed(b"[", b'{"text":"a"},', 3 * MILLION, b"{}]"), hold),
     ("3 million rows", "a.parquet", long_parquet, hold),
     ("1 million rows", "a.xlsx", sheet_of(b"<row>" + NUMBER + b"</row>", MILLION), hold),
+    ("1.4 million rows", "a.json.gz", packed(b"[", b'{"text":"a"},', 1_400_000, b"{}]"), hold),
     ("20 million cells", "a.csv.gz", packed(b"", WIDE_ROW, 200_000), hold),
     ("20 million cells", "a.json.gz", packed(b"[", WIDE_OBJECT, 200_000, b"{}]"), hold),
     ("20 million cells", "a.xlsx", sheet_of(b"<row>" + NUMBER * 100 + b"</row>", 200_000), hold),

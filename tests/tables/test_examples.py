@@ -167,3 +167,9 @@ def test_examples_may_name_their_documents(tmp_path):
     assert read_examples(paths, (), Columns(text=("file",)), ReadOptions()).texts == ["a.txt"]
     with pytest.raises(TaskfitError, match="Leave one out"):
         read_examples(paths, (), Columns(text=("file",)), options)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "txt"])
+def test_an_empty_file_is_called_so(read, suffix):
+    with pytest.raises(TaskfitError, match="is empty"):
+        read("", suffix=suffix)

@@ -23,6 +23,8 @@ def read_example_file(
             "--text-column and --documents-in both say where the texts are. Leave one out."
         )
     table = read_table(path, replace(options, wanted=(*choice.names, *fields)))
+    if not table.rows and not table.has_header:
+        raise TaskfitError(f"{table.source} is empty. Give a file with a header and rows.")
     has_remembered_text = any(columns_named(table, name) for name in choice.remembered.text)
     if choice.given.text or (has_remembered_text and options.documents_in is None):
         return table

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from taskfit import limits
-from taskfit.errors import TaskfitError, brief, listing, suggestion
+from taskfit.errors import TaskfitError, brief, suggestion
 from taskfit.tables.columns import ColumnChoice, no_usual_column, texts_of
 from taskfit.tables.example_files import read_example_file
 from taskfit.tables.io import ReadOptions
@@ -128,8 +128,8 @@ def read_examples(
     rows, columns = _read_files(paths, given, options, multi_label=multi_label)
     if paths and not rows and not declared:
         raise TaskfitError(
-            f"{listing(map(str, paths))} has no labelled row. Label some rows, or name the "
-            "labels with --label."
+            f"There is no labelled row in {', '.join(map(str, paths))}. Label some rows, or name "
+            "the labels with --label."
         )
     if declared and other is not None:
         declared = [(other, ""), *declared]

@@ -75,8 +75,8 @@ def read_values(
         values += rows.values
     if paths and not texts:
         raise TaskfitError(
-            f"{listing(map(str, paths))} has no row with a text and a value. Fill in some values, "
-            "with n/a where the text has none."
+            f"There is no row with a text and a value in {', '.join(map(str, paths))}. Fill in "
+            "some values, with n/a where the text has none."
         )
     return LabelledRows(texts, values, choice.remembered if paths else choice.given)
 

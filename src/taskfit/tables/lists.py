@@ -11,7 +11,8 @@ from taskfit.tables.table import Typed, cell_of
 
 _LONGEST_LITERAL = 200_000
 _STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-_QUOTED_ITEM = re.compile(_STRING, re.DOTALL)
+# An escaped quote starts no string. Trying each as a start would take quadratic time.
+_QUOTED_ITEM = re.compile(rf"(?<!\\){_STRING}", re.DOTALL)
 # NumPy separates its items by spaces or line breaks alone, and may write np.str_('a').
 _ITEM = rf"(?:np\.str_\({_STRING}\)|{_STRING})"
 _QUOTED_ITEMS = re.compile(rf"\s*+{_ITEM}(?:(?:\s*+,\s*+|\s++){_ITEM})*+\s*+,?\s*+", re.DOTALL)
