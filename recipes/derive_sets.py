@@ -10,7 +10,6 @@ import argparse
 import json
 import random
 import re
-from collections import defaultdict
 from pathlib import Path
 
 from taskfit.tables.io import write_table
@@ -62,11 +61,18 @@ SUBTASKS = {
 }
 
 
-def by_rule(texts: list[str], patterns: dict[str, str]) -> list[list[str]]:
-    classes = defaultdict(list)
+def label_by_rule(texts: list[str], patterns: dict[str, str]) -> list[list[str]]:
+    """Return rows of text and label, with up to `MOST` of each label."""
+    classes = {label: [] for label in patterns}
     for text in texts:
-        classes[next((c for c, p in patterns.items() if re.search(p, text, re.I)), None)] += [text]
-    return [[text, label] for label in patterns for text in classes[label][:MOST]]
+        for label, pattern in patterns.items():
+            if re.search(pattern, text, re.IGNORECASE):
+                classes[label].append(text)
+                break
+    rows = []
+    for label, members in classes.items():
+        rows += [[text, label] for text in members[:MOST]]
+    return rows
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -74,11 +80,15 @@ def main(arguments: list[str] | None = None) -> None:
     for name in ("data", "superni", "output"):
         parser.add_argument(name, type=Path)
     options = parser.parse_args(arguments)
-    texts = [t for name in TEXTS for own in read_set(options.data / name).values() for t in own]
+    texts = []
+    for name in TEXTS:
+        for class_texts in read_set(options.data / name).values():
+            texts += class_texts
     random.Random(0).shuffle(texts)
-    sets = {f"rule_{name}": by_rule(texts, patterns) for name, patterns in RULES.items()}
+    sets = {f"rule_{name}": label_by_rule(texts, patterns) for name, patterns in RULES.items()}
     for task in read_subtasks(find_split_file(options.superni, "train")).subtasks:
-        if name := SUBTASKS.get(task.name.split("_")[0]):
+        name = SUBTASKS.get(task.name.split("_")[0])
+        if name is not None:
             sets[f"superni_{name}"] = [[row.input, row.outputs[0]] for row in task.examples]
     options.output.mkdir(parents=True)
     index = read_index(options.data)

@@ -6,11 +6,12 @@ python benchmarks/papers/amal_analyses.py ANALYSIS RECIPE --data DIR -o OUTPUT
 import argparse
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
 import torch
-from amal_rivals import recipe_episodes
+from amal_rivals import draw_episodes
 from matplotlib.figure import Figure
 from meta_rivals import Prototypical
 from sklearn.manifold import TSNE
@@ -29,18 +30,18 @@ from taskfit.training.job import Job
 from taskfit.training.methods import read_recipe
 
 
-def recipe_of(options: argparse.Namespace, *changes: str) -> Recipe:
+def load_recipe(options: argparse.Namespace, *changes: str) -> Recipe:
     return read_recipe(options.recipe, [*options.overrides, *changes])
 
 
-def backbone_of(recipe: Recipe) -> research.Backbone:
+def load_backbone(recipe: Recipe) -> research.Backbone:
     layers, length = recipe.generator.adapter.layers, recipe.episodes.max_length
     return research.load_backbone(recipe.backbone, layers=layers, max_length=length)
 
 
-def trained(options: argparse.Namespace, **shape: int) -> EpisodicRun:
-    """A run for each shape of adapter; one that is finished is only reopened."""
-    recipe = recipe_of(options, *(f"generator.adapter.{key}={n}" for key, n in shape.items()))
+def train_shape(options: argparse.Namespace, **shape: int) -> EpisodicRun:
+    """Return the run for one shape of adapter. A finished one is only reopened."""
+    recipe = load_recipe(options, *(f"generator.adapter.{key}={n}" for key, n in shape.items()))
     spec = recipe.generator.adapter
     folder = options.output / f"layers-{spec.layers}-bottleneck-{spec.bottleneck}-rank-{spec.rank}"
     run = EpisodicRun(recipe, Job(options.data, folder, Processes()))
@@ -49,12 +50,14 @@ def trained(options: argparse.Namespace, **shape: int) -> EpisodicRun:
 
 
 def compare(options: argparse.Namespace, shapes: list[dict[str, int]]) -> list[research.Scores]:
-    tasks = recipe_episodes(recipe_of(options), options.data, "test", options.episodes)
+    tasks = draw_episodes(load_recipe(options), options.data, "test", options.episodes)
     print(f"| {', '.join(shapes[0])} | accuracy | 95% interval |\n| --- | --- | --- |")
     results = []
     for shape in shapes:
-        results.append(scores := research.benchmark(trained(options, **shape).learner, tasks))
-        label, (low, high) = ", ".join(map(str, shape.values())), scores.interval
+        scores = research.benchmark(train_shape(options, **shape).learner, tasks)
+        results.append(scores)
+        label = ", ".join(map(str, shape.values()))
+        low, high = scores.interval
         print(f"| {label} | {scores.accuracy:.1%} | {low:.1%} to {high:.1%} |", flush=True)
     return results
 
@@ -63,26 +66,31 @@ def layers(options: argparse.Namespace) -> None:
     """Figure 2."""
     results = compare(options, [{"layers": count} for count in options.layers])
     axes = Figure(layout="tight").subplots()
-    errors = [[abs(s.interval[side] - s.accuracy) for s in results] for side in (0, 1)]
-    axes.errorbar(options.layers, [s.accuracy for s in results], errors, marker="o")
+    below = [abs(scores.accuracy - scores.interval[0]) for scores in results]
+    above = [abs(scores.interval[1] - scores.accuracy) for scores in results]
+    accuracies = [scores.accuracy for scores in results]
+    axes.errorbar(options.layers, accuracies, [below, above], marker="o")
     axes.set(xlabel="top layers with adapters", ylabel="accuracy", xticks=options.layers)
     axes.figure.savefig(options.output / "layers.png")
 
 
 def sizes(options: argparse.Namespace) -> None:
     """Table 6."""
-    pairs = [(m, r) for m in options.bottlenecks for r in options.ranks if r <= m]
-    compare(options, [{"bottleneck": m, "rank": r} for m, r in pairs])
+    shapes = []
+    for bottleneck, rank in product(options.bottlenecks, options.ranks):
+        if rank <= bottleneck:
+            shapes.append({"bottleneck": bottleneck, "rank": rank})
+    compare(options, shapes)
 
 
 @torch.no_grad()
 def tsne(options: argparse.Namespace) -> None:
     """Figure 3: the episodes' examples before and after the inner loop, coloured by class."""
     with torch.enable_grad():
-        run = trained(options)
-    backbone, inner = backbone_of(run.recipe), run.recipe.generator.inner
+        run = train_shape(options)
+    backbone, inner = load_backbone(run.recipe), run.recipe.generator.inner
     before, after, classes = [], [], []
-    for episode in recipe_episodes(run.recipe, options.data, "test", options.episodes):
+    for episode in draw_episodes(run.recipe, options.data, "test", options.episodes):
         evidence = episode.evidence
         adapter = adapt(run.model.eval(), backbone, evidence, inner).adapter
         before.append(backbone.embed(evidence.texts))
@@ -95,8 +103,8 @@ def tsne(options: argparse.Namespace) -> None:
         projection = TSNE(perplexity=min(30, len(classes) / 4), random_state=0)
         points = projection.fit_transform(torch.cat(vectors).cpu().numpy())
         for number, name in enumerate(sorted(set(classes))):
-            own = points[[label == name for label in classes]]
-            axes.scatter(*own.T, s=10, label=name, marker="o^sx"[number // 10 % 4])
+            of_class = points[[label == name for label in classes]]
+            axes.scatter(*of_class.T, s=10, label=name, marker="o^sx"[number // 10 % 4])
         axes.set(title=title, xticks=[], yticks=[])
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     figure.savefig(options.output / "tsne.png")
@@ -104,25 +112,26 @@ def tsne(options: argparse.Namespace) -> None:
 
 def swap(options: argparse.Namespace) -> None:
     """AMAL's and Prototypical Networks' adapters, each under both heads, with the gates at one."""
-    run = trained(options)
+    run = train_shape(options)
     recipe, generator = run.recipe, run.model
     build = partial(Prototypical, spec=recipe.generator.adapter, ways=recipe.validation.ways)
     folder = options.output / "prototypical"
     rival = research.train(build, options.recipe, options.data, folder, overrides=options.overrides)
     generator.settings = generator.settings.model_copy(update={"gated": False})
-    tasks = recipe_episodes(recipe, options.data, "test", options.episodes)
+    tasks = draw_episodes(recipe, options.data, "test", options.episodes)
     inner_loop = make_learner(generator, rival.backbone, recipe.optimisation)
     print("| adapter | AMAL's classifier | nearest mean |\n| --- | --- | --- |")
     for name, kernels in (("AMAL", generator.kernels), ("Prototypical", rival.kernels)):
         generator.kernels = rival.kernels = kernels
-        found = [research.benchmark(learner, tasks).accuracy for learner in (inner_loop, rival)]
-        print(f"| {name} | {found[0]:.1%} | {found[1]:.1%} |", flush=True)
+        by_inner_loop = research.benchmark(inner_loop, tasks).accuracy
+        by_mean = research.benchmark(rival, tasks).accuracy
+        print(f"| {name} | {by_inner_loop:.1%} | {by_mean:.1%} |", flush=True)
 
 
 def parameters(options: argparse.Namespace) -> None:
     """Table 5. The rivals' counts leave out their heads."""
-    recipe = recipe_of(options)
-    generator = ExampleGenerator(recipe.generator, backbone_of(recipe).encoder, 0)
+    recipe = load_recipe(options)
+    generator = ExampleGenerator(recipe.generator, load_backbone(recipe).encoder, 0)
     counted = {
         name: prepare(AutoModel.from_pretrained(recipe.backbone))
         for name, (prepare, _) in TUNED.items()
@@ -140,11 +149,11 @@ def parameters(options: argparse.Namespace) -> None:
 @torch.no_grad()
 def trunk(options: argparse.Namespace) -> None:
     """An inner step with the trunk cached, and with a cache that holds nothing."""
-    recipe = recipe_of(options)
-    cached = backbone_of(recipe)
+    recipe = load_recipe(options)
+    cached = load_backbone(recipe)
     uncached = TrunkCache(cached.encoder, cached.top, cached.max_length, megabytes=0)
     generator = ExampleGenerator(recipe.generator, cached.encoder, 0).eval()
-    evidence = recipe_episodes(recipe, options.data, "train", 1)[0].evidence
+    evidence = draw_episodes(recipe, options.data, "train", 1)[0].evidence
 
     def seconds(cache: TrunkCache, steps: int) -> float:
         start = time.perf_counter()
@@ -154,10 +163,12 @@ def trunk(options: argparse.Namespace) -> None:
         return time.perf_counter() - start
 
     seconds(cached, 1)
-    timers = [partial(seconds, cache) for cache in (cached, uncached)]
-    times = [[(timer(2) - timer(0)) / 2 for timer in timers] for _ in range(3)]
-    fast, slow = map(median, zip(*times, strict=True))
-    ratios = [pair[1] / pair[0] for pair in times]
+    with_cache, without_cache, ratios = [], [], []
+    for _ in range(3):
+        with_cache.append((seconds(cached, 2) - seconds(cached, 0)) / 2)
+        without_cache.append((seconds(uncached, 2) - seconds(uncached, 0)) / 2)
+        ratios.append(without_cache[-1] / with_cache[-1])
+    fast, slow = median(with_cache), median(without_cache)
     print(
         f"A step: {fast:.2f} s cached, {slow:.2f} s not; {min(ratios):.1f} to {max(ratios):.1f} x."
     )

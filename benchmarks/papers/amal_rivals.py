@@ -21,8 +21,8 @@ from taskfit.training.methods import read_recipe
 METHODS = ("logistic", *META, *TUNED)
 
 
-def recipe_episodes(recipe: Recipe, data: Path, split: str, count: int) -> list[research.Episode]:
-    """Those that `taskfit benchmark` draws for the recipe's set, ways and shots."""
+def draw_episodes(recipe: Recipe, data: Path, split: str, count: int) -> list[research.Episode]:
+    """Return the episodes that `taskfit benchmark` draws for the recipe's set and sizes."""
     source, settings = recipe.sources[0], recipe.validation
     return research.episodes(
         find_set(data, source.set),
@@ -35,15 +35,17 @@ def recipe_episodes(recipe: Recipe, data: Path, split: str, count: int) -> list[
     )
 
 
-def candidates(
+def build_candidates(
     method: str, recipe: Recipe, options: argparse.Namespace
 ) -> Iterator[tuple[str, research.Learner]]:
+    """Yield the method under each of the settings to try, with a description of those."""
     spec = recipe.generator.adapter
     backbone = research.load_backbone(
         recipe.backbone, layers=spec.layers, max_length=recipe.episodes.max_length
     )
     if method == "logistic":
-        yield from ((f"C={c}", Logistic(backbone, c)) for c in (1, 10, 100, 1000))
+        for strength in (1, 10, 100, 1000):
+            yield f"C={strength}", Logistic(backbone, strength)
     elif method in TUNED:
         prepare, rates = TUNED[method]
         for rate, steps in product(rates, options.steps):
@@ -74,12 +76,12 @@ def main(arguments: list[str] | None = None) -> None:
     )
     options = parser.parse_args(arguments)
     recipe = read_recipe(options.recipe, options.overrides)
-    tuning = recipe_episodes(recipe, options.data, "val", options.tuning_episodes)
-    test = recipe_episodes(recipe, options.data, "test", options.episodes)
+    tuning = draw_episodes(recipe, options.data, "val", options.tuning_episodes)
+    test = draw_episodes(recipe, options.data, "test", options.episodes)
     options.output.mkdir(parents=True, exist_ok=True)
     print("| method | chosen | accuracy | 95% interval |\n| --- | --- | --- | --- |")
     for method in options.methods:
-        tried = candidates(method, recipe, options)
+        tried = build_candidates(method, recipe, options)
         chosen, learner = max(tried, key=lambda pair: research.benchmark(pair[1], tuning).accuracy)
         scores = research.benchmark(learner, test)
         rows = [episode.row(score) for episode, score in zip(test, scores.episodes, strict=True)]

@@ -11,13 +11,17 @@ from statistics import fmean
 from taskfit.metrics.intervals import bootstrap
 
 
-def read(path: Path) -> dict[str, dict]:
-    return {row["name"]: row for row in map(json.loads, path.read_text().splitlines())}
+def read_scores(path: Path) -> dict[str, dict]:
+    """Return a file's rows by the name of their episode or sub-task."""
+    rows = map(json.loads, path.read_text().splitlines())
+    return {row["name"]: row for row in rows}
 
 
-def summary(values: list[float], weights: list[int], sign: str = "") -> str:
-    mean, low, high = (100 * x for x in (fmean(values, weights), *bootstrap(values, weights)))
-    return f"{mean:{sign}.2f} ({low:{sign}.2f} to {high:{sign}.2f})"
+def format_mean(values: list[float], weights: list[int], sign: str = "") -> str:
+    """Return the weighted mean and its 95% interval, in %."""
+    mean = fmean(values, weights)
+    low, high = bootstrap(values, weights)
+    return f"{100 * mean:{sign}.2f} ({100 * low:{sign}.2f} to {100 * high:{sign}.2f})"
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -25,17 +29,20 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--metric", default="accuracy")
     options = parser.parse_args(arguments)
-    first, metric = read(options.files[0]), options.metric
-    print(f"| | {metric}, % | lead of {options.files[0].stem} | pairs |\n" + "| --- " * 4 + "|")
+    first_path, metric = options.files[0], options.metric
+    first = read_scores(first_path)
+    print(f"| | {metric}, % | lead of {first_path.stem} | pairs |\n" + "| --- " * 4 + "|")
     for path in options.files:
-        rows = read(path)
-        names = [n for n in rows if n in first and rows[n]["examples"] == first[n]["examples"]]
-        if not names:
-            raise SystemExit(f"{path} shares no episode or sub-task with {options.files[0]}.")
-        weights = [rows[name]["examples"] for name in names]
-        own = summary([rows[name][metric] for name in names], weights)
-        gap = summary([first[name][metric] - rows[name][metric] for name in names], weights, "+")
-        print(f"| {path.stem} | {own} | {gap * (path != options.files[0])} | {len(names)} |")
+        scores, gaps, weights = [], [], []
+        for name, row in read_scores(path).items():
+            if name in first and row["examples"] == first[name]["examples"]:
+                scores.append(row[metric])
+                gaps.append(first[name][metric] - row[metric])
+                weights.append(row["examples"])
+        if not scores:
+            raise SystemExit(f"{path} shares no episode or sub-task with {first_path}.")
+        gap = "" if path == first_path else format_mean(gaps, weights, sign="+")
+        print(f"| {path.stem} | {format_mean(scores, weights)} | {gap} | {len(scores)} |")
 
 
 if __name__ == "__main__":

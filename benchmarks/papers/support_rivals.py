@@ -30,13 +30,19 @@ class Logistic(Learner):
         return Prediction(torch.from_numpy(scores))
 
 
-def layers_of(model: nn.Module) -> list[nn.Module]:
-    return [layer for stack in FAMILIES[model.config.model_type].layers(model) for layer in stack]
+def list_layers(model: nn.Module) -> list[nn.Module]:
+    layers = []
+    for stack in FAMILIES[model.config.model_type].layers(model):
+        layers += stack
+    return layers
 
 
-def maps_of(model: nn.Module, *roles: str) -> list[nn.Linear]:
+def list_linear_maps(model: nn.Module, *roles: str) -> list[nn.Linear]:
     paths = FAMILIES[model.config.model_type].roles
-    return [layer.get_submodule(paths[role]) for layer in layers_of(model) for role in roles]
+    maps = []
+    for layer in list_layers(model):
+        maps += [layer.get_submodule(paths[role]) for role in roles]
+    return maps
 
 
 def full(model: nn.Module) -> list[nn.Parameter]:
@@ -50,7 +56,7 @@ def bitfit(model: nn.Module) -> list[nn.Parameter]:
 def lora(model: nn.Module) -> list[nn.Parameter]:
     from peft import LoraConfig, inject_adapter_in_model
 
-    targets = maps_of(model, "query", "value")
+    targets = list_linear_maps(model, "query", "value")
     names = [name for name, module in model.named_modules() if module in targets]
     inject_adapter_in_model(LoraConfig(r=8, lora_alpha=8, target_modules=names), model)
     return [value for name, value in model.named_parameters() if "lora_" in name]
@@ -59,9 +65,10 @@ def lora(model: nn.Module) -> list[nn.Parameter]:
 def adapter(model: nn.Module) -> list[nn.Parameter]:
     """Houlsby et al. 2019."""
     added = nn.ModuleList()
-    for site in maps_of(model, "attention_out", "ffn_out"):
+    for site in list_linear_maps(model, "attention_out", "ffn_out"):
         width = site.out_features
-        added.append(block := nn.Sequential(nn.Linear(width, 32), nn.GELU(), nn.Linear(32, width)))
+        block = nn.Sequential(nn.Linear(width, 32), nn.GELU(), nn.Linear(32, width))
+        added.append(block)
         for value in block[-1].parameters():
             nn.init.zeros_(value)
         site.register_forward_hook(lambda _, inputs, y, block=block: y + block(y))
@@ -71,7 +78,7 @@ def adapter(model: nn.Module) -> list[nn.Parameter]:
 def adapter_bias(model: nn.Module) -> list[nn.Parameter]:
     """Fu et al. 2022: one vector a layer, with a weight for each token."""
     values = []
-    for site in maps_of(model, "ffn_out"):
+    for site in list_linear_maps(model, "ffn_out"):
         weight = nn.Linear(site.out_features, 1, device=model.device)
         vector = nn.Parameter(torch.zeros(site.out_features, device=model.device))
         site.register_forward_hook(lambda _, inputs, y, w=weight, v=vector: y + w(y) * v)
@@ -82,11 +89,10 @@ def adapter_bias(model: nn.Module) -> list[nn.Parameter]:
 def p_tuning(model: nn.Module) -> list[nn.Parameter]:
     """Liu et al. 2022: in every layer, learned vectors stand at the last few positions."""
     values = []
-    for layer in layers_of(model):
+    for layer in list_layers(model):
         width = model.config.hidden_size
-        values.append(
-            prompt := nn.Parameter(0.1 * torch.randn(PROMPT_TOKENS, width).to(model.device))
-        )
+        prompt = nn.Parameter(0.1 * torch.randn(PROMPT_TOKENS, width).to(model.device))
+        values.append(prompt)
 
         def place(_: nn.Module, inputs: tuple, prompt: Tensor = prompt) -> tuple:
             text = inputs[0][:, :-PROMPT_TOKENS]
@@ -105,7 +111,7 @@ TUNED: dict[str, tuple[Method, tuple[float, ...]]] = {
     "lora": (lora, (3e-4, 1e-3, 3e-3)),
     "p-tuning-v2": (p_tuning, (3e-3, 1e-2, 3e-2)),
 }
-"""Each with the rates to try."""
+"""Each prepares a model and returns the parameters to train. Beside it are the rates to try."""
 
 
 class Tuned(Learner):
@@ -143,7 +149,7 @@ class Tuned(Learner):
             max_length=self.max_length,
             return_tensors="pt",
         ).to(model.device)
-        extra = (0, PROMPT_TOKENS * (self.method is p_tuning))
+        extra = (0, PROMPT_TOKENS if self.method is p_tuning else 0)
         ids, mask = pad(batch["input_ids"], extra), batch["attention_mask"]
         states = model(input_ids=ids, attention_mask=pad(mask, extra, value=1)).last_hidden_state
         return normalize((states * pad(mask, extra)[..., None]).sum(1), dim=1)

@@ -203,7 +203,8 @@ def test_rivals_are_scored_on_the_benchmarks_own_episodes(cli, backbone, generat
     cli("benchmark", generator, "--data", data / "reuters", *SMALL, "--scores", tmp_path / "own")
     for method in methods:
         assert (
-            paired.read(tmp_path / f"{method}.jsonl").keys() == paired.read(tmp_path / "own").keys()
+            paired.read_scores(tmp_path / f"{method}.jsonl").keys()
+            == paired.read_scores(tmp_path / "own").keys()
         )
 
 
