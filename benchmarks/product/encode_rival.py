@@ -29,7 +29,8 @@ def models(backbone: str, precision: str, scratch: str) -> Iterator[tuple[str, o
 
     session = SessionOptions()
     session.intra_op_num_threads = torch.get_num_threads()
-    (model := st.SentenceTransformer(backbone, backend="onnx")).save(scratch)
+    model = st.SentenceTransformer(backbone, backend="onnx")
+    model.save(scratch)
     for target in ("avx2", "avx512_vnni"):
         st.export_dynamic_quantized_onnx_model(model, target, scratch, file_suffix=target)
         (file,) = Path(scratch).rglob(f"*{target}.onnx")
@@ -45,14 +46,16 @@ def seconds(model: st.SentenceTransformer, batch: int, texts: list[str]) -> floa
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
-        found = dict(models(*sys.argv[1:], scratch))
+        candidates = dict(models(*sys.argv[1:], scratch))
     sample = json.loads(input())
-    for model in found.values():
+    for model in candidates.values():
         model.encode(sample[:32])
-    name, batch = min(product(found, BATCHES), key=lambda p: seconds(found[p[0]], p[1], sample))
+    name, batch = min(
+        product(candidates, BATCHES), key=lambda p: seconds(candidates[p[0]], p[1], sample)
+    )
     print(f"{st.__version__}, {name}, batches of {batch}", flush=True)
     for line in sys.stdin:
-        print(seconds(found[name], batch, json.loads(line)), flush=True)
+        print(seconds(candidates[name], batch, json.loads(line)), flush=True)
 
 
 if __name__ == "__main__":

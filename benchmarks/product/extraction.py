@@ -2,7 +2,8 @@
 
 python benchmarks/product/extraction.py FIELDS.jsonl [--methods ...] [--generator NAME] [--jobs 2]
 
-A line has `name`, `description`, scored `examples` and labelled `shots`, as in docs/hypter.md.
+A line has `name`, `description`, scored `examples` and labelled `shots`, each with
+`input` and `outputs`. The method `shuffled` is for text-to-text generators only.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import logging
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -38,13 +40,12 @@ def run(field: dict, other: str, method: str, generator: str | None) -> list[boo
     shots = field["shots"] if method == "shots" else []
     extractor.fit([row["input"] for row in shots], [{"value": row["outputs"][0]} for row in shots])
     if method == "shuffled":  # Another field's adapter, under this field's own prompt.
-        adapters = Extractor({"value": other}, **options).fit()._fitted().adapters
-        extractor._adopt(replace(extractor._fitted(), adapters=adapters))
-    found = extractor.predict([row["input"] for row in field["examples"]])
-    right = [
-        bool(score_answer(values["value"] or "n/a", row["outputs"])["em"])
-        for values, row in zip(found, field["examples"], strict=True)
-    ]
+        adapters = Extractor({"value": other}, **options).fit().task_.adapters
+        extractor = Extractor.from_task(replace(extractor.task_, adapters=adapters))
+    predicted = extractor.predict([row["input"] for row in field["examples"]])
+    right = []
+    for values, row in zip(predicted, field["examples"], strict=True):
+        right.append(bool(score_answer(values["value"] or "n/a", row["outputs"])["em"]))
     print(method, field["name"], f"{fmean(right):.3f}", file=sys.stderr, flush=True)
     return right
 
@@ -53,31 +54,34 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
     parser.add_argument("--methods", nargs="+", choices=OPTIONS, default=list(OPTIONS)[:5])
-    parser.add_argument("--generator")
+    parser.add_argument("--generator", default="flan-t5-small")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     fields = list(map(json.loads, options.suite.read_text(encoding="utf-8").splitlines()))
     others = swap_descriptions([field["description"] for field in fields], seed=0)
-    jobs = [
-        (field, others[field["description"]], method, options.generator)
-        for method in options.methods
-        for field in fields
-    ]
+    jobs = []
+    for method, field in product(options.methods, fields):
+        jobs.append((field, others[field["description"]], method, options.generator))
     results = iter(run_all(run, jobs, options.jobs))
-    absent = [row["outputs"] == ["n/a"] for field in fields for row in field["examples"]]
     print(f"| | exact match | answerable rows | absent rows | against {options.methods[0]} |")
     print("| --- " * 5 + "|")
-    first = None
+    first_means = None
     for method in options.methods:
-        right = [next(results) for _ in fields]
-        means = [100 * fmean(rows) for rows in right]
-        rows = list(zip((row for rows in right for row in rows), absent, strict=True))
-        parts = [100 * fmean(r for r, a in rows if a == wanted) for wanted in (False, True)]
-        gaps = [own - other for own, other in zip(means, first or means, strict=True)]
-        gap = "{:+.1f} ({:+.1f} to {:+.1f})".format(fmean(gaps), *bootstrap(gaps)) if first else ""
+        means, answerable, absent = [], [], []
+        for field in fields:
+            right = next(results)
+            means.append(100 * fmean(right))
+            for row, is_right in zip(field["examples"], right, strict=True):
+                group = absent if row["outputs"] == ["n/a"] else answerable
+                group.append(100 if is_right else 0)
+        gap = ""
+        if first_means is None:
+            first_means = means
+        else:
+            gaps = [mean - first for mean, first in zip(means, first_means, strict=True)]
+            gap = "{:+.1f} ({:+.1f} to {:+.1f})".format(fmean(gaps), *bootstrap(gaps))
         mean = "{:.1f} ({:.1f} to {:.1f})".format(fmean(means), *bootstrap(means))
-        print(f"| {method} | {mean} | {parts[0]:.1f} | {parts[1]:.1f} | {gap} |")
-        first = first or means
+        print(f"| {method} | {mean} | {fmean(answerable):.1f} | {fmean(absent):.1f} | {gap} |")
     print("\nIn brackets: 95% bootstrap intervals over the fields, paired in the last column.")
 
 

@@ -1,4 +1,4 @@
-"""Texts a second of `Extractor.predict`, against plain batched `generate` on the same backbone.
+"""Texts a second of the `flan-t5-small` extractor, against plain batched `generate`.
 
 python benchmarks/product/extraction_speed.py FIELDS.jsonl [--fields 4] [--repeats 3]
 
@@ -19,11 +19,12 @@ from taskfit.backbones.families import TEXT_TO_TEXT
 from taskfit.backbones.hooks import linear_maps
 
 
-def merged(extractor: Extractor) -> torch.nn.Module:
-    task = extractor._fitted()
-    model = AutoModelForSeq2SeqLM.from_pretrained(task.record.backbone.name)
+def load_merged_model(extractor: Extractor) -> torch.nn.Module:
+    task = extractor.task_
+    model = AutoModelForSeq2SeqLM.from_pretrained(task.spec.backbone.name)
     for site, linear in linear_maps(model, TEXT_TO_TEXT[model.config.model_type]).items():
-        if (weight := task.adapters[0].folded(site, linear.weight.data)) is not None:
+        weight = task.adapters[0].folded(site, linear.weight.data)
+        if weight is not None:
             linear.weight.data = weight
     return model
 
@@ -39,9 +40,9 @@ def main() -> None:
     ours, plain, count = [0.0] * options.repeats, [0.0] * options.repeats, 0
     for field in fields[:: len(fields) // options.fields]:
         texts = sorted({row["input"] for row in field["examples"] + field["shots"]}, key=len)
-        extractor = Extractor({"value": field["description"]}).fit()
-        record, model = extractor._fitted().record, merged(extractor)
-        tokenizer = AutoTokenizer.from_pretrained(record.backbone.name)
+        extractor = Extractor({"value": field["description"]}, generator="flan-t5-small").fit()
+        spec, model = extractor.task_.spec, load_merged_model(extractor)
+        tokenizer = AutoTokenizer.from_pretrained(spec.backbone.name)
         extractor.predict(texts)  # Both are warmed up.
         model.generate(**tokenizer(texts, padding=True, return_tensors="pt"), max_new_tokens=2)
         count += len(texts)
@@ -51,14 +52,15 @@ def main() -> None:
             middle = time.perf_counter()
             for first in range(0, len(texts), options.batch):
                 some = texts[first : first + options.batch]
-                prompts = [record.prompt.of(field["description"], text) for text in some]
+                prompts = [spec.prompt.of(field["description"], text) for text in some]
                 batch = tokenizer(prompts, padding=True, return_tensors="pt")
-                written = model.generate(**batch, max_new_tokens=record.prompt.max_answer)
+                written = model.generate(**batch, max_new_tokens=spec.prompt.max_answer)
                 tokenizer.batch_decode(written, skip_special_tokens=True)
             ours[repeat] += middle - start
             plain[repeat] += time.perf_counter() - middle
-    for own, other in zip(ours, plain, strict=True):
-        print(f"taskfit {count / own:.1f}, generate {count / other:.1f}: {other / own:.2f} x")
+    for our_seconds, plain_seconds in zip(ours, plain, strict=True):
+        rates = f"taskfit {count / our_seconds:.1f}, generate {count / plain_seconds:.1f}"
+        print(f"{rates}: {plain_seconds / our_seconds:.2f} x")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ METHODS = {
 
 
 def measure(method: str, task: SuiteTask) -> tuple[float, float, float]:
-    """Seconds, peak gigabytes, and accuracy in %."""
+    """Return the seconds, peak gigabytes, and accuracy in %."""
     fit = METHODS[method]()
     start = time.perf_counter()
     predict = fit(*task.examples(shots=5, draw=0))
@@ -96,7 +96,9 @@ def main() -> None:
         for pool in pools.values():
             pool.apply(int)  # No process may still be starting while another is timed.
         for task in find_tasks(options.suite):
-            for method in options.methods if len(task.labels) <= options.max_classes else ():
+            if len(task.labels) > options.max_classes:
+                continue
+            for method in options.methods:
                 seconds, peaks[method], accuracy = pools[method].apply(measure, (method, task))
                 totals[method] += seconds
                 print(f"| {task.name} | {method} | {seconds:.2f} | {accuracy:.1f} | |", flush=True)

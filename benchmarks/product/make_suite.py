@@ -5,13 +5,18 @@ python benchmarks/product/make_suite.py DATA OUTPUT SET...
 
 import argparse
 import random
+from itertools import product
 from pathlib import Path
 
 from taskfit.tables.io import write_table
 from taskfit.tables.table import Table
 from taskfit.training.amal.datasets import read_set
 
-SHOTS, DRAWS, TEST_ROWS, MOST_CLASSES = (1, 5, 20), 3, 250, 20
+SHOTS = (1, 5, 20)
+DRAWS = 3
+TEST_ROWS = 250
+MOST_CLASSES = 20
+FEWEST_TEXTS = 12
 
 
 def write(path: Path, rows: list[list[str]]) -> None:
@@ -19,17 +24,25 @@ def write(path: Path, rows: list[list[str]]) -> None:
 
 
 def make_task(data: Path, name: str, folder: Path) -> None:
+    """Write one set's labels, test rows and draws of examples."""
     rng = random.Random(name)
-    classes = {c: rng.sample(t, len(t)) for c, t in read_set(data / name).items() if len(t) >= 12}
+    classes = {}
+    for label, texts in read_set(data / name).items():
+        if len(texts) >= FEWEST_TEXTS:
+            classes[label] = rng.sample(texts, len(texts))
     labels = sorted(rng.sample(sorted(classes), min(len(classes), MOST_CLASSES)))
-    held = {c: min(TEST_ROWS // len(labels), len(classes[c]) // 2) for c in labels}
-    write(folder / "test.csv", [[text, c] for c in labels for text in classes[c][: held[c]]])
+    test_rows, pools = [], {}
+    for label in labels:
+        held_out = min(TEST_ROWS // len(labels), len(classes[label]) // 2)
+        test_rows += [[text, label] for text in classes[label][:held_out]]
+        pools[label] = classes[label][held_out:]
+    write(folder / "test.csv", test_rows)
     (folder / "labels.txt").write_text("\n".join(labels) + "\n", encoding="utf-8")
-    pool = {c: classes[c][held[c] :] for c in labels}
-    for shots in SHOTS:
-        for draw in range(DRAWS):
-            rows = [[t, c] for c in labels for t in rng.sample(pool[c], min(shots, len(pool[c])))]
-            write(folder / f"{shots}shot-{draw}.csv", rows)
+    for shots, draw in product(SHOTS, range(DRAWS)):
+        rows = []
+        for label, pool in pools.items():
+            rows += [[text, label] for text in rng.sample(pool, min(shots, len(pool)))]
+        write(folder / f"{shots}shot-{draw}.csv", rows)
 
 
 def main() -> None:

@@ -29,12 +29,12 @@ Work = Callable[[], object]
 
 def tasks(count: int, rows: Rows, scratch: Path, runtime: str) -> Work:
     """Every task is loaded, used and kept."""
-    texts, kept = [text for text, _ in rows[:64]], []
+    texts, loaded = [text for text, _ in rows[:64]], []
 
     def work() -> None:
         for _ in range(count):
-            kept.append(load(scratch / "task", runtime=runtime))
-            kept[-1].predict(texts)
+            loaded.append(load(scratch / "task", runtime=runtime))
+            loaded[-1].predict(texts)
 
     return work
 
@@ -89,8 +89,8 @@ def main() -> None:
     parser.add_argument("table", type=Path)
     parser.add_argument("--runtime", default="torch")
     options = parser.parse_args()
-    found, _ = read_labelled(options.table, ColumnChoice(Columns(), Columns()), ReadOptions())
-    rows = list({row.text: str(row.cell) for row in found}.items())
+    labelled, _ = read_labelled(options.table, ColumnChoice(Columns(), Columns()), ReadOptions())
+    rows = list({row.text: str(row.cell) for row in labelled}.items())
     random.Random(0).shuffle(rows)
     counts = PARTS[options.part][1]
     with tempfile.TemporaryDirectory() as scratch:

@@ -32,16 +32,19 @@ def client(port: int, expected: Expected, size: int, until: float, number: int) 
     """For each request: its task, seconds, errors, differing labels and largest difference."""
     name, rng = list(expected)[number % len(expected)], random.Random(number)
     connection, pool, results = HTTPConnection("127.0.0.1", port), list(expected[name]), []
-    while (start := time.perf_counter()) < until:
+    while time.perf_counter() < until:
+        start = time.perf_counter()
         texts = rng.sample(pool, size)
         body, headers = json.dumps({"texts": texts}).encode(), {"content-type": "application/json"}
         connection.request("POST", f"/v1/tasks/{name}/predict", body, headers)
         response = connection.getresponse()
-        found = json.load(response).get("predictions", [])
-        pairs = list(zip(found, (expected[name][text] for text in texts), strict=False))
-        wrong = sum(own["label"] != label for own, (label, _) in pairs)
-        gap = max((abs(own["confidence"] - sure) for own, (_, sure) in pairs), default=0)
-        results.append((name, time.perf_counter() - start, len(found) != size, wrong, gap))
+        predictions = json.load(response).get("predictions", [])
+        pairs = list(zip(predictions, (expected[name][text] for text in texts), strict=False))
+        wrong = sum(served["label"] != label for served, (label, _) in pairs)
+        gap = max(
+            (abs(served["confidence"] - confidence) for served, (_, confidence) in pairs), default=0
+        )
+        results.append((name, time.perf_counter() - start, len(predictions) != size, wrong, gap))
     connection.close()
     return results
 
@@ -61,9 +64,11 @@ def main() -> None:
             model, texts = Classifier(task.labels).fit(), list(dict.fromkeys(task.test()[0]))
             model.save(Path(scratch, task.name))
             start = time.perf_counter()
-            found = model.predict_proba(texts)
+            probabilities = model.predict_proba(texts)
             cost[task.name] = (time.perf_counter() - start) / len(texts)
-            answers = zip(model.classes_[found.argmax(1)], found.max(1), strict=True)
+            answers = zip(
+                model.classes_[probabilities.argmax(1)], probabilities.max(1), strict=True
+            )
             expected[task.name] = dict(zip(texts, answers, strict=True))
         command = [
             sys.executable,

@@ -26,7 +26,7 @@ from taskfit.training.amal.datasets import read_set
 Rows = tuple[list[str], list[str]]
 Table = Iterable[dict[str, float]]
 
-# Model-written, by the author of the cleaner: real mail is more varied.
+# Model-written, as the cleaner is: real mail is more varied.
 WRAPPERS = (
     '<html><head><style>p {{ margin: 0 }}</style></head><body><div dir="ltr"><p>{text}</p></div>'
     '<div class="gmail_quote"><blockquote>{earlier}</blockquote></div></body></html>',
@@ -47,12 +47,15 @@ class Sample:
     def test(self, rows: int) -> Rows:
         each = max(rows // len(self.classes), 1)
         return _rows(
-            {label: own[: min(each, len(own) // 2)] for label, own in self.classes.items()}
+            {
+                label: members[: min(each, len(members) // 2)]
+                for label, members in self.classes.items()
+            }
         )
 
     def examples(self, shots: int) -> Rows:
-        halves = {label: own[len(own) // 2 :] for label, own in self.classes.items()}
-        return _rows({label: own[:shots] for label, own in halves.items()})
+        halves = {label: members[len(members) // 2 :] for label, members in self.classes.items()}
+        return _rows({label: members[:shots] for label, members in halves.items()})
 
     def fit(self, rows: Rows, **options: object) -> Classifier:
         return self.make(list(self.classes), **options).fit(*rows)
@@ -83,7 +86,7 @@ def tail(sample: Sample) -> Table:
     sample = Sample(sample.folder, {label: sample.classes[label] for label in labels}, sample.make)
     rows = _rows({label: sample.classes[label][-drawn.count(label) :] for label in labels})
     (texts, truth), numbers = sample.test(700), [labels.index(label) for label in rows[1]]
-    found = {
+    predicted = {
         "taskfit": sample.fit(rows).predict(texts),
         "names hidden": np.array(labels)[sample.make().fit(rows[0], numbers).predict(texts)],
         "shared": sample.fit(rows, control="shared").predict(texts),
@@ -91,7 +94,9 @@ def tail(sample: Sample) -> Table:
         "SetFit": load_setfit()(*rows)(texts),
         "SetFit, balanced": load_setfit(class_weight="balanced", C=100)(*rows)(texts),
     }
-    yield {name: score(truth, list(map(str, own))).macro_f1 for name, own in found.items()}
+    yield {
+        name: score(truth, list(map(str, guesses))).macro_f1 for name, guesses in predicted.items()
+    }
 
 
 def scope(sample: Sample) -> Table:
@@ -101,12 +106,14 @@ def scope(sample: Sample) -> Table:
     texts, truth = [texts[n] for n in inside], np.array(truth)[inside]
     for control in (None, "frozen"):
         model = sample.fit(sample.examples(5), other="(other)", control=control)
-        found, real = model.predict_proba([*texts, *outside]), model.classes_ != "(other)"
-        sure = found[:, real].max(1) / found[:, real].sum(1)  # As it is without `other`.
-        said, known = model.classes_[found.argmax(1)], np.arange(len(found)) < len(texts)
+        predicted, real = model.predict_proba([*texts, *outside]), model.classes_ != "(other)"
+        confidence = predicted[:, real].max(1) / predicted[:, real].sum(
+            1
+        )  # As it is without `other`.
+        said, known = model.classes_[predicted.argmax(1)], np.arange(len(predicted)) < len(texts)
         yield {
             "control": control,
-            "AUROC": roc_auc_score(known, sure),
+            "AUROC": roc_auc_score(known, confidence),
             "out of scope taken": np.mean(said[~known] == "(other)"),
             "in scope taken": np.mean(said[known] == "(other)"),
             "in scope right": np.mean(said[known] == truth),
@@ -132,7 +139,9 @@ def noise(sample: Sample) -> Table:
 
 def long(sample: Sample) -> Table:
     """At 1 shot, on the documents of over 300 words."""
-    classes = {c: [t for t in own if len(t.split()) > 300] for c, own in sample.classes.items()}
+    classes = {
+        c: [t for t in members if len(t.split()) > 300] for c, members in sample.classes.items()
+    }
     sample = Sample(sample.folder, {c: t for c, t in classes.items() if len(t) > 20}, sample.make)
     rows, test = sample.examples(1), sample.test(150)
     lengths = {"first 256 tokens": 256, "windows": None}
@@ -147,7 +156,7 @@ def several(sample: Sample) -> Table:
     def joined(count: int, half: int) -> tuple[list[str], list[list[str]]]:
         sets = [rng.sample(labels, rng.choice([1, 1, 2, 3])) for _ in range(count)]
         pools = {label: sample.classes[label][half::2] for label in labels}
-        return [" ".join(rng.choice(pools[label]) for label in own) for own in sets], sets
+        return [" ".join(rng.choice(pools[label]) for label in members) for members in sets], sets
 
     texts, truth = joined(200, 0)
     models = {n: sample.make(labels, multi_label=True).fit(*joined(n, 1)) for n in (0, 20, 80)}
@@ -188,7 +197,9 @@ def main(arguments: list[str] | None = None) -> None:
     part, make = parts[options.part], partial(Classifier, generator=options.generator)
     for name in options.sets or PARTS[part].split():
         rng, folder = random.Random(0), options.data / name
-        classes = {label: rng.sample(own, len(own)) for label, own in read_set(folder).items()}
+        classes = {
+            label: rng.sample(members, len(members)) for label, members in read_set(folder).items()
+        }
         for row in part(Sample(folder, classes, make)):
             shown = (f"{k}: {f'{v:.1%}' if isinstance(v, float) else v}" for k, v in row.items())
             print(name, *shown, sep=" | ", flush=True)

@@ -26,7 +26,7 @@ from taskfit import Classifier
 from taskfit.classify.task import ClassifierTask
 from taskfit.runtimes.base import embed_under
 from taskfit.runtimes.select import open_runtime
-from taskfit.workflows.together import answer_together
+from taskfit.workflows.together import predict_together
 
 RUNTIMES = ("torch", "onnx", "onnx-int8")
 Timer = Callable[[], float]
@@ -39,8 +39,12 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 
 
 def in_turn(timers: Mapping[str, Timer], rounds: int) -> dict[str, list[float]]:
-    times = [[timer() for timer in timers.values()] for _ in range(rounds)]
-    return dict(zip(timers, map(list, zip(*times, strict=True)), strict=True))
+    """Return each timer's seconds in each round. They take turns, so that noise hits all alike."""
+    times = {name: [] for name in timers}
+    for _ in range(rounds):
+        for name, timer in timers.items():
+            times[name].append(timer())
+    return times
 
 
 def ratio(slow: list[float], quick: list[float]) -> str:
@@ -61,9 +65,9 @@ def rival(python: str, precision: str, texts: list[str], stack: ExitStack) -> Ti
     return lambda: float(ask(texts))
 
 
-def ceiling(task: ClassifierTask) -> float:
-    """Operations a second in torch's quickest fp32 product of a feed-forward layer's shape."""
-    width = task.encoder.wired.width
+def measure_ceiling(task: ClassifierTask) -> float:
+    """Return the operations a second in torch's quickest product of a feed-forward shape."""
+    width = task.encoder.width
     weight, rates = torch.randn(4 * width, width), []
     for rows in (256, 1024, 4096):
         x, result = torch.randn(rows, width), torch.empty(rows, 4 * width)
@@ -72,12 +76,12 @@ def ceiling(task: ClassifierTask) -> float:
     return max(rates)
 
 
-def operations(task: ClassifierTask, texts: list[str]) -> int:
-    """In the matrix products that the texts need, without padding."""
-    wired = task.encoder.wired
-    weights = sum(inputs * outputs for inputs, outputs in wired.sites(wired.depth).values())
-    lengths = map(len, task.encoder.tokenize(texts, task.record.max_length))
-    return sum(2 * n * (weights + 2 * n * wired.width * wired.depth) for n in lengths)
+def count_operations(task: ClassifierTask, texts: list[str]) -> int:
+    """Return the operations in the matrix products that the texts need, without padding."""
+    encoder = task.encoder
+    weights = sum(linear.weight.numel() for linear in encoder.linears(encoder.depth).values())
+    lengths = map(len, encoder.tokenize(texts, task.spec.max_length))
+    return sum(2 * n * (weights + 2 * n * encoder.width * encoder.depth) for n in lengths)
 
 
 def rates(tasks: list[ClassifierTask], texts: list[str], options: argparse.Namespace) -> None:
@@ -87,39 +91,45 @@ def rates(tasks: list[ClassifierTask], texts: list[str], options: argparse.Names
             timers["encode, int8"] = rival(options.rival_python, "int8", texts, stack)
         rivals = list(timers)
         for name in RUNTIMES:
-            (task := replace(tasks[0], runtime=name)).probabilities(texts[:32])
-            timers[name] = partial(seconds, task.probabilities, texts)
+            task = replace(tasks[0], runtime=name)
+            task.predict(texts[:32])
+            timers[name] = partial(seconds, task.predict, texts)
         times = in_turn(timers, options.rounds)
-    most, needed = ceiling(tasks[0]), operations(tasks[0], texts)
+    most, needed = measure_ceiling(tasks[0]), count_operations(tasks[0], texts)
     print(f"The ceiling is {most / 1e9:.0f} GFLOP/s.\n")
     print(f"| | texts a second | share of the ceiling | against {' | against '.join(rivals)} |")
     print("| --- " * (3 + len(rivals)) + "|")
-    for name, own in times.items():
-        ratios = " | ".join(ratio(times[other], own) for other in rivals)
-        rate, share = len(texts) / median(own), needed / median(own) / most
+    for name, durations in times.items():
+        ratios = " | ".join(ratio(times[other], durations) for other in rivals)
+        rate, share = len(texts) / median(durations), needed / median(durations) / most
         print(f"| {name} | {rate:.0f} | {share:.0%} | {ratios} |")
+
+
+def predict_apart(tasks: list[ClassifierTask], texts: list[str]) -> None:
+    for task in tasks:
+        task.predict(texts)
 
 
 def several(tasks: list[ClassifierTask], texts: list[str], options: argparse.Namespace) -> None:
     """With a share t of one task's time in the trunk, n tasks allow n / (t + n (1 - t))."""
     first, count = tasks[0], len(tasks)
-    tokens = first.encoder.tokenize(texts, first.record.max_length)
+    tokens = first.encoder.tokenize(texts, first.spec.max_length)
     print("| runtime | times faster together | the trunk allows | share of that |")
     print("| --- " * 4 + "|")
     for name in RUNTIMES:
-        own = [replace(task, runtime=name) for task in tasks]
-        answer_together(own, [texts[:32]] * count)
+        group = [replace(task, runtime=name) for task in tasks]
+        predict_together(group, [texts[:32]] * count)
         runtime = open_runtime(name, first.encoder, first.adapter.spec.layers)
         timers = {
             "trunk": partial(seconds, lambda r: list(embed_under(r, tokens, [])), runtime),
-            "apart": partial(seconds, lambda all_: [task.answers(texts) for task in all_], own),
-            "together": partial(seconds, answer_together, own, [texts] * count),
+            "apart": partial(seconds, predict_apart, group, texts),
+            "together": partial(seconds, predict_together, group, [texts] * count),
         }
         times = in_turn(timers, options.rounds)
         trunk, apart, together = map(median, times.values())
         allowed = apart / (apart - (count - 1) * trunk)
-        found = ratio(times["apart"], times["together"])
-        print(f"| {name} | {found} | {allowed:.2f} | {apart / together / allowed:.0%} |")
+        speed_up = ratio(times["apart"], times["together"])
+        print(f"| {name} | {speed_up} | {allowed:.2f} | {apart / together / allowed:.0%} |")
 
 
 def main() -> None:
@@ -132,8 +142,11 @@ def main() -> None:
     options = parser.parse_args()
     logging.getLogger("taskfit").setLevel(logging.ERROR)
     suite = find_tasks(options.suite)
-    texts = list(dict.fromkeys(text for task in suite for text in task.test()[0]))[:: options.every]
-    tasks = [Classifier(task.labels, device="cpu").fit()._fitted() for task in suite]
+    texts = []
+    for task in suite:
+        texts += task.test()[0]
+    texts = list(dict.fromkeys(texts))[:: options.every]
+    tasks = [Classifier(task.labels, device="cpu").fit().task_ for task in suite]
     print(f"{len(texts)} different texts, {torch.get_num_threads()} threads.")
     (rates if options.part == "rates" else several)(tasks, texts, options)
 

@@ -20,22 +20,19 @@ from taskfit import Classifier
 from taskfit.training.amal.datasets import read_set
 from taskfit.workflows.suggest import suggest
 
-ROUND, POOL = 10, 2000
+ROUND = 10
+POOL = 2000
 
 
 def run(task: SuiteTask, data: Path, rows: int, seed: int) -> tuple[float, float]:
-    """The accuracy with chosen rows, and with random ones."""
+    """Return the accuracy with chosen rows, and with random ones."""
     logging.getLogger("taskfit").setLevel(logging.ERROR)
     test, truth = task.test()
     held_out = set(test)
-    classes = read_set(data / task.name)
-    pool = [
-        (t, c)
-        for c, texts in classes.items()
-        if c in task.labels
-        for t in texts
-        if t not in held_out
-    ]
+    pool = []
+    for label, texts in read_set(data / task.name).items():
+        if label in task.labels:
+            pool += [(text, label) for text in texts if text not in held_out]
     pool = random.Random(seed).sample(pool, min(POOL, len(pool)))
     texts = [text for text, _ in pool]
 
@@ -46,7 +43,7 @@ def run(task: SuiteTask, data: Path, rows: int, seed: int) -> tuple[float, float
 
     chosen: list[int] = []
     while len(chosen) < rows:
-        chosen += suggest(fit(chosen)._fitted(), texts, chosen, min(ROUND, rows - len(chosen)))
+        chosen += suggest(fit(chosen).task_, texts, chosen, min(ROUND, rows - len(chosen)))
     scores = [100 * fit(some).score(test, truth) for some in (chosen, list(range(rows)))]
     print(task.name, seed, *scores, file=sys.stderr, flush=True)
     return scores[0], scores[1]
@@ -69,10 +66,10 @@ def main() -> None:
     results = run_all(run, jobs, options.jobs)
     print("| task | chosen | at random |\n| --- | --- | --- |")
     for name in [*options.tasks, "mean"]:
-        own = [
+        pairs = [
             pair for job, pair in zip(jobs, results, strict=True) if name in (job[0].name, "mean")
         ]
-        print("| {} | {:.1f} | {:.1f} |".format(name, *map(fmean, zip(*own, strict=True))))
+        print("| {} | {:.1f} | {:.1f} |".format(name, *map(fmean, zip(*pairs, strict=True))))
     gaps = [chosen - drawn for chosen, drawn in results]
     low, high = ttest_1samp(gaps, 0).confidence_interval()
     print(

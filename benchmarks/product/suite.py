@@ -6,8 +6,10 @@ python benchmarks/product/suite.py SUITE [--methods ...] [--shots 0 1 5] [--draw
 import argparse
 import logging
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -47,7 +49,7 @@ class Result:
 
 
 def aliases(method: str, labels: list[str]) -> dict[str, str]:
-    """What the method is told that each label is called."""
+    """Return what the method is told that each label is called."""
     if method == "names-hidden":
         return {label: str(number) for number, label in enumerate(labels)}
     if method == "nonsense":
@@ -70,19 +72,32 @@ def run(task: SuiteTask, method: str, shots: int, draw: int, generator: str | No
     if method != "logistic":
         model = Classifier(list(alias.values()), **{"generator": generator} | OPTIONS[method])
         model.fit(texts, [alias[label] for label in labels])
-        classes, found = model.classes_, model.predict_proba(test)
+        classes, scores = model.classes_, model.predict_proba(test)
     elif shots:
         model = LogisticRegression(C=100, max_iter=1000)
         model.fit(frozen_vectors(generator, tuple(texts)), labels)
-        classes, found = model.classes_, model.predict_proba(frozen_vectors(generator, tuple(test)))
+        classes, scores = (
+            model.classes_,
+            model.predict_proba(frozen_vectors(generator, tuple(test))),
+        )
     else:  # With no examples, the frozen baseline is the most similar name.
         names = frozen_vectors(generator, tuple(task.labels))
-        classes, found = np.array(task.labels), frozen_vectors(generator, tuple(test)) @ names.T
-    right = classes[found.argmax(1)] == [alias[label] for label in truth]
-    error = Confidences(found.max(1), right).calibration_error()
+        classes, scores = np.array(task.labels), frozen_vectors(generator, tuple(test)) @ names.T
+    right = classes[scores.argmax(1)] == [alias[label] for label in truth]
+    error = Confidences(scores.max(1), right).calibration_error()
     result = Result(task.name, method, shots, draw, 100 * float(right.mean()), error)
     print(result, file=sys.stderr, flush=True)
     return result
+
+
+def format_cell(fits: list[Result], *, with_spread: bool) -> str:
+    """Return the mean accuracy, its deviation over the draws, and the calibration error."""
+    by_draw = defaultdict(list)
+    for fit in fits:
+        by_draw[fit.draw].append(fit.accuracy)
+    means = list(map(fmean, by_draw.values()))
+    spread = f" ± {stdev(means):.1f}" if with_spread and len(means) > 1 else ""
+    return f"{fmean(means):.1f}{spread} ({fmean(fit.calibration_error for fit in fits):.3f})"
 
 
 def show(results: list[Result], shots: int) -> None:
@@ -93,11 +108,8 @@ def show(results: list[Result], shots: int) -> None:
     for task in [*dict.fromkeys(result.task for result in results), "mean"]:
         cells = []
         for method in methods:
-            own = [r for r in results if r.method == method and task in (r.task, "mean")]
-            draws = [fmean(r.accuracy for r in own if r.draw == d) for d in {r.draw for r in own}]
-            spread = f" ± {stdev(draws):.1f}" if task == "mean" and len(draws) > 1 else ""
-            error = fmean(r.calibration_error for r in own)
-            cells.append(f"{fmean(draws):.1f}{spread} ({error:.3f})")
+            fits = [r for r in results if r.method == method and task in (r.task, "mean")]
+            cells.append(format_cell(fits, with_spread=task == "mean"))
         print(f"| {task} | " + " | ".join(cells) + " |")
 
 
@@ -110,14 +122,14 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--generator")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args(arguments)
-    jobs = [
-        (task, method, shots, draw, options.generator)
-        for task in find_tasks(options.suite)
-        for method in options.methods
-        for shots in options.shots
-        for draw in range(options.draws if shots else 1)
-        if shots or method != "names-hidden"
-    ]
+    jobs = []
+    for task, method, shots in product(find_tasks(options.suite), options.methods, options.shots):
+        if shots:
+            jobs += [
+                (task, method, shots, draw, options.generator) for draw in range(options.draws)
+            ]
+        elif method != "names-hidden":
+            jobs.append((task, method, 0, 0, options.generator))
     results = run_all(run, jobs, options.jobs)
     for shots in options.shots:
         show(results, shots)
