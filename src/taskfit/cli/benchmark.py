@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Context, Option
 
@@ -35,6 +35,13 @@ class Control(StrEnum):
     frozen = "frozen"
     shared = "shared"
     shuffled = "shuffled"
+
+
+_EPISODE_CONTROLS: dict[Control | None, Literal["frozen", "shared"] | None] = {
+    None: None,
+    Control.frozen: "frozen",
+    Control.shared: "shared",
+}
 
 
 def benchmark(
@@ -124,7 +131,7 @@ def benchmark(
         )
     elif kind == "amal":
         _refuse_options(context, _SUBTASK_OPTIONS, "sub-tasks, and this generator classifies")
-        if control is Control.shuffled:
+        if control not in _EPISODE_CONTROLS:
             raise TaskfitError("The shuffled control is for sub-tasks. Use frozen or shared.")
         tasks = amal.episodes(
             data,
@@ -142,7 +149,7 @@ def benchmark(
         learner = amal.open_learner(
             generator,
             record,
-            control=None if control is None else control.value,
+            control=_EPISODE_CONTROLS[control],
             steps=steps,
             max_length=max_length,
             device=device,

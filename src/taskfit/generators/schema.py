@@ -38,7 +38,7 @@ class GeneratorRecord(TrainedRecord):
         max_length: The tokens of a text that were read in training. Version 1 lacks it.
     """
 
-    kind: Literal["amal"] = Field("amal", exclude=True)
+    kind: Literal["amal"] = Field(default="amal", exclude=True)
     settings: GeneratorSettings
     max_length: int | None = None
 
@@ -54,7 +54,7 @@ class HypernetworkRecord(TrainedRecord):
         views: How each training set was worded, so that a benchmark words it alike.
     """
 
-    kind: Literal["hypter"] = Field("hypter", exclude=True)
+    kind: Literal["hypter"] = Field(default="hypter", exclude=True)
     settings: HypernetworkSettings
     encoder: BackboneId
     prompt: Prompt
