@@ -81,11 +81,15 @@ def test_onnx_in_int8(export, tmp_path):
 
 
 def test_a_graph_that_fails_its_check_is_not_written(export, backbone, tmp_path, monkeypatch):
-    monkeypatch.setattr(onnx, "_graph", lambda *_: b"")
-    monkeypatch.setattr(Model, "__init__", lambda *_: None)
-    monkeypatch.setattr(Model, "probabilities", lambda _, texts: np.full((len(texts), 3), 1 / 3))
+    build_graph = onnx._build_graph
+
+    def lose_the_adapter(task, **options):
+        return build_graph(replace(task, adapter=None), **options)
+
+    monkeypatch.setattr(onnx, "_build_graph", lose_the_adapter)
     outcome = export("onnx", tiny.adapted_task(backbone))
-    assert (outcome.status, "probabilities are off" in outcome.err) == (2, True)
+    assert outcome.status == 2
+    assert "probabilities are off" in outcome.err
     assert [path.name for path in tmp_path.iterdir()] == ["task0"]
 
 
@@ -117,7 +121,7 @@ def test_stock_peft_writes_what_we_write_for_each_field(export, writer, tmp_path
         start = torch.tensor([writer._start])
         (row,) = model.generate(input_ids=ids[None], decoder_input_ids=start, max_new_tokens=6)
         written.append(writer.tokenizer.decode(row, skip_special_tokens=True).strip())
-        assert written[-1:] == writer.write([ids], adapter, 6) != writer.write([ids], None, 6)
+        assert written[-1:] == writer.generate([ids], adapter, 6) != writer.generate([ids], None, 6)
     assert written[0] != written[1]
 
 
@@ -133,7 +137,8 @@ def test_what_a_format_cannot_hold_is_refused_with_the_reason(export, backbone, 
         ("onnx", random_fields(t5), (), "only classifiers"),
     ]:
         outcome = export(kind, task, flags=flags)
-        assert (outcome.status, reason in outcome.err) == (2, True)
+        assert outcome.status == 2
+        assert reason in outcome.err
         assert not (tmp_path / "out").exists()
 
 
@@ -146,6 +151,17 @@ def test_an_export_replaces_only_an_untouched_export(export, cli, backbone, task
     assert "not a taskfit export" in cli("export", task, "--format", "peft", "-o", task).err
     assert "used twice" in cli("export", task, task, "--format", "peft", "-o", tmp_path / "b").err
     assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_what_finder_or_python_leaves_in_a_folder_is_not_the_users(export, backbone, tmp_path):
+    task, out = tiny.adapted_task(backbone), tmp_path / "out"
+    out.mkdir()
+    (out / ".DS_Store").write_bytes(b"Bud1")
+    assert export("peft", task).status == 0
+    (out / ".DS_Store").write_bytes(b"Bud1")
+    (out / "__pycache__").mkdir()
+    (out / "__pycache__/predict.cpython-311.pyc").write_bytes(b"code")
+    assert export("peft", task).status == 0
 
 
 def test_a_bundle_works_moved_read_only_offline_and_with_an_empty_cache(

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from taskfit.classify.task import ClassifierTask
-
-_KEYS = {"max_length", "clean", "other", "multi_label", "threshold", "abstain_below"}
+from taskfit.classify.base import BaseClassifierTask
 
 
-def about_classifier(task: ClassifierTask) -> dict[str, Any]:
-    record = task.spec
-    reading = {
-        "text_columns": record.columns.text,
+def describe_classifier(task: BaseClassifierTask) -> dict[str, Any]:
+    """Return the contents of taskfit.json: how the task reads a text, and how it answers."""
+    spec = task.spec
+    return {
+        "labels": spec.labels,
+        "text_columns": spec.columns.text,
+        "max_length": spec.max_length,
         "most_tokens": task.tokenizer.reach,
-        "preprocessing": record.preprocessing._asdict(),
+        "preprocessing": spec.preprocessing._asdict(),
+        **spec.labelling_options(),
     }
-    return {"labels": record.labels} | reading | record.model_dump(include=_KEYS)

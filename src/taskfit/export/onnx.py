@@ -1,4 +1,4 @@
-"""A classifier as one ONNX graph and one tokenizer, which need nothing of taskfit."""
+"""A classifier as one ONNX graph, one tokenizer and a script, which need nothing of taskfit."""
 
 import inspect
 import re
@@ -12,29 +12,34 @@ from torch import Tensor
 
 from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
-from taskfit.export import standalone as predict_onnx
-from taskfit.export.about import about_classifier
+from taskfit.export import standalone
+from taskfit.export.about import describe_classifier
 from taskfit.export.folder import ABOUT, write_json
-from taskfit.export.standalone import Model
-from taskfit.runtimes import onnx_graphs as graphs
+from taskfit.runtimes import onnx_graphs
+from taskfit.tasks.base import Task
 
-_TOLERANCE, _INT8_TOLERANCE = 1e-3, 0.25
+_TOLERANCE = 1e-3
+_INT8_TOLERANCE = 0.25
 _PROBES = ("", " ", "a", "  My Café's card doesn't work!", "the old cat is here " * 200)
 """With the labels' own names, they make a padded batch that has an empty text and a long one."""
+_LABELS_PROBED = 20
+_TASKFIT_IMPORT = re.compile(r"^from (taskfit\S+) import .*$", re.MULTILINE)
 
 
-def write_onnx(task: ClassifierTask, folder: Path, *, int8: bool) -> float:
-    """Returns the largest difference from the task's own probabilities that the check found."""
-    write_json(folder / ABOUT, about_classifier(task))
-    tokenizer = _tokenizer(task)
+def write_onnx(task: Task[Any], folder: Path, *, int8: bool) -> float:
+    """Write the export and run it. Return its largest difference from the task's probabilities."""
+    if not isinstance(task, ClassifierTask):
+        raise TypeError(f"{type(task).__name__} has no ONNX exporter.")
+    write_json(folder / ABOUT, describe_classifier(task))
+    tokenizer = _build_tokenizer(task)
     tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "model.onnx").write_bytes(_graph(task, len(tokenizer.encode(" ")), int8))
-    (folder / "predict.py").write_text(_program(), encoding="utf-8")
-    texts = [*_PROBES, *(f"{c.label} {c.description}" for c in task.spec.classes[:20])]
-    texts = [text.encode(errors="replace").decode() for text in texts]
-    expected = task.probabilities(texts)
-    gap = float(np.abs(Model(folder).probabilities(texts) - expected.numpy()).max())
-    if not gap <= (_INT8_TOLERANCE if int8 else _TOLERANCE):
+    graph = _build_graph(task, empty_length=len(tokenizer.encode(" ")), int8=int8)
+    (folder / "model.onnx").write_bytes(graph)
+    (folder / "predict.py").write_text(_build_script(), encoding="utf-8")
+
+    gap = _compare_with_task(folder, task)
+    is_close = gap <= (_INT8_TOLERANCE if int8 else _TOLERANCE)  # And so not NaN.
+    if not is_close:
         remedy = "Leave --int8 out" if int8 else "Use --format bundle"
         raise TaskfitError(
             f"The ONNX form's probabilities are off by {gap:.2g}, so it was not written. {remedy}."
@@ -42,44 +47,66 @@ def write_onnx(task: ClassifierTask, folder: Path, *, int8: bool) -> float:
     return gap
 
 
-def _program() -> str:
-    """With the source of our modules in place of their imports."""
-    return re.sub(
-        r"^from (taskfit\S+) import .*$",
-        lambda line: inspect.getsource(import_module(line[1])).split('"""', 2)[2],
-        inspect.getsource(predict_onnx),
-        flags=re.MULTILINE,
-    )
+def _build_script() -> str:
+    """Return the source of `standalone`, with that of our other modules in place of imports."""
+
+    def paste_module(import_line: re.Match[str]) -> str:
+        source = inspect.getsource(import_module(import_line[1]))
+        _, _docstring, code = source.split('"""', 2)
+        return code
+
+    return _TASKFIT_IMPORT.sub(paste_module, inspect.getsource(standalone))
 
 
-def _tokenizer(task: ClassifierTask) -> Any:
-    """With the prompt, the cut and the padding built in."""
-    encoder = task.encoder
-    own, pooling = encoder.tokenizer, encoder.pooling
-    if not own.is_fast:
+def _build_tokenizer(task: ClassifierTask) -> Tokenizer:
+    """Return the backbone's tokenizer, with the prompt, the cut and the padding built in."""
+    original = task.encoder.tokenizer
+    if not original.is_fast:
         raise TaskfitError(
-            f"{encoder.identity.name} has no tokenizer.json to export. Use --format bundle."
+            f"{task.spec.backbone.name} has no tokenizer.json to export. Use --format bundle."
         )
-    tokenizer = Tokenizer.from_str(own.backend_tokenizer.to_str())
-    steps: list[Any] = [normalizers.Prepend(pooling.prompt)] if pooling.prompt else []
-    steps += [normalizers.Strip(), *[normalizers.Lowercase()] * pooling.lower_case]
-    tokenizer.normalizer = normalizers.Sequence([*steps, *filter(None, [tokenizer.normalizer])])
-    tokenizer.enable_truncation(task.spec.max_length, direction=own.truncation_side)
-    tokenizer.enable_padding(pad_id=own.pad_token_id, pad_token=own.pad_token)
+    tokenizer: Tokenizer = Tokenizer.from_str(original.backend_tokenizer.to_str())
+    pooling = task.encoder.pooling
+    steps: list[normalizers.Normalizer] = []
+    if pooling.prompt:
+        steps.append(normalizers.Prepend(pooling.prompt))
+    steps.append(normalizers.Strip())
+    if pooling.lower_case:
+        steps.append(normalizers.Lowercase())
+    if tokenizer.normalizer is not None:
+        steps.append(tokenizer.normalizer)
+    tokenizer.normalizer = normalizers.Sequence(steps)
+    tokenizer.enable_truncation(task.spec.max_length, direction=original.truncation_side)
+    tokenizer.enable_padding(pad_id=original.pad_token_id, pad_token=original.pad_token)
     return tokenizer
 
 
-def _graph(task: ClassifierTask, blank: int, int8: bool) -> bytes:
-    """`blank`: the tokens of an empty text, which counts as a vector of zeros."""
-    own = task.encoder
-    folded = own.wired.fold(task.adapter)
+def _build_graph(task: ClassifierTask, *, empty_length: int, int8: bool) -> bytes:
+    """Return the graph from ids and mask [windows, tokens] to probabilities [windows, classes].
 
-    def work(ids: Tensor, mask: Tensor) -> Tensor:
-        vectors = own.pool(own.wired(ids, mask, task.adapter, folded), mask)
+    A window of `empty_length` tokens is an empty text, which counts as a vector of zeros.
+    """
+    encoder = task.encoder
+    folded = encoder.fold(task.adapter)
+
+    def compute_probabilities(ids: Tensor, mask: Tensor) -> Tensor:
+        vectors = encoder.pool(encoder.run(ids, mask, adapter=task.adapter, folded=folded), mask)
         # Not a matrix product, so that the head is never quantised.
         logits = (vectors[:, None] * task.weight).sum(2)
-        logits = task.apply_floor(logits * (mask.sum(1, keepdim=True) > blank))
+        is_empty = mask.sum(1, keepdim=True) <= empty_length
+        logits = task.apply_floor(logits.masked_fill(is_empty, 0))
         return logits.sigmoid() if task.spec.multi_label else logits.softmax(1)
 
-    inputs = dict(zip((graphs.IDS, graphs.MASK), graphs.sample(own), strict=True))
-    return graphs.serialised(graphs.trace(own, work, inputs, {}, "probabilities"), int8=int8)
+    ids, mask = onnx_graphs.sample(encoder)
+    inputs = {onnx_graphs.IDS: ids, onnx_graphs.MASK: mask}
+    graph = onnx_graphs.trace(encoder, compute_probabilities, inputs, {}, "probabilities")
+    return onnx_graphs.serialised(graph, int8=int8)
+
+
+def _compare_with_task(folder: Path, task: ClassifierTask) -> float:
+    texts = list(_PROBES)
+    for entry in task.spec.classes[:_LABELS_PROBED]:
+        # The tokenizer alone cannot take half of a surrogate pair.
+        texts.append(f"{entry.label} {entry.description}".encode(errors="replace").decode())
+    exported = standalone.Model(folder).probabilities(texts)
+    return float(np.abs(exported - task.probabilities(texts).numpy()).max())

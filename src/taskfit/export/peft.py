@@ -12,58 +12,78 @@ from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.identity import BackboneId
 from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
-from taskfit.export.about import about_classifier
+from taskfit.export.about import describe_classifier
 from taskfit.export.folder import ABOUT, write_json
 from taskfit.extract.generative.task import GenerativeTask
 from taskfit.tasks.base import Task
 
+_UNSAFE_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
+_LONGEST_NAME = 60
+
 
 def write_peft(task: Task[Any], name: str, folder: Path) -> None:
-    if isinstance(task, GenerativeTask):
-        _write_fields(task, name, folder)
-        return
-    assert isinstance(task, ClassifierTask)
-    encoder, adapter = task.encoder, _low_rank(task.adapter, name)
-    modules = _module_names(encoder.wired.model, encoder.wired.linears(adapter.spec.layers))
+    """Write a classifier's adapter and head, or a folder for each field's adapter."""
+    if isinstance(task, ClassifierTask):
+        _write_classifier(task, name, folder)
+    elif isinstance(task, GenerativeTask):
+        _write_extractor(task, name, folder)
+    else:
+        raise TypeError(f"{type(task).__name__} has no PEFT exporter.")
+
+
+def _write_classifier(task: ClassifierTask, name: str, folder: Path) -> None:
+    encoder = task.encoder
+    adapter = _require_low_rank(task.adapter, name)
+    modules = _name_modules(encoder.model, encoder.linears(adapter.spec.layers))
     if len(set(modules.values())) < len(modules):
         raise TaskfitError(
             f"{name} has an adapter for each pass through one shared layer, and PEFT holds one "
             "for a layer. Use --format onnx or bundle."
         )
-    _write_adapter(adapter, modules, task.spec.backbone, "FEATURE_EXTRACTION", folder)
-    floor = {} if task.floor is None else {"floor": task.floor}
-    save_file({"weight": task.weight.contiguous()} | floor, folder / "head.safetensors")
+    _write_lora(
+        adapter, modules, folder, backbone=task.spec.backbone, task_type="FEATURE_EXTRACTION"
+    )
+    head = {"weight": task.weight.contiguous()}
+    if task.floor is not None:
+        head["floor"] = task.floor
+    save_file(head, folder / "head.safetensors")
     pooling = encoder.pooling
-    about = about_classifier(task) | {
+    about = describe_classifier(task) | {
         "prompt": pooling.prompt,
         "lower_case": pooling.lower_case,
         "pooling": pooling.modes,
         "pools_prompt": pooling.include_prompt,
-        "dense_layers": sum(isinstance(module, nn.Linear) for module in pooling.after),
+        "dense_layers": pooling.dense_layers,
     }
     write_json(folder / ABOUT, about)
 
 
-def _write_fields(task: GenerativeTask, name: str, folder: Path) -> None:
-    backbone, record, fields = task.backbone, task.spec, []
-    modules = _module_names(backbone.model, backbone.wired.linears)
-    for number, (field, adapter) in enumerate(zip(record.fields, task.adapters, strict=True), 1):
+def _write_extractor(task: GenerativeTask, name: str, folder: Path) -> None:
+    spec = task.spec
+    modules = _name_modules(task.backbone.model, task.backbone.linears)
+    fields = []
+    for number, (field, adapter) in enumerate(zip(spec.fields, task.adapters, strict=True), 1):
         # The number keeps the names apart, and clear of those that Windows reserves.
-        own = f"{number}-{re.sub(r'[^A-Za-z0-9_-]+', '_', field.name)[:60]}"
-        lora = _low_rank(adapter, name)
-        _write_adapter(lora, modules, record.backbone, "SEQ_2_SEQ_LM", folder / own)
-        prompt = record.prompt.of(field.description, "{input}")
-        fields.append({"name": field.name, "folder": own, "prompt": prompt})
+        subfolder = f"{number}-{_UNSAFE_IN_A_NAME.sub('_', field.name)[:_LONGEST_NAME]}"
+        _write_lora(
+            _require_low_rank(adapter, name),
+            modules,
+            folder / subfolder,
+            backbone=spec.backbone,
+            task_type="SEQ_2_SEQ_LM",
+        )
+        prompt = spec.prompt.of(field.description, "{input}")
+        fields.append({"name": field.name, "folder": subfolder, "prompt": prompt})
     about = {
         "fields": fields,
-        "absent": record.prompt.absent,
-        "max_new_tokens": record.prompt.max_answer,
-        "text_columns": record.columns.text,
+        "absent": spec.prompt.absent,
+        "max_new_tokens": spec.prompt.max_answer,
+        "text_columns": spec.columns.text,
     }
     write_json(folder / ABOUT, about)
 
 
-def _low_rank(adapter: Adapter | None, name: str) -> Adapter:
+def _require_low_rank(adapter: Adapter | None, name: str) -> Adapter:
     if adapter is None:
         raise TaskfitError(
             f"{name} was fitted with the frozen control, so it has no adapter for PEFT. Use "
@@ -78,29 +98,37 @@ def _low_rank(adapter: Adapter | None, name: str) -> Adapter:
     return adapter
 
 
-def _module_names(model: nn.Module, linears: Mapping[str, nn.Linear]) -> dict[str, str]:
-    """By site."""
+def _name_modules(model: nn.Module, linears: Mapping[str, nn.Linear]) -> dict[str, str]:
+    """Return, for each of our sites, the name that the model has for its linear map."""
     names = {module: name for name, module in model.named_modules()}
     return {site: names[linear] for site, linear in linears.items()}
 
 
-def _write_adapter(
-    adapter: Adapter, modules: Mapping[str, str], backbone: BackboneId, kind: str, folder: Path
+def _write_lora(
+    adapter: Adapter,
+    modules: Mapping[str, str],
+    folder: Path,
+    *,
+    backbone: BackboneId,
+    task_type: str,
 ) -> None:
-    adapted = {site: name for site, name in modules.items() if f"{site}.delta.u" in adapter.tensors}
+    targets = []
     tensors = {}
-    for site, module in adapted.items():
+    for site, module in modules.items():
+        if f"{site}.delta.u" not in adapter.tensors:
+            continue
         u, e, v = (adapter.tensors[f"{site}.delta.{factor}"] for factor in "uev")
         tensors[f"base_model.model.{module}.lora_A.weight"] = v.T.contiguous()
         tensors[f"base_model.model.{module}.lora_B.weight"] = u * e
-    config: dict[str, Any] = {
+        targets.append(module)
+    config = {
         "peft_type": "LORA",
-        "task_type": kind,
+        "task_type": task_type,
         "base_model_name_or_path": backbone.name,
         "revision": backbone.revision,
         "r": adapter.spec.rank,
-        "lora_alpha": adapter.spec.rank,
-        "target_modules": list(adapted.values()),
+        "lora_alpha": adapter.spec.rank,  # PEFT scales by alpha / r.
+        "target_modules": targets,
         "inference_mode": True,
     }
     write_json(folder / "adapter_config.json", config)

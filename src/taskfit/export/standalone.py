@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnxruntime import InferenceSession
 from tokenizers import Tokenizer
 
@@ -19,48 +20,61 @@ BATCH = 32
 
 
 class Model:
+    """The classifier in `folder`. `labels` names the columns of its probabilities."""
+
     def __init__(self, folder: Path = Path(__file__).parent) -> None:
         self.about = json.loads((folder / "taskfit.json").read_bytes())
         self.labels = self.about["labels"]
         self.session = InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
-        # As saved, it cuts and pads for the graph. Here, a long text becomes several rows.
-        tokenizer = self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        saved: dict[str, Any] = {"padding": tokenizer.padding, "cut": tokenizer.truncation}
-        self.filler = saved["padding"]["pad_id"]
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(self.about["most_tokens"], direction=saved["cut"]["direction"])
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        # As saved, it cuts and pads for the graph. Here, a long text becomes several windows.
+        self.pad_id = self.tokenizer.padding["pad_id"]
+        self.tokenizer.no_padding()
+        direction = self.tokenizer.truncation["direction"]
+        self.tokenizer.enable_truncation(self.about["most_tokens"], direction=direction)
 
-    def probabilities(self, texts: list[str]) -> Any:
-        """[texts, labels]. A long text gets the mean of its windows' logits."""
-        about, frame = self.about, self.tokenizer.encode(" ").ids
-        preprocessing = Preprocessing(**about["preprocessing"])
-        encoded = self.tokenizer.encode_batch(list(map(preprocessing.apply, texts)))
-        windows = [token_windows(text.ids, frame, about["max_length"]) for text in encoded]
-        rows = [row for own in windows for row in own]
-        found = np.concatenate([self.run(rows[n : n + BATCH]) for n in range(0, len(rows), BATCH)])
-        found = found.astype(np.float64).clip(1e-37, 1 - 1e-8)
-        logits = np.log(found / (1 - found) if about["multi_label"] else found)
-        ends = np.cumsum([len(own) for own in windows])[:-1]
-        odds = np.exp([own.mean(0) for own in np.split(logits, ends)])
-        return odds / (1 + odds if about["multi_label"] else odds.sum(1, keepdims=True))
+    def probabilities(self, texts: list[str]) -> NDArray[np.float64]:
+        """Return [texts, labels]. A long text gets the mean of its windows' logits."""
+        preprocessing = Preprocessing(**self.about["preprocessing"])
+        texts = [preprocessing.apply(text) for text in texts]
+        special_tokens = self.tokenizer.encode(" ").ids
+        windows: list[list[int]] = []
+        ends = []
+        for encoding in self.tokenizer.encode_batch(texts):
+            windows += token_windows(encoding.ids, special_tokens, self.about["max_length"])
+            ends.append(len(windows))
 
-    def answer(self, probabilities: Any) -> dict[str, Any]:
-        """probabilities: [labels]."""
+        batches = []
+        for start in range(0, len(windows), BATCH):
+            batches.append(self.run(windows[start : start + BATCH]))
+        by_window = np.concatenate(batches).astype(np.float64).clip(1e-37, 1 - 1e-8)
+        is_multi_label = self.about["multi_label"]
+        logits = np.log(by_window / (1 - by_window) if is_multi_label else by_window)
+        odds = np.exp([rows.mean(0) for rows in np.split(logits, ends[:-1])])
+        totals = 1 + odds if is_multi_label else odds.sum(1, keepdims=True)
+        return np.asarray(odds / totals)
+
+    def answer(self, probabilities: NDArray[np.float64]) -> dict[str, Any]:
+        """Return the `prediction` and its `confidence` for one text's probabilities [labels]."""
         if self.about["multi_label"]:
-            chosen = probabilities >= self.about["threshold"]
-            sure = float(np.where(chosen, probabilities, 1 - probabilities).min())
-            return {"prediction": [self.labels[n] for n in chosen.nonzero()[0]], "confidence": sure}
-        sure, label = float(probabilities.max()), self.labels[probabilities.argmax()]
-        abstains = sure < (self.about["abstain_below"] or 0)
-        return {"prediction": None if abstains else label, "confidence": sure}
+            applies = probabilities >= self.about["threshold"]
+            confidence = float(np.where(applies, probabilities, 1 - probabilities).min())
+            labels = [self.labels[number] for number in np.flatnonzero(applies)]
+            return {"prediction": labels, "confidence": confidence}
+        confidence = float(probabilities.max())
+        abstains = confidence < (self.about["abstain_below"] or 0)
+        label = None if abstains else self.labels[probabilities.argmax()]
+        return {"prediction": label, "confidence": confidence}
 
-    def run(self, rows: list[list[int]]) -> Any:
-        lengths = np.array([len(row) for row in rows])
+    def run(self, windows: list[list[int]]) -> NDArray[np.float32]:
+        """Pad windows of token ids, and return the graph's probabilities [windows, labels]."""
+        lengths = np.array([len(window) for window in windows])
         mask = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.full(mask.shape, self.filler, np.int64)
-        ids[mask] = np.concatenate(rows)
+        ids = np.full(mask.shape, self.pad_id, np.int64)
+        ids[mask] = np.concatenate(windows)
         inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
-        return self.session.run(["probabilities"], inputs)[0]
+        (probabilities,) = self.session.run(["probabilities"], inputs)
+        return np.asarray(probabilities)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,77 @@
+"""The formats of export: which tasks each can hold, and writing tasks in one of them.
+
+Importing it needs no torch, so that a task is refused before any model loads.
+"""
+
+import logging
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+
+from taskfit.errors import TaskfitError
+from taskfit.export.folder import check_names, exporting
+from taskfit.extras import require
+from taskfit.tasks.kinds import open_task, read_spec
+from taskfit.tasks.locate import TaskLocation
+from taskfit.tasks.schema import Capability, TaskSpec
+
+log = logging.getLogger(__name__)
+
+
+class Format(StrEnum):
+    onnx = "onnx"
+    peft = "peft"
+    bundle = "bundle"
+
+
+_NEEDS: dict[Format, Capability] = {Format.onnx: "onnx_export", Format.peft: "peft"}
+"""A bundle can hold any task."""
+
+
+def export_tasks(
+    locations: Sequence[TaskLocation], export_format: Format, output: Path, *, int8: bool = False
+) -> None:
+    """Write saved tasks to the folder `output`. Of several, each gets a folder in it."""
+    check_names([location.name for location in locations])
+    for location in locations:
+        _check_format(location.name, read_spec(location.folder), export_format)
+    if export_format is Format.onnx:
+        require("onnx", "--format onnx")
+    elif int8:
+        raise TaskfitError("--int8 is for --format onnx. Leave it out.")
+    with exporting(output) as draft:
+        for location in locations:
+            has_own_folder = len(locations) > 1 or export_format is Format.bundle
+            folder = draft / location.name if has_own_folder else draft
+            _write_task(location, export_format, folder, int8=int8)
+
+
+def _check_format(name: str, spec: TaskSpec, export_format: Format) -> None:
+    possible = [option for option, need in _NEEDS.items() if need in spec.capabilities]
+    possible.append(Format.bundle)
+    if export_format in possible:
+        return
+    if export_format is Format.peft:
+        cause = "needs more than LoRA weights to predict, so it has no PEFT form"
+    elif spec.field_names:
+        cause = "is an extractor, and only classifiers have an ONNX form"
+    else:
+        cause = "is a kind of classifier that has no ONNX form"
+    raise TaskfitError(f"{name} {cause}. Use --format {' or '.join(possible)}.")
+
+
+def _write_task(location: TaskLocation, export_format: Format, folder: Path, *, int8: bool) -> None:
+    task = open_task(location.folder, "cpu")
+    if export_format is Format.bundle:
+        from taskfit.export.bundle import add_to_bundle
+
+        add_to_bundle(task, folder)
+    elif export_format is Format.peft:
+        from taskfit.export.peft import write_peft
+
+        write_peft(task, location.name, folder)
+    else:
+        from taskfit.export.onnx import write_onnx
+
+        gap = write_onnx(task, folder, int8=int8)
+        log.info("Checked %s: its probabilities are within %.1g.", location.name, gap)
