@@ -69,3 +69,12 @@ def test_mistakes_are_named(cli, tmp_path, labelled, flags, message):
     outcome = cli("fit", labelled, *flags, "-o", tmp_path / "t")
     assert (outcome.status, (tmp_path / "t").exists()) == (2, False)
     assert message in outcome.err
+
+
+def test_evaluate_gives_precision_and_recall_and_a_report_of_misses(cli, fields, tmp_path):
+    rows, report = tmp_path / "checked.csv", tmp_path / "report.html"
+    rows.write_text("note,fruit\nthe old pear,plum\n")
+    scores = json.loads(cli("evaluate", fields, rows, "--json", "--report", report).out)
+    assert scores["recall"] == scores["fields"][0]["recall"] == scores["value_f1"] == 0
+    assert '<mark class="missed">plum</mark>' in report.read_text(encoding="utf-8")
+    assert "Recall: 0.0%" in cli("evaluate", fields, rows).out

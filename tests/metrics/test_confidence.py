@@ -15,12 +15,12 @@ def test_the_calibration_error_weighs_each_bin_by_its_rows():
 
 @pytest.mark.parametrize(("wanted", "coverage"), [(0.6, 1), (0.8, 0.75), (0.95, 0.5), (0.96, None)])
 def test_the_cutoff_is_the_lowest_that_reaches_the_accuracy(wanted, coverage):
-    found = Confidences(SURE, RIGHT).reaching(wanted)
+    found = Confidences(SURE, RIGHT).find_cutoff(wanted)
     assert (found and found.coverage) == coverage
 
 
 def test_a_few_lucky_rows_give_no_cutoff():
-    assert Confidences([0.9] * 3 + [0.5] * 20, [True] * 3 + [False] * 20).reaching(0.9) is None
+    assert Confidences([0.9] * 3 + [0.5] * 20, [True] * 3 + [False] * 20).find_cutoff(0.9) is None
 
 
 def test_a_printed_cutoff_keeps_its_own_row():

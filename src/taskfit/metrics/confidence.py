@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from taskfit.metrics.intervals import wilson
+from taskfit.metrics.intervals import Interval, wilson
 
 BINS = 10
-_FEWEST_KEPT = 10
+_CUTOFF_DIGITS = 4
+_FEWEST_ANSWERED = 10
 """The accuracy of fewer rows says nothing about a cut-off."""
 
 
 @dataclass(frozen=True)
 class Bin:
-    """The rows whose confidence is from `low` to a tenth above it."""
+    """The rows whose confidence is from `low` to a tenth above it, with their mean confidence."""
 
     low: float
     rows: int
@@ -29,50 +31,77 @@ class Coverage:
     cutoff: float
     coverage: float
     accuracy: float
-    interval: tuple[float, float]
+    interval: Interval
 
 
 class Confidences:
-    """Each row's confidence, and whether its answer was right."""
+    """Each row's confidence, and whether its prediction was right."""
 
     def __init__(self, confidences: Sequence[float], right: Sequence[bool]) -> None:
-        order = np.argsort(-np.array(confidences), kind="stable")
-        self._sure, self._right = np.array(confidences)[order], np.array(right)[order]
+        most_confident_first = np.argsort(-np.array(confidences), kind="stable")
+        self._confidences = np.array(confidences)[most_confident_first]
+        self._right = np.array(right)[most_confident_first]
+        self._rows = len(confidences)
 
     def bins(self) -> list[Bin]:
-        numbers = np.minimum((self._sure * BINS).astype(int), BINS - 1)
-        rows = {int(number): numbers == number for number in np.unique(numbers)}
-        return [
-            Bin(n / BINS, int(r.sum()), float(self._sure[r].mean()), float(self._right[r].mean()))
-            for n, r in rows.items()
-        ]
+        """Return the bins that hold any rows, from the least confident up."""
+        bin_of_row = np.minimum((self._confidences * BINS).astype(int), BINS - 1)
+        bins = []
+        for number in np.unique(bin_of_row).tolist():
+            members = bin_of_row == number
+            entry = Bin(
+                low=number / BINS,
+                rows=int(members.sum()),
+                confidence=float(self._confidences[members].mean()),
+                accuracy=float(self._right[members].mean()),
+            )
+            bins.append(entry)
+        return bins
 
     def calibration_error(self) -> float:
-        """The expected gap between confidence and accuracy (Naeini et al. 2015)."""
-        return sum(b.rows * abs(b.confidence - b.accuracy) for b in self.bins()) / len(self._sure)
+        """Return the expected gap between confidence and accuracy (Naeini et al. 2015)."""
+        total = 0.0
+        for entry in self.bins():
+            total += entry.rows * abs(entry.confidence - entry.accuracy)
+        return total / self._rows
 
-    def at(self, cutoff: float) -> Coverage | None:
-        """None if no row is that sure."""
-        if not (kept := int((self._sure >= cutoff).sum())):
+    def apply_cutoff(self, cutoff: float) -> Coverage | None:
+        """Return what a cut-off gives, or None if no row reaches it."""
+        answered = int((self._confidences >= cutoff).sum())
+        if answered == 0:
             return None
-        right = int(self._right[:kept].sum())
-        return Coverage(cutoff, kept / len(self._sure), right / kept, wilson(right, kept))
+        right = int(self._right[:answered].sum())
+        return Coverage(
+            cutoff=cutoff,
+            coverage=answered / self._rows,
+            accuracy=right / answered,
+            interval=wilson(right, answered),
+        )
 
     def curve(self, points: int = 10) -> list[Coverage]:
-        """From every row down to the surest, in equal steps."""
-        ranks = np.ceil(np.arange(points, 0, -1) * len(self._sure) / points).astype(int)
-        cutoffs = dict.fromkeys(self._cutoffs()[ranks - 1].tolist())
-        return [found for cutoff in cutoffs if (found := self.at(cutoff))]
+        """Return up to `points` cut-offs, in equal steps from all rows to the most confident."""
+        ranks = np.ceil(np.arange(points, 0, -1) * self._rows / points).astype(int)
+        curve = []
+        for cutoff in np.unique(self._cutoffs()[ranks - 1]).tolist():
+            coverage = self.apply_cutoff(cutoff)
+            if coverage is not None:
+                curve.append(coverage)
+        return curve
 
-    def reaching(self, accuracy: float) -> Coverage | None:
-        """The lowest cut-off that gives this accuracy."""
+    def find_cutoff(self, accuracy: float) -> Coverage | None:
+        """Return the lowest cut-off that gives this accuracy on enough rows, if there is one."""
         cutoffs = self._cutoffs()
-        kept = np.searchsorted(-self._sure, -cutoffs, side="right")
-        shares = self._right.cumsum()[kept - 1] / kept
-        enough = (shares >= accuracy) & (kept >= min(_FEWEST_KEPT, len(kept)))
-        return self.at(float(cutoffs[enough][-1])) if enough.any() else None
+        answered = np.searchsorted(-self._confidences, -cutoffs, side="right")
+        accuracies = self._right.cumsum()[answered - 1] / answered
+        suitable = (accuracies >= accuracy) & (answered >= min(_FEWEST_ANSWERED, self._rows))
+        if not suitable.any():
+            return None
+        return self.apply_cutoff(float(cutoffs[suitable][-1]))
 
-    def _cutoffs(self) -> np.ndarray:
-        """Rounded down to what is printed, so that typing one in keeps the same rows."""
-        rounded = np.floor(self._sure * 1e4) / 1e4
-        return np.asarray(np.where(rounded <= self._sure, rounded, np.round(rounded - 1e-4, 4)))
+    def _cutoffs(self) -> NDArray[np.float64]:
+        """Return each confidence rounded down as it is printed, so that typing it keeps its row."""
+        scale = 10.0**_CUTOFF_DIGITS
+        rounded = np.floor(self._confidences * scale) / scale
+        # The product itself can round up, past the confidence.
+        one_lower = np.round(rounded - 1 / scale, _CUTOFF_DIGITS)
+        return np.where(rounded <= self._confidences, rounded, one_lower)

@@ -1,52 +1,59 @@
-"""The report's two charts, as inline SVG. Both axes run from 0 to 1."""
+"""What the report's charts show. Both axes run from 0 to 1, and the template draws them."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from taskfit.metrics.confidence import Bin, Coverage
 
-_LEFT, _TOP, _WIDTH, _HEIGHT = 60, 15, 320, 260
 Point = tuple[float, float]
 
 
-def calibration(bins: Sequence[Bin]) -> str:
-    """A dot's area follows its rows."""
-    most = max(entry.rows for entry in bins)
-    marks = [_line("guide", [(0, 0), (1, 1)])]
-    marks.append(_line("curve", [(entry.confidence, entry.accuracy) for entry in bins]))
-    marks += [_dot((b.confidence, b.accuracy), 2 + 6 * (b.rows / most) ** 0.5) for b in bins]
-    return _chart("confidence", marks)
+@dataclass(frozen=True)
+class Dot:
+    """A marked point. Its radius is in pixels."""
+
+    centre: Point
+    radius: float
 
 
-def coverage(curve: Sequence[Coverage], wanted: float) -> str:
-    lows, highs = ([(c.coverage, c.interval[side]) for c in curve] for side in (0, 1))
-    points = [(c.coverage, c.accuracy) for c in curve]
-    marks = [_line("band", [*lows, *reversed(highs)]), _line("guide", [(0, wanted), (1, wanted)])]
-    return _chart("rows answered", [*marks, _line("curve", points), _dot(points[0], 3)])
+@dataclass(frozen=True)
+class Chart:
+    """Accuracy against `x_title`: a curve, a dashed guide, and a band around the curve."""
+
+    x_title: str
+    curve: Sequence[Point]
+    guide: Sequence[Point]
+    dots: Sequence[Dot]
+    band: Sequence[Point] = ()
 
 
-def _chart(across: str, marks: Iterable[str]) -> str:
-    parts = []
-    for share in (0, 0.25, 0.5, 0.75, 1):
-        x, y = _place((share, share))
-        parts += [_line("grid", [(0, share), (1, share)]), _line("grid", [(share, 0), (share, 1)])]
-        parts.append(f'<text x="{x}" y="{_TOP + _HEIGHT + 18}">{share:.0%}</text>')
-        parts.append(f'<text x="{_LEFT - 20}" y="{y + 4}">{share:.0%}</text>')
-    x, y = _place((0.5, 0.5))
-    parts.append(f'<text x="{x}" y="{_TOP + _HEIGHT + 38}">{across}</text>')
-    parts.append(f'<text transform="translate(12 {y}) rotate(-90)">accuracy</text>')
-    opening = f'<svg viewBox="0 0 400 320" role="img" aria-label="Accuracy against {across}">'
-    return "".join([opening, *parts, *marks, "</svg>"])
+def chart_calibration(bins: Sequence[Bin]) -> Chart:
+    """Return accuracy against confidence. A dot's area grows with its rows."""
+    most_rows = max(entry.rows for entry in bins)
+    points = []
+    dots = []
+    for entry in bins:
+        point = (entry.confidence, entry.accuracy)
+        points.append(point)
+        dots.append(Dot(point, radius=2 + 6 * math.sqrt(entry.rows / most_rows)))
+    return Chart(x_title="confidence", curve=points, guide=[(0, 0), (1, 1)], dots=dots)
 
 
-def _line(kind: str, points: Iterable[Point]) -> str:
-    places = " ".join(f"{x},{y}" for x, y in map(_place, points))
-    return f'<polyline class="{kind}" points="{places}"/>'
-
-
-def _dot(point: Point, radius: float) -> str:
-    x, y = _place(point)
-    return f'<circle cx="{x}" cy="{y}" r="{radius:.1f}"/>'
-
-
-def _place(point: Point) -> Point:
-    return round(_LEFT + point[0] * _WIDTH, 1), round(_TOP + (1 - point[1]) * _HEIGHT, 1)
+def chart_coverage(curve: Sequence[Coverage], wanted_accuracy: float) -> Chart:
+    """Return accuracy against the share of rows answered, with its interval as a band."""
+    points = []
+    lower_edge = []
+    upper_edge = []
+    for entry in curve:
+        low, high = entry.interval
+        points.append((entry.coverage, entry.accuracy))
+        lower_edge.append((entry.coverage, low))
+        upper_edge.append((entry.coverage, high))
+    return Chart(
+        x_title="rows answered",
+        curve=points,
+        guide=[(0, wanted_accuracy), (1, wanted_accuracy)],
+        dots=[Dot(points[0], radius=3)],
+        band=[*lower_edge, *reversed(upper_edge)],
+    )

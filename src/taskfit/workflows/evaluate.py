@@ -1,113 +1,178 @@
-"""All that `evaluate` finds out about a classifier."""
+"""Scoring a saved task on a file of labelled rows.
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property
-from typing import Any
+The file is read before the task's model loads, so that a mistake in it is reported at once.
+"""
 
-from taskfit.metrics.classification import Scores, score, score_sets
-from taskfit.metrics.confidence import Confidences
-from taskfit.text.labels import Label, LabelSet
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from taskfit.classify.spec import ClassifierSpec
+from taskfit.errors import TaskfitError
+from taskfit.extract.spec import ExtractorSpec, FieldRecord
+from taskfit.metrics.evaluation import (
+    ClassifierEvaluation,
+    Evaluation,
+    ExtractorEvaluation,
+    ScoredCell,
+    ScoredRow,
+)
+from taskfit.metrics.extraction import list_values, score_fields
+from taskfit.runtimes.select import RuntimeName
+from taskfit.tables.columns import ColumnChoice
+from taskfit.tables.examples import read_labelled, true_labels
+from taskfit.tables.fields import read_values
+from taskfit.tables.io import ReadOptions
+from taskfit.tasks.kinds import read_task, restore_task
+from taskfit.tasks.schema import TaskSpec
+from taskfit.text.labels import LabelSet
+from taskfit.text.names import Columns
+from taskfit.text.predictions import Prediction, log_warnings
+
+if TYPE_CHECKING:
+    from taskfit.tasks.base import OnProgress
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledFile:
+    """A file of labelled rows, and what the flags say of how to read it.
+
+    Attributes:
+        columns: They win over those that the task remembers.
+        separator: Between the labels in a cell, for a multi-label task.
+    """
+
+    path: Path
+    columns: Columns
+    options: ReadOptions
+    separator: str | None = None
+
+
+def evaluate_task(
+    folder: Path,
+    spec: TaskSpec,
+    labelled: LabelledFile,
+    *,
+    wanted_accuracy: float,
+    device: str | None,
+    runtime: RuntimeName,
+    on_progress: "OnProgress",
+) -> Evaluation:
+    """Return the scores of the task in `folder`, whose cut-offs `spec` may have changed."""
+    if not 0 < wanted_accuracy <= 1:
+        raise TaskfitError(f"--wanted-accuracy is {wanted_accuracy:g}. Use a share, such as 0.9.")
+    is_multi_label = isinstance(spec, ClassifierSpec) and spec.multi_label
+    if labelled.separator is not None and not (labelled.separator and is_multi_label):
+        raise TaskfitError("--separator needs a character, and a multi-label task. Leave it out.")
+
+    def predict(spec: TaskSpec, texts: Sequence[str]) -> "_Predicted":
+        task = restore_task(replace(read_task(folder), spec=spec), device, runtime)
+        predictions = task.predict(texts, on_progress)
+        log_warnings(predictions)
+        return _Predicted(predictions, task.fitted_on(texts))
+
+    if isinstance(spec, ClassifierSpec):
+        return _evaluate_classifier(spec, labelled, predict, wanted_accuracy)
+    if isinstance(spec, ExtractorSpec):
+        return _evaluate_extractor(spec, labelled, predict)
+    raise TaskfitError(f"A task of the kind {spec.task!r} has no scores. Check it with predict.")
+
+
+def list_found(prediction: Prediction) -> Sequence[Prediction]:
+    """Return a prediction for each value that was found for a field: none, one or many."""
+    if prediction.items is not None:
+        return prediction.items
+    return [] if prediction.value is None else [prediction]
 
 
 @dataclass(frozen=True)
-class ScoredRow:
-    """A row. In a single-label task, each set has one label. `fitted`: it was an example."""
+class _Predicted:
+    """For each text, its predictions and whether it was one of the task's examples."""
 
-    text: str
-    truth: LabelSet
-    predicted: LabelSet
-    confidence: float
-    fitted: bool
-
-    @property
-    def right(self) -> bool:
-        return set(self.truth) == set(self.predicted)
+    rows: Sequence[Sequence[Prediction]]
+    was_example: Sequence[bool]
 
 
-@dataclass(frozen=True)
-class Assessment:
-    """Of the best answers, before the task's own cut-off, `abstain_below`, drops any."""
+_Predict = Callable[[TaskSpec, Sequence[str]], _Predicted]
 
-    rows: Sequence[ScoredRow]
-    multi_label: bool
-    wanted_accuracy: float
-    abstain_below: float | None
-    unknown: Sequence[Label]
 
-    @cached_property
-    def scores(self) -> Scores:
-        truth, predicted = [r.truth for r in self.rows], [r.predicted for r in self.rows]
-        if self.multi_label:
-            return score_sets(truth, predicted)
-        return score([label for (label,) in truth], [label for (label,) in predicted])
-
-    @cached_property
-    def confidences(self) -> Confidences:
-        return Confidences([row.confidence for row in self.rows], [row.right for row in self.rows])
-
-    @property
-    def majority(self) -> tuple[LabelSet, float]:
-        """The commonest true answer, and the accuracy of always giving it."""
-        ((labels, count),) = Counter(frozenset(row.truth) for row in self.rows).most_common(1)
-        return next(r.truth for r in self.rows if set(r.truth) == labels), count / len(self.rows)
-
-    @property
-    def micro_f1(self) -> float:
-        hits = sum(len(set(row.truth) & set(row.predicted)) for row in self.rows)
-        total = sum(len(row.truth) + len(row.predicted) for row in self.rows)
-        return 2 * hits / total if total else 1.0
-
-    def summary(self) -> list[str]:
-        """In sentences, for the terminal and the report."""
-        scores, (labels, baseline) = self.scores, self.majority
-        title = "Rows with exactly their labels" if self.multi_label else "Accuracy"
-        micro = f"  Micro-F1: {self.micro_f1:.1%}" * self.multi_label
-        lines = [
-            f"{title}: {with_interval(scores)}, on {scores.rows} rows.",
-            f"Always answering {repr(str(labels)) if labels else 'nothing'}: {baseline:.1%}",
-            f"Macro-F1: {scores.macro_f1:.1%}{micro}",
-        ]
-        if self.multi_label:
-            return lines
-        lines.append(
-            f"Confidences are off by {self.confidences.calibration_error():.1%} on average."
+def _evaluate_classifier(
+    spec: ClassifierSpec, labelled: LabelledFile, predict: _Predict, wanted_accuracy: float
+) -> ClassifierEvaluation:
+    choice = ColumnChoice(labelled.columns, spec.columns)
+    rows, _ = read_labelled(labelled.path, choice, labelled.options, multi_label=spec.multi_label)
+    if not rows:
+        raise TaskfitError(f"{labelled.path} has no row with a text and a label. Label some rows.")
+    truth = true_labels(
+        rows,
+        spec.labels,
+        multi_label=spec.multi_label,
+        separator=labelled.separator,
+        task_separator=spec.separator,
+    )
+    # Every row's best answer is scored, so that any cut-off can be tried on the result.
+    predicted = predict(spec.updated(abstain_below=None), [row.text for row in rows])
+    scored_rows = []
+    for number, row in enumerate(rows):
+        (prediction,) = predicted.rows[number]
+        scored = ScoredRow(
+            text=row.text,
+            truth=truth[number],
+            predicted=_to_label_set(prediction),
+            confidence=prediction.confidence,
+            was_example=predicted.was_example[number],
         )
-        found = self.confidences.reaching(self.wanted_accuracy)
-        lines.append(
-            f"For {self.wanted_accuracy:.0%} accuracy, use --abstain-below {found.cutoff:g}: it "
-            f"answers {found.coverage:.0%} of these rows, with {with_interval(found)}."
-            if found
-            else f"No cut-off gives {self.wanted_accuracy:.0%} accuracy on enough of these rows."
-        )
-        if self.abstain_below is not None:
-            own = self.confidences.at(self.abstain_below)
-            answers = f"{own.coverage:.0%}, with {with_interval(own)}" if own else "none"
-            lines.append(
-                f"The task abstains below {self.abstain_below:g}, so it answers {answers}."
+        scored_rows.append(scored)
+    return ClassifierEvaluation(
+        rows=scored_rows,
+        multi_label=spec.multi_label,
+        wanted_accuracy=wanted_accuracy,
+        abstain_below=spec.abstain_below,
+        unknown_labels=sorted(set().union(*truth).difference(spec.labels), key=str),
+    )
+
+
+def _to_label_set(prediction: Prediction) -> LabelSet:
+    if isinstance(prediction.value, LabelSet):
+        return prediction.value
+    return LabelSet([] if prediction.value is None else [prediction.value])
+
+
+def _evaluate_extractor(
+    spec: ExtractorSpec, labelled: LabelledFile, predict: _Predict
+) -> ExtractorEvaluation:
+    names = spec.field_names
+    rows = read_values(
+        [labelled.path],
+        names,
+        ColumnChoice(labelled.columns, spec.columns),
+        labelled.options,
+        many=[field.name for field in spec.fields if _has_many(field)],
+    )
+    predicted = predict(spec, rows.texts)
+    cells = []
+    predicted_values = []
+    for text, truth, predictions in zip(rows.texts, rows.values, predicted.rows, strict=True):
+        values = {}
+        for name, prediction in zip(names, predictions, strict=True):
+            if name not in truth:
+                continue
+            found = list_found(prediction)
+            values[name] = [str(item.value) for item in found]
+            cell = ScoredCell(
+                text=text,
+                field=name,
+                truth=list_values(truth[name]),
+                predicted=values[name],
+                spans=[item.span for item in found],
+                confidence=prediction.confidence,
             )
-        return lines
-
-    def as_json(self) -> dict[str, Any]:
-        sure = self.confidences
-        cutoff = sure.reaching(self.wanted_accuracy)
-        own = None if self.abstain_below is None else sure.at(self.abstain_below)
-        return asdict(self.scores) | {
-            "unknown_labels": self.unknown,
-            "micro_f1": self.micro_f1,
-            "majority_baseline": self.majority[1],
-            "fitted_rows": sum(row.fitted for row in self.rows),
-            "calibration_error": sure.calibration_error(),
-            "calibration": list(map(asdict, sure.bins())),
-            "coverage": list(map(asdict, sure.curve())),
-            "wanted_accuracy": self.wanted_accuracy,
-            "cutoff": cutoff and asdict(cutoff),
-            "abstaining": own and asdict(own),
-        }
+            cells.append(cell)
+        predicted_values.append(values)
+    overall, by_field = score_fields(names, rows.values, predicted_values)
+    return ExtractorEvaluation(cells, overall, by_field)
 
 
-def with_interval(scores: Any) -> str:
-    """Of anything that has an `accuracy` and an `interval`."""
-    low, high = scores.interval
-    return f"{scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
+def _has_many(field: FieldRecord) -> bool:
+    return isinstance(field.declaration, dict) and bool(field.declaration.get("many"))
