@@ -1,8 +1,10 @@
 import io
 import json
+import mimetypes
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -11,16 +13,20 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 import tiny
 
 from taskfit import Extractor, TaskfitError, limits, load
+from taskfit.serving import service as service_module
+from taskfit.serving.service import Service
 
 TEXTS, LABELS = tiny.sentences(3)
 DEFINITION = {"examples": [{"text": t, "label": c} for t, c in zip(TEXTS, LABELS, strict=True)]}
 TOKEN = "a-token-for-the-tests"
+JSON_HEADER = {"content-type": "application/json"}
 
 
 def predict(client, name, texts=TEXTS):
@@ -29,14 +35,27 @@ def predict(client, name, texts=TEXTS):
     return answer.json()["predictions"]
 
 
-@contextmanager
-def blocked(lane, items=1):
-    go = threading.Event()
-    lane.submit(lambda some: [go.wait() for _ in some], range(items), always=True)
-    try:
-        yield
-    finally:
-        go.set()
+@pytest.fixture
+def hold(monkeypatch):
+    """Returns a function that makes calls of `owner.name` wait until its `release` is set."""
+    gates = []
+
+    def hold(owner, name):
+        original = getattr(owner, name)
+        gate = SimpleNamespace(reached=threading.Event(), release=threading.Event())
+
+        def held(*arguments, **options):
+            gate.reached.set()
+            gate.release.wait(60)
+            return original(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, held)
+        gates.append(gate)
+        return gate
+
+    yield hold
+    for gate in gates:
+        gate.release.set()
 
 
 @pytest.fixture
@@ -88,28 +107,124 @@ def test_a_task_is_fitted_replaced_downloaded_and_removed(serve, tmp_path):
     assert client.post("/v1/tasks/t/predict", json={"texts": []}).status_code == 404
 
 
-def test_neither_a_refit_nor_extraction_holds_up_classification(serve, things):
+def test_neither_a_refit_nor_extraction_holds_up_classification(serve, things, hold):
     client = serve(things)
     client.put("/v1/tasks/t", json=DEFINITION)
-    before, service = predict(client, "t"), client.service
+    before = predict(client, "t")
+    gates = [hold(Service, "fit"), hold(type(load(things).task_), "predict")]
     with ThreadPoolExecutor() as pool:
-        with blocked(service._fitting), blocked(service._extracting):
-            refit = pool.submit(client.put, "/v1/tasks/t", json={"labels": ["cat", "saw"]})
-            extraction = pool.submit(predict, client, "things")
-            assert predict(client, "t") == before
-            assert (refit.done(), extraction.done()) == (False, False)
+        refit = pool.submit(client.put, "/v1/tasks/t", json={"labels": ["cat", "saw"]})
+        extraction = pool.submit(predict, client, "things")
+        assert all(gate.reached.wait(60) for gate in gates)
+        assert predict(client, "t") == before
+        assert not refit.done()
+        assert not extraction.done()
+        for gate in gates:
+            gate.release.set()
         assert refit.result().status_code == 200
     assert {p["label"] for p in predict(client, "t")} <= {"cat", "saw"}
 
 
-def test_a_full_queue_and_a_large_body_are_refused(serve, task, monkeypatch):
+def test_a_short_request_passes_a_long_one(task, hold, monkeypatch):
+    batches = []
+    monkeypatch.setattr(
+        service_module, "predict_pairs", lambda pairs: batches.append(pairs) or pairs
+    )
+    gate = hold(service_module, "predict_pairs")
+    service = Service([task], None, "cpu", {})
+    topics = service.find("topics").task
+    long_request = service.predict(topics, ["word " * 1700] * 20)
+    gate.reached.wait(60)
+    service.predict(topics, ["cat"])
+    gate.release.set()
+    long_request.result()
+    service.close()
+    assert len(batches[0]) == 1
+    assert (topics, "cat") in batches[1]
+
+
+def test_a_full_queue_is_refused(serve, task, hold, monkeypatch):
+    monkeypatch.setattr(limits, "QUEUED_CHARACTERS", 1500)
+    gate = hold(service_module, "predict_pairs")
     client = serve(task)
-    with blocked(client.service._classifying, items=10_000):
-        answer = client.post("/v1/tasks/topics/predict", json={"texts": ["a"]})
-    assert (answer.status_code, answer.headers["retry-after"]) == (429, "1")
+    body = {"texts": ["cat " * 250]}
+    with ThreadPoolExecutor() as pool:
+        accepted = pool.submit(client.post, "/v1/tasks/topics/predict", json=body)
+        gate.reached.wait(60)
+        refused = client.post("/v1/tasks/topics/predict", json=body)
+        gate.release.set()
+    assert refused.status_code == 429
+    assert refused.headers["retry-after"] == "1"
+    assert accepted.result().status_code == 200
+
+
+def test_too_much_at_once_is_refused(serve, task, monkeypatch):
+    client = serve(task)
+    answer = client.post("/v1/tasks/topics/predict", json={"texts": ["word " * 1700] * 1000})
+    assert answer.status_code == 413
+    assert "8,500,000 characters" in answer.json()["detail"]
     monkeypatch.setattr(limits, "BODY_BYTES", 100)
     for body in (b" " * 101, iter([b" " * 60] * 2)):  # The second declares no length.
         assert client.post("/v1/tasks/topics/predict", content=body).status_code == 413
+
+
+def test_a_put_that_fails_on_a_full_disk_changes_nothing(serve, full_disk, tmp_path):
+    client = serve()
+    client.put("/v1/tasks/t", json={"labels": ["cat", "saw"]})
+    task_bytes = max(path.stat().st_size for path in tmp_path.glob("workspace/tasks/t/task/*"))
+    large = {"examples": [{"text": "pear" + " " * task_bytes * 2, "label": "pear"}]}
+    large["examples"].append({"text": "dog", "label": "dog"})
+    with full_disk(free_bytes=task_bytes * 2):
+        answer = client.put("/v1/tasks/t", json=large)
+    assert answer.status_code == 507
+    assert str(tmp_path) not in answer.text
+    restarted = serve()
+    assert [entry["label"] for entry in restarted.get("/v1/tasks/t").json()["labels"]] == [
+        "cat",
+        "saw",
+    ]
+    assert restarted.get("/v1/tasks/t/examples").json()["labels"] == ["cat", "saw"]
+
+
+def test_json_that_cannot_be_parsed_is_bad_input_like_any_other(serve):
+    client = serve()
+    for body, cause in [
+        (b"{", "JSON decode error"),
+        (b"[" * 200_000, "nested too deeply"),
+        (b'{"labels": ["caf\xe9"]}', "not UTF-8"),
+    ]:
+        answer = client.put("/v1/tasks/t", content=body, headers=JSON_HEADER)
+        assert answer.status_code == 422
+        assert cause in answer.json()["detail"]
+
+
+def test_the_pages_files_have_their_types_whatever_the_system_says(serve, task, monkeypatch):
+    mimetypes.init()
+    for suffix in (".js", ".css", ".svg", ".html"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    assert mimetypes.guess_type("main.js")[0] == "text/plain"
+    client = serve(task)
+    for path, media_type in [
+        ("/", "text/html"),
+        ("/page/main.js", "text/javascript"),
+        ("/page/style.css", "text/css"),
+        ("/page/icon.svg", "image/svg+xml"),
+    ]:
+        assert client.get(path).headers["content-type"].startswith(media_type)
+    assert client.get("/page/app.py").status_code == 404
+
+
+def test_a_stalled_upload_does_not_keep_the_server_from_stopping(serve, task, monkeypatch):
+    monkeypatch.setattr("taskfit.serving.app.SHUTDOWN_SECONDS", 0.1)
+    client = serve()
+    with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=60) as stalled:
+        stalled.sendall(
+            b"PUT /v1/sheets/s?file=a.csv HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+            b"Content-Length: 100\r\nExpect: 100-continue\r\n\r\n"
+        )
+        assert stalled.recv(1000).startswith(b"HTTP/1.1 100")
+        serve(task, workspace=None)  # It returns once the first server has stopped.
+        assert stalled.recv(1000).startswith(b"HTTP/1.1 503")
 
 
 def test_bad_input_is_told_its_cause(serve, task, tmp_path):
@@ -124,15 +239,17 @@ def test_bad_input_is_told_its_cause(serve, task, tmp_path):
         ("PUT", "t", DEFINITION | {"labels": ["fruit", "tools", "animal"]}, "Did you mean 'tools'"),
         ("PUT", "t", {"fields": {"day": ""}}, "'day' has no description"),
         ("PUT", "t", {"examples": [{"text": "a"}]}, "example 0 needs a label"),
+        ("PUT", "t", {"fields": {"day": {"description": "a", "type": "day"}}}, "'date'"),
+        ("PUT", "t", {"fields": {"day": "a"}, "clean": True}, "with fields, leave out clean"),
+        ("PUT", "t", {"examples": [{"text": "a", "label": ["b"]}]}, "needs multi_label"),
         ("PUT", "taken", DEFINITION, "only in case"),
     ]
     names = ["%2e%2e", "..%5Cout", ".hidden", "nul", "a%00b", "a%0A", "x" * 65]
     cases += [("PUT", name, DEFINITION, "cannot name a task") for name in names]
     for method, path, body, cause in cases:
         answer = client.request(method, f"/v1/tasks/{path}", json=body)
-        assert (answer.status_code, cause in answer.json()["detail"]) == (422, True), answer.text
-    broken = client.put("/v1/tasks/t", content="{", headers={"content-type": "application/json"})
-    assert (broken.status_code, "JSON" in broken.text) == (422, True)
+        assert answer.status_code == 422, answer.text
+        assert cause in answer.json()["detail"]
     assert client.put("/v1/tasks/..%2Fout", json=DEFINITION).status_code == 404
     assert [path.name for path in tmp_path.iterdir()] == ["workspace"]
     assert [path.name for path in (tmp_path / "workspace/tasks").iterdir()] == ["Taken"]
@@ -171,13 +288,13 @@ def test_workspaces_that_cannot_be_used(serve, tmp_path, caplog):
     for name in ("good", "bad"):
         client.put(f"/v1/tasks/{name}", json={"labels": ["cat", "saw"]})
     with pytest.raises(TaskfitError, match="Another server"):
-        type(client.service)((), folder, "cpu", {})
+        Service((), folder, "cpu", {})
     (folder / "tasks/bad/task/task.json").write_text("{")
     assert [task["name"] for task in serve().get("/v1/tasks").json()["tasks"]] == ["good"]
     assert "bad is not served" in caplog.text
     with pytest.raises(TaskfitError, match="not a taskfit workspace"):
         serve(workspace=tmp_path)
-    (folder / "workspace.json").write_text('{"format_version": 2}')
+    (folder / "workspace.json").write_text('{"format_version": 3}')
     with pytest.raises(TaskfitError, match="Upgrade taskfit"):
         serve()
 
@@ -207,7 +324,8 @@ def test_the_command_refuses_before_it_listens(cli, monkeypatch, flags, message)
     monkeypatch.setattr("taskfit.cli.serve.listen", None)
     monkeypatch.delenv("TASKFIT_TOKEN", raising=False)
     outcome = cli("serve", *flags)
-    assert (outcome.status, message in outcome.err) == (2, True)
+    assert outcome.status == 2
+    assert message in outcome.err
 
 
 @contextmanager
@@ -258,7 +376,7 @@ def test_what_is_acknowledged_survives_a_kill_and_a_stop_finishes_its_work(backb
             client.put,
             "/v1/tasks/late",
             content=slowly(),
-            headers={"content-type": "application/json"},
+            headers=JSON_HEADER,
         )
         predict(client, "t", ["a private matter " * 100] * 200)
         time.sleep(0.3)

@@ -44,22 +44,25 @@ def serve(
             "There is nothing to serve. Give tasks, or --workspace DIR to make some."
         )
     check_token(host, token)
-    places = find_tasks(tasks or ())
-    records = [read_spec(place.folder) for place in places]
-    chosen = options.chosen_runtime(runtime, records if workspace is None else ())
+    specs = [read_spec(location.folder) for location in find_tasks(tasks or ())]
+    # With a workspace, the runtime may be meant for tasks that are yet to be made.
+    chosen_runtime = options.chosen_runtime(runtime, specs if workspace is None else ())
     require("serve", "Serving")
     with listen(host, port) as listener:
-        import uvicorn
-
-        from taskfit.serving.app import build_app
+        from taskfit.serving.app import build_server
         from taskfit.serving.service import Service
 
         options.limit_threads(threads)
         # The package's warnings quote labels and values, and those are the users' texts.
         logging.getLogger("taskfit").setLevel(logging.ERROR)
-        models = {"generator": generator, "backbone": backbone}
-        app = build_app(Service(tasks or (), workspace, device, models, chosen), token)
-        shown = f"[{host}]" if ":" in host else host
-        console.notice(f"Serving on http://{shown}:{listener.getsockname()[1]}. Ctrl-C stops it.")
-        config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False)
-        uvicorn.Server(config).run([listener])
+        service = Service(
+            tasks or (),
+            workspace,
+            device=device,
+            models={"generator": generator, "backbone": backbone},
+            runtime=chosen_runtime,
+        )
+        url_host = f"[{host}]" if ":" in host else host
+        url = f"http://{url_host}:{listener.getsockname()[1]}"
+        console.notice(f"Serving on {url}. Ctrl-C stops it.")
+        build_server(service, token).run([listener])

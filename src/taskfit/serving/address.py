@@ -1,4 +1,4 @@
-"""Where the server listens, and when that needs a token."""
+"""Where the server listens, and when that needs a token. It needs none of the serve extra."""
 
 import socket
 from ipaddress import ip_address
@@ -6,9 +6,11 @@ from ipaddress import ip_address
 from taskfit.errors import TaskfitError, first_line
 
 _SHORTEST_TOKEN = 16
+_BACKLOG = 1024
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether only this machine can reach `host`."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -16,22 +18,24 @@ def is_loopback(host: str) -> bool:
 
 
 def check_token(host: str, token: str | None) -> None:
-    if token is None and not is_loopback(host):
-        raise TaskfitError(
-            f"Other machines could reach {host}, so it needs a token. Set TASKFIT_TOKEN to a long "
-            "random secret, or leave --host out."
-        )
-    if token is not None and (len(token) < _SHORTEST_TOKEN or not token.isascii() or " " in token):
+    """Refuse a weak token, and a missing one where other machines could connect."""
+    if token is None:
+        if not is_loopback(host):
+            raise TaskfitError(
+                f"Other machines could reach {host}, so it needs a token. Set TASKFIT_TOKEN to a "
+                "long random secret, or leave --host out."
+            )
+    elif len(token) < _SHORTEST_TOKEN or not token.isascii() or " " in token:
         raise TaskfitError(
             f"Give a token of {_SHORTEST_TOKEN} or more ASCII characters, no spaces."
         )
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Before the models load, so that a taken port is reported at once."""
+    """Open the server's socket. Call it before the models load, to report a taken port at once."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except (OSError, TypeError) as error:
         raise TaskfitError(
             f"Cannot listen on {host}, port {port} ({first_line(error)}). Choose another --port, "

@@ -1,35 +1,59 @@
-"""The HTTP routes. docs/serving.md describes them."""
+"""The web application: its error handlers, the page, and the server that runs it."""
 
-from asyncio import wrap_future
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from http import HTTPStatus
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import Any
 
-from fastapi import APIRouter, FastAPI, Query, Request, Response
+import uvicorn
+from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from taskfit.errors import TaskfitError, findings
-from taskfit.serving.errors import HttpError
-from taskfit.serving.schemas import Definition, Texts
-from taskfit.serving.security import Guard, Json, refusal
+from taskfit.serving.errors import make_error_response
+from taskfit.serving.routes import build_sheet_routes, build_task_routes
+from taskfit.serving.security import SecurityMiddleware
 from taskfit.serving.service import Service
-from taskfit.serving.sheet import Setup, Verdict
 from taskfit.serving.teaching import Teaching
-from taskfit.serving.workspace import EXAMPLES
-from taskfit.text.predictions import warning_messages
 from taskfit.version import __version__
 
+SHUTDOWN_SECONDS = 10
+"""How long a stopping server waits for its requests. A stalled upload would never end."""
+
 _PAGE = Path(__file__).parent / "page"
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
+"""Ours, because Python's come from the registry on Windows, where .js is often plain text."""
+_FINDINGS_SHOWN = 5
+
+
+def build_server(service: Service, token: str | None) -> uvicorn.Server:
+    """Return a server for the service, which logs no request. Run it on a listening socket."""
+    config = uvicorn.Config(
+        build_app(service, token),
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    return uvicorn.Server(config)
 
 
 def build_app(service: Service, token: str | None) -> FastAPI:
+    """Return the application. It closes the service when it stops."""
+
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
         await run_in_threadpool(service.close)
 
@@ -37,17 +61,8 @@ def build_app(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(
         title="taskfit", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None
     )
-    app.add_middleware(Guard, token=token)
-
-    @app.exception_handler(TaskfitError)
-    async def mistake(_: Request, error: TaskfitError) -> Response:
-        return refusal(error.status if isinstance(error, HttpError) else 422, str(error))
-
-    @app.exception_handler(RequestValidationError)
-    async def malformed(request: Request, error: RequestValidationError) -> Response:
-        found = [item | {"loc": item["loc"][1:]} for item in error.errors()[:5]]
-        as_json = "json" in request.headers.get("content-type", "json")
-        return refusal(422, findings(found) if as_json else "Send JSON, as application/json.")
+    app.add_middleware(SecurityMiddleware, token=token)
+    _add_error_handlers(app)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -55,120 +70,54 @@ def build_app(service: Service, token: str | None) -> FastAPI:
         return {"status": "ok", "version": __version__, "writable": service.writable}
 
     teaching = Teaching(service)
-    app.include_router(_task_routes(service, teaching), prefix="/v1/tasks", tags=["tasks"])
-    app.include_router(_sheet_routes(teaching), prefix="/v1/sheets", tags=["the page's sheets"])
-    app.get("/", include_in_schema=False)(lambda: FileResponse(_PAGE / "index.html"))
-    app.get("/docs", include_in_schema=False)(lambda: FileResponse(_PAGE / "docs.html"))
-    app.mount("/page", StaticFiles(directory=_PAGE))
+    app.include_router(build_task_routes(service, teaching), prefix="/v1/tasks", tags=["tasks"])
+    app.include_router(
+        build_sheet_routes(teaching), prefix="/v1/sheets", tags=["the page's sheets"]
+    )
+    _add_page(app)
     return app
 
 
-def _task_routes(service: Service, teaching: Teaching) -> APIRouter:
-    routes = APIRouter()
+def _add_error_handlers(app: FastAPI) -> None:
+    @app.exception_handler(TaskfitError)
+    async def report_mistake(request: Request, error: TaskfitError) -> Response:
+        return make_error_response(error)
 
-    @routes.get("")
-    async def list_tasks() -> Json:
-        """`{"tasks": [...]}`, each with its `name`, its `kind` and its `labels` or `fields`."""
-        return Json({"tasks": [served.describe() for served in service.tasks.values()]})
+    @app.exception_handler(RequestValidationError)
+    async def report_wrong_shape(request: Request, error: RequestValidationError) -> Response:
+        if "json" not in request.headers.get("content-type", "json"):
+            return make_error_response(TaskfitError("Send JSON, as application/json."))
+        problems = []
+        for problem in error.errors()[:_FINDINGS_SHOWN]:
+            problems.append(problem | {"loc": problem["loc"][1:]})  # Without "body" or "query".
+        return make_error_response(TaskfitError(findings(problems)))
 
-    @routes.get("/{name}")
-    async def describe_task(name: str) -> Json:
-        """One entry of the list."""
-        return Json(service.task(name).describe())
-
-    @routes.post("/{name}/predict")
-    async def predict(name: str, body: Texts) -> Json:
-        """`{"predictions": [...]}`: for each text, `label` and `confidence`, or its fields."""
-        served = service.task(name)
-        rows = await wrap_future(service.predict(served, body.texts))
-        answer: dict[str, Any] = {
-            "predictions": list(map(served.task.spec.describe_predictions, rows))
-        }
-        warnings = warning_messages(rows)
-        if warnings:
-            answer["warnings"] = warnings
-        return Json(answer)
-
-    @routes.put("/{name}")
-    async def fit(name: str, body: Definition) -> Json:
-        """Fits a task into the workspace, or replaces it. It answers once the task is stored."""
-        service.check_free(name)
-        if name in teaching.names():
-            raise HttpError(409, f"{name!r} is taught on the page. Delete it, or use another name.")
-        (served,) = await wrap_future(service.in_turn(lambda: service.fit(name, body)))
-        return Json(served.describe())
-
-    @routes.delete("/{name}", status_code=204)
-    async def delete(name: str) -> None:
-        """Removes a task from the workspace, with its examples and its sheet."""
-        service.check_free(name)
-        await wrap_future(service.in_turn(lambda: teaching.remove(name)))
-
-    @routes.get("/{name}/examples")
-    def examples(name: str) -> Json:
-        """What the task was fitted from, in the form that PUT takes."""
-        if (found := service.workspace.read(name, EXAMPLES, Definition)) is None:
-            raise HttpError(404, f"The workspace holds no examples for {name!r}.")
-        return Json(found.model_dump(mode="json"))
-
-    @routes.get("/{name}/download")
-    def download_task(name: str) -> Response:
-        """The task's folder as a zip file. It holds no example."""
-        return _attachment(f"{name}.zip", service.task(name).zipped())
-
-    return routes
+    @app.exception_handler(HTTPException)
+    async def report_unreadable_body(request: Request, error: HTTPException) -> Response:
+        """FastAPI gives 400 where Python's parser gives up, and 422 for other bad JSON."""
+        if error.status_code != HTTPStatus.BAD_REQUEST:
+            return await http_exception_handler(request, error)
+        cause = "is not UTF-8, or holds a number that is too long"
+        if isinstance(error.__cause__, RecursionError):
+            cause = "is nested too deeply"
+        return make_error_response(
+            TaskfitError(f"The JSON {cause}. /docs shows the form that each route takes.")
+        )
 
 
-def _sheet_routes(teaching: Teaching) -> APIRouter:
-    routes = APIRouter()
+def _add_page(app: FastAPI) -> None:
+    files = {path.name: path for path in _PAGE.iterdir() if path.suffix in _MEDIA_TYPES}
 
-    @routes.get("")
-    def list_sheets() -> Json:
-        """`{"sheets": [NAME, ...]}`."""
-        return Json({"sheets": teaching.names()})
+    @app.api_route("/page/{name}", methods=["GET", "HEAD"], include_in_schema=False)
+    async def send_file(name: str) -> FileResponse:
+        if name not in files:
+            raise HTTPException(HTTPStatus.NOT_FOUND)
+        return FileResponse(files[name], media_type=_MEDIA_TYPES[files[name].suffix])
 
-    @routes.put("/{name}", status_code=204)
-    async def upload(name: str, file: str, request: Request) -> None:
-        """The body is a spreadsheet, and `file` is its name, which gives the format."""
-        await run_in_threadpool(teaching.upload, name, file, await request.body())
+    @app.get("/", include_in_schema=False)
+    async def send_page() -> FileResponse:
+        return await send_file("index.html")
 
-    @routes.get("/{name}")
-    def describe_sheet(name: str) -> Json:
-        """Its columns and setup, whether a fit is running, the estimate, and the next row."""
-        return Json(teaching.state(name))
-
-    @routes.put("/{name}/setup", status_code=204)
-    def set_up(name: str, body: Setup) -> None:
-        """Names the column of texts, and the labels or fields."""
-        teaching.change(name, lambda sheet: sheet.with_setup(body))
-
-    @routes.get("/{name}/rows")
-    def rows(
-        name: str,
-        start: Annotated[int, Query(ge=0)] = 0,
-        count: Annotated[int, Query(ge=1, le=200)] = 20,
-    ) -> Json:
-        """Rows with their predictions and verdicts."""
-        return Json({"rows": teaching.rows(name, range(start, start + count))})
-
-    @routes.put("/{name}/rows/{row}", status_code=204)
-    def correct(name: str, row: int, body: Verdict) -> None:
-        """Stores a verdict on a row. A refit follows."""
-        teaching.change(name, lambda sheet: sheet.with_verdict(row, body))
-
-    @routes.delete("/{name}/rows/{row}", status_code=204)
-    def undo(name: str, row: int) -> None:
-        """Takes a verdict back."""
-        teaching.change(name, lambda sheet: sheet.with_verdict(row, None))
-
-    @routes.get("/{name}/download")
-    def download_sheet(name: str) -> Response:
-        """The uploaded file with a prediction, or the verdict, for every row."""
-        return _attachment(*teaching.download(name))
-
-    return routes
-
-
-def _attachment(file: str, data: bytes) -> Response:
-    headers = {"content-disposition": f'attachment; filename="{quote(file)}"'}
-    return Response(data, headers=headers, media_type="application/octet-stream")
+    @app.get("/docs", include_in_schema=False)
+    async def send_docs() -> FileResponse:
+        return await send_file("docs.html")

@@ -1,119 +1,189 @@
-"""Queues with their own workers, so that slow work of one kind cannot hold up another."""
+"""A queue that gathers the items of many requests into batches, and runs them on its own threads.
 
-import math
+Work is measured in sizes that the caller gives, such as characters. A batch has a bounded size, and
+the waiting jobs get equal shares of the work (fair queueing), so a small job passes large ones and
+none waits for ever.
+"""
+
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, final
+from http import HTTPStatus
+from typing import Generic, TypeVar, final
 
 import torch
 
-from taskfit.serving.errors import HttpError
+from taskfit.serving.errors import HttpError, server_is_stopping
 
-Work = Callable[[list[Any]], Sequence[Any]]
-"""Items -> a result for each."""
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
-class _Job:
-    work: Work
-    items: Sequence[Any]
-    taken: int = 0
-    results: dict[int, Any] = field(default_factory=dict)
-    future: Future[list[Any]] = field(default_factory=Future)
+class _Job(Generic[Item, Result]):
+    """One request. `turn` is the time, on the queue's clock, of its next item."""
+
+    items: Sequence[Item]
+    sizes: Sequence[int]
+    turn: float
+    started: int = 0
+    results: dict[int, Result] = field(default_factory=dict)
+    future: Future[list[Result]] = field(default_factory=Future)
+
+    @property
+    def unstarted_size(self) -> int:
+        return sum(self.sizes[self.started :])
 
 
-_Batch = dict[_Job, range]
+_Batch = dict[_Job[Item, Result], list[int]]
+"""For each job, the positions of its items that are in the batch."""
 
 
 @final
-class BatchQueue:
-    """Waiting jobs with the same `work` run as one batch of up to `batch` items.
+class BatchQueue(Generic[Item, Result]):
+    """Runs `process` on batches of the items that are submitted.
 
-    A longer job goes to the back after each batch. Past `room` unfinished items, jobs are refused.
-    The `workers` share `threads` of torch's.
+    Args:
+        name: What the queue is for, in messages.
+        process: Returns a result for each item of a batch.
+        measure: Returns an item's size.
+        batch_size: The most size in a batch. An item that is larger runs alone.
+        capacity: The most size that may be unfinished. Further jobs are refused.
+        workers: The threads that run batches.
+        threads: The number of torch's threads, which the workers share.
     """
 
     def __init__(
-        self, name: str, batch: int, room: int, workers: int = 1, threads: int = 1
+        self,
+        name: str,
+        process: Callable[[list[Item]], Sequence[Result]],
+        *,
+        measure: Callable[[Item], int] = lambda item: 1,
+        batch_size: int,
+        capacity: int,
+        workers: int = 1,
+        threads: int = 1,
     ) -> None:
-        self._name, self._batch, self._room = name, batch, room
-        self._waiting: list[_Job] = []
-        self._unfinished, self._idle, self._open = 0, 0, True
+        self._name = name
+        self._process = process
+        self._measure = measure
+        self._batch_size = batch_size
+        self._capacity = capacity
         self._changed = threading.Condition()
-        share = (max(threads // workers, 1),)
-        self._workers = [
-            threading.Thread(None, self._serve, args=share, daemon=True) for _ in range(workers)
-        ]
-        for worker in self._workers:
+        self._waiting: list[_Job[Item, Result]] = []
+        self._clock = 0.0
+        """The work that a job would have had by now, had it been waiting from the start."""
+        self._unfinished_size = 0
+        self._idle_workers = 0
+        self._closed = False
+        self._workers = []
+        for _ in range(workers):
+            thread_share = max(threads // workers, 1)
+            worker = threading.Thread(target=self._work, args=[thread_share], daemon=True)
             worker.start()
+            self._workers.append(worker)
 
-    def submit(
-        self, work: Work, items: Sequence[Any], *, always: bool = False
-    ) -> Future[list[Any]]:
-        """`always`: for the server's own work, which is bounded in other ways."""
-        job = _Job(work, items)
-        job.future.set_running_or_notify_cancel()  # What is accepted is finished.
+    def submit(self, items: Sequence[Item], *, even_if_full: bool = False) -> Future[list[Result]]:
+        """Queue a job, and return the future of its items' results, in their order.
+
+        `even_if_full` is for the server's own work, which is bounded in other ways.
+        """
+        sizes = [self._measure(item) for item in items]
         with self._changed:
-            if not self._open:
-                raise HttpError(503, "The server is stopping. Try again when it is back.")
-            if self._unfinished + len(items) > self._room and not always:
-                raise HttpError(429, f"The queue for {self._name} is full. Try again shortly.")
-            if not items:
+            if self._closed:
+                raise server_is_stopping()
+            if self._unfinished_size + sum(sizes) > self._capacity and not even_if_full:
+                raise HttpError(
+                    HTTPStatus.TOO_MANY_REQUESTS,
+                    f"The queue for {self._name} is full. Try again shortly.",
+                )
+            job: _Job[Item, Result] = _Job(items, sizes, turn=self._clock)
+            job.future.set_running_or_notify_cancel()  # Only the queue may end it.
+            if items:
+                job.turn += sizes[0]
+                self._waiting.append(job)
+                self._unfinished_size += sum(sizes)
+                self._changed.notify_all()
+            else:
                 job.future.set_result([])
-                return job.future
-            self._waiting.append(job)
-            self._unfinished += len(items)
-            self._changed.notify_all()
         return job.future
 
     def close(self) -> None:
-        """Returns when every accepted job is done."""
+        """Fail the jobs that are waiting, and return when the running batches are done."""
         with self._changed:
-            self._open = False
+            self._closed = True
+            for job in list(self._waiting):
+                self._fail(job, server_is_stopping())
             self._changed.notify_all()
         for worker in self._workers:
             worker.join()
 
-    def _serve(self, threads: int) -> None:
+    def _work(self, threads: int) -> None:
         torch.get_num_threads()  # Else torch would overwrite this thread's number at first use.
         torch.set_num_threads(threads)
-        while batch := self._next():
+        while True:
+            with self._changed:
+                self._idle_workers += 1
+                self._changed.wait_for(lambda: self._waiting or self._closed)
+                if self._closed:
+                    return
+                batch = self._take_batch()
+                self._idle_workers -= 1
             self._run(batch)
 
-    def _next(self) -> _Batch:
-        with self._changed:
-            self._idle += 1
-            self._changed.wait_for(lambda: self._waiting or not self._open)
-            alike = [job for job in self._waiting if job.work == self._waiting[0].work]
-            left = sum(len(job.items) - job.taken for job in alike)
-            room, batch = min(self._batch, math.ceil(left / self._idle)), {}
-            self._idle -= 1
-            for job in alike:
-                if part := range(job.taken, min(job.taken + room, len(job.items))):
-                    batch[job], job.taken, room = part, part.stop, room - len(part)
-                    self._waiting.remove(job)
-                    self._waiting += [job] * (job.taken < len(job.items))
-            return batch
+    def _take_batch(self) -> _Batch[Item, Result]:
+        """Take items in the order of their turns, until the next one does not fit."""
+        room = self._batch_size
+        if self._idle_workers > 1:  # Leave the others their share.
+            waiting_size = sum(job.unstarted_size for job in self._waiting)
+            room = min(room, waiting_size // self._idle_workers + 1)
+        batch: _Batch[Item, Result] = {}
+        while self._waiting:
+            job = min(self._waiting, key=lambda job: job.turn)
+            size = job.sizes[job.started]
+            if batch and size > room:
+                break
+            batch.setdefault(job, []).append(job.started)
+            room -= size
+            self._clock += size / len(self._waiting)
+            job.started += 1
+            if job.started < len(job.items):
+                job.turn += job.sizes[job.started]
+            else:
+                self._waiting.remove(job)
+        return batch
 
-    def _run(self, batch: _Batch) -> None:
-        places = [(job, place) for job, part in batch.items() for place in part]
-        failure = None
+    def _run(self, batch: _Batch[Item, Result]) -> None:
         try:
-            results = places[0][0].work([job.items[place] for job, place in places])
-            for (job, place), result in zip(places, results, strict=True):
-                job.results[place] = result
+            self._store_results(batch)
         except Exception as error:
-            if len(batch) > 1:  # One job's fault is not the others'.
-                for job, part in batch.items():
-                    self._run({job: part})
+            if len(batch) > 1:  # One job's fault is not the others': try each alone.
+                for job, positions in batch.items():
+                    self._run({job: positions})
                 return
-            failure = error
+            (job,) = batch
+            with self._changed:
+                self._fail(job, error)
         with self._changed:
-            self._unfinished -= len(places)
-            for job in (job for job in batch if not job.future.done()):
-                if failure is not None:
-                    job.future.set_exception(failure)
-                elif len(job.results) == len(job.items):
+            for job, positions in batch.items():
+                self._unfinished_size -= sum(job.sizes[position] for position in positions)
+                if len(job.results) == len(job.items) and not job.future.done():
                     job.future.set_result([job.results[n] for n in range(len(job.items))])
+
+    def _store_results(self, batch: _Batch[Item, Result]) -> None:
+        places = []
+        for job, positions in batch.items():
+            for position in positions:
+                places.append((job, position))
+        results = self._process([job.items[position] for job, position in places])
+        for (job, position), result in zip(places, results, strict=True):
+            job.results[position] = result
+
+    def _fail(self, job: _Job[Item, Result], error: Exception) -> None:
+        """End a job with `error`, and drop its items that have not started. Hold the lock."""
+        if job in self._waiting:
+            self._waiting.remove(job)
+            self._unfinished_size -= job.unstarted_size
+        if not job.future.done():
+            job.future.set_exception(error)

@@ -1,27 +1,58 @@
-"""What a client may say of a task. None of it names a model or a path."""
+"""The bodies of requests. None of them can name a model or a path.
+
+A workspace stores some of them. A key that is newer than format version 1 is written only when it
+is set, and only then raises the version.
+"""
 
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    Discriminator,
     Field,
+    NonNegativeInt,
     SerializerFunctionWrapHandler,
     StrictBool,
-    StrictInt,
     StrictStr,
+    Tag,
     model_serializer,
     model_validator,
 )
 
 from taskfit import limits
 from taskfit.classify.spec import LabellingOptions
-from taskfit.schema import Record
-from taskfit.text.fields import Values
+from taskfit.extract.values import ValueType
+from taskfit.schema import Record, added_key
+from taskfit.tasks.schema import StoredLabel
+from taskfit.text.fields import checked_fields
+from taskfit.text.names import label_key
 
-SentLabel = StrictStr | StrictBool | StrictInt | float
-_MOST_FIELDS = 50
+
+class FieldDefinition(Record):
+    """A field that has `many` values, values of one `type`, or one of some `choices`."""
+
+    description: str
+    many: StrictBool = added_key(False)
+    type: ValueType = added_key("text")
+    choices: list[StrictStr] | None = added_key(None)
+
+
+def _name_form_of_field(field: object) -> str:
+    return "description" if isinstance(field, str) else "options"
+
+
+# The discriminator keeps a mistake from being reported once for each form.
+_SentField = Annotated[
+    Annotated[str, Tag("description")] | Annotated[FieldDefinition, Tag("options")],
+    Discriminator(_name_form_of_field),
+]
+SentFields = dict[str, _SentField]
+SentValues = dict[str, str | list[str] | None]
+"""By field. None: the text has no such value. A field that is left out is not labelled."""
 
 
 class Texts(Record):
+    """The texts to predict for."""
+
     texts: Annotated[list[StrictStr], Field(max_length=limits.REQUEST_TEXTS)]
 
 
@@ -29,35 +60,132 @@ class Example(Record):
     """A text with its `label`, or with the `values` of its fields; null says that it has none."""
 
     text: StrictStr
-    label: SentLabel | list[SentLabel] | None = None
-    values: Values | None = None
+    label: StoredLabel | list[StoredLabel] | None = None
+    values: SentValues | None = None
 
 
 class Definition(LabellingOptions):
     """`labels` are names, or names with descriptions. With `fields`, the task extracts."""
 
-    labels: list[SentLabel] | dict[str, str | None] | None = None
-    fields: Annotated[dict[str, str], Field(max_length=_MOST_FIELDS)] | None = None
+    labels: list[StoredLabel] | dict[str, str | None] | None = None
+    fields: Annotated[SentFields, Field(max_length=limits.REQUEST_FIELDS)] | None = None
     free_text: bool = False
     examples: list[Example] = []
 
+    @property
+    def format_version(self) -> int:  # type: ignore[override]
+        has_lists = any(_has_lists(example.values) for example in self.examples)
+        return 2 if self.chosen_options() or _has_options(self.fields) or has_lists else 1
+
+    def chosen_options(self) -> dict[str, Any]:
+        """Return the classifier's options that are not at their defaults."""
+        chosen = {}
+        for name, field in LabellingOptions.model_fields.items():
+            if getattr(self, name) != field.default:
+                chosen[name] = getattr(self, name)
+        return chosen
+
     @model_serializer(mode="wrap")
-    def _without_unset_options(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        defaults = LabellingOptions().labelling_options()
-        unset = {name for name, value in defaults.items() if getattr(self, name) == value}
-        return {name: value for name, value in dump(self).items() if name not in unset}
+    def _leave_out_default_options(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        document: dict[str, Any] = dump(self)
+        for name in LabellingOptions.model_fields.keys() - self.chosen_options():
+            document.pop(name, None)
+        return document
 
     @model_validator(mode="after")
-    def _is_of_one_kind(self) -> Self:
-        extracts = self.fields is not None
-        if extracts and self.labels is not None:
-            raise ValueError("give labels or fields, not both")
-        if extracts and self.labelling_options() != LabellingOptions().labelling_options():
-            raise ValueError("other, multi_label, threshold, abstain_below and clean need labels")
-        if self.free_text and not extracts:
+    def _check_kind(self) -> Self:
+        if self.fields is None:
+            self._check_classifier()
+        else:
+            self._check_extractor()
+        return self
+
+    def _check_classifier(self) -> None:
+        if self.free_text:
             raise ValueError("free_text needs fields")
         for number, example in enumerate(self.examples):
-            if (example.values is not None, example.label is None) != (extracts, extracts):
-                wanted = "values and no label" if extracts else "a label; for values, give fields"
-                raise ValueError(f"example {number} needs {wanted}")
+            if example.label is None or example.values is not None:
+                raise ValueError(f"example {number} needs a label; for values, give fields")
+            if isinstance(example.label, list) and not self.multi_label:
+                raise ValueError(f"example {number} has a list of labels, which needs multi_label")
+
+    def _check_extractor(self) -> None:
+        if self.labels is not None:
+            raise ValueError("give labels or fields, not both")
+        if self.chosen_options():
+            raise ValueError(f"with fields, leave out {' and '.join(self.chosen_options())}")
+        for number, example in enumerate(self.examples):
+            if example.values is None or example.label is not None:
+                raise ValueError(f"example {number} needs values and no label")
+
+
+class Setup(Record):
+    """Columns count from 0. Rows that `label_column` gives a declared label are examples too."""
+
+    text_column: NonNegativeInt
+    label_column: NonNegativeInt | None = None
+    labels: dict[str, str] | None = None
+    fields: SentFields | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.labels is None) == (self.fields is None):
+            raise ValueError("give labels or fields")
+        if self.fields is not None:
+            checked_fields(dump_fields(self.fields).items())
+        if self.labels is not None:
+            keys = {label_key(label) for label in self.labels}
+            if len(keys) < 2 or len(keys) < len(self.labels):
+                raise ValueError("name two or more labels, each once")
+            if "" in keys:
+                raise ValueError("a label has no name")
+        if self.text_column == self.label_column:
+            raise ValueError("one column cannot hold both the texts and the labels")
         return self
+
+
+class Verdict(Record):
+    """A row's `label`, or its `values`. A `check` is held back, to estimate the accuracy."""
+
+    label: str | None = None
+    values: SentValues | None = None
+    check: bool = False
+
+
+class SheetRecord(Record):
+    """A sheet's `sheet.json`.
+
+    Attributes:
+        file: The name of the upload, beside this record.
+        title: The name that the user gave that file.
+        verdicts: By row, from 0. One outlives a change of the labels.
+        skips_header_rows: Whether the rows are counted without a survey's further header rows.
+    """
+
+    file: str
+    title: str
+    setup: Setup | None = None
+    verdicts: dict[NonNegativeInt, Verdict] = {}
+    skips_header_rows: bool = added_key(False)
+
+    @property
+    def format_version(self) -> int:  # type: ignore[override]
+        has_options = self.setup is not None and _has_options(self.setup.fields)
+        has_lists = any(_has_lists(verdict.values) for verdict in self.verdicts.values())
+        return 2 if self.skips_header_rows or has_options or has_lists else 1
+
+
+def dump_fields(fields: SentFields) -> dict[str, str | dict[str, Any]]:
+    """Return the fields in the form that `Extractor` takes."""
+    dumped: dict[str, str | dict[str, Any]] = {}
+    for name, field in fields.items():
+        dumped[name] = field if isinstance(field, str) else field.model_dump()
+    return dumped
+
+
+def _has_options(fields: SentFields | None) -> bool:
+    return any(isinstance(field, FieldDefinition) for field in (fields or {}).values())
+
+
+def _has_lists(values: SentValues | None) -> bool:
+    return any(isinstance(value, list) for value in (values or {}).values())

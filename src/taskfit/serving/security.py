@@ -1,23 +1,19 @@
 """What every request passes first: who may send it, and how large it may be."""
 
-import json
-import logging
 import secrets
-import traceback
-from typing import Any, final
-from urllib.parse import urlsplit
+from asyncio import CancelledError
+from http import HTTPStatus
+from typing import final
+from urllib.parse import SplitResult, urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from taskfit import limits
 from taskfit.serving.address import is_loopback
-from taskfit.serving.errors import HttpError
+from taskfit.serving.errors import HttpError, log_fault, make_error_response, server_is_stopping
 
-log = logging.getLogger(__name__)
-
-_HEADERS = {
+_RESPONSE_HEADERS = {
     "content-security-policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "x-content-type-options": "nosniff",
     "referrer-policy": "same-origin",
@@ -25,21 +21,13 @@ _HEADERS = {
 }
 
 
-class Json(JSONResponse):
-    def render(self, content: Any) -> bytes:
-        # In ASCII, because a text may hold half of a surrogate pair, which UTF-8 cannot.
-        return json.dumps(content, allow_nan=False).encode()
-
-
-def refusal(status: int, message: str) -> Json:
-    extra = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}
-    return Json({"detail": message}, status, extra.get(status))
-
-
 @final
-class Guard:
+class SecurityMiddleware:
+    """Checks a request's sender and size, and keeps users' texts out of the log of a fault."""
+
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+        self._app = app
+        self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -48,71 +36,87 @@ class Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
             await send(message)
 
         try:
             self._check_sender(scope["path"], Headers(scope=scope))
-            await self._app(scope, await _within_limit(scope, receive), send_with_headers)
+            body = await _read_body(scope, receive)
+            await self._app(scope, _replay(body, receive), send_with_headers)
         except HttpError as error:
-            await refusal(error.status, str(error))(scope, receive, send_with_headers)
+            await make_error_response(error)(scope, receive, send_with_headers)
+        except CancelledError:  # The server is stopping, and has waited long enough.
+            await make_error_response(server_is_stopping())(scope, receive, send_with_headers)
         except Exception as error:
             log_fault(error)
-            answer = refusal(500, "taskfit has a fault. The server's log says where.")
-            await answer(scope, receive, send_with_headers)
+            fault = HttpError(
+                HTTPStatus.INTERNAL_SERVER_ERROR,
+                "taskfit has a fault. The server's log says where.",
+            )
+            await make_error_response(fault)(scope, receive, send_with_headers)
 
     def _check_sender(self, path: str, headers: Headers) -> None:
-        host, origin = headers.get("host", ""), headers.get("origin")
+        host_name = _split_url("//" + headers.get("host", "")).hostname or ""
         # A site can point its own name at this machine, and then counts as the same origin.
-        if self._token is None and not is_loopback(_parts(f"//{host}")[0]):
-            raise HttpError(403, "The Host is not this machine. Use 127.0.0.1, or set a token.")
+        if self._token is None and not is_loopback(host_name):
+            raise HttpError(
+                HTTPStatus.FORBIDDEN, "The Host is not this machine. Use 127.0.0.1, or set a token."
+            )
         if not path.startswith("/v1/"):
             return
-        foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-        if foreign or (origin is not None and _parts(origin)[1] != host.lower()):
-            raise HttpError(403, "Another site's page may not use this server.")
+        if _comes_from_another_site(headers):
+            raise HttpError(HTTPStatus.FORBIDDEN, "Another site's page may not use this server.")
         sent = headers.get("authorization", "").encode()
         if self._token and not secrets.compare_digest(sent, f"Bearer {self._token}".encode()):
-            raise HttpError(401, "This server needs its token. Send Authorization: Bearer TOKEN.")
+            raise HttpError(
+                HTTPStatus.UNAUTHORIZED,
+                "This server needs its token. Send Authorization: Bearer TOKEN.",
+            )
 
 
-def log_fault(error: BaseException) -> None:
-    """Without its message, which may quote a text."""
-    log.error("%s", type(error).__name__)
-    for frame in traceback.extract_tb(error.__traceback__):
-        log.error("  %s, line %s, in %s", frame.filename, frame.lineno, frame.name)
+def _comes_from_another_site(headers: Headers) -> bool:
+    if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
+        return True
+    if "origin" not in headers:
+        return False
+    return _split_url(headers["origin"]).netloc.lower() != headers.get("host", "").lower()
 
 
-def _parts(url: str) -> tuple[str, str]:
-    """The host's name, and the name with its port."""
+def _split_url(url: str) -> SplitResult:
+    """Return the parts of a URL, all empty if it is malformed."""
     try:
-        parts = urlsplit(url)
+        return urlsplit(url)
     except ValueError:
-        return "", ""
-    return parts.hostname or "", parts.netloc.lower()
+        return urlsplit("")
 
 
-async def _within_limit(scope: Scope, receive: Receive) -> Receive:
-    """Reads the whole body first: one that is sent in chunks declares no length."""
-    most = limits.UPLOAD_BYTES if scope["path"].startswith("/v1/sheets/") else limits.BODY_BYTES
+async def _read_body(scope: Scope, receive: Receive) -> bytes:
+    """Return the whole body, counted as it arrives: one sent in chunks declares no length."""
+    limit = limits.UPLOAD_BYTES if scope["path"].startswith("/v1/sheets/") else limits.BODY_BYTES
     too_large = HttpError(
-        413, f"The body is over the limit of {most // 10**6} MB. Send less at once."
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        f"The body is over the limit of {limit // 10**6} MB. Send less at once.",
     )
-    declared = Headers(scope=scope).get("content-length", "")
-    if declared.isdecimal() and int(declared) > most:
+    declared_length = Headers(scope=scope).get("content-length", "")
+    if declared_length.isdecimal() and int(declared_length) > limit:
         raise too_large
-    body, more = bytearray(), True
-    while more:
+    body = bytearray()
+    while True:
         message = await receive()
         if message["type"] == "http.disconnect":
-            raise HttpError(400, "The request was cut short. Send it again.")
+            raise HttpError(HTTPStatus.BAD_REQUEST, "The request was cut short. Send it again.")
         body += message.get("body", b"")
-        more = message.get("more_body", False)
-        if len(body) > most:
+        if len(body) > limit:
             raise too_large
-    waiting: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+        if not message.get("more_body", False):
+            return bytes(body)
 
-    async def replay() -> Message:
-        return waiting.pop() if waiting else await receive()
 
-    return replay
+def _replay(body: bytes, receive: Receive) -> Receive:
+    """Return a `receive` that gives the body once more, and then whatever else arrives."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive_again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return receive_again

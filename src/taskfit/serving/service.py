@@ -1,4 +1,4 @@
-"""The tasks that a server holds, and the lanes on which it predicts and fits."""
+"""The tasks that a server holds, and the queues on which it predicts and fits."""
 
 import io
 import logging
@@ -8,11 +8,13 @@ import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, final
 
 import torch
 
+from taskfit import limits
 from taskfit.classify.fit import fit_classifier
 from taskfit.classify.spec import ClassifierOptions
 from taskfit.errors import TaskfitError, brief, suggestion
@@ -20,9 +22,9 @@ from taskfit.extract.fit import fit_extractor
 from taskfit.extract.spec import ExtractorOptions
 from taskfit.runtimes.select import RuntimeName
 from taskfit.serving.batch_queue import BatchQueue
-from taskfit.serving.errors import HttpError
-from taskfit.serving.schemas import Definition
-from taskfit.serving.workspace import EXAMPLES, TASK, Workspace
+from taskfit.serving.errors import HttpError, writing_to_disk
+from taskfit.serving.schemas import Definition, dump_fields
+from taskfit.serving.workspace import TASK, Workspace
 from taskfit.tasks.base import Task
 from taskfit.tasks.kinds import open_task
 from taskfit.tasks.locate import find_tasks
@@ -33,41 +35,51 @@ from taskfit.workflows.together import predict_pairs
 
 log = logging.getLogger(__name__)
 
+# Predictions are measured in characters, with something added for each text.
+_TEXT_OVERHEAD = 100
+_CLASSIFICATION_BATCH = 16_000
+"""A hundred short texts or one long one: about a second on one core."""
+_EXTRACTION_BATCH = 4_000
 _MOST_WORKERS = 4
 """More would mostly wait for Python's lock."""
 
+_PredictionQueue = BatchQueue[tuple[Task[Any], str], list[Prediction]]
+
 
 @dataclass(frozen=True, eq=False)
-class Served:
-    """`fixed`: it was named on the command line, and cannot be changed."""
+class ServedTask:
+    """A task under its name. One that was named on the command line is `read_only`."""
 
     name: str
     task: Task[Any]
-    fixed: bool
+    read_only: bool = False
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "read_only": self.fixed} | self.task.spec.describe()
+        """Return what a client is told of the task."""
+        return {"name": self.name, "read_only": self.read_only, **self.task.spec.describe()}
 
-    def zipped(self) -> bytes:
-        """Saved anew from memory, so that nothing else of the workspace can get in."""
+    def to_zip(self) -> bytes:
+        """Return the task's folder, saved anew so that nothing else of the workspace gets in."""
         archive = io.BytesIO()
-        with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(archive, "w") as files:
+        with writing_to_disk(), tempfile.TemporaryDirectory() as scratch:
             self.task.save(Path(scratch))
-            for path in sorted(Path(scratch).iterdir()):
-                files.write(path, f"{self.name}/{path.name}")
+            with zipfile.ZipFile(archive, "w") as files:
+                for path in sorted(Path(scratch).iterdir()):
+                    files.write(path, f"{self.name}/{path.name}")
         return archive.getvalue()
-
-
-def _warmed(task: Task[Any]) -> Task[Any]:
-    """Making an ONNX session takes seconds, which no request should wait for."""
-    if task.runtime != "torch":
-        task.predict(["a"])
-    return task
 
 
 @final
 class Service:
-    """Fits and removals run on the fitting lane, one at a time and in order."""
+    """Holds the tasks. Classification, extraction and fitting each have a queue of their own.
+
+    Args:
+        folders: The read-only tasks.
+        workspace: Where the tasks that clients make are kept. Without one, they can make none.
+        device: A torch device.
+        models: The `generator` or `backbone` of new classifiers.
+        runtime: What predicts, for the tasks that can use it.
+    """
 
     def __init__(
         self,
@@ -77,23 +89,36 @@ class Service:
         models: Mapping[str, str | None],
         runtime: RuntimeName = "torch",
     ) -> None:
-        self._device, self._models, self._runtime = device, models, runtime
+        self._device = device
+        self._models = models
+        self._runtime = runtime
         self._workspace = None if workspace is None else Workspace(workspace)
-        self._tasks: dict[str, Served] = {}
-        self._changing = threading.Lock()
-        stored = self._workspace.names() if self._workspace else []
-        for place in find_tasks(folders):
-            if (name := place.name) in (*self._tasks, *stored):
-                raise TaskfitError(f"Two tasks are named {name!r}. Rename {place.folder}.")
-            self._tasks[name] = Served(name, self._open(place.folder), fixed=True)
-        for name in stored:
-            self._reopen(name)
+        self._tasks: dict[str, ServedTask] = {}
+        self._lock = threading.Lock()
+        self._open_tasks(folders)
+
         threads = torch.get_num_threads()
-        # Small batches gain more from running side by side than from sharing their products.
-        workers = min(threads, _MOST_WORKERS)
-        self._classifying = BatchQueue("classification", 128, 10_000, workers, threads)
-        self._extracting = BatchQueue("extraction", 32, 2_000, threads=threads)
-        self._fitting = BatchQueue("fitting", 1, 8, threads=threads)
+        self._classifying: _PredictionQueue = BatchQueue(
+            "classification",
+            predict_pairs,
+            measure=_measure_pair,
+            batch_size=_CLASSIFICATION_BATCH,
+            capacity=limits.QUEUED_CHARACTERS,
+            # Small batches gain more from running side by side than from sharing their products.
+            workers=min(threads, _MOST_WORKERS),
+            threads=threads,
+        )
+        self._extracting: _PredictionQueue = BatchQueue(
+            "extraction",
+            predict_pairs,
+            measure=_measure_pair,
+            batch_size=_EXTRACTION_BATCH,
+            capacity=limits.QUEUED_CHARACTERS,
+            threads=threads,
+        )
+        self._changes: BatchQueue[Callable[[], Any], Any] = BatchQueue(
+            "fitting", _run_changes, batch_size=1, capacity=limits.QUEUED_FITS, threads=threads
+        )
 
     @property
     def writable(self) -> bool:
@@ -102,47 +127,60 @@ class Service:
     @property
     def workspace(self) -> Workspace:
         if self._workspace is None:
-            raise HttpError(403, "This server is read-only. Start it with --workspace DIR.")
+            raise HttpError(
+                HTTPStatus.FORBIDDEN, "This server is read-only. Start it with --workspace DIR."
+            )
         return self._workspace
 
     @property
-    def tasks(self) -> dict[str, Served]:
-        with self._changing:
+    def tasks(self) -> dict[str, ServedTask]:
+        """The tasks at this moment, sorted by name."""
+        with self._lock:
             return dict(sorted(self._tasks.items()))
 
-    def task(self, name: str) -> Served:
-        if (served := self._tasks.get(name)) is None:
-            raise HttpError(404, f"There is no task {brief(name)}.{suggestion(name, self.tasks)}")
+    def find(self, name: str) -> ServedTask:
+        """Return the task of this name, or raise 404."""
+        served = self._tasks.get(name)
+        if served is None:
+            hint = suggestion(name, self.tasks)
+            raise HttpError(HTTPStatus.NOT_FOUND, f"There is no task {brief(name)}.{hint}")
         return served
 
-    def predict(self, served: Served, texts: Sequence[str]) -> Future[list[list[Prediction]]]:
-        return self.lane(served).submit(predict_pairs, [(served.task, text) for text in texts])
-
-    def lane(self, served: Served) -> BatchQueue:
-        return self._extracting if served.task.spec.field_names else self._classifying
-
-    def check_free(self, name: str) -> None:
-        """Whether a client may make, change or remove a task of this name."""
-        self.workspace.path(name)
-        if name in self._tasks and self._tasks[name].fixed:
+    def check_changeable(self, name: str) -> None:
+        """Refuse a name under which a client may not make, change or remove a task."""
+        self.workspace.check_name(name)
+        served = self._tasks.get(name)
+        if served is not None and served.read_only:
             raise HttpError(
-                403, f"{name!r} was named at start-up and is read-only. Use another name."
+                HTTPStatus.FORBIDDEN,
+                f"{name!r} was named at start-up and is read-only. Use another name.",
             )
 
-    def in_turn(self, change: Callable[[], Any], *, always: bool = False) -> Future[list[Any]]:
-        return self._fitting.submit(lambda _: [change()], [None], always=always)
+    def predict(
+        self, task: Task[Any], texts: Sequence[str], *, even_if_full: bool = False
+    ) -> Future[list[list[Prediction]]]:
+        """Queue the texts, and return the future of each one's predictions."""
+        queue = self._extracting if task.spec.field_names else self._classifying
+        return queue.submit([(task, text) for text in texts], even_if_full=even_if_full)
 
-    def fit(self, name: str, definition: Definition, columns: Columns | None = None) -> Served:
-        """Call it `in_turn`. Predictions use the earlier task until this one is on the disk."""
+    def queue_change(
+        self, change: Callable[[], Any], *, even_if_full: bool = False
+    ) -> Future[list[Any]]:
+        """Queue a fit or a removal. They run one at a time, in order.
+
+        The future's list holds what `change` returns.
+        """
+        return self._changes.submit([change], even_if_full=even_if_full)
+
+    def fit(self, definition: Definition, columns: Columns | None = None) -> Task[Any]:
+        """Return a new task, which is not served until it is stored."""
         texts = [example.text for example in definition.examples]
         task: Task[Any]
         if definition.fields is None:
             task = fit_classifier(
                 texts,
                 [example.label for example in definition.examples],
-                check_options(
-                    ClassifierOptions, {**self._models, **definition.labelling_options()}
-                ),
+                check_options(ClassifierOptions, {**self._models, **definition.chosen_options()}),
                 declared=definition.labels,
                 columns=columns,
                 device=self._device,
@@ -150,7 +188,7 @@ class Service:
             ).task
         else:
             task = fit_extractor(
-                definition.fields,
+                dump_fields(definition.fields),
                 texts,
                 [example.values for example in definition.examples],
                 ExtractorOptions(free_text=definition.free_text),
@@ -158,33 +196,65 @@ class Service:
                 device=self._device,
                 runtime=self._runtime,
             )
-        _warmed(task).save(self.workspace.path(name, TASK))
-        self.workspace.write(name, EXAMPLES, definition)
-        with self._changing:
-            self._tasks[name] = served = Served(name, task, fixed=False)
+        _warm_up(task)
+        return task
+
+    def store(self, name: str, task: Task[Any], definition: Definition) -> ServedTask:
+        """Save a task with its definition, and then serve it in place of any earlier one."""
+        self.workspace.replace_task(name, task.save, definition)
+        served = ServedTask(name, task)
+        with self._lock:
+            self._tasks[name] = served
         return served
 
     def remove(self, name: str) -> None:
-        """Call it `in_turn`."""
+        """Remove all that the workspace holds under a name."""
         if name not in self.workspace.names():
-            raise HttpError(404, f"There is no task {brief(name)}.")
+            raise HttpError(HTTPStatus.NOT_FOUND, f"There is no task {brief(name)}.")
         self.workspace.remove(name)
-        with self._changing:
+        with self._lock:
             self._tasks.pop(name, None)
 
     def close(self) -> None:
-        for lane in (self._fitting, self._classifying, self._extracting):
-            lane.close()
+        """Drop the work that has not started, wait for the rest, and unlock the workspace."""
+        self._classifying.close()
+        self._extracting.close()
+        self._changes.close()
         if self._workspace is not None:
             self._workspace.close()
 
-    def _open(self, folder: Path) -> Task[Any]:
-        return _warmed(open_task(folder, self._device, self._runtime))
+    def _open_tasks(self, folders: Sequence[Path]) -> None:
+        stored_names = self._workspace.names() if self._workspace else []
+        for location in find_tasks(folders):
+            name = location.name
+            if name in self._tasks or name in stored_names:
+                raise TaskfitError(f"Two tasks are named {name!r}. Rename {location.folder}.")
+            self._tasks[name] = ServedTask(name, self._open(location.folder), read_only=True)
+        for name in stored_names:
+            folder = self.workspace.path(name, TASK)
+            if not folder.exists():  # A sheet that has not been fitted yet.
+                continue
+            try:
+                self._tasks[name] = ServedTask(name, self._open(folder))
+            except TaskfitError as error:  # It must not keep the others from being served.
+                log.error("%s is not served. %s", name, error)
 
-    def _reopen(self, name: str) -> None:
-        """One task that cannot be opened must not keep the others from being served."""
-        try:
-            if (folder := self.workspace.path(name, TASK)).exists():
-                self._tasks[name] = Served(name, self._open(folder), False)
-        except TaskfitError as error:
-            log.error("%s is not served. %s", name, error)
+    def _open(self, folder: Path) -> Task[Any]:
+        task = open_task(folder, self._device, self._runtime)
+        _warm_up(task)
+        return task
+
+
+def _measure_pair(pair: tuple[Task[Any], str]) -> int:
+    _, text = pair
+    return len(text) + _TEXT_OVERHEAD
+
+
+def _run_changes(changes: Sequence[Callable[[], Any]]) -> list[Any]:
+    return [change() for change in changes]
+
+
+def _warm_up(task: Task[Any]) -> None:
+    """Make the task's ONNX session, which takes seconds that no request should wait for."""
+    if task.runtime != "torch":
+        task.predict(["a"])

@@ -1,4 +1,11 @@
-"""The folder in which a server keeps what it is taught. docs/serving.md describes it.
+"""The folder in which a server keeps what it is taught.
+
+    workspace.json              the format's mark
+    tasks/NAME/task/            the task, which the other commands can use too
+    tasks/NAME/examples.json    what it was fitted from
+    tasks/NAME/upload.*         the page's file, as it came
+    tasks/NAME/sheet.json       that file's setup, and the user's verdicts by row
+    tasks/NAME/incoming/        for a moment, the task and examples that replace those above
 
 Users keep these folders. A change of meaning needs a new version and a migration.
 """
@@ -6,6 +13,8 @@ Users keep these folders. A change of meaning needs a new version and a migratio
 import json
 import re
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar, final
 
@@ -14,32 +23,32 @@ from pydantic import ValidationError
 
 from taskfit.errors import TaskfitError, brief, first_line
 from taskfit.schema import Record
+from taskfit.serving.errors import writing_to_disk
 from taskfit.storage.atomic import atomic_file, scratch_beside, writing
 
 R = TypeVar("R", bound=Record)
 
-VERSION = 1
-TASK, EXAMPLES, SHEET = "task", "examples.json", "sheet.json"
+TASK = "task"
+EXAMPLES = "examples.json"
+SHEET = "sheet.json"
+_INCOMING = "incoming"
 _MARK = "workspace.json"
-_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[^\W_][\w-]{0,63}", re.IGNORECASE | re.ASCII)
+_NEWEST_VERSION = 2
+_SAFE_NAME = re.compile(
+    r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[^\W_][\w-]{0,63}", re.IGNORECASE | re.ASCII
+)
 """Safe as a folder's name on every system. The exceptions are devices on Windows."""
 
 
 @final
 class Workspace:
-    """`tasks/NAME/` holds all that belongs to a name, so that one rename removes it."""
+    """A workspace folder, locked against other servers until it is closed."""
 
     def __init__(self, folder: Path) -> None:
         self._tasks = folder / "tasks"
         with writing(folder):
-            if not (folder / _MARK).exists():
-                if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
-                    raise TaskfitError(
-                        f"{folder} exists and is not a taskfit workspace, so it is left alone. "
-                        "Choose a new or an empty folder."
-                    )
-                _write(folder / _MARK, {"format": "taskfit-workspace", "format_version": VERSION})
-            _check_version(folder / _MARK)
+            _mark_if_new(folder)
+            _read_json(folder / _MARK)
             self._lock = FileLock(folder / ".lock", thread_local=False)
             try:
                 self._lock.acquire(timeout=0)
@@ -47,62 +56,140 @@ class Workspace:
                 raise TaskfitError(
                     f"Another server is using {folder}. Stop that one first."
                 ) from None
-            for leftover in self._tasks.glob(".taskfit-*.tmp"):  # Of a removal that was cut short.
-                shutil.rmtree(leftover, ignore_errors=True)
+            self._recover()
 
     def names(self) -> list[str]:
-        return sorted(
-            p.name for p in self._tasks.glob("*") if p.is_dir() and _NAME.fullmatch(p.name)
-        )
+        """Return the names that have a task or a sheet, sorted."""
+        names = []
+        for path in self._tasks.glob("*"):
+            if path.is_dir() and _SAFE_NAME.fullmatch(path.name):
+                names.append(path.name)
+        return sorted(names)
 
-    def path(self, name: str, part: str = "") -> Path:
-        if not _NAME.fullmatch(name):
+    def check_name(self, name: str) -> None:
+        """Refuse a name that could not have a folder of its own on every system."""
+        if not _SAFE_NAME.fullmatch(name):
             raise TaskfitError(
                 f"{brief(name)} cannot name a task. Use up to 64 ASCII letters, digits, - and _."
             )
-        # Some file systems would take the two for one.
         names = self.names()
-        if name not in names and (twins := [n for n in names if n.lower() == name.lower()]):
-            raise TaskfitError(
-                f"{name!r} differs from {twins[0]!r} only in case. Use another name."
-            )
-        return self._tasks / name / part
+        if name in names:
+            return
+        for taken in names:
+            if taken.lower() == name.lower():
+                raise TaskfitError(
+                    f"{name!r} differs from {taken!r} only in case. Use another name."
+                )
 
-    def write(self, name: str, part: str, record: Record) -> None:
-        _write(self.path(name, part), {"format_version": VERSION, **record.model_dump(mode="json")})
+    def path(self, name: str, part: str) -> Path:
+        """Return where the current version of one of a name's files is, or would be."""
+        self.check_name(name)
+        incoming = self._tasks / name / _INCOMING / part
+        return incoming if incoming.exists() else self._tasks / name / part
 
     def read(self, name: str, part: str, kind: type[R]) -> R | None:
+        """Return one of a name's JSON files, or None if it has no such file."""
         path = self.path(name, part)
         if not path.exists():
             return None
-        document = _check_version(path)
+        document = _read_json(path)
+        del document["format_version"]
         try:
-            return kind.model_validate({k: v for k, v in document.items() if k != "format_version"})
+            return kind.model_validate(document)
         except ValidationError:
             raise TaskfitError(f"{path} was edited and cannot be read. Restore a copy.") from None
 
+    def write(self, name: str, part: str, record: Record) -> None:
+        """Replace one of a name's JSON files in one step."""
+        path = self.path(name, part)
+        with writing_to_disk():
+            _write_record(path, record)
+
+    def replace_task(self, name: str, save_task: Callable[[Path], None], examples: Record) -> None:
+        """Replace a name's task and its examples together, or raise and replace neither.
+
+        Both are written to a draft, and the rename of the draft to `incoming` is the one step that
+        counts. If the moves after it are cut short, `path` reads from there until they are redone.
+        """
+        self.check_name(name)
+        folder = self._tasks / name
+        draft = scratch_beside(folder)
+        with writing_to_disk():
+            self._move_incoming_into_place(folder)
+            try:
+                _write_record(draft / EXAMPLES, examples)
+                save_task(draft / TASK)
+                folder.mkdir(exist_ok=True)
+                draft.rename(folder / _INCOMING)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            self._move_incoming_into_place(folder)
+
     def remove(self, name: str) -> None:
-        folder = self.path(name)
-        with writing(folder):
-            shutil.rmtree(folder.rename(scratch_beside(folder)))
+        """Remove all that belongs to a name, in one step."""
+        self.check_name(name)
+        with writing_to_disk():
+            self._discard(self._tasks / name)
 
     def close(self) -> None:
         self._lock.release()
 
+    def _recover(self) -> None:
+        """Finish what a server that was killed left half done."""
+        for leftover in self._tasks.glob(".taskfit-*.tmp"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        for name in self.names():
+            with suppress(OSError):
+                self._move_incoming_into_place(self._tasks / name)
 
-def _write(path: Path, document: dict[str, object]) -> None:
+    def _move_incoming_into_place(self, folder: Path) -> None:
+        incoming = folder / _INCOMING
+        if not incoming.exists():
+            return
+        if (incoming / TASK).exists():
+            if (folder / TASK).exists():
+                self._discard(folder / TASK)
+            (incoming / TASK).rename(folder / TASK)
+        if (incoming / EXAMPLES).exists():
+            (incoming / EXAMPLES).replace(folder / EXAMPLES)
+        shutil.rmtree(incoming)
+
+    def _discard(self, folder: Path) -> None:
+        """Rename a folder first, so that nobody finds half of it."""
+        discarded = folder.rename(scratch_beside(self._tasks / folder.name))
+        shutil.rmtree(discarded, ignore_errors=True)
+
+
+def _mark_if_new(folder: Path) -> None:
+    if (folder / _MARK).exists():
+        return
+    if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise TaskfitError(
+            f"{folder} exists and is not a taskfit workspace, so it is left alone. "
+            "Choose a new or an empty folder."
+        )
+    _write_json(folder / _MARK, {"format": "taskfit-workspace", "format_version": 1})
+
+
+def _write_record(path: Path, record: Record) -> None:
+    _write_json(path, {"format_version": record.format_version, **record.model_dump(mode="json")})
+
+
+def _write_json(path: Path, document: dict[str, object]) -> None:
     with atomic_file(path) as file:
         file.write(json.dumps(document).encode())
 
 
-def _check_version(path: Path) -> dict[str, object]:
+def _read_json(path: Path) -> dict[str, object]:
+    """Return a file's contents, if this version of taskfit can read them."""
     try:
         document = dict(json.loads(path.read_bytes()))
-        newer = document["format_version"] > VERSION
+        is_newer = document["format_version"] > _NEWEST_VERSION
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise TaskfitError(
             f"{path} cannot be read ({first_line(error)}). Restore a copy."
         ) from None
-    if newer:
+    if is_newer:
         raise TaskfitError(f"{path} was written by a newer taskfit. Upgrade taskfit.")
     return document

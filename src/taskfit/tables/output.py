@@ -6,14 +6,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from taskfit.tables.table import EMPTY, Typed, cell_of
-from taskfit.text.labels import LabelSet
+from taskfit.tables.table import Typed, cell_of
 from taskfit.text.names import column_key
-from taskfit.text.predictions import Answer
 
 log = logging.getLogger(__name__)
-
-_CONFIDENCE_DECIMALS = 4
 
 
 def new_names(columns: Sequence[str], wanted: Sequence[str]) -> list[str]:
@@ -31,19 +27,6 @@ def new_names(columns: Sequence[str], wanted: Sequence[str]) -> list[str]:
     if number > 1:
         log.warning("The input's own columns are kept; the new ones are %s.", " and ".join(names))
     return names
-
-
-def result_cells(text: str, answers: Sequence[Answer]) -> list[str]:
-    """Return a value and a confidence for each answer. A row without a text gets empty cells."""
-    cells: list[str] = []
-    for value, confidence in answers:
-        if not text:
-            cells += [EMPTY, EMPTY]
-            continue
-        if isinstance(value, LabelSet):
-            value = str(value) or None
-        cells += [cell_of(value), cell_of(round(confidence, _CONFIDENCE_DECIMALS))]
-    return cells
 
 
 def dump_cell(cell: str) -> Any:

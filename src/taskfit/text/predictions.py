@@ -13,7 +13,6 @@ from taskfit.text.labels import Label, LabelSet
 log = logging.getLogger(__name__)
 
 ParsedValue = str | int | float | Decimal | datetime.date
-Answer = tuple[Label | LabelSet | None, float]
 
 ITEM_SEPARATOR = "; "
 

@@ -6,8 +6,9 @@ const { paths, components } = await (await fetch("/openapi.json")).json();
 const resolve = (schema) => (schema.$ref ? components.schemas[schema.$ref.split("/").pop()] : schema);
 
 function shape(reference) {
-  const { anyOf, properties, required = [], items, additionalProperties, type } = resolve(reference);
-  if (anyOf) return anyOf.map(shape).join(" | ");
+  const { anyOf, oneOf, enum: words, properties, required = [], items, additionalProperties, type } = resolve(reference);
+  if (anyOf ?? oneOf) return (anyOf ?? oneOf).map(shape).join(" | ");
+  if (words) return words.map((word) => JSON.stringify(word)).join(" | ");
   if (items) return `[${shape(items)}, …]`;
   if (!properties) return additionalProperties ? `{name: ${shape(additionalProperties)}, …}` : type;
   const keys = Object.entries(properties).map(([key, value]) => `${key}${required.includes(key) ? "" : "?"}: ${shape(value)}`);

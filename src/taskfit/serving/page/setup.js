@@ -29,6 +29,15 @@ function parse(text) {
   return Object.fromEntries(pairs);
 }
 
+/** A field that was set up through the API has options, which the form cannot show but keeps. */
+function keepOptions(descriptions, earlierFields) {
+  const withOptions = ([name, description]) => {
+    const earlier = earlierFields && Object.hasOwn(earlierFields, name) ? earlierFields[name] : "";
+    return [name, typeof earlier === "string" ? description : { ...earlier, description }];
+  };
+  return Object.fromEntries(Object.entries(descriptions).map(withOptions));
+}
+
 export function openSetup({ name, columns, setup, text_column }, done) {
   const option = (column, number) => new Option(`${column.name}: ${column.first.slice(0, 50)}`, number);
   const labelled = columns.flatMap((column, number) => (column.labels.length > 1 ? [new Option(column.name, number)] : []));
@@ -38,7 +47,7 @@ export function openSetup({ name, columns, setup, text_column }, done) {
   $("label-column").value = setup?.label_column ?? "";
   $("setup").elements.kind.value = setup?.fields ? "fields" : "labels";
   const named = Object.entries(setup?.fields ?? setup?.labels ?? {});
-  $("names").value = named.map((pair) => pair.filter(Boolean).join(" = ")).join("\n");
+  $("names").value = named.map(([name, about]) => [name, about.description ?? about].filter(Boolean).join(" = ")).join("\n");
 
   $("setup").onchange = showKind;
   $("label-column").onchange = () => {
@@ -50,7 +59,7 @@ export function openSetup({ name, columns, setup, text_column }, done) {
     await call("PUT", `/v1/sheets/${name}/setup`, {
       text_column: Number($("text-column").value),
       label_column: known ? Number($("label-column").value) : null,
-      [kind()]: parse($("names").value),
+      [kind()]: keepOptions(parse($("names").value), setup?.[kind()]),
     });
     await done();
   });

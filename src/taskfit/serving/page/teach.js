@@ -74,12 +74,24 @@ function labelButtons(row) {
   });
 }
 
+/** A field's value as one line, also where it is a list. */
+const asLine = (value) => [value ?? []].flat().join("; ");
+
+/** A field with many values is as sure as the least sure of them. With none, it has no confidence. */
+function asOneValue(prediction) {
+  if (!Array.isArray(prediction)) return prediction ?? {};
+  if (!prediction.length) return {};
+  const confidence = Math.min(...prediction.map((item) => item.confidence));
+  return { value: asLine(prediction.map((item) => item.value)), confidence };
+}
+
 function fieldInputs(row) {
   const given = row.verdict?.values ?? {};
-  const inputs = Object.keys(sheet.state.setup.fields).map((name) => {
-    const { value, confidence } = row.prediction[name];
-    const input = element("input", { value: (Object.hasOwn(given, name) ? given[name] : value) ?? "" });
-    return element("label", {}, name, input, element("span", { className: "quiet" }, percent(confidence)));
+  const inputs = Object.entries(sheet.state.setup.fields).map(([name, field]) => {
+    const { value, confidence } = asOneValue(row.prediction[name]);
+    const title = field.choices?.join(", ") ?? (field.many ? "one; another" : "");
+    const input = element("input", { value: asLine(Object.hasOwn(given, name) ? given[name] : value), title, placeholder: title });
+    return element("label", {}, name, input, element("span", { className: "quiet" }, confidence === undefined ? "" : percent(confidence)));
   });
   return [...inputs, element("button", { className: "primary" }, "Accept")];
 }
@@ -136,13 +148,14 @@ async function showRows() {
 function tableRow(row, fields) {
   const { prediction, verdict, text } = row;
   const cells = (own, value, confidence) => {
-    const sure = own ? ["yours"] : prediction ? [element("meter", { value: confidence }), percent(confidence)] : [];
+    const sure = own ? ["yours"] : confidence !== undefined ? [element("meter", { value: confidence }), percent(confidence)] : [];
     return [element("td", {}, value ?? ""), element("td", { className: "sure" }, ...sure)];
   };
   const results = fields
     ? fields.flatMap((name) => {
         const own = Object.hasOwn(verdict?.values ?? {}, name);
-        return cells(own, own ? verdict.values[name] : prediction?.[name].value, prediction?.[name].confidence);
+        const { value, confidence } = asOneValue(prediction?.[name]);
+        return cells(own, own ? asLine(verdict.values[name]) : value, confidence);
       })
     : cells(verdict, verdict?.label ?? prediction?.label, prediction?.confidence);
   const onclick = () => ask(row, `Row ${row.row + 1}`);
@@ -167,7 +180,10 @@ $("get-task").onclick = action("Preparing the task…", () => download(`/v1/task
 $("question").onsubmit = (event) => {
   event.preventDefault();
   const inputs = $("choices").querySelectorAll("input");
-  const values = Object.keys(sheet.state.setup.fields).map((name, place) => [name, inputs[place].value.trim() || null]);
+  const values = Object.entries(sheet.state.setup.fields).map(([name, field], place) => {
+    const line = inputs[place].value.trim();
+    return [name, field.many ? line.split(/;(?:\s|$)/) : line || null];
+  });
   answer({ values: Object.fromEntries(values) });
 };
 
