@@ -3,11 +3,13 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from typing import cast
 
 import torch
 
 from taskfit.classify.fitter import Fitter
+from taskfit.classify.spec import ClassifierSpec
 from taskfit.classify.task import ClassifierTask
 from taskfit.generators.evidence import Evidence
 from taskfit.metrics.classification import Scores, score, score_sets
@@ -36,15 +38,18 @@ def cross_validate(
     folds = choose_folds(evidence, random.Random(fitter.seed))
     if not folds:
         return None
-    held_out: list[int] = []
-    fold_logits = []
-    for fold in folds:
-        held_out.extend(fold)
-        fold_logits.append(fitter.cross_predict(evidence, fold, _EFFORT / len(folds)))
+    fold_logits = [fitter.cross_predict(evidence, fold, _EFFORT / len(folds)) for fold in folds]
+    logits = task.apply_floor(factor * torch.cat(fold_logits)[:, : len(task.spec.classes)])
+    return score_held_out(task.spec, evidence, folds, logits)
 
-    labels = task.spec.labels
-    logits = task.apply_floor(factor * torch.cat(fold_logits)[:, : len(labels)])
-    rule = replace(task.spec.decision_rule, abstain_below=None)
+
+def score_held_out(
+    spec: ClassifierSpec, evidence: Evidence, folds: list[list[int]], logits: torch.Tensor
+) -> Scores:
+    """Score the logits [held-out examples, classes], which are in the order of the folds."""
+    held_out = list(chain.from_iterable(folds))
+    labels = spec.labels
+    rule = replace(spec.decision_rule, abstain_below=None)
     values = [prediction.value for prediction in rule.decide(rule.probabilities(logits))]
     if evidence.label_sets is None:
         truth = [labels[evidence.targets[position]] for position in held_out]

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING
 
-from taskfit.text.labels import SEPARATORS, Label, LabelSet
+from taskfit.text.labels import SEPARATORS, Label, LabelSet, scale_values
 from taskfit.text.predictions import Prediction
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 DEFAULT_THRESHOLD = 0.5
+_EXPECTED_DECIMALS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class DecisionRule:
         threshold: In a multi-label task, the probability from which a label applies.
         abstain_below: In a single-label task, the confidence under which there is no label.
         separator: Between the labels of one text, when they are written as a cell.
+        ordered: Whether the labels are a scale. A prediction's `parsed` is then its expected value.
     """
 
     labels: Sequence[Label]
@@ -29,6 +31,7 @@ class DecisionRule:
     threshold: float = DEFAULT_THRESHOLD
     abstain_below: float | None = None
     separator: str = SEPARATORS[0]
+    ordered: bool = False
 
     def probabilities(self, logits: "Tensor") -> "Tensor":
         """Return the probabilities for logits [texts, classes], in float64 on the CPU."""
@@ -40,11 +43,23 @@ class DecisionRule:
         if self.multi_label:
             return self._decide_label_sets(probabilities)
         confidences, numbers = probabilities.max(dim=1)
+        expected: list[float | None] = [None] * len(probabilities)
+        if self.ordered:
+            expected = (
+                self.expected_values(probabilities).round(decimals=_EXPECTED_DECIMALS).tolist()
+            )
         predictions = []
-        for number, confidence in zip(numbers.tolist(), confidences.tolist(), strict=True):
+        for number, confidence, value in zip(
+            numbers.tolist(), confidences.tolist(), expected, strict=True
+        ):
             abstains = self.abstain_below is not None and confidence < self.abstain_below
-            predictions.append(Prediction(None if abstains else self.labels[number], confidence))
+            label = None if abstains else self.labels[number]
+            predictions.append(Prediction(label, confidence, parsed=value))
         return predictions
+
+    def expected_values(self, probabilities: "Tensor") -> "Tensor":
+        """Return each text's mean place on the scale, weighted by probability: [texts]."""
+        return probabilities @ probabilities.new_tensor(scale_values(self.labels))
 
     def margins(self, probabilities: "Tensor") -> "Tensor":
         """Return how far each text is from getting another answer, from 0 to 1: [texts]."""

@@ -15,11 +15,12 @@ from taskfit.classify.base import BaseClassifierTask
 from taskfit.classify.fit import fit_classifier
 from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
+from taskfit.errors import TaskfitError
 from taskfit.metrics.classification import Scores
 from taskfit.runtimes.select import RuntimeName, runtime_name
 from taskfit.tasks.estimator import TaskEstimator
 from taskfit.tasks.validation import as_label_sets, as_texts
-from taskfit.text.labels import LabelSet
+from taskfit.text.labels import LabelSet, scale_values
 from taskfit.text.predictions import log_warnings
 
 
@@ -28,10 +29,15 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
 
     Args:
         labels: The labels, or a mapping from each to a description. Optional with examples.
-        generator: `minilm` (the default), `mpnet`, a folder or a Hub id.
+        question: What to ask of each text. Without labels, the answers are no and yes.
+        ordered: The labels are a scale, listed from low to high. Near misses then cost less in
+            the fit, and `predict_expected` gives a number.
+        generator: `minilm` (the default), `mpnet`, a folder or a Hub id. With `question` or
+            `ordered`, the default is `questions`.
         backbone: An encoder to use without a trained generator: a folder or a Hub id.
         steps: Refinement steps on the examples; 0 is pure generation.
-        control: `"frozen"` uses no adapter, `"shared"` only its task-independent part.
+        control: `"frozen"` uses no adapter, `"shared"` only its task-independent part, and
+            `"shuffled"` that of another question or task.
         abstain_below: Under this confidence the prediction is None.
         other: The label that means "none of these". With one more label, the task is yes or no.
         multi_label: Each text has a list of labels, which may be empty.
@@ -43,7 +49,8 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         seed: For every random choice in `fit`.
 
     Attributes:
-        classes_: The labels, sorted; the columns of `predict_proba` are in this order.
+        classes_: The labels: sorted or, on a scale, from low to high. The columns of
+            `predict_proba` are in this order.
         estimate_: Cross-validated scores if `fit` was asked and had enough examples, else None.
 
     Notes:
@@ -82,10 +89,12 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         self,
         labels: Mapping[Any, str | None] | Iterable[Any] | None = None,
         *,
+        question: str | None = None,
+        ordered: bool = False,
         generator: str | os.PathLike[str] | None = None,
         backbone: str | os.PathLike[str] | None = None,
         steps: int | Literal["auto"] = "auto",
-        control: Literal["frozen", "shared"] | None = None,
+        control: Literal["frozen", "shared", "shuffled"] | None = None,
         abstain_below: float | None = None,
         other: Any = None,
         multi_label: bool = False,
@@ -97,6 +106,8 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         seed: int = 0,
     ) -> None:
         self.labels = labels
+        self.question = question
+        self.ordered = ordered
         self.generator = generator
         self.backbone = backbone
         self.steps = steps
@@ -175,6 +186,19 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
             return label_sets
         may_abstain = task.spec.abstain_below is not None
         return np.array(values, dtype=object if may_abstain else self.classes_.dtype)
+
+    def predict_expected(self, X: Any) -> NDArray[np.float64]:
+        """Return each text's expected value on an ordered scale.
+
+        Labels that are numbers count as themselves, and others as 1, 2, 3 from the lowest.
+
+        Args:
+            X: The texts.
+        """
+        spec = self.task_.spec
+        if not spec.ordered:
+            raise TaskfitError("Only a scale has an expected value. Fit with ordered=True.")
+        return self.predict_proba(X) @ np.array(scale_values(spec.labels))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of texts that get exactly their labels. An abstention counts as wrong.

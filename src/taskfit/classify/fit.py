@@ -1,7 +1,7 @@
 """Fitting a classifier. The estimator, the command line and the server all call this."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from taskfit.classify.base import BaseClassifierTask
 from taskfit.classify.cross_validate import cross_validate
 from taskfit.classify.digests import digests
 from taskfit.classify.fitter import Fitter as Fitter
+from taskfit.classify.questions.fit import fit_question
+from taskfit.classify.questions.wording import default_labels
 from taskfit.classify.spec import ClassifierOptions, ClassifierSpec
 from taskfit.classify.task import ClassifierTask
 from taskfit.classify.training_set import TrainingSet, build_training_set
@@ -62,7 +64,36 @@ def fit_classifier(
         runtime: What the task will predict with. Fitting is always in torch.
         estimate: Whether to cross-validate too, which up to doubles the time.
     """
+    if options.question is not None and declared is None:
+        declared = default_labels(labels, options)
     training_set = build_training_set(texts, labels, declared=declared, options=options)
+    spec_keys = {
+        "columns": columns or Columns(),
+        "classes": training_set.classes,
+        "separator": separator or choose_separator(training_set),
+        "declared": declared is not None,
+        "parses_html": training_set.preprocessing.parses_html,
+        "names_emoji": training_set.preprocessing.names_emoji,
+        "fitted_with": options.shared_options(),
+        **options.labelling_options(),
+    }
+    fit = fit_question if options.asks_question else _fit_categories
+    task, scores = fit(
+        training_set, options, spec_keys, device=device, runtime=runtime, estimate=estimate
+    )
+    return FitResult(task, scores)
+
+
+def _fit_categories(
+    training_set: TrainingSet,
+    options: ClassifierOptions,
+    spec_keys: Mapping[str, Any],
+    *,
+    device: str | None,
+    runtime: RuntimeName,
+    estimate: bool,
+) -> tuple[BaseClassifierTask, Scores | None]:
+    """Fit a classifier that has no question. The arguments are those of `fit_question`."""
     generator, encoder = open_generator(options.generator, options.backbone, device, options.seed)
     adapter_spec = generator.settings.adapter
     spec = ClassifierSpec(
@@ -70,14 +101,7 @@ def fit_classifier(
         adapter=None if options.control == "frozen" else adapter_spec,
         max_length=encoder.max_length(options.max_length),
         windows=MOST_WINDOWS if options.max_length is None else 1,
-        columns=columns or Columns(),
-        classes=training_set.classes,
-        separator=separator or choose_separator(training_set),
-        declared=declared is not None,
-        parses_html=training_set.preprocessing.parses_html,
-        names_emoji=training_set.preprocessing.names_emoji,
-        fitted_with=options.shared_options(),
-        **options.labelling_options(),
+        **spec_keys,
     )
     cache = TrunkCache(encoder, adapter_spec.layers, spec.max_length, _CACHE_MEGABYTES)
     evidence = training_set.evidence
@@ -103,8 +127,8 @@ def fit_classifier(
         runtime=runtime,
     )
     if not estimate:
-        return FitResult(task, None)
-    return FitResult(task, cross_validate(task, evidence, fitter, factor=fitted.calibration.factor))
+        return task, None
+    return task, cross_validate(task, evidence, fitter, factor=fitted.calibration.factor)
 
 
 def choose_separator(training_set: TrainingSet) -> str:

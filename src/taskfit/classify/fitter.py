@@ -20,6 +20,8 @@ _SHOTS_READ = 16
 """The generator's summary of a class stops changing long before a large class ends."""
 _RANDOM_ROWS = 200
 """Also read of a multi-label task, so that its calibration sees how common each label is."""
+_UNRELATED_TASK = Evidence(["gardening", "astronomy", "chess"], texts=[], targets=[])
+"""The shuffled control takes this task's adapter."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ class Fitter:
             return None
         if self.control == "shared":
             return self.generator.shared()
-        evidence = evidence.flattened()
+        evidence = _UNRELATED_TASK if self.control == "shuffled" else evidence.flattened()
         texts = dict.fromkeys(evidence.all_texts)
         unread = [text for text in texts if text not in self._frozen_vectors]
         if unread:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints, model_validator
 
+from taskfit import limits
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.classify.decision import DEFAULT_THRESHOLD, DecisionRule
 from taskfit.schema import Record, added_key
@@ -17,6 +18,20 @@ from taskfit.text.predictions import Prediction
 
 _Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 _PROBABILITY_REMEDY = "Use a number from 0 to 1."
+_Question = Annotated[
+    Annotated[
+        str,
+        StringConstraints(
+            strict=True, strip_whitespace=True, pattern=r"\w", max_length=limits.QUESTION_CHARACTERS
+        ),
+    ]
+    | None,
+    Field(
+        description=f"Ask one short question, of at most {limits.QUESTION_CHARACTERS} characters, "
+        'such as "Does the customer ask for a refund?"'
+    ),
+]
+_EXPECTED = "expected"
 
 
 class LabellingOptions(Record):
@@ -32,6 +47,8 @@ class LabellingOptions(Record):
     threshold: _Probability = Field(default=DEFAULT_THRESHOLD, description=_PROBABILITY_REMEDY)
     abstain_below: _Probability | None = Field(default=None, description=_PROBABILITY_REMEDY)
     clean: Flag = False
+    question: _Question = added_key(None)
+    ordered: Flag = added_key(False)
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -43,7 +60,21 @@ class LabellingOptions(Record):
             raise ValueError(
                 "threshold is for multi-label tasks. For one label, use abstain_below."
             )
+        if self.ordered and self.multi_label:
+            raise ValueError(
+                "On an ordered scale a text has one label. Leave out ordered or multi_label."
+            )
+        if self.ordered and self.other is not None:
+            raise ValueError(
+                "The label 'other' has no place on an ordered scale. Leave out ordered or other; "
+                "abstain_below leaves unclear texts without a label."
+            )
         return self
+
+    @property
+    def asks_question(self) -> bool:
+        """Whether the task is made by the generator for questions, as every scale is too."""
+        return self.question is not None or self.ordered
 
     def labelling_options(self) -> dict[str, Any]:
         """Return these options by name, without the other keys of a subclass."""
@@ -114,6 +145,7 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
             threshold=self.threshold,
             abstain_below=self.abstain_below,
             separator=self.separator,
+            ordered=self.ordered,
         )
 
     @property
@@ -123,7 +155,7 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
 
     @property
     def output_columns(self) -> list[OutputColumns]:
-        return [OutputColumns(*RESULTS)]
+        return [OutputColumns(*RESULTS, parsed=_EXPECTED if self.ordered else None)]
 
     def describe(self) -> dict[str, Any]:
         labels = [entry.model_dump() for entry in self.classes]
@@ -132,4 +164,5 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
 
     def describe_predictions(self, predictions: Sequence[Prediction]) -> dict[str, Any]:
         (prediction,) = predictions
-        return {"label": prediction.value, "confidence": prediction.confidence}
+        described = {"label": prediction.value, "confidence": prediction.confidence}
+        return described | {_EXPECTED: prediction.parsed} if self.ordered else described

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from html import unescape
 from typing import Any
@@ -13,7 +13,7 @@ from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.generators.evidence import Evidence
 from taskfit.tasks.validation import as_descriptions, as_label_sets, as_labels, as_texts
 from taskfit.text.cleaning import Preprocessing, cleaned, has_emoji, name_emoji
-from taskfit.text.labels import Label, as_words, wordings
+from taskfit.text.labels import Label, as_numbers, as_words, wordings
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ class TrainingSet:
     """A classifier's checked examples.
 
     Attributes:
-        classes: The labels, sorted.
+        classes: The labels: sorted or, on a scale, from low to high.
         evidence: What the model reads. In a multi-label task it has one more class, the last, of
             the texts that have no label.
         texts: The examples as they were given.
@@ -52,6 +52,8 @@ def build_training_set(
     texts, label_sets = _check_examples(texts, labels, multi_label=options.multi_label)
     descriptions = _describe_classes(declared, label_sets, options.other)
     _check_class_count(list(descriptions), options)
+    order = _order_scale(descriptions, declared) if options.ordered else sorted(descriptions)
+    descriptions = {label: descriptions[label] for label in order}
     if not options.clean:
         _suggest_cleaning(texts)
     preprocessing = Preprocessing(
@@ -77,7 +79,9 @@ def build_training_set(
         classes.append(ClassRecord(label=label, description=description, examples=count))
 
     with_examples = {entry.label for entry in classes if entry.examples}
-    names = _name_classes(descriptions, options.other, with_examples)
+    # Beside a question, labels such as yes or 1 need no explaining.
+    explained = descriptions.keys() if options.asks_question else with_examples
+    names = _name_classes(descriptions, options.other, explained)
     evidence = Evidence(
         names=[*names, None] if options.multi_label else names,
         texts=[text for _, text in examples],
@@ -110,7 +114,7 @@ def _check_examples(
 def _describe_classes(
     declared: Any, label_sets: Sequence[Sequence[Label]], other: Label | None
 ) -> dict[Label, str]:
-    """Return each class's description, sorted by label."""
+    """Return each class's description."""
     descriptions: dict[Label, str] = {}
     if declared is not None:
         descriptions = as_descriptions(declared)
@@ -126,7 +130,7 @@ def _describe_classes(
                 raise _undeclared_label_error(label, position, descriptions)
     for label in descriptions:
         limits.check_label(label)
-    return dict(sorted(descriptions.items()))
+    return descriptions
 
 
 def _undeclared_label_error(
@@ -141,6 +145,19 @@ def _undeclared_label_error(
     return TaskfitError(f"{message}{suggestion(label, declared)} Correct it, or add it to labels.")
 
 
+def _order_scale(labels: Collection[Label], declared: Any) -> list[Label]:
+    """Return a scale's labels from low to high: numbers by size, and words as declared."""
+    numbers = as_numbers(labels)
+    if numbers is not None:
+        return [label for _, label in sorted(zip(numbers, labels, strict=True))]
+    if declared is None or isinstance(declared, Set):
+        raise TaskfitError(
+            f"Nothing says in which order {listing(sorted(labels))} go. List them from low to "
+            "high: labels=[...] in Python, --label for each on the command line."
+        )
+    return list(labels)
+
+
 def _check_other(other: Label, labels: Collection[Label]) -> None:
     as_labels([other], "option other")
     first = next(iter(labels), other)
@@ -153,6 +170,11 @@ def _check_class_count(labels: list[Label], options: LabellingOptions) -> None:
         raise TaskfitError(
             "There is nothing to fit. Give labelled examples, or name the labels: labels=[...] in "
             "Python, --label or --labels on the command line."
+        )
+    if len(labels) == 1 and options.ordered:
+        raise TaskfitError(
+            f"An ordered scale needs two or more labels, and there is only {brief(labels[0])}. "
+            "List them all, from low to high."
         )
     if len(labels) == 1 and not options.multi_label:
         opposite = brief(f"not {labels[0]}")
@@ -183,7 +205,7 @@ def _deduplicate(examples: Sequence[_Example], *, merge_labels: bool) -> list[_E
 
 
 def _name_classes(
-    descriptions: Mapping[Label, str], other: Label | None, with_examples: Collection[Label]
+    descriptions: Mapping[Label, str], other: Label | None, explained: Collection[Label]
 ) -> list[str | None]:
     """Return the text that the model reads for each class, or None.
 
@@ -193,7 +215,7 @@ def _name_classes(
     names = dict(zip(described, wordings(described), strict=True))
     unexplained = []
     for label, name in names.items():
-        if name is None and label not in with_examples:
+        if name is None and label not in explained:
             unexplained.append(label)
             names[label] = as_words(label)
     if unexplained:

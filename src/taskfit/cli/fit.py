@@ -63,6 +63,13 @@ def fit(
         list[str] | None,
         _label_option(metavar="NAME[=DESCRIPTION]", help="A label. Repeat it for each."),
     ] = None,
+    question: Annotated[
+        str | None,
+        _label_option(metavar="TEXT", help="What to ask of each text. Without labels: yes or no."),
+    ] = None,
+    ordered: Annotated[
+        bool, _label_option("--ordered", help="The labels are a scale, given from low to high.")
+    ] = False,
     other: Annotated[
         str | None, _label_option(metavar="NAME", help="The label for texts that fit no other.")
     ] = None,
@@ -107,7 +114,10 @@ def fit(
     ] = "auto",
     control: Annotated[
         str | None,
-        _model_option(metavar="frozen|shared", help="No adapter, or its shared part alone."),
+        _model_option(
+            metavar="frozen|shared|shuffled",
+            help="No adapter, its shared part alone, or another task's.",
+        ),
     ] = None,
     max_length: Annotated[
         int | None, _model_option(metavar="N", help="Tokens read of a text; for fields, at a time.")
@@ -116,7 +126,7 @@ def fit(
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:
-    """Make a task from labelled examples, from the names of labels or fields, or from both."""
+    """Make a task from labelled examples, from a question, labels or fields, or from both."""
     TASKS.check_output(output)
     job = _Job(
         examples=examples or (),
@@ -135,6 +145,8 @@ def fit(
         "seed": seed,
     }
     label_flags = _only_given(
+        question=question,
+        ordered=ordered,
         other=other,
         abstain_below=abstain_below,
         multi_label=multi_label,

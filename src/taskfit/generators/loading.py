@@ -15,6 +15,8 @@ from taskfit.backbones.seq2seq import TextToText
 from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.generators.from_description import Hypernetwork
 from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.generators.from_question import QuestionGenerator
+from taskfit.generators.question_schema import QuestionGeneratorRecord, QuestionSettings
 from taskfit.generators.schema import (
     GENERATORS,
     MAIN,
@@ -30,8 +32,13 @@ R = TypeVar("R", bound=TrainedRecord)
 
 DEFAULT = "minilm"
 DEFAULT_HYPERNETWORK = "flan-t5-small"
+DEFAULT_FOR_QUESTIONS = "questions"
 _SHIPPED = Path(__file__).parent.parent / "pretrained"
-_PURPOSES = {"amal": "classifying", "hypter": "extracting fields"}
+_PURPOSES = {
+    "amal": "classifying",
+    "hypter": "extracting fields",
+    "questions": "questions and scales",
+}
 """By kind, for messages."""
 
 
@@ -123,6 +130,27 @@ def open_generator(
     generator = ExampleGenerator(record.settings, encoder, seed)
     load_weights(folder, generator, tensors)
     return generator, encoder
+
+
+def open_question_generator(
+    name: str | None, backbone: str | None, device: str | None, seed: int
+) -> tuple[QuestionGenerator, Encoder, int | None]:
+    """Return the named generator, its backbone, and the tokens of a text that it was trained on.
+
+    For a backbone alone, the generator is untrained and there is no such number.
+    """
+    if name is None and backbone is not None:
+        encoder = load_encoder(backbone, device)
+        untrained = QuestionGenerator(QuestionSettings(), encoder, seed)
+        return untrained.requires_grad_(False).eval(), encoder, None
+    if name is None:
+        name = DEFAULT_FOR_QUESTIONS
+    folder, record, tensors = read_generator(name, QuestionGeneratorRecord)
+    encoder = load_encoder(_choose_backbone(record, backbone), device)
+    check_same_backbone(name, record.backbone, encoder.identity)
+    generator = QuestionGenerator(record.settings, encoder, seed)
+    load_weights(folder, generator, tensors)
+    return generator.eval(), encoder, record.max_length
 
 
 def open_hypernetwork(name: str, backbone: str | None, device: str | None) -> OpenHypernetwork:

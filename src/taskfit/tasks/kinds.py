@@ -35,6 +35,11 @@ KINDS = {
         task="taskfit.classify.task:ClassifierTask",
         estimator="taskfit:Classifier",
     ),
+    "question": Kind(
+        spec="taskfit.classify.questions.spec:QuestionSpec",
+        task="taskfit.classify.questions.task:QuestionTask",
+        estimator="taskfit:Classifier",
+    ),
     "extractor": Kind(
         spec="taskfit.extract.generative.spec:GenerativeSpec",
         task="taskfit.extract.generative.task:GenerativeTask",

@@ -13,7 +13,7 @@ RecordT = TypeVar("RecordT", bound=Record)
 
 # An option's description is the remedy that `check_options` gives for a wrong value.
 Flag = Annotated[StrictBool, Field(description="Use True or False.")]
-Control = Literal["frozen", "shared"] | None
+Control = Literal["frozen", "shared", "shuffled"] | None
 _Count = Annotated[StrictInt, Field(ge=0, lt=2**62)]
 _ModelName = Annotated[
     Annotated[StrictStr, Field(pattern=r"\S")] | None,
@@ -29,7 +29,7 @@ class FitOptions(Record):
     steps: Literal["auto"] | _Count = Field(
         default="auto", description="Use 'auto' or a whole number from 0 up."
     )
-    control: Control = Field(default=None, description="Use 'frozen' or 'shared'.")
+    control: Control = Field(default=None, description="Use 'frozen', 'shared' or 'shuffled'.")
     max_length: Annotated[_Count, Field(gt=0)] | None = Field(
         default=None, description="Use a whole number from 1 up."
     )

@@ -61,7 +61,7 @@ class TaskSpec(Record):
     @property
     def has_newer_keys(self) -> bool:
         """Whether a key is set that only the newest format has."""
-        return self.backbone.has_newer_keys
+        return self.backbone.has_newer_keys or self.fitted_with.control == "shuffled"
 
     @property
     def field_names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Labels, sets of them, and the text that a model reads for each."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
@@ -11,6 +12,24 @@ SEPARATORS = (";", "|", ",")
 
 _CAMEL_HUMP = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z][a-z])")
 _BARE_ANSWERS = {"yes", "no", "true", "false"}
+
+
+def as_numbers(labels: Iterable[Label]) -> list[float] | None:
+    """Return the labels as numbers, or None if any is not one."""
+    try:
+        numbers = [float(label) for label in labels]
+    except (ValueError, OverflowError):
+        return None
+    return numbers if all(map(math.isfinite, numbers)) else None
+
+
+def scale_values(labels: Sequence[Label]) -> list[float]:
+    """Return each label's value on a scale: its own if all are numbers, else its place from 1.
+
+    >>> scale_values(["0", "5", "10"]), scale_values(["low", "high"])
+    ([0.0, 5.0, 10.0], [1.0, 2.0])
+    """
+    return as_numbers(labels) or [float(place) for place in range(1, len(labels) + 1)]
 
 
 class LabelSet(tuple[Label, ...]):

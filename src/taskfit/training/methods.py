@@ -10,6 +10,7 @@ from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.schema import Record
 from taskfit.training.amal.recipe import Recipe
 from taskfit.training.hypter.recipe import HypterRecipe
+from taskfit.training.questions.recipe import QuestionRecipe
 from taskfit.training.recipe_file import check_recipe, read_override, read_tables
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Method:
 METHODS = {
     "amal": Method(Recipe, "taskfit.training.amal.train"),
     "hypter": Method(HypterRecipe, "taskfit.training.hypter.train"),
+    "questions": Method(QuestionRecipe, "taskfit.training.questions.train"),
 }
 """By the name that a recipe gives as `method`, and that a saved generator has as its `kind`."""
 

@@ -1,0 +1,123 @@
+"""What answers one question from a text's token states: a generated adapter, and a head.
+
+The backbone reads a text once, without the question. All that depends on the question is here,
+and costs about a hundredth of that pass.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import gelu, normalize
+
+SIMILARITY_SCALE = 4.0
+"""Brings cosines to the scale of the other inputs."""
+_MASKED = -1e4
+
+
+@dataclass(frozen=True, eq=False)
+class LinearHead:
+    """logits = features @ weight^T + bias. weight: [answers, features]. bias: [answers]."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, features: Tensor) -> Tensor:
+        """[texts, features] -> [texts, answers]."""
+        return features @ self.weight.T + self.bias
+
+
+@dataclass(frozen=True, eq=False)
+class Pooling:
+    """Turns token states into features, attending to the tokens that a question is about.
+
+    Generated, and with a leading [questions] so that many share one call:
+        probes [questions, probes, width]: unit vectors that tokens are compared with.
+        gates, shifts [questions, hidden]: scale and move the projection of each token.
+    Shared by all questions:
+        down [width, hidden]: that projection.
+        similarity [2 x probes, hidden]: adds the token's and the whole text's cosines to it.
+        attention [hidden, probes], sharpness [probes]: each probe's attention logits.
+        summary [(probes + 1) x hidden + 3 x probes, hidden], summary_bias [hidden]: mix the pools.
+    """
+
+    probes: Tensor
+    gates: Tensor
+    shifts: Tensor
+    down: Tensor
+    similarity: Tensor
+    attention: Tensor
+    sharpness: Tensor
+    summary: Tensor
+    summary_bias: Tensor
+
+    def __call__(self, states: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Return features [questions, texts, hidden + 2 x width] and relevance [questions, texts].
+
+        states: [texts, tokens, width]. mask: [texts, tokens]. The features are a summary of the
+        adapted tokens, the attended state and the mean state. Relevance is the log of the total
+        attention before it is normalised, by which the windows of a long text are weighed.
+        """
+        mask = mask.to(states.dtype)
+        padding = ((1 - mask) * _MASKED)[None, :, :, None]
+        centre = (states * mask[:, :, None]).sum(1) / mask.sum(1, keepdim=True)
+        mean = normalize(centre, dim=-1)
+        probes = self.probes * SIMILARITY_SCALE
+        # Every token carries its text's topic. Half of the probes see only what it adds to that.
+        plain, centred = probes.chunk(2, dim=1)
+        token_cosines = torch.cat(
+            [_compare(states, plain), _compare(states - centre[:, None], centred)], dim=-1
+        )
+        text_cosines = torch.einsum("tw,qpw->qtp", mean, probes)
+        of_token, of_text = self.similarity.chunk(2)
+        shifts = self.shifts[:, None] + text_cosines @ of_text
+        adapted = gelu(
+            (states @ self.down) * self.gates[:, None, None]
+            + token_cosines @ of_token
+            + shifts[:, :, None]
+        )
+        scores = adapted @ self.attention + token_cosines * self.sharpness + padding
+        weights = scores.softmax(2)
+        pools = [
+            (weights.transpose(2, 3) @ adapted).flatten(2),
+            (adapted + padding).amax(2),
+            (weights * token_cosines).sum(2),
+            (token_cosines + padding).amax(2),
+            text_cosines,
+        ]
+        summary = gelu(torch.cat(pools, -1) @ self.summary + self.summary_bias)
+        attended = normalize(torch.einsum("qtl,tlw->qtw", weights.mean(3), states), dim=-1)
+        features = torch.cat([summary, attended, mean.expand_as(attended)], -1)
+        return features, scores.logsumexp(2).mean(2)
+
+    @property
+    def features(self) -> int:
+        """The number of features of a text."""
+        width, hidden = self.down.shape
+        return hidden + 2 * width
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        """Every tensor, by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def zeros(cls, width: int, hidden: int, probes: int) -> Self:
+        """Return one question's pooling with every tensor at zero, to take shapes from."""
+        return cls(
+            probes=torch.zeros(1, probes, width),
+            gates=torch.zeros(1, hidden),
+            shifts=torch.zeros(1, hidden),
+            down=torch.zeros(width, hidden),
+            similarity=torch.zeros(2 * probes, hidden),
+            attention=torch.zeros(hidden, probes),
+            sharpness=torch.zeros(probes),
+            summary=torch.zeros((probes + 1) * hidden + 3 * probes, hidden),
+            summary_bias=torch.zeros(hidden),
+        )
+
+
+def _compare(states: Tensor, probes: Tensor) -> Tensor:
+    """[texts, tokens, width], [questions, probes, width] -> [questions, texts, tokens, probes]."""
+    return torch.einsum("tlw,qpw->qtlp", normalize(states, dim=-1), probes)

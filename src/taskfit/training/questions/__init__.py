@@ -1,0 +1,1 @@
+"""Training a generator on texts that are labelled under several questions."""
