@@ -118,7 +118,8 @@ def test_stock_peft_writes_what_we_write_for_each_field(export, writer, tmp_path
         base.generation_config = writer.model.generation_config
         model = PeftModel.from_pretrained(base, out / field["folder"])
         (ids,) = writer.tokenize([field["prompt"].replace("{input}", TEXTS[0])], 64)
-        start = torch.tensor([writer._start])
+        opening = writer.tokenizer("")["input_ids"][:-1]  # BART's targets open with <s>.
+        start = torch.tensor([[base.config.decoder_start_token_id, *opening]])
         (row,) = model.generate(input_ids=ids[None], decoder_input_ids=start, max_new_tokens=6)
         written.append(writer.tokenizer.decode(row, skip_special_tokens=True).strip())
         assert written[-1:] == writer.generate([ids], adapter, 6) != writer.generate([ids], None, 6)
