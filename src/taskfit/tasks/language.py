@@ -21,7 +21,8 @@ _LARGEST_ENGLISH_VOCABULARY = 70_000
 _SAMPLED_TEXTS = 100
 _SAMPLED_CHARACTERS = 300
 _FEWEST_LETTERS = 60
-"""In different words: one word that is repeated in every text says nothing of the language."""
+_FEWEST_LETTERS_IN_DIFFERENT_WORDS = 18
+"""A word or two that every text repeats says nothing of the language."""
 _COMMON_ENGLISH_SHARE = 0.04
 _UNKNOWN_SHARE = 0.5
 
@@ -43,7 +44,9 @@ def warn_of_language(encoder: Encoder, texts: Sequence[str]) -> bool:
     stride = len(texts) // _SAMPLED_TEXTS + 1
     sample = " ".join(text[:_SAMPLED_CHARACTERS] for text in texts[::stride])
     words = _WORD.findall(_TAG_OR_LINK.sub("", sample).lower())
-    if sum(map(len, set(words))) < _FEWEST_LETTERS:
+    if sum(map(len, words)) < _FEWEST_LETTERS:
+        return False
+    if sum(map(len, set(words))) < _FEWEST_LETTERS_IN_DIFFERENT_WORDS:
         return False
     common_words = [word for word in words if _COMMON_ENGLISH.fullmatch(word)]
     if len(common_words) >= _COMMON_ENGLISH_SHARE * len(words):

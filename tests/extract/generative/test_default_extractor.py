@@ -1,5 +1,6 @@
 """The shipped generator for extraction, on its real backbone, which is downloaded on first use."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -59,21 +60,19 @@ def test_the_generator_is_small_and_matches_its_recipe():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 15e6
 
 
-def test_a_value_that_is_cut_at_the_limit_gets_a_warning(caplog):
-    link = (
-        "https://shop.example.com/orders/2031/items/88213?ref=mail&utm_source=spring-news"
-        "&utm_campaign=helmets-and-lights&session=7f3a9c1e"
-    )
-    extractor = Extractor({"link": "Web address"}).fit()
-    (row,) = extractor.predict([f"My order is at {link} if you need it"])
-    assert link.startswith(row["link"])
+def test_a_value_that_is_cut_at_the_limit_gets_a_warning(trips, caplog):
+    spec = trips.task_.spec
+    short = spec.updated(prompt=spec.prompt.model_copy(update={"max_answer": 2}))
+    text = "I want to fly to Rio de Janeiro on Monday."
+    assert trips.predict([text])[0]["destination"] == "Rio de Janeiro"
+    assert not caplog.text
+    (row,) = Extractor.from_task(replace(trips.task_, spec=short)).predict([text])
+    assert row["destination"] in ("Rio", "Rio de")
     assert "the most that this task writes, in 1 of the texts" in caplog.text
 
 
-def test_a_value_in_a_script_that_the_model_lacks_gets_a_warning(caplog):
-    Extractor({"city": "City named"}).fit().predict(["I will fly to Łódź"])
-    assert "script" not in caplog.text
-    Extractor({"city": "City named"}).fit().predict(
-        ["请把自行车寄到北京的门店", "我下周去上海取车"]
-    )
-    assert "cannot read the script of a value in 2 of the texts" in caplog.text
+def test_a_script_that_the_model_lacks_gets_a_warning(trips, caplog):
+    trips.predict(["I will fly to Łódź"])
+    assert not caplog.text
+    trips.predict(["请把自行车寄到北京的门店", "我下周去上海取车"])
+    assert "cannot read the script of 2 of the texts" in caplog.text

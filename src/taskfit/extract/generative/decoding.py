@@ -34,7 +34,8 @@ class Decoded:
         span: In characters of the passage. None for a freely written value, and for one that
             stands in several places, since the model writes a value and not its place.
         cut: Whether the answer was stopped at the limit on its length.
-        unreadable: Whether most of the value's letters are unknown to the tokenizer.
+        unreadable: Whether the tokenizer lacks most letters of the value or, where there is none,
+            of the passage.
     """
 
     value: str | None
@@ -191,10 +192,10 @@ class Decoding:
         """Return what was decoded. `answer` is the written text, for a value that is no span."""
         confidence = math.exp(self._log_probability)
         if self._written in ([], self._absent) or not (self._free or self._spans):
-            return Decoded(None, confidence)
+            return self._absence(confidence)
         # A value that is less probable than its absence would be a guess.
         if self._log_probability_of_absent > self._log_probability:
-            return Decoded(None, math.exp(self._log_probability_of_absent))
+            return self._absence(math.exp(self._log_probability_of_absent))
 
         spans = self._passage.locate(self._spans)
         if not spans and self._free:
@@ -208,6 +209,10 @@ class Decoding:
             cut=not self._ended,
             unreadable=self._passage.is_unreadable(spans[0]),
         )
+
+    def _absence(self, confidence: float) -> Decoded:
+        whole_text = (0, len(self._passage.text))
+        return Decoded(None, confidence, unreadable=self._passage.is_unreadable(whole_text))
 
     def _allowed_tokens(self) -> list[int]:
         allowed = list(self._moves)

@@ -152,8 +152,8 @@ class GenerativeTask(Task[GenerativeSpec]):
             )
         if decoded.unreadable:
             warnings.append(
-                f"{self.spec.backbone.name} cannot read the script of a value in {{count}} of the "
-                "texts, so the value and its confidence mean little. Translate those texts."
+                f"{self.spec.backbone.name} cannot read the script of {{count}} of the texts, so "
+                "their values and confidences mean little. Translate those texts."
             )
         return Prediction(decoded.value, decoded.confidence, span, warnings=tuple(warnings))
 
