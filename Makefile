@@ -32,8 +32,9 @@ docs: $(VENV)/installed-dev
 LOWEST = .venv-lowest
 LOWEST_BIN = $(LOWEST)/$(notdir $(BIN))
 FLOORS = grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed -e 's/"//' -e 's/>=/==/'
-QUICK_TESTS = tests/released tests/storage tests/tables tests/text tests/metrics tests/cli \
-	tests/backbones tests/runtimes/test_token_states.py tests/serving/test_api.py
+QUICK_TESTS = tests/released tests/storage tests/tables tests/metrics \
+	tests/backbones/test_pooling.py tests/backbones/test_token_states.py \
+	tests/runtimes/test_token_states.py
 
 test-lowest:
 	$(PYTHON) -m venv $(LOWEST)

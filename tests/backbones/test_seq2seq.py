@@ -59,7 +59,7 @@ def test_folding_changes_neither_the_result_nor_the_backbone(writer, kind):
     before = writer.model(input_ids=ids, decoder_input_ids=ids).logits
     logits = []
     for fold in (False, True):
-        with writer.wired.adapted(adapter, fold=fold):
+        with writer._wired.adapted(adapter, fold=fold):
             logits.append(writer.model(input_ids=ids, decoder_input_ids=ids).logits)
     torch.testing.assert_close(*logits, atol=1e-4, rtol=1e-4)
     assert not torch.allclose(logits[0], before, atol=1e-2)

@@ -83,7 +83,7 @@ def test_no_texts_and_odd_texts(make):
 
 def test_fitting_twice_changes_nothing_shared(make, backbone, encoder, tmp_path):
     def shared_state():
-        weights = [value.numpy().tobytes() for value in encoder.wired.model.parameters()]
+        weights = [value.numpy().tobytes() for value in encoder.model.parameters()]
         states = (
             random.getstate(),
             np.random.get_state()[1].tolist(),

@@ -71,4 +71,4 @@ def test_the_outer_gradient_reaches_every_parameter(encoder, reads):
     logits = learner(Evidence(list(tiny.TOPICS), texts[::2], [0, 1, 2]), texts[1::2]).logits
     torch.nn.functional.cross_entropy(logits, torch.arange(3)).backward()
     assert [name for name, value in generator.named_parameters() if not value.grad.any()] == []
-    assert all(value.grad is None for value in encoder.wired.model.parameters())
+    assert all(value.grad is None for value in encoder.model.parameters())

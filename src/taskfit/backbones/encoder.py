@@ -67,9 +67,9 @@ class Encoder:
         self.tokenizer = tokenizer
         self.pooling = pooling
         self.device: torch.device = model.device
-        self.wired = WiredModel(model, family)
-        self.width = self.wired.width
-        self.depth = self.wired.depth
+        self._wired = WiredModel(model, family)
+        self.width = self._wired.width
+        self.depth = self._wired.depth
         self._pool_summary = POOLERS[family.summary_pooling]
         # Setting a fast tokenizer's truncation changes it in place.
         self._tokenizer_lock = threading.Lock()
@@ -101,7 +101,7 @@ class Encoder:
 
     def linears(self, top: int) -> dict[str, nn.Linear]:
         """Return the linear maps of the top layers, by site."""
-        return self.wired.linears(top)
+        return self._wired.linears(top)
 
     def fold(self, adapter: Adapter | None) -> dict[str, Tensor]:
         """Return private weights that hold the adapter, by site, wherever its change is linear."""
@@ -167,14 +167,14 @@ class Encoder:
 
         `folded` is what `fold(adapter)` gave. It is quicker over many tokens.
         """
-        return self.wired(ids, mask, adapter, folded)
+        return self._wired(ids, mask, adapter, folded)
 
     def run_trunk(self, ids: Tensor, mask: Tensor, top: int) -> Tensor:
         """Return all that the top layers need from those below: [batch, tokens, stacks, width].
 
         There is one stack; two if the top lies in BART's decoder; none if all layers are on top.
         """
-        return self.wired.trunk(ids, mask, top)
+        return self._wired.trunk(ids, mask, top)
 
     def run_top(
         self,
@@ -187,7 +187,7 @@ class Encoder:
         folded: Mapping[str, Tensor] | None = None,
     ) -> Tensor:
         """Return the last layer's states [batch, tokens, width], from what `run_trunk` gave."""
-        return self.wired.from_trunk(ids, mask, trunk, top=top, adapter=adapter, folded=folded)
+        return self._wired.from_trunk(ids, mask, trunk, top=top, adapter=adapter, folded=folded)
 
     def pool(self, states: Tensor, mask: Tensor, *, summary: bool = False) -> Tensor:
         """Return unit vectors [batch, features] for states [batch, tokens, width].

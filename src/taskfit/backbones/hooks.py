@@ -88,12 +88,6 @@ class WiredModel:
                     linears[f"{number}.{role}"] = linear
         return linears
 
-    def sites(self, top: int) -> Sites:
-        return sites_of(self.linears(top))
-
-    def fold(self, adapter: Adapter | None) -> dict[str, Tensor]:
-        return fold_adapter(adapter, self.linears(adapter.spec.layers)) if adapter else {}
-
     def trunk(self, ids: Tensor, mask: Tensor, top: int) -> Tensor:
         """Return all that the top layers need from those below: [batch, tokens, stacks, width]."""
         last_layers = self._last_trunk_layers(top)
@@ -108,6 +102,7 @@ class WiredModel:
         ids: Tensor,
         mask: Tensor,
         trunk: Tensor,
+        *,
         top: int,
         adapter: Adapter | None,
         folded: Mapping[str, Tensor] | None = None,

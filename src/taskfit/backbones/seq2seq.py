@@ -48,8 +48,8 @@ class TextToText:
         self.identity = identity
         self.tokenizer = tokenizer
         self.model = model.eval().requires_grad_(False)
-        self.wired = WiredTextToText(model, family)
-        self.linears = self.wired.linears
+        self._wired = WiredTextToText(model, family)
+        self.linears = self._wired.linears
         self.device: torch.device = model.device
         self.width: int = model.config.d_model
         self.depth = len({layer_of(site) for site in self.linears})
@@ -145,7 +145,7 @@ class TextToText:
         lengths = [len(prompt) for prompt in prompts]
         search = {"num_beams": beams, "early_stopping": early_stopping} if beams > 1 else {}
         answers: dict[int, str] = {}
-        with self.wired.adapted(adapter, fold=sum(lengths) >= _FOLD_FROM):
+        with self._wired.adapted(adapter, fold=sum(lengths) >= _FOLD_FROM):
             for batch in batches(lengths, _GENERATING_PADDING):
                 ids, mask = self._pad([prompts[position] for position in batch])
                 rows = self.model.generate(
@@ -167,7 +167,7 @@ class TextToText:
         shifted, _ = self._pad([torch.tensor(self._opening + target[:-1]) for target in targets])
         rows = [torch.tensor(target) for target in targets]
         labels = pad_sequence(rows, batch_first=True, padding_value=_NO_LABEL).to(self.device)
-        with self.wired.adapted(adapter):
+        with self._wired.adapted(adapter):
             output = self.model(
                 input_ids=ids, attention_mask=mask, decoder_input_ids=shifted, use_cache=False
             )

@@ -29,10 +29,6 @@ class Windows:
     shares: Tensor
     truncated: int
 
-    @property
-    def cut(self) -> int:
-        return self.truncated
-
     def mean(self, rows: Tensor) -> Tensor:
         """Return the mean over each text's windows: [windows, columns] to [texts, columns]."""
         text_count = int(self.owners[-1]) + 1 if self.tokens else 0

@@ -36,7 +36,7 @@ def loss(generator, cache, part, **inner):
 @pytest.mark.parametrize("family", ["bert", "roberta", "albert", "bart", "deberta", "deberta-v2"])
 def test_each_piece_does_its_work(tmp_path, family):
     encoder = load_encoder(str(tiny.build_backbone(tmp_path, family)), "cpu")
-    before = {name: value.clone() for name, value in encoder.wired.model.state_dict().items()}
+    before = {name: value.clone() for name, value in encoder.model.state_dict().items()}
     generator, cache = build(encoder)
     assert loss(generator, cache, 0, steps=15) < loss(generator, cache, 0, steps=0) / 2
 
@@ -44,8 +44,8 @@ def test_each_piece_does_its_work(tmp_path, family):
     reached = {n for n, v in generator.named_parameters() if v.grad is not None and v.grad.any()}
     unused = ("head.", "gates.name_encoder.")
     assert reached == {n for n, _ in generator.named_parameters() if not n.startswith(unused)}
-    assert all(value.grad is None for value in encoder.wired.model.parameters())
-    assert all(torch.equal(before[n], v) for n, v in encoder.wired.model.state_dict().items())
+    assert all(value.grad is None for value in encoder.model.parameters())
+    assert all(torch.equal(before[n], v) for n, v in encoder.model.state_dict().items())
 
 
 @pytest.mark.parametrize("kind", ["bottleneck", "low_rank", "bias"])

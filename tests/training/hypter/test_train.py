@@ -128,7 +128,7 @@ def test_the_decoders_have_the_papers_shape(writer, encoder):
     network = Hypernetwork(HypernetworkSettings(width=5), writer, encoder, 0)
     d, r = writer.width, 5
     shapes = [(first.weight.shape, second.weight.shape) for first, _, second in network.decoders]
-    assert shapes == [((d // 4, encoder.wired.width), (2 * d * r + r + d, d // 4))] * 4
+    assert shapes == [((d // 4, encoder.width), (2 * d * r + r + d, d // 4))] * 4
 
 
 def test_stage_1_trains_a_copy_and_stage_2_only_the_hypernetwork(finished, bart):
