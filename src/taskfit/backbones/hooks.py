@@ -7,7 +7,7 @@ from a context variable, so threads can use one model with different adapters. T
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +15,7 @@ from typing import Any, final
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from taskfit.adapters.adapter import Adapter, Sites
 from taskfit.backbones.families import Family, TextToTextFamily, find_modules
@@ -211,10 +212,16 @@ def mixed_precision(enabled: bool) -> Iterator[None]:
         _MIXED.reset(token)
 
 
-def _autocast(model: nn.Module) -> AbstractContextManager[object]:
+@contextmanager
+def _autocast(model: nn.Module) -> Iterator[None]:
     if not _MIXED.get():
-        return nullcontext()
-    return torch.autocast(next(model.parameters()).device.type, torch.bfloat16)
+        yield
+        return
+    device = next(model.parameters()).device.type
+    # On a CPU, the fused attention's backward pass is several times slower in bfloat16.
+    attention = sdpa_kernel(SDPBackend.MATH) if device == "cpu" else nullcontext()
+    with torch.autocast(device, torch.bfloat16), attention:
+        yield
 
 
 @contextmanager
