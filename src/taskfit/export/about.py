@@ -3,6 +3,7 @@
 from typing import Any
 
 from taskfit.classify.base import BaseClassifierTask
+from taskfit.text.labels import scale_values
 
 
 def describe_classifier(task: BaseClassifierTask) -> dict[str, Any]:
@@ -10,6 +11,7 @@ def describe_classifier(task: BaseClassifierTask) -> dict[str, Any]:
     spec = task.spec
     return {
         "labels": spec.labels,
+        "scale": scale_values(spec.labels) if spec.ordered else None,
         "text_columns": spec.columns.text,
         "max_length": spec.max_length,
         "most_tokens": task.tokenizer.reach,

@@ -10,6 +10,8 @@ import numpy as np
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor
 
+from taskfit.classify.base import BaseClassifierTask
+from taskfit.classify.questions.task import QuestionTask
 from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
 from taskfit.export import standalone
@@ -28,12 +30,16 @@ _TASKFIT_IMPORT = re.compile(r"^from (taskfit\S+) import .*$", re.MULTILINE)
 
 def write_onnx(task: Task[Any], folder: Path, *, int8: bool) -> float:
     """Write the export and run it. Return its largest difference from the task's probabilities."""
-    if not isinstance(task, ClassifierTask):
+    if not isinstance(task, ClassifierTask | QuestionTask):
         raise TypeError(f"{type(task).__name__} has no ONNX exporter.")
     write_json(folder / ABOUT, describe_classifier(task))
     tokenizer = _build_tokenizer(task)
     tokenizer.save(str(folder / "tokenizer.json"))
-    graph = _build_graph(task, empty_length=len(tokenizer.encode(" ")), int8=int8)
+    empty_length = len(tokenizer.encode(" "))
+    if isinstance(task, QuestionTask):
+        graph = _build_question_graph(task, empty_length=empty_length, int8=int8)
+    else:
+        graph = _build_graph(task, empty_length=empty_length, int8=int8)
     (folder / "model.onnx").write_bytes(graph)
     (folder / "predict.py").write_text(_build_script(), encoding="utf-8")
 
@@ -58,7 +64,7 @@ def _build_script() -> str:
     return _TASKFIT_IMPORT.sub(paste_module, inspect.getsource(standalone))
 
 
-def _build_tokenizer(task: ClassifierTask) -> Tokenizer:
+def _build_tokenizer(task: BaseClassifierTask) -> Tokenizer:
     """Return the backbone's tokenizer, with the prompt, the cut and the padding built in."""
     original = task.encoder.tokenizer
     if not original.is_fast:
@@ -103,7 +109,26 @@ def _build_graph(task: ClassifierTask, *, empty_length: int, int8: bool) -> byte
     return onnx_graphs.serialised(graph, int8=int8)
 
 
-def _compare_with_task(folder: Path, task: ClassifierTask) -> float:
+def _build_question_graph(task: QuestionTask, *, empty_length: int, int8: bool) -> bytes:
+    """Return a graph like `_build_graph`'s, which also gives each window's relevance [windows]."""
+    encoder = task.encoder
+    folded = encoder.fold(task.adapter)
+    empty_logits = task.empty_logits()
+
+    def answer(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        states = encoder.run(ids, mask, adapter=task.adapter, folded=folded)
+        features, relevance = task.pooling(states, mask)
+        logits = (features[0][:, None] * task.head.weight).sum(2) + task.head.bias
+        logits = empty_logits.where(mask.sum(1, keepdim=True) <= empty_length, logits)
+        return logits.sigmoid() if task.spec.multi_label else logits.softmax(1), relevance[0]
+
+    ids, mask = onnx_graphs.sample(encoder)
+    inputs = {onnx_graphs.IDS: ids, onnx_graphs.MASK: mask}
+    graph = onnx_graphs.trace(encoder, answer, inputs, {}, ("probabilities", "relevance"))
+    return onnx_graphs.serialised(graph, int8=int8)
+
+
+def _compare_with_task(folder: Path, task: BaseClassifierTask) -> float:
     texts = list(_PROBES)
     for entry in task.spec.classes[:_LABELS_PROBED]:
         # The tokenizer alone cannot take half of a surrogate pair.

@@ -34,7 +34,7 @@ class Model:
         self.tokenizer.enable_truncation(self.about["most_tokens"], direction=direction)
 
     def probabilities(self, texts: list[str]) -> NDArray[np.float64]:
-        """Return [texts, labels]. A long text gets the mean of its windows' logits."""
+        """Return [texts, labels]. A long text gets the weighted mean of its windows' logits."""
         preprocessing = Preprocessing(**self.about["preprocessing"])
         texts = [preprocessing.apply(text) for text in texts]
         special_tokens = self.tokenizer.encode(" ").ids
@@ -47,10 +47,15 @@ class Model:
         batches = []
         for start in range(0, len(windows), BATCH):
             batches.append(self.run(windows[start : start + BATCH]))
-        by_window = np.concatenate(batches).astype(np.float64).clip(1e-37, 1 - 1e-8)
+        by_window, relevance = map(np.concatenate, zip(*batches, strict=True))
+        by_window = by_window.astype(np.float64).clip(1e-37, 1 - 1e-8)
         is_multi_label = self.about["multi_label"]
         logits = np.log(by_window / (1 - by_window) if is_multi_label else by_window)
-        odds = np.exp([rows.mean(0) for rows in np.split(logits, ends[:-1])])
+        by_text = []
+        for rows in np.split(np.arange(len(windows)), ends[:-1]):
+            weights = np.exp(relevance[rows] - relevance[rows].max())
+            by_text.append(np.average(logits[rows], axis=0, weights=weights))
+        odds = np.exp(by_text)
         totals = 1 + odds if is_multi_label else odds.sum(1, keepdims=True)
         return np.asarray(odds / totals)
 
@@ -64,17 +69,23 @@ class Model:
         confidence = float(probabilities.max())
         abstains = confidence < (self.about["abstain_below"] or 0)
         label = None if abstains else self.labels[probabilities.argmax()]
-        return {"prediction": label, "confidence": confidence}
+        answer = {"prediction": label, "confidence": confidence}
+        if self.about["scale"] is not None:
+            answer["expected"] = float(probabilities @ self.about["scale"])
+        return answer
 
-    def run(self, windows: list[list[int]]) -> NDArray[np.float32]:
-        """Pad windows of token ids, and return the graph's probabilities [windows, labels]."""
+    def run(self, windows: list[list[int]]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Pad windows of token ids. Return probabilities [windows, labels] and relevance [windows].
+
+        Only a question's graph gives a relevance. Without one, all windows count alike.
+        """
         lengths = np.array([len(window) for window in windows])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(mask.shape, self.pad_id, np.int64)
         ids[mask] = np.concatenate(windows)
         inputs = {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
-        (probabilities,) = self.session.run(["probabilities"], inputs)
-        return np.asarray(probabilities)
+        probabilities, *relevance = self.session.run(None, inputs)
+        return probabilities, relevance[0] if relevance else np.zeros(len(windows))
 
 
 if __name__ == "__main__":
