@@ -1,0 +1,134 @@
+"""Drawing training batches: windows of one set's texts, each asked for some of its fields."""
+
+import random
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import chain
+from typing import final
+
+from taskfit.backbones.encoder import Encoder
+from taskfit.extract.spans.targets import Marks, token_range
+from taskfit.extract.spans.tokens import Tokens, tokenize
+from taskfit.training.spans.datasets import SpanRow, SpanSet
+
+_NEIGHBOURS = 200
+"""A batch's rows are drawn from this many of about one length, so that little is padding."""
+_MOST_ROWS = 24
+_NEAR_MISSES = 2
+_RECASED = 0.07
+"""The share of texts that are put in lower case, and again in capitals."""
+_CALLED_MANY = 0.1
+"""The share of single fields that are asked for as lists."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """A field as it is worded in this batch."""
+
+    wording: str
+    many: bool
+
+
+@dataclass(frozen=True)
+class TrainingBatch:
+    """`asked`: by window, positions in `questions`. `marks` has the same shape."""
+
+    windows: list[Tokens]
+    questions: list[Question]
+    asked: list[list[int]]
+    marks: list[list[Marks | None]]
+
+
+@final
+class BatchSampler:
+    """Draws batches of about `tokens` tokens, with up to `fields` fields for each window."""
+
+    def __init__(
+        self, span_set: SpanSet, encoder: Encoder, *, tokens: int, window: int, fields: int
+    ) -> None:
+        self._set = span_set
+        self._encoder = encoder
+        self._tokens = tokens
+        self._window = window
+        self._fields = fields
+        self._rows = sorted(span_set.rows, key=lambda row: len(row.text))
+        self._groups = defaultdict(list)
+        for key, field in span_set.fields.items():
+            self._groups[field.group].append(key)
+
+    def draw(self, rng: random.Random) -> TrainingBatch:
+        """Return a batch that depends on `rng` alone."""
+        rows, windows = self._draw_windows(rng)
+        marks = []
+        for row, window in zip(rows, windows, strict=True):
+            marks.append(self._draw_marks(row, window, rng))
+        numbers: dict[str, int] = {}
+        for row_marks in marks:
+            for key in row_marks:
+                numbers.setdefault(key, len(numbers))
+        questions = []
+        for key in numbers:
+            field = self._set.fields[key]
+            many = field.many or rng.random() < _CALLED_MANY
+            questions.append(Question(rng.choice(field.wordings), many))
+        most = max(len(row_marks) for row_marks in marks)
+        asked = []
+        padded_marks: list[list[Marks | None]] = []
+        for row_marks in marks:
+            padding = most - len(row_marks)
+            asked.append([numbers[key] for key in row_marks] + [0] * padding)
+            padded_marks.append([*row_marks.values(), *[None] * padding])
+        return TrainingBatch(windows, questions, asked, padded_marks)
+
+    def _draw_windows(self, rng: random.Random) -> tuple[list[SpanRow], list[Tokens]]:
+        reach = min(_NEIGHBOURS, len(self._rows) // 4 + 1)
+        centre = rng.randrange(len(self._rows))
+        neighbours = self._rows[max(centre - reach // 2, 0) : centre + reach // 2 + 1]
+        rows: list[SpanRow] = []
+        windows: list[Tokens] = []
+        for row in rng.sample(neighbours, min(_MOST_ROWS, len(neighbours))):
+            (tokens,) = tokenize(self._encoder, [_recase(row.text, rng)])
+            if not tokens:
+                continue
+            rows.append(row)
+            windows.append(self._crop(tokens, row, rng))
+            if (len(windows) + 0.5) * (max(map(len, windows)) + 2) > self._tokens:
+                break
+        return rows, windows
+
+    def _crop(self, tokens: Tokens, row: SpanRow, rng: random.Random) -> Tokens:
+        """Return a window of a long text, around one of its values if it has any."""
+        if len(tokens) <= self._window:
+            return tokens
+        spans = list(chain.from_iterable(row.spans.values()))
+        place = token_range(tokens, rng.choice(spans)).start if spans else len(tokens) // 2
+        start = place - rng.randrange(self._window)
+        start = min(max(start, 0), len(tokens) - self._window)
+        return tokens.window(start, start + self._window)
+
+    def _draw_marks(self, row: SpanRow, window: Tokens, rng: random.Random) -> dict[str, Marks]:
+        """Choose fields that the window has, then fields that it lacks, then near misses."""
+        present = []
+        absent = []
+        for key, spans in row.spans.items():
+            has_value = any(token_range(window, span) for span in spans)
+            (present if has_value else absent).append(key)
+        room = self._fields - min(len(absent), self._fields // 3)
+        chosen = rng.sample(present, min(len(present), room))
+        chosen += rng.sample(absent, min(len(absent), self._fields - len(chosen)))
+        marks = {key: Marks(row.spans[key]) for key in chosen}
+        if present and len(marks) + _NEAR_MISSES <= self._fields:
+            values = list(chain.from_iterable(row.spans[key] for key in present))
+            group = self._groups[self._set.fields[present[0]].group]
+            for key in rng.choices(group, k=_NEAR_MISSES):
+                if key not in row.spans:
+                    marks[key] = Marks([], known=values)
+        return marks
+
+
+def _recase(text: str, rng: random.Random) -> str:
+    draw = rng.random()
+    if draw > 2 * _RECASED:
+        return text
+    recased = text.lower() if draw < _RECASED else text.upper()
+    return recased if len(recased) == len(text) else text

@@ -1,0 +1,50 @@
+"""The recipe of a span generator. Nothing here needs torch."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from taskfit.extract.spans.settings import SpanSettings
+from taskfit.schema import Record
+
+
+class Optimisation(Record):
+    """AdamW, with a linear warm-up and a linear decay.
+
+    Attributes:
+        batches: The batches in a step. Each is drawn from one set.
+        tokens: About how many tokens a batch has.
+        fields: The most fields that one text is asked for.
+        rate: For the tagger and the hypernetwork.
+        kernel_rate: For the encoder's adapter.
+    """
+
+    steps: PositiveInt = 6000
+    batches: PositiveInt = 2
+    tokens: PositiveInt = 220
+    fields: PositiveInt = 10
+    rate: PositiveFloat = 0.002
+    kernel_rate: NonNegativeFloat = 0.0015
+    weight_decay: NonNegativeFloat = 0.02
+    warm_up: NonNegativeInt = 60
+    clip: PositiveFloat = 1.0
+    checkpoint_every: PositiveInt = 100
+
+
+class Validation(Record):
+    """Every `every` steps, F1 from descriptions alone on the first `tokens` tokens of each set."""
+
+    sets: Annotated[tuple[str, ...], Field(min_length=1)]
+    every: PositiveInt = 600
+    tokens: PositiveInt = 2000
+
+
+class SpanRecipe(Record):
+    """`sources`: each training set's path in the data folder, with its share of the batches."""
+
+    backbone: str
+    seed: NonNegativeInt = 0
+    spans: SpanSettings = SpanSettings()
+    optimisation: Optimisation = Optimisation()
+    validation: Validation
+    sources: Annotated[dict[str, PositiveFloat], Field(min_length=1)]

@@ -1,0 +1,145 @@
+"""Training a span generator: many fields over each text, from many sets (HYPTER's stage 2)."""
+
+import random
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, final
+
+import torch
+from torch import Tensor
+
+from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.loading import load_encoder
+from taskfit.extract.spans.generator import Description, SpanGenerator, read_descriptions
+from taskfit.extract.spans.settings import SpanGeneratorRecord
+from taskfit.extract.spans.targets import tagging_loss
+from taskfit.extract.spans.tokens import make_batch
+from taskfit.generators.schema import GENERATORS
+from taskfit.training.checkpoint import fingerprints
+from taskfit.training.job import Job, Outcome
+from taskfit.training.loop import Entry, Loop, Schedule, check_output
+from taskfit.training.spans.batches import BatchSampler, TrainingBatch
+from taskfit.training.spans.datasets import SpanSet, read_span_set
+from taskfit.training.spans.recipe import SpanRecipe
+from taskfit.training.spans.validation import score_descriptions, take_rows
+
+_FREE_KEYS = {"optimisation": {"checkpoint_every"}, "spans": {"refinement", "described", "refined"}}
+"""These change neither the batches nor the updates, so a resumed run may alter them."""
+_MOST_LISTED_FIELDS = 100
+"""A set with more has a question for each row, and those are its data and not its classes."""
+
+
+def train(recipe: SpanRecipe, job: Job) -> Outcome:
+    """Train into `job.output`: the generator, `metrics.jsonl` and `checkpoint/`."""
+    check_output(job.output)
+    training_sets = [read_span_set(job.data, name) for name in recipe.sources]
+    validation_sets = [read_span_set(job.data, name) for name in recipe.validation.sets]
+    encoder = load_encoder(recipe.backbone, job.processes.device)
+    objective = SpanObjective(recipe, encoder, training_sets, validation_sets)
+    schedule = Schedule(
+        seed=recipe.seed,
+        steps=recipe.optimisation.steps,
+        warm_up=recipe.optimisation.warm_up,
+        clip=recipe.optimisation.clip,
+        checkpoint_every=recipe.optimisation.checkpoint_every,
+        validate_every=recipe.validation.every,
+        patience=None,
+        keep="last",
+    )
+    run = fingerprints(
+        recipe.model_dump(mode="json", exclude=_FREE_KEYS),
+        [span_set.digest() for span_set in (*training_sets, *validation_sets)],
+        encoder.identity.fingerprint,
+    )
+    loop = Loop(objective, schedule, run, job.output, job.processes, job.restart)
+    with job.progress("Training", schedule.steps, loop.state.step) as on_step:
+        weights = loop.train(on_step)
+    record = SpanGeneratorRecord(
+        backbone=encoder.identity,
+        settings=recipe.spans,
+        trained_on=_list_fields(training_sets),
+        validated_on=_list_fields(validation_sets),
+        step=loop.best["step"],
+    )
+    job.processes.once(lambda: GENERATORS.save(job.output, record, weights))
+    return Outcome(best=loop.best, steps=loop.state.step)
+
+
+@final
+class SpanObjective:
+    """The likelihood of each field's spans, under the adapter that its wording generates."""
+
+    def __init__(
+        self,
+        recipe: SpanRecipe,
+        encoder: Encoder,
+        training_sets: Sequence[SpanSet],
+        validation_sets: Sequence[SpanSet],
+    ) -> None:
+        self._recipe = recipe
+        self._encoder = encoder
+        self._validation_sets = validation_sets
+        self._descriptions: dict[str, Description] = {}
+        self.model = SpanGenerator(recipe.spans, encoder, recipe.seed)
+        self._samplers = []
+        for span_set in training_sets:
+            sampler = BatchSampler(
+                span_set,
+                encoder,
+                tokens=recipe.optimisation.tokens,
+                window=recipe.spans.window,
+                fields=recipe.optimisation.fields,
+            )
+            self._samplers.append(sampler)
+
+    def groups(self) -> list[dict[str, Any]]:
+        settings = self._recipe.optimisation
+        kernels = []
+        others = []
+        for name, parameter in self.model.named_parameters():
+            (kernels if name.startswith("kernels.") else others).append(parameter)
+        return [
+            {
+                "params": kernels,
+                "peak": settings.kernel_rate,
+                "weight_decay": settings.weight_decay,
+            },
+            {"params": others, "peak": settings.rate, "weight_decay": settings.weight_decay},
+        ]
+
+    def tasks(self, step: int) -> list[TrainingBatch]:
+        rng = random.Random(f"{self._recipe.seed} {step}")
+        weights = list(self._recipe.sources.values())
+        samplers = rng.choices(self._samplers, weights, k=self._recipe.optimisation.batches)
+        return [sampler.draw(rng) for sampler in samplers]
+
+    def loss(self, task: TrainingBatch) -> tuple[Tensor, float]:
+        descriptions = self._read([question.wording for question in task.questions])
+        many = [question.many for question in task.questions]
+        model = self.model.train().make_model(descriptions, many)
+        batch = make_batch(self._encoder, task.windows)
+        logits = model.tag_batch(self._encoder, batch, torch.tensor(task.asked))
+        loss = tagging_loss(logits, batch, task.windows, task.marks)
+        return loss / self._recipe.optimisation.batches, loss.item()
+
+    def validate(self) -> Entry:
+        scores = {}
+        for span_set in self._validation_sets:
+            rows = take_rows(span_set, self._encoder, self._recipe.validation.tokens)
+            scores[span_set.name] = score_descriptions(self.model.eval(), span_set, rows).f1
+        return {"metric": "F1", "accuracy": fmean(scores.values()), "sets": scores}
+
+    def _read(self, wordings: Sequence[str]) -> list[Description]:
+        """The encoder that reads descriptions is frozen, so each wording is read once."""
+        unread = [text for text in dict.fromkeys(wordings) if text not in self._descriptions]
+        read = read_descriptions(self._encoder, unread)
+        self._descriptions.update(zip(unread, read, strict=True))
+        return [self._descriptions[wording] for wording in wordings]
+
+
+def _list_fields(sets: Sequence[SpanSet]) -> dict[str, list[str]]:
+    listed = {}
+    for span_set in sets:
+        is_short = len(span_set.fields) <= _MOST_LISTED_FIELDS
+        listed[span_set.name] = sorted(span_set.fields) if is_short else []
+    return listed

@@ -1,0 +1,68 @@
+"""Scoring a span model on a set that it was not trained on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from taskfit.backbones.encoder import Encoder
+from taskfit.extract.spans.decoding import Candidate, Choice, FieldRule, choose_values
+from taskfit.extract.spans.generator import SpanGenerator, read_descriptions
+from taskfit.extract.spans.tokens import tokenize
+from taskfit.metrics.extraction import normalised
+from taskfit.runtimes.select import open_runtime
+from taskfit.training.spans.datasets import SpanRow, SpanSet
+
+
+@dataclass
+class Tally:
+    """The values that were given, each with whether it is right, and how many were wanted."""
+
+    given: list[tuple[Candidate, bool]] = field(default_factory=list)
+    wanted: int = 0
+
+    def add(self, row: SpanRow, span_set: SpanSet, choices: Sequence[Choice]) -> None:
+        """Count one row. A list must hold every value; a single field, any one of them."""
+        for (key, span_field), choice in zip(span_set.fields.items(), choices, strict=True):
+            if key not in row.spans:
+                continue
+            true_values = {_spelling(row.text[start:end]) for start, end in row.spans[key]}
+            self.wanted += len(true_values) if span_field.many else min(len(true_values), 1)
+            for value in choice.values:
+                spelling = _spelling(row.text[value.start : value.end])
+                self.given.append((value, spelling in true_values))
+
+    @property
+    def f1(self) -> float:
+        right = sum(is_right for _, is_right in self.given)
+        return 2 * right / max(len(self.given) + self.wanted, 1)
+
+
+def take_rows(span_set: SpanSet, encoder: Encoder, tokens: int) -> list[SpanRow]:
+    """Return the set's first rows, up to the one that passes `tokens` tokens."""
+    rows = []
+    for row in span_set.rows:
+        rows.append(row)
+        tokens -= len(tokenize(encoder, [row.text])[0])
+        if tokens < 0:
+            break
+    return rows
+
+
+def score_descriptions(
+    generator: SpanGenerator, span_set: SpanSet, rows: Sequence[SpanRow]
+) -> Tally:
+    """Extract all the set's fields from the rows, given each field's first wording alone."""
+    encoder, settings = generator.encoder, generator.settings
+    fields = span_set.fields.values()
+    descriptions = read_descriptions(encoder, [span_field.wordings[0] for span_field in fields])
+    model = generator.make_model(descriptions, [span_field.many for span_field in fields])
+    rules = [FieldRule(span_field.many, "text", settings.described) for span_field in fields]
+    tokens = tokenize(encoder, [row.text for row in rows])
+    logits = model.tag_texts(open_runtime("torch", encoder, model.layers), tokens, settings.window)
+    tally = Tally()
+    for row, row_tokens, row_logits in zip(rows, tokens, logits, strict=True):
+        tally.add(row, span_set, choose_values(row.text, row_tokens, row_logits, rules))
+    return tally
+
+
+def _spelling(value: str) -> str:
+    return "".join(normalised(value))
