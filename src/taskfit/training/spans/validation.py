@@ -7,7 +7,7 @@ from taskfit.backbones.encoder import Encoder
 from taskfit.extract.spans.decoding import Candidate, Choice, FieldRule, choose_values
 from taskfit.extract.spans.generator import SpanGenerator, read_descriptions
 from taskfit.extract.spans.tokens import tokenize
-from taskfit.metrics.extraction import normalised
+from taskfit.metrics.extraction import normalise_value
 from taskfit.runtimes.select import open_runtime
 from taskfit.training.spans.datasets import SpanRow, SpanSet
 
@@ -24,10 +24,10 @@ class Tally:
         for (key, span_field), choice in zip(span_set.fields.items(), choices, strict=True):
             if key not in row.spans:
                 continue
-            true_values = {_spelling(row.text[start:end]) for start, end in row.spans[key]}
+            true_values = {normalise_value(row.text[start:end]) for start, end in row.spans[key]}
             self.wanted += len(true_values) if span_field.many else min(len(true_values), 1)
             for value in choice.values:
-                spelling = _spelling(row.text[value.start : value.end])
+                spelling = normalise_value(row.text[value.start : value.end])
                 self.given.append((value, spelling in true_values))
 
     @property
@@ -62,7 +62,3 @@ def score_descriptions(
     for row, row_tokens, row_logits in zip(rows, tokens, logits, strict=True):
         tally.add(row, span_set, choose_values(row.text, row_tokens, row_logits, rules))
     return tally
-
-
-def _spelling(value: str) -> str:
-    return "".join(normalised(value))
