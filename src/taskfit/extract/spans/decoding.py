@@ -19,7 +19,8 @@ from taskfit.extract.spans.settings import Calibration
 from taskfit.extract.spans.tagger import CONTINUE, START
 from taskfit.extract.spans.tokens import Tokens
 from taskfit.extract.targets import is_boundary
-from taskfit.extract.values import ValueType, is_candidate
+from taskfit.extract.values import is_candidate
+from taskfit.text.fields import ValueType
 
 _LEAST_START = 0.003
 _LEAST_END = 0.01
@@ -82,7 +83,7 @@ def choose_values(
     probabilities = logits.double().sigmoid().numpy()
     candidates = []
     for number, rule in enumerate(rules):
-        candidates += _find_candidates(text, tokens, probabilities[number], number, rule)
+        candidates += find_candidates(text, tokens, probabilities[number], number, rule)
     candidates.sort(key=lambda candidate: -candidate.probability)
 
     choices = [Choice() for _ in rules]
@@ -132,10 +133,10 @@ class _TakenSpans:
         return False
 
 
-def _find_candidates(
+def find_candidates(
     text: str, tokens: Tokens, probabilities: NDArray[np.float64], number: int, rule: FieldRule
 ) -> list[Candidate]:
-    """probabilities: [tokens, OUTPUTS], of the field with this `number`."""
+    """Return the likely spans of the field with this `number`. probabilities: [tokens, OUTPUTS]."""
     starting = probabilities[:, START]
     firsts = np.flatnonzero(starting >= _LEAST_START).tolist()
     firsts = [first for first in firsts if is_boundary(text, tokens.offsets[first][0])]

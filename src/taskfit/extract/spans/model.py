@@ -1,7 +1,13 @@
 """Running the encoder and the tagger: on one batch for training, or on whole texts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from typing import Self
+
+from taskfit.tasks.base import OnProgress, ignore_progress
+from taskfit.adapters.spec import AdapterSpec
+from taskfit.extract.spans.settings import TaggerShape
 
 import torch
 from torch import Tensor
@@ -41,6 +47,56 @@ class SpanModel:
     tagger: Tagger
     fields: FieldAdapters
 
+    @classmethod
+    def make_blank(
+        cls,
+        encoder: Encoder,
+        *,
+        layers: int,
+        adapter: AdapterSpec | None,
+        shape: TaggerShape,
+        fields: int,
+        words: int,
+    ) -> Self:
+        """Return a model whose tensors have the right shapes, for saved ones to be checked by."""
+        with torch.device("meta"):
+            tagger = Tagger(encoder.width, shape)
+        return cls(
+            layers=layers,
+            adapter=None if adapter is None else encoder.neutral_adapter(adapter, seed=0),
+            tagger=tagger,
+            fields=FieldAdapters.make_blank(fields, words, encoder.width, shape),
+        )
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Return every weight, by the name that it is saved under."""
+        parts = {
+            "adapter": {} if self.adapter is None else self.adapter.tensors,
+            "tagger": self.tagger.state_dict(),
+            "fields": self.fields.tensors,
+        }
+        tensors = {}
+        for part, named in parts.items():
+            for name, value in named.items():
+                # A copy, because safetensors refuses views, as of an LSTM's weights on a GPU.
+                tensors[f"{part}.{name}"] = value.clone()
+        return tensors
+
+    def with_tensors(self, tensors: Mapping[str, Tensor], device: torch.device) -> Self:
+        """Return a model of this shape with the weights that `tensors` gave."""
+        parts: dict[str, dict[str, Tensor]] = {"adapter": {}, "tagger": {}, "fields": {}}
+        for key, value in tensors.items():
+            part, name = key.split(".", 1)
+            parts[part][name] = value.to(device)
+        tagger = deepcopy(self.tagger)
+        tagger.load_state_dict(parts["tagger"], assign=True)
+        return type(self)(
+            layers=self.layers,
+            adapter=None if self.adapter is None else self.adapter.replace(parts["adapter"]),
+            tagger=tagger.requires_grad_(False),
+            fields=FieldAdapters(**parts["fields"]),
+        )
+
     def tag_batch(self, encoder: Encoder, batch: Batch, asked: Tensor) -> Tensor:
         """Return the logits [windows, fields, tokens, OUTPUTS], with their gradients.
 
@@ -61,13 +117,13 @@ class SpanModel:
         runtime: Runtime,
         texts: Sequence[Tokens],
         window: int,
-        on_tokens: Callable[[int], object] = lambda count: None,
+        on_progress: OnProgress = ignore_progress,
     ) -> list[Tensor]:
         """Return each text's logits [fields, tokens, OUTPUTS], on the CPU.
 
         The encoder reads a text once for all its fields, `window` tokens at a time. Where windows
         overlap, a token's logits come from the one that has more context around it. So a value
-        may run from one window into the next. `on_tokens` is told of the tokens that are done.
+        may run from one window into the next.
         """
         encoder = runtime.encoder
         windows = _cut_into_windows(texts, window)
@@ -80,6 +136,7 @@ class SpanModel:
         def layout_at(_: int, positions: list[int], ids: Tensor) -> Tensor:
             return self.tagger.embed_layout(batch_at(positions))
 
+        done = 0
         for _, positions, states in states_under(runtime, rows, [self.adapter], shift=layout_at):
             batch = batch_at(positions)
             tagged = self._tag_states(encoder, batch, states.to(encoder.device)).cpu()
@@ -88,7 +145,8 @@ class SpanModel:
                 start, end = part.decided
                 offset = batch.first - part.start
                 logits[part.owner][:, start:end] = window_logits[:, start + offset : end + offset]
-                on_tokens(end - start)
+            done += len(positions)
+            on_progress(done / len(windows))
         return logits
 
     def _tag_states(self, encoder: Encoder, batch: Batch, states: Tensor) -> Tensor:

@@ -43,6 +43,20 @@ class FieldAdapters:
     values: Tensor
     weights: Tensor
 
+    @classmethod
+    def make_blank(cls, count: int, words: int, features: int, shape: TaggerShape) -> Self:
+        """Return zeros for `count` fields whose descriptions are padded to `words` tokens."""
+        return cls(
+            gates=torch.zeros(count, shape.width),
+            shift=torch.zeros(count, shape.width),
+            head=torch.zeros(count, OUTPUTS, shape.width + 1),
+            probes=torch.zeros(count, shape.probes, features),
+            keys=torch.zeros(count, words, features),
+            spellings=torch.zeros(count, words, features),
+            values=torch.zeros(count, words, shape.width),
+            weights=torch.zeros(count, words),
+        )
+
     def __len__(self) -> int:
         return len(self.gates)
 
