@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from taskfit.backbones.families import FAMILIES, Families, check_family
+from taskfit.backbones.families import FAMILIES, TEXT_TO_TEXT, Families, check_family
 from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError
 from taskfit.storage import hub
@@ -71,6 +71,12 @@ def locate(
         dense_options=_has_dense_options(folder),
     )
     return identity, folder
+
+
+def is_text_to_text(name: str) -> bool:
+    """Return whether a backbone can write text, as T5 and BART can."""
+    _, folder = locate(name, families={**FAMILIES, **TEXT_TO_TEXT})
+    return json.loads((folder / "config.json").read_bytes())["model_type"] in TEXT_TO_TEXT
 
 
 def locate_same(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from taskfit.errors import TaskfitError
@@ -9,8 +10,10 @@ from taskfit.extract.fit import fit_extractor
 from taskfit.extract.generative.task import GenerativeTask
 from taskfit.extract.spec import ExtractorOptions, ExtractorSpec
 from taskfit.metrics.extraction import score_fields
+from taskfit.runtimes.select import RuntimeName, runtime_name
 from taskfit.tasks.base import Task
 from taskfit.tasks.estimator import TaskEstimator
+from taskfit.tasks.options import Control
 from taskfit.tasks.validation import as_labelled_rows, as_texts
 from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction, log_warnings
@@ -20,12 +23,21 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
     """Find the value of each field in texts, given the fields' descriptions.
 
     Args:
-        fields: A mapping from each field's name to its description.
-        generator: A shipped name, a folder or a Hub id. By default `flan-t5-small`.
-        backbone: A T5 or BART model to use without a trained generator: a folder or a Hub id.
-        steps: Refinement steps for each labelled field; 0 is pure generation.
-        control: `"frozen"` uses no adapter, `"shared"` only its task-independent part.
-        free_text: Allows values that are not a span of the text.
+        fields: A mapping from each field's name to its description, or to a mapping with
+            `description` and any of these. `many=True` makes the value a list. `type` is one of
+            text, number, amount, date, email, url and phone; it limits what a value can be, and
+            adds its parsed form to the details. `choices` makes the description a question that
+            has these answers.
+        generator: A shipped name, a folder or a Hub id. By default `spans` or, with
+            `free_text`, `flan-t5-small`.
+        backbone: An encoder, a T5 or a BART to use without a trained generator: a folder or a
+            Hub id.
+        steps: Refinement steps on the labelled texts; 0 is pure generation.
+        control: For research. `"frozen"` leaves the backbone without an adapter, `"shared"` uses
+            only what all fields share, and `"shuffled"` gives each field another's adapter.
+        free_text: Allows values that are not a span of the text. It is many times slower.
+        runtime: What predicts: `"torch"`, `"onnx"` or `"onnx-int8"`. A text-to-text model always
+            runs on torch.
         max_length: Tokens of a text that are read at a time. A longer text is read in windows.
         device: A torch device. By default a CUDA GPU if there is one, else the CPU.
         seed: For every random choice in `fit`.
@@ -49,13 +61,14 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
 
     def __init__(
         self,
-        fields: Mapping[str, str] | None = None,
+        fields: Mapping[str, str | Mapping[str, Any]] | None = None,
         *,
         generator: str | os.PathLike[str] | None = None,
         backbone: str | os.PathLike[str] | None = None,
         steps: int | Literal["auto"] = "auto",
-        control: Literal["frozen", "shared"] | None = None,
+        control: Control = None,
         free_text: bool = False,
+        runtime: RuntimeName = "torch",
         max_length: int | None = None,
         device: str | None = None,
         seed: int = 0,
@@ -66,6 +79,7 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
         self.steps = steps
         self.control = control
         self.free_text = free_text
+        self.runtime = runtime
         self.max_length = max_length
         self.device = device
         self.seed = seed
@@ -77,10 +91,11 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
             X: The texts: a list, an array, or a column of pandas, polars, Arrow or datasets.
             y: For each text, a mapping from field to value; or a data frame with a column for
                 each field. None says that the text has no such value. A field that is left out
-                is not labelled.
+                is not labelled. A field with `many` takes a list.
         """
         options = self._check_options(ExtractorOptions)
-        self._adopt(fit_extractor(self.fields, X, y, options, device=self.device))
+        runtime = runtime_name(self.runtime)
+        self._adopt(fit_extractor(self.fields, X, y, options, device=self.device, runtime=runtime))
         return self
 
     def predict(self, X: Any) -> list[dict[str, Any]]:
@@ -91,6 +106,7 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
 
         Returns:
             For each text, a dictionary by field. A value is None where the text has none.
+            A field with `many` has a list, which may be empty.
         """
         rows = []
         for predictions in self._predict(X):
@@ -106,6 +122,8 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
         Returns:
             For each text and field: `value`, `confidence`, and the value's `start` and `end` in
             characters. These two are None where the value is absent or its place is not known.
+            A field with a type has `parsed` too: a number, a date or a normalised string, or None
+            where the value is ambiguous. A field with `many` has a list of such details.
         """
         spec = self.task_.spec
         return [spec.describe_predictions(predictions) for predictions in self._predict(X)]
@@ -117,8 +135,10 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
             X: The texts.
             y: Their true values, as `fit` takes them.
         """
-        fields = self.task_.spec.field_names
-        rows = [(text, values) for text, values in as_labelled_rows(X, y, fields) if values]
+        spec = self.task_.spec
+        fields = spec.field_names
+        labelled = as_labelled_rows(X, y, fields, spec.list_fields)
+        rows = [(text, values) for text, values in labelled if values]
         if not rows:
             raise TaskfitError("No row has a labelled field. Give some values to score against.")
         texts, truth = zip(*rows, strict=True)
@@ -129,13 +149,20 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
     def from_task(cls, task: Task[ExtractorSpec]) -> Self:
         """Return a fitted extractor with the options that `task` was made with."""
         fields = {field.name: field.declaration for field in task.spec.fields}
-        extractor = cls(fields, device=task.device, **task.spec.estimator_options())
+        extractor = cls(
+            fields, device=task.device, runtime=task.runtime, **task.spec.estimator_options()
+        )
         extractor._adopt(task)
         return extractor
 
     def _adopt(self, task: Task[ExtractorSpec]) -> None:
         self._task = task
         self.fields_ = task.spec.field_names
+
+    def _apply_current_options(self, task: Task[ExtractorSpec]) -> Task[ExtractorSpec]:
+        if self.runtime == task.runtime or "onnx_runtime" not in task.spec.capabilities:
+            return task
+        return replace(task, runtime=runtime_name(self.runtime))
 
     def _predict(self, X: Any) -> list[list[Prediction]]:
         rows = self.task_.predict(as_texts(X))

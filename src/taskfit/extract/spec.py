@@ -41,6 +41,11 @@ class ExtractorSpec(TaskSpec):
         return [field.name for field in self.fields]
 
     @property
+    def list_fields(self) -> list[str]:
+        """The fields whose value is a list."""
+        return []
+
+    @property
     def output_columns(self) -> list[OutputColumns]:
         return [OutputColumns(*result_columns(name)) for name in self.field_names]
 

@@ -9,17 +9,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from email.utils import parseaddr
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.extract.numbers import read_figure
+from taskfit.text.fields import VALUE_TYPES
 
 if TYPE_CHECKING:
     from dateparser.date import DateDataParser
-
-ValueType = Literal["text", "number", "amount", "date", "email", "url", "phone"]
-VALUE_TYPES: tuple[ValueType, ...] = get_args(ValueType)
 
 _LONGEST_VALUE = 60
 _LONGEST_ADDRESS = 2_000

@@ -36,7 +36,8 @@ DEFAULT_FOR_QUESTIONS = "questions"
 _SHIPPED = Path(__file__).parent.parent / "pretrained"
 _PURPOSES = {
     "amal": "classifying",
-    "hypter": "extracting fields",
+    "hypter": "extracting fields as free text",
+    "spans": "extracting fields",
     "questions": "questions and scales",
 }
 """By kind, for messages."""
@@ -114,6 +115,15 @@ def check_same_backbone(name: str, trained_for: BackboneId, given: BackboneId) -
         )
 
 
+def open_backbone_of(
+    name: str, record: TrainedRecord, backbone: str | None, device: str | None
+) -> Encoder:
+    """Return the encoder that a generator was trained for. `backbone` may name a copy of it."""
+    encoder = load_encoder(_choose_backbone(record, backbone), device)
+    check_same_backbone(name, record.backbone, encoder.identity)
+    return encoder
+
+
 def open_generator(
     name: str | None, backbone: str | None, device: str | None, seed: int
 ) -> tuple[ExampleGenerator, Encoder]:
@@ -125,8 +135,7 @@ def open_generator(
     if name is None:
         name = DEFAULT
     folder, record, tensors = read_generator(name, GeneratorRecord)
-    encoder = load_encoder(_choose_backbone(record, backbone), device)
-    check_same_backbone(name, record.backbone, encoder.identity)
+    encoder = open_backbone_of(name, record, backbone, device)
     generator = ExampleGenerator(record.settings, encoder, seed)
     load_weights(folder, generator, tensors)
     return generator, encoder

@@ -14,7 +14,7 @@ from taskfit.tables.label_cells import is_withheld, listed_labels, plain_text
 from taskfit.tables.lists import bare_items_in
 from taskfit.tables.spans import span_columns, span_texts, spans_in
 from taskfit.tables.table import Annotation, Table, Typed
-from taskfit.text.fields import ABSENT, checked_fields
+from taskfit.text.fields import ABSENT, FieldDefinition, checked_fields
 from taskfit.text.names import Columns, column_key, trimmed
 
 log = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ class LabelledRows:
     columns: Columns
 
 
-def parse_fields(flags: Iterable[str]) -> dict[str, str]:
-    """Return the descriptions by name, from flags of the form `NAME=DESCRIPTION`."""
+def parse_fields(flags: Iterable[str]) -> dict[str, FieldDefinition]:
+    """Return the fields by name, from flags of the form `NAME=DESCRIPTION`."""
     pairs = []
     for flag in flags:
         name, _, description = flag.partition("=")

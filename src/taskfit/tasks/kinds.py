@@ -45,6 +45,11 @@ KINDS = {
         task="taskfit.extract.generative.task:GenerativeTask",
         estimator="taskfit:Extractor",
     ),
+    "spans": Kind(
+        spec="taskfit.extract.spans.spec:SpanSpec",
+        task="taskfit.extract.spans.task:SpanTask",
+        estimator="taskfit:Extractor",
+    ),
 }
 """By the key `task` of task.json."""
 

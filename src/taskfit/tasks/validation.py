@@ -1,7 +1,8 @@
 """Checking what a program passes to an estimator, before any computation."""
 
+import datetime
 import math
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from numbers import Real
 from typing import Any
 
@@ -79,7 +80,9 @@ def as_descriptions(declared: Any) -> dict[Label, str]:
     return {label: (text or "").strip() for label, text in zip(labels, texts, strict=True)}
 
 
-def as_labelled_rows(X: Any, y: Any, fields: Sequence[str]) -> list[tuple[str, Values]]:
+def as_labelled_rows(
+    X: Any, y: Any, fields: Sequence[str], many: Collection[str] = ()
+) -> list[tuple[str, Values]]:
     """`y`: a mapping for each text, or a data frame with a column for each labelled field."""
     if X is None or y is None:
         raise TaskfitError("Texts and their values go together. Give both X and y, or neither.")
@@ -95,31 +98,38 @@ def as_labelled_rows(X: Any, y: Any, fields: Sequence[str]) -> list[tuple[str, V
         raise TaskfitError(
             f"There are {len(texts)} texts and {len(rows)} rows of values. Pair them."
         )
-    return [(texts[n], _as_values(row, n, fields)) for n, row in enumerate(rows)]
+    return [(texts[n], _as_values(row, n, fields, many)) for n, row in enumerate(rows)]
 
 
-def _as_values(row: Any, position: int, fields: Sequence[str]) -> Values:
+def _as_values(row: Any, position: int, fields: Sequence[str], many: Collection[str]) -> Values:
     if not isinstance(row, Mapping):
         raise TaskfitError(
             f"Position {position} of the values is {brief(row)}. Map each field to its value."
         )
+    cells: Values = {}
     for name, value in row.items():
         if name not in fields:
             raise TaskfitError(
                 f"The values at position {position} have the unknown field {brief(name)}."
                 f"{suggestion(name, fields)} Correct it, or declare it too."
             )
-        if value is not None and not isinstance(value, str | Real):
-            raise TaskfitError(
-                f"The value of {name!r} at position {position} is {brief(value)}. Give a string, "
-                "or None where the text has no such value."
-            )
-    return values_in({name: _as_cell(value) for name, value in row.items()})
+        place = f"The value of {name!r} at position {position}"
+        if not isinstance(value, list | tuple | np.ndarray):
+            cells[name] = None if value is None else _as_cell(value, place)
+        elif name in many:
+            cells[name] = [_as_cell(item, place) for item in value]
+        elif len(value) > 1:
+            raise TaskfitError(f"{place} is {brief(value)}. Give one, or give the field many.")
+        else:
+            cells[name] = _as_cell(value[0], place) if len(value) else None
+    return values_in(cells)
 
 
-def _as_cell(value: object) -> str | None:
-    if value is None:
-        return None
+def _as_cell(value: object, place: str) -> str:
+    if not isinstance(value, str | Real | datetime.date):
+        raise TaskfitError(
+            f"{place} is {brief(value)}. Give a string, or None where the text has no such value."
+        )
     if _is_missing(value):
         return ""
     # A column of whole numbers with gaps comes as floats.

@@ -12,6 +12,7 @@ from taskfit.training.amal.recipe import Recipe
 from taskfit.training.hypter.recipe import HypterRecipe
 from taskfit.training.questions.recipe import QuestionRecipe
 from taskfit.training.recipe_file import check_recipe, read_override, read_tables
+from taskfit.training.spans.recipe import SpanRecipe
 
 if TYPE_CHECKING:
     from taskfit.training.job import Job, Outcome
@@ -34,6 +35,7 @@ METHODS = {
     "amal": Method(Recipe, "taskfit.training.amal.train"),
     "hypter": Method(HypterRecipe, "taskfit.training.hypter.train"),
     "questions": Method(QuestionRecipe, "taskfit.training.questions.train"),
+    "spans": Method(SpanRecipe, "taskfit.training.spans.train"),
 }
 """By the name that a recipe gives as `method`, and that a saved generator has as its `kind`."""
 

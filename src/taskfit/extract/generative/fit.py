@@ -19,7 +19,7 @@ from taskfit.extract.spec import ExtractorOptions, FieldRecord
 from taskfit.extract.targets import find_spelling
 from taskfit.generators.loading import DEFAULT_HYPERNETWORK, open_hypernetwork
 from taskfit.generators.settings import Prompt, Refinement
-from taskfit.text.fields import Values
+from taskfit.text.fields import FieldDefinition, Values, list_values, shuffle_descriptions
 from taskfit.text.names import Columns
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class _Generated:
 
 
 def fit_generative(
-    descriptions: Mapping[str, str],
+    definitions: Mapping[str, FieldDefinition],
     rows: Sequence[tuple[str, Values]],
     options: ExtractorOptions,
     *,
@@ -52,13 +52,17 @@ def fit_generative(
     device: str | None,
 ) -> GenerativeTask:
     """Fit each field alone, so that adding one changes no other."""
+    descriptions = _take_descriptions(definitions)
     generated = _generate_adapters(list(descriptions.values()), options, device)
     backbone, prompt = generated.backbone, generated.prompt
     window_size = _choose_window_size(generated, descriptions, options.max_length)
     adapters = []
     fields = []
     for (name, description), adapter in zip(descriptions.items(), generated.adapters, strict=True):
-        labelled = {text: values[name] for text, values in rows if name in values and text.strip()}
+        labelled = {}
+        for text, values in rows:
+            if name in values and text.strip():
+                labelled[text] = next(iter(list_values(values[name])), None)
         rng = random.Random(options.seed)
         examples = _training_windows(
             name, labelled, backbone, size=window_size, free_text=options.free_text, rng=rng
@@ -89,6 +93,16 @@ def fit_generative(
     return GenerativeTask(spec=spec, adapters=adapters, device=device)
 
 
+def _take_descriptions(definitions: Mapping[str, FieldDefinition]) -> dict[str, str]:
+    for name, field in definitions.items():
+        if not field.is_plain:
+            raise TaskfitError(
+                f"The field {name!r} has many, a type or choices, which a text-to-text model "
+                "cannot give. Use the default generator without free text, or a plain description."
+            )
+    return {name: field.description for name, field in definitions.items()}
+
+
 @torch.inference_mode(False)
 @torch.no_grad()
 def _generate_adapters(
@@ -107,6 +121,8 @@ def _generate_adapters(
             adapters=[neutral] * len(descriptions),
         )
     opened = open_hypernetwork(options.generator or DEFAULT_HYPERNETWORK, options.backbone, device)
+    if options.control == "shuffled":
+        descriptions = shuffle_descriptions(descriptions)
     return _Generated(
         backbone=opened.backbone,
         prompt=opened.record.prompt,

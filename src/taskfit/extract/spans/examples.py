@@ -89,5 +89,7 @@ def _find_mentions(
 
 def _mark_likeliest(mentions: Sequence[Span], tokens: Tokens, logits: Tensor) -> Marks:
     """Mark the mention that the model favours: the 3 of "3 bikes", and not that of "3 May"."""
-    likeliest = max(mentions, key=lambda span: logits[token_range(tokens, span).start, START].item())
+    likeliest = max(
+        mentions, key=lambda span: logits[token_range(tokens, span).start, START].item()
+    )
     return Marks([likeliest], doubtful=[span for span in mentions if span != likeliest])

@@ -24,8 +24,8 @@ from taskfit.generators.loading import load_weights, open_backbone_of, read_gene
 from taskfit.runtimes.select import open_runtime
 from taskfit.tasks.language import warn_of_language
 from taskfit.tasks.options import Control
-from taskfit.text.fields import FieldDefinition, Values, control_descriptions
-from taskfit.text.labels import split_words
+from taskfit.text.fields import FieldDefinition, Values, shuffle_descriptions
+from taskfit.text.labels import as_words
 from taskfit.text.names import Columns
 
 log = logging.getLogger(__name__)
@@ -131,11 +131,11 @@ def _generate(
 ) -> SpanModel:
     wordings = []
     for name, field in fields.items():
-        wordings.append(f"{split_words(name)}: {field.description}")
+        wordings.append(f"{as_words(name)}: {field.description}")
     if control == "shared":
         wordings = [""] * len(fields)
     elif control == "shuffled":
-        wordings = control_descriptions(wordings)
+        wordings = shuffle_descriptions(wordings)
     # A task of questions alone keeps the model of one blank field, and uses none of it.
     descriptions = read_descriptions(generator.encoder, wordings or [""])
     model = generator.make_model(descriptions, [field.many for field in fields.values()] or [False])

@@ -5,18 +5,17 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Self
 
-from taskfit.tasks.base import OnProgress, ignore_progress
-from taskfit.adapters.spec import AdapterSpec
-from taskfit.extract.spans.settings import TaggerShape
-
 import torch
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.encoder import Encoder
+from taskfit.extract.spans.settings import TaggerShape
 from taskfit.extract.spans.tagger import OUTPUTS, FieldAdapters, Tagger
 from taskfit.extract.spans.tokens import Batch, Span, Tokens, make_batch, plan_windows
 from taskfit.runtimes.base import Runtime, states_under
+from taskfit.tasks.base import OnProgress, ignore_progress
 
 _FIELDS_AT_ONCE = 16
 """Bounds the tagger's memory, and keeps its work in the CPU's cache."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.classify.questions.spec import QuestionSpec
+from taskfit.classify.spec import ClassifierSpec
 from taskfit.extract.spans.settings import Calibration, TaggerShape
 from taskfit.extract.spec import ExtractorSpec, FieldRecord
 from taskfit.tasks.schema import Capability, OutputColumns
@@ -43,12 +43,16 @@ class SpanSpec(ExtractorSpec):
     max_length: PositiveInt
     description_tokens: PositiveInt
     calibrations: list[Calibration]
-    questions: dict[str, QuestionSpec] = {}
+    questions: dict[str, ClassifierSpec] = {}
 
     @property
     def span_fields(self) -> list[SpanFieldRecord]:
         """The fields whose values are parts of the text."""
         return [field for field in self.fields if field.choices is None]
+
+    @property
+    def list_fields(self) -> list[str]:
+        return [field.name for field in self.fields if field.many]
 
     @property
     def capabilities(self) -> frozenset[Capability]:

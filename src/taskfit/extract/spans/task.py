@@ -19,6 +19,7 @@ from taskfit.tasks.base import OnProgress, Task, ignore_progress, part_of
 from taskfit.tasks.kinds import restore_task
 from taskfit.tasks.language import LanguageCheck
 from taskfit.tasks.locate import SavedTask
+from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction
 
 _CHUNK_CHARACTERS = 200_000
@@ -170,7 +171,7 @@ def _to_field_answer(text: str, record: SpanFieldRecord, answer: Prediction) -> 
     """Return a classifier's answer as a field's value. An empty text has none."""
     if not record.many:
         return answer if text.strip() else Prediction(None, 1.0)
-    labels = answer.value if text.strip() and isinstance(answer.value, list) else []
+    labels = answer.value if text.strip() and isinstance(answer.value, LabelSet) else ()
     items = [Prediction(label, answer.confidence) for label in labels]
     return replace(Prediction.from_items(items, answer.confidence), warnings=answer.warnings)
 

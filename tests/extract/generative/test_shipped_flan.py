@@ -1,6 +1,7 @@
 """The shipped generator for extraction, on its real backbone, which is downloaded on first use."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,12 @@ from taskfit.training.methods import read_recipe
 SHIPPED = Path(taskfit.__file__).parent / "pretrained/flan-t5-small"
 FIELDS = {"destination": "City the trip goes to", "day": "Date of travel"}
 
+flan = partial(Extractor, generator="flan-t5-small")
+
 
 @pytest.fixture(scope="module")
 def trips():
-    return Extractor(FIELDS).fit()
+    return flan(FIELDS).fit()
 
 
 def test_values_keep_their_spelling_and_absent_ones_are_none(trips):
@@ -37,17 +40,17 @@ def test_a_value_far_into_a_long_text_is_found(trips):
 
 def test_free_text_can_answer_with_a_word_that_is_not_there(tmp_path):
     fields, text = {"pets": "Whether pets are allowed (one of: True, False)"}, ["Pets are welcome."]
-    Extractor(fields, free_text=True).fit().save(tmp_path)
+    flan(fields, free_text=True).fit().save(tmp_path)
     found = load(tmp_path).predict_details(text)[0]["pets"]
     assert (found["value"], found["start"]) == ("True", None)
-    assert Extractor(fields).fit().predict(text)[0]["pets"] != "True"
+    assert flan(fields).fit().predict(text)[0]["pets"] != "True"
 
 
 def test_labelled_rows_teach_a_convention():
     def rows(days):
         return [f"I leave on {day} March." for day in days], [{"day": "March"} for _ in days]
 
-    extractor = Extractor({"day": "Date of travel"}, steps=12)
+    extractor = flan({"day": "Date of travel"}, steps=12)
     assert extractor.fit().score(*rows([4, 17])) == 0
     assert extractor.fit(*rows([2, 9, 12, 21, 23, 25, 28, 30])).score(*rows([4, 17])) == 1
 
