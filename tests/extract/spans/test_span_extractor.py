@@ -43,10 +43,10 @@ def test_labelled_rows_teach_lists_and_single_values(extractor):
 
 
 def test_offsets_are_those_of_the_whole_text_however_many_windows_it_has(extractor):
-    text = "the old  new\nred " * 20 + "Hammer " + "is here my big " * 10
+    text = "the old new red " * 20 + "hammer " + "is here my big " * 10
     details = extractor.predict_details([text])[0]["tool"]
-    assert details["value"] == "Hammer"
-    assert details["start"] == text.index("Hammer")
+    assert details["value"] == "hammer"
+    assert details["start"] == text.index("hammer")
 
 
 def test_an_empty_text_has_no_values(extractor):

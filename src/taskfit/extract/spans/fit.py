@@ -45,7 +45,7 @@ def fit_spans(
     device: str | None,
 ) -> SpanTask:
     """Fit all the fields together, on their descriptions and on the labelled rows."""
-    generator = _open_generator(options, device)
+    generator = open_span_generator(options, device)
     encoder, settings = generator.encoder, generator.settings
     window = _choose_window(encoder, settings, options.max_length)
     values_by_text = _merge_rows(rows)
@@ -53,7 +53,7 @@ def fit_spans(
 
     span_fields = {name: field for name, field in fields.items() if field.choices is None}
     generated = _generate(generator, span_fields, options.control)
-    examples = _find_examples(generated, encoder, span_fields, values_by_text, window)
+    examples = find_examples(generated, encoder, span_fields, values_by_text, window)
     if not examples and options.generator is None and options.backbone is not None:
         log.warning("A backbone without a generator learns from labelled rows alone. Give some.")
     model = refine(
@@ -92,7 +92,7 @@ def fit_spans(
     return SpanTask(spec=spec, model=model, questions=questions, device=device)
 
 
-def _open_generator(options: ExtractorOptions, device: str | None) -> SpanGenerator:
+def open_span_generator(options: ExtractorOptions, device: str | None) -> SpanGenerator:
     """Return the named generator; for a backbone alone, an untrained one."""
     if options.generator is None and options.backbone is not None:
         encoder = load_encoder(options.backbone, device)
@@ -143,13 +143,14 @@ def _generate(
     return replace(model, adapter=None) if control == "frozen" else model
 
 
-def _find_examples(
+def find_examples(
     model: SpanModel,
     encoder: Encoder,
     fields: Mapping[str, FieldDefinition],
     rows: Mapping[str, Values],
     window: int,
 ) -> list[LabelledTokens]:
+    """Return the labelled rows as tokens, with the spans of their values."""
     if not fields or not rows:
         return []
     tokens = tokenize(encoder, list(rows))

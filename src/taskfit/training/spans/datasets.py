@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from taskfit.errors import TaskfitError, problems
 from taskfit.extract.spans.tokens import Span
 from taskfit.text.fields import ABSENT
-from taskfit.training.hypter.datasets import read_subtasks, split_file
+from taskfit.training.hypter.datasets import find_split_file, read_subtasks
 from taskfit.training.jsonl import Native, read_rows
 
 _TEMPLATES = (
@@ -128,7 +128,7 @@ def _read_subtasks(folder: Path, name: str) -> SpanSet:
     """Read the training split. An answer that is not a part of its input is left out."""
     fields = {}
     rows: dict[str, SpanRow] = {}
-    for task in read_subtasks(split_file(folder, "train"), None).subtasks:
+    for task in read_subtasks(find_split_file(folder, "train"), None).subtasks:
         fields[task.name] = _describe_subtask(task.name, [task.description, *task.paraphrases])
         for example in task.examples:
             # Users' texts have no such markers, so half of the rows lose theirs.

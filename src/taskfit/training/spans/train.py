@@ -21,7 +21,7 @@ from taskfit.training.loop import Entry, Loop, Schedule, check_output
 from taskfit.training.spans.batches import BatchSampler, TrainingBatch
 from taskfit.training.spans.datasets import SpanSet, read_span_set
 from taskfit.training.spans.recipe import SpanRecipe
-from taskfit.training.spans.validation import score_descriptions, take_rows
+from taskfit.training.spans.validation import describe_set, score_model, take_rows
 
 _FREE_KEYS = {"optimisation": {"checkpoint_every"}, "spans": {"refinement", "described", "refined"}}
 """These change neither the batches nor the updates, so a resumed run may alter them."""
@@ -126,7 +126,15 @@ class SpanObjective:
         scores = {}
         for span_set in self._validation_sets:
             rows = take_rows(span_set, self._encoder, self._recipe.validation.tokens)
-            scores[span_set.name] = score_descriptions(self.model.eval(), span_set, rows).f1
+            tally = score_model(
+                describe_set(self.model.eval(), span_set),
+                span_set,
+                rows,
+                encoder=self._encoder,
+                window=self._recipe.spans.window,
+                calibration=self._recipe.spans.described,
+            )
+            scores[span_set.name] = tally.f1
         return {"metric": "F1", "accuracy": fmean(scores.values()), "sets": scores}
 
     def _read(self, wordings: Sequence[str]) -> list[Description]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from taskfit.backbones.encoder import Encoder
 from taskfit.extract.spans.decoding import Candidate, Choice, FieldRule, choose_values
 from taskfit.extract.spans.generator import SpanGenerator, read_descriptions
+from taskfit.extract.spans.model import SpanModel
+from taskfit.extract.spans.settings import Calibration
 from taskfit.extract.spans.tokens import tokenize
 from taskfit.metrics.extraction import normalise_value
 from taskfit.runtimes.select import open_runtime
@@ -47,17 +49,29 @@ def take_rows(span_set: SpanSet, encoder: Encoder, tokens: int) -> list[SpanRow]
     return rows
 
 
-def score_descriptions(
-    generator: SpanGenerator, span_set: SpanSet, rows: Sequence[SpanRow]
-) -> Tally:
-    """Extract all the set's fields from the rows, given each field's first wording alone."""
-    encoder, settings = generator.encoder, generator.settings
+def describe_set(generator: SpanGenerator, span_set: SpanSet) -> SpanModel:
+    """Return the model for all the set's fields, from each one's first wording."""
     fields = span_set.fields.values()
-    descriptions = read_descriptions(encoder, [span_field.wordings[0] for span_field in fields])
-    model = generator.make_model(descriptions, [span_field.many for span_field in fields])
-    rules = [FieldRule(span_field.many, "text", settings.described) for span_field in fields]
+    wordings = [span_field.wordings[0] for span_field in fields]
+    descriptions = read_descriptions(generator.encoder, wordings)
+    return generator.make_model(descriptions, [span_field.many for span_field in fields])
+
+
+def score_model(
+    model: SpanModel,
+    span_set: SpanSet,
+    rows: Sequence[SpanRow],
+    *,
+    encoder: Encoder,
+    window: int,
+    calibration: Calibration,
+) -> Tally:
+    """Extract all the set's fields from the rows, and count what is right."""
+    rules = []
+    for span_field in span_set.fields.values():
+        rules.append(FieldRule(span_field.many, "text", calibration))
     tokens = tokenize(encoder, [row.text for row in rows])
-    logits = model.tag_texts(open_runtime("torch", encoder, model.layers), tokens, settings.window)
+    logits = model.tag_texts(open_runtime("torch", encoder, model.layers), tokens, window)
     tally = Tally()
     for row, row_tokens, row_logits in zip(rows, tokens, logits, strict=True):
         tally.add(row, span_set, choose_values(row.text, row_tokens, row_logits, rules))
