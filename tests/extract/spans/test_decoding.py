@@ -48,8 +48,16 @@ def test_the_likelier_field_takes_a_span_and_the_other_takes_its_next():
     assert spelled(text, choices) == [["Leeds"], ["York"]]
 
 
-def test_two_fields_that_are_both_sure_share_a_span():
-    assert spelled("paid 12", choose("paid 12", [ONE, ONE], [{1: 0.9}, {1: 0.95}])) == [["12"]] * 2
+def test_two_sure_fields_share_a_span_only_if_their_calibration_allows_it():
+    sharing = FieldRule(many=False, type="text", calibration=Calibration(shares_from=0.8))
+    starts = [{1: 0.9}, {1: 0.95}]
+    assert spelled("paid 12", choose("paid 12", [ONE, ONE], starts)) == [[], ["12"]]
+    assert spelled("paid 12", choose("paid 12", [sharing, sharing], starts)) == [["12"], ["12"]]
+
+
+def test_a_link_is_never_cut():
+    text = "see https://example.com/a?b=1."
+    assert spelled(text, choose(text, [ONE], [{1: 0.9}])) == [["https://example.com/a?b=1"]]
 
 
 def test_a_part_of_another_value_stays_free():

@@ -7,6 +7,7 @@ then stops:
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -29,10 +30,12 @@ _MOST_STARTS = 8
 """Of a field with one value."""
 _LEAST_VALID_SHARE = 0.2
 """Ends that a type rules out give their probability to the others, but no more than fivefold."""
-_SAME_SPAN = 0.5
-"""Two fields compete for spans that have this share of their characters in common."""
-_UNCONTESTED = 0.8
-"""From this probability on, a field keeps a span that another has too."""
+_SAME_SPAN = 0.9
+_LIKE_SPAN = 0.5
+"""Two fields compete for spans that have these shares of their characters in common."""
+_KEEPS_LIKE_SPAN = 0.7
+"""From this probability on, a field keeps a large part of another's value, such as a surname."""
+_LINK = re.compile(r"(https?://|www\.)\S*[\w/=#]", re.IGNORECASE)
 _CERTAINTY = 1e-6
 
 
@@ -91,7 +94,9 @@ def choose_values(
     spellings = set()
     for candidate in candidates:
         rule, choice = rules[candidate.field], choices[candidate.field]
-        if (choice.values and not rule.many) or taken.blocks(candidate):
+        if choice.values and not rule.many:
+            continue
+        if taken.blocks(candidate, rule.calibration.shares_from):
             continue
         spelling = (candidate.field, *text[candidate.start : candidate.end].casefold().split())
         if spelling in spellings:
@@ -117,7 +122,7 @@ class _TakenSpans:
         for character in range(candidate.start, candidate.end):
             self._owners.setdefault(character, []).append(candidate)
 
-    def blocks(self, candidate: Candidate) -> bool:
+    def blocks(self, candidate: Candidate, shares_from: float) -> bool:
         """Return whether its own field has a part of it, or another field most of it.
 
         A small part of another field's value stays free, as a town is within an address.
@@ -128,7 +133,10 @@ class _TakenSpans:
         for owner in owners:
             if owner.field == candidate.field:
                 return True
-            if candidate.probability < _UNCONTESTED and candidate.overlap(owner) >= _SAME_SPAN:
+            overlap = candidate.overlap(owner)
+            if overlap >= _SAME_SPAN and candidate.probability <= shares_from:
+                return True
+            if overlap >= _LIKE_SPAN and candidate.probability < _KEEPS_LIKE_SPAN:
                 return True
         return False
 
@@ -166,8 +174,11 @@ def _find_ends(
 ) -> dict[int, float]:
     """Return where a value that starts at token `first` may end, with the probability of each.
 
-    A value never ends inside a word, whatever the tagger says there.
+    A value never ends inside a word or a link, whatever the tagger says there.
     """
+    link = _LINK.match(text, tokens.offsets[first][0])
+    if link is not None:
+        return {link.end(): 1.0}
     ends = {}
     reaching = 1.0
     for last in range(first, len(tokens)):

@@ -18,6 +18,10 @@ class Calibration(Record):
 
     A value with few rivals has a large share of its field's probability. That term is left out
     for a field with `many`, which has `many_bias` in place of `bias`.
+
+    Attributes:
+        threshold: The confidence from which a span is a value.
+        shares_from: The probability above which a field keeps a span that another has taken.
     """
 
     slope: PositiveFloat = 1.0
@@ -25,6 +29,7 @@ class Calibration(Record):
     bias: float = 0.0
     many_bias: float = 0.0
     threshold: Share = 0.25
+    shares_from: Share = 1.0
 
 
 class SpanRefinement(Record):
@@ -65,7 +70,7 @@ class SpanSettings(Record):
     window: Annotated[int, Field(ge=SMALLEST_WINDOW)] = 192
     refinement: SpanRefinement = SpanRefinement()
     described: Calibration = Calibration()
-    refined: Calibration = Calibration()
+    refined: Calibration = Calibration(shares_from=0.8)
 
 
 class SpanGeneratorRecord(TrainedRecord):
