@@ -127,7 +127,7 @@ class _TakenSpans:
 
         A small part of another field's value stays free, as a town is within an address.
         """
-        owners = set()
+        owners: set[Candidate] = set()
         for character in range(candidate.start, candidate.end):
             owners.update(self._owners.get(character, ()))
         for owner in owners:

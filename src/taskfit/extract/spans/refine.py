@@ -13,7 +13,7 @@ from taskfit.extract.spans.model import SpanModel
 from taskfit.extract.spans.settings import SpanRefinement
 from taskfit.extract.spans.tagger import FieldAdapters
 from taskfit.extract.spans.targets import Marks, tagging_loss, token_range
-from taskfit.extract.spans.tokens import Tokens, make_batch, plan_windows
+from taskfit.extract.spans.tokens import Span, Tokens, make_batch, plan_windows
 
 _EMPTY_WINDOWS = 2
 """Of a long text, so that its windows without a value do not drown those with one."""
@@ -76,7 +76,7 @@ def refine(
 
 def _choose_windows(row: LabelledTokens, size: int, rng: random.Random) -> list[LabelledTokens]:
     """Return every window of the text that holds a value, and a few of the others."""
-    spans = []
+    spans: list[Span] = []
     for marks in row.marks:
         if marks is not None:
             spans += marks.spans

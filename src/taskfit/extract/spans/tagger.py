@@ -168,4 +168,5 @@ def _dot(tokens: Tensor, vectors: Tensor) -> Tensor:
     Returns [windows, fields, tokens, n], from one matrix product for all the fields.
     """
     products = tokens @ vectors.flatten(1, 2).mT
-    return products.unflatten(-1, vectors.shape[1:3]).transpose(1, 2)
+    by_field: Tensor = products.unflatten(-1, vectors.shape[1:3])
+    return by_field.transpose(1, 2)

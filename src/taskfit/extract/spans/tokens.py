@@ -91,7 +91,7 @@ def make_batch(encoder: Encoder, windows: Sequence[Tokens]) -> Batch:
 
 
 def _layout(text: str, offsets: Sequence[Span]) -> list[tuple[int, int, int]]:
-    gaps = []
+    gaps: list[int] = []
     previous_end = 0
     for start, end in offsets:
         gaps.append(_gap(text[previous_end:start]) if gaps else _gap("\n\n"))

@@ -108,8 +108,8 @@ class BatchSampler:
 
     def _draw_marks(self, row: SpanRow, window: Tokens, rng: random.Random) -> dict[str, Marks]:
         """Choose fields that the window has, then fields that it lacks, then near misses."""
-        present = []
-        absent = []
+        present: list[str] = []
+        absent: list[str] = []
         for key, spans in row.spans.items():
             has_value = any(token_range(window, span) for span in spans)
             (present if has_value else absent).append(key)

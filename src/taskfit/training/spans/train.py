@@ -94,8 +94,8 @@ class SpanObjective:
 
     def groups(self) -> list[dict[str, Any]]:
         settings = self._recipe.optimisation
-        kernels = []
-        others = []
+        kernels: list[Tensor] = []
+        others: list[Tensor] = []
         for name, parameter in self.model.named_parameters():
             (kernels if name.startswith("kernels.") else others).append(parameter)
         return [
