@@ -54,7 +54,7 @@ def test_containers(container):
         ({"labels": ["billing", "bug"]}, ["a"], ["biling"], "Did you mean 'billing'"),
         ({"steps": -1}, ["a", "b"], ["x", "y"], "steps is -1"),
         ({"steps": "many"}, ["a", "b"], ["x", "y"], "'auto' or a whole number"),
-        ({"control": "off"}, ["a", "b"], ["x", "y"], "'frozen' or 'shared'"),
+        ({"control": "off"}, ["a", "b"], ["x", "y"], "'frozen', 'shared' or 'shuffled'"),
         ({"seed": None}, ["a", "b"], ["x", "y"], "seed is None"),
     ],
 )

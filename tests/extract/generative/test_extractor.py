@@ -120,7 +120,7 @@ def test_values_in_any_container(values):
         ({}, (TEXTS, VALUES[:1]), "4 texts and 1 rows"),
         ({}, (["a"], [{"friut": "a"}]), "Did you mean 'fruit'"),
         ({}, (["a"], ["apple"]), "Position 0"),
-        ({}, (["a"], [{"fruit": ["a"]}]), "'fruit' at position 0"),
+        ({}, (["a"], [{"fruit": ["a", "b"]}]), "'fruit' at position 0"),
         ({}, ([None], [{}]), "position 0 is None"),
     ],
 )

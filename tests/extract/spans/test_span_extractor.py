@@ -21,7 +21,7 @@ def toy_rows(count, seed):
     for _ in range(count):
         fruits = rng.sample(tiny.TOPICS["fruit"], rng.randrange(3))
         tools = rng.sample(tiny.TOPICS["tool"], rng.randrange(2))
-        words = [*fruits, *tools, *rng.sample(tiny.FILLERS, 4)]
+        words = [*fruits, *tools, *rng.choices(tiny.FILLERS, k=rng.randrange(2, 24))]
         rng.shuffle(words)
         texts.append(" ".join(words))
         in_order = sorted(fruits, key=words.index)
@@ -31,7 +31,7 @@ def toy_rows(count, seed):
 
 @pytest.fixture(scope="module")
 def extractor(backbone):
-    return Extractor(FIELDS, backbone=backbone, steps=90, max_length=16).fit(*toy_rows(60, seed=0))
+    return Extractor(FIELDS, backbone=backbone, steps=120, max_length=16).fit(*toy_rows(60, seed=0))
 
 
 def confidences(extractor, texts):

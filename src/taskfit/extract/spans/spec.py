@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.classify.spec import ClassifierSpec
+from taskfit.classify.questions.spec import QuestionSpec
 from taskfit.extract.spans.settings import Calibration, TaggerShape
 from taskfit.extract.spec import ExtractorSpec, FieldRecord
 from taskfit.tasks.schema import Capability, OutputColumns
@@ -43,7 +43,7 @@ class SpanSpec(ExtractorSpec):
     max_length: PositiveInt
     description_tokens: PositiveInt
     calibrations: list[Calibration]
-    questions: dict[str, ClassifierSpec] = {}
+    questions: dict[str, QuestionSpec] = {}
 
     @property
     def span_fields(self) -> list[SpanFieldRecord]:
