@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from taskfit.classify.estimator import Classifier
     from taskfit.extract.estimator import Extractor
     from taskfit.loading import load
+    from taskfit.workflows.discover import discover
 
-__all__ = ["Classifier", "Extractor", "TaskfitError", "load"]
+__all__ = ["Classifier", "Extractor", "TaskfitError", "discover", "load"]
 
 _MODULES = {
     "Classifier": "taskfit.classify.estimator",
     "Extractor": "taskfit.extract.estimator",
+    "discover": "taskfit.workflows.discover",
     "load": "taskfit.loading",
 }
 

@@ -35,6 +35,15 @@ CLASSES = 1_000
 LABEL_CHARACTERS = 1_000
 QUESTION_CHARACTERS = 500
 
+# Unlabelled rows. Among fewer, a row's neighbours are too often of another class. Of more, a
+# random sample is read.
+FEWEST_UNLABELLED_ROWS = 100
+SAMPLED_ROWS = 5_000
+
+# Finding categories, and counting them.
+DISCOVERED_CATEGORIES = 200
+COUNTED_GROUPS = 200
+
 # The server and its page.
 BODY_BYTES = 10_000_000
 UPLOAD_BYTES = 50_000_000

@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin
 
 from taskfit.classify import matrix_labels
 from taskfit.classify.base import BaseClassifierTask
-from taskfit.classify.fit import fit_classifier
+from taskfit.classify.fit import fit_classifier, warn_of_unused_rows
 from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
@@ -122,13 +122,17 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         self.device = device
         self.seed = seed
 
-    def fit(self, X: Any = None, y: Any = None, *, estimate: bool = False) -> Self:
+    def fit(
+        self, X: Any = None, y: Any = None, *, unlabelled: Any = None, estimate: bool = False
+    ) -> Self:
         """Fit on labelled examples, or on `labels` alone, and return this classifier.
 
         Args:
             X: The texts: a list, an array, or a column of pandas, polars, Arrow or datasets.
             y: A label for each text. With `multi_label`, a list of labels for each; or a
                 matrix of ones and zeros, whose columns then are the classes 0, 1, 2 and so on.
+            unlabelled: The texts that it is to label, 100 or more. It learns to give those that
+                are alike the same label, and keeps none of them.
             estimate: Whether to cross-validate into `estimate_`, which up to doubles the time.
         """
         options = self._check_options(ClassifierOptions)
@@ -142,10 +146,13 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
             y,
             options,
             declared=declared,
+            unlabelled=() if unlabelled is None else as_texts(unlabelled, "unlabelled texts"),
             device=self.device,
             runtime=runtime_name(self.runtime),
             estimate=estimate,
         )
+        if unlabelled is not None:
+            warn_of_unused_rows(result)
         self._adopt(result.task, result.estimate)
         self._fitted_on_matrix = is_matrix
         return self

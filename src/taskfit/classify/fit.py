@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from taskfit import limits
 from taskfit.backbones.tokenizing import MOST_WINDOWS, WindowTokenizer
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.classify.base import BaseClassifierTask
@@ -16,6 +17,7 @@ from taskfit.classify.questions.wording import default_labels
 from taskfit.classify.spec import ClassifierOptions, ClassifierSpec
 from taskfit.classify.task import ClassifierTask
 from taskfit.classify.training_set import TrainingSet, build_training_set
+from taskfit.classify.unlabelled import learn_from_unlabelled
 from taskfit.generators.loading import open_generator
 from taskfit.metrics.classification import Scores
 from taskfit.runtimes.select import RuntimeName
@@ -33,10 +35,17 @@ _CACHE_MEGABYTES = 250
 
 @dataclass(frozen=True)
 class FitResult:
-    """A fitted task, with its cross-validated scores if they were asked for and possible."""
+    """A fitted task.
+
+    Attributes:
+        estimate: Its cross-validated scores, if they were asked for and possible. They do not
+            show what unlabelled rows add.
+        unlabelled_rows: How many of those it has learned from.
+    """
 
     task: BaseClassifierTask
     estimate: Scores | None
+    unlabelled_rows: int = 0
 
 
 def fit_classifier(
@@ -45,6 +54,7 @@ def fit_classifier(
     options: ClassifierOptions,
     *,
     declared: Any = None,
+    unlabelled: Sequence[str] = (),
     columns: Columns | None = None,
     separator: str | None = None,
     device: str | None = None,
@@ -58,6 +68,8 @@ def fit_classifier(
         labels: A label for each text or, in a multi-label task, a list of them; or None.
         options: The checked options.
         declared: The labels, or a mapping from each to its description.
+        unlabelled: The texts that the task is to label. Too few are passed over in silence, as
+            are any beside a question; `warn_of_unused_rows` says so.
         columns: The columns that the examples came from, for the task to remember.
         separator: Between a cell's labels. By default, the first usual one that no label has.
         device: A torch device.
@@ -81,7 +93,23 @@ def fit_classifier(
     task, scores = fit(
         training_set, options, spec_keys, device=device, runtime=runtime, estimate=estimate
     )
-    return FitResult(task, scores)
+    unlabelled_rows = 0
+    if unlabelled and isinstance(task, ClassifierTask):
+        task, unlabelled_rows = learn_from_unlabelled(
+            task, unlabelled, examples=training_set.texts, seed=options.seed
+        )
+    return FitResult(task, scores, unlabelled_rows)
+
+
+def warn_of_unused_rows(result: FitResult) -> None:
+    """If the task has not learned from the unlabelled rows that it was given, say why."""
+    if result.task.spec.asks_question:
+        log.warning("The unlabelled rows were not used: a question or a scale cannot learn so.")
+    elif not result.unlabelled_rows:
+        log.warning(
+            "The unlabelled rows were not used: that takes %d different texts beside the examples.",
+            limits.FEWEST_UNLABELLED_ROWS,
+        )
 
 
 def _fit_categories(

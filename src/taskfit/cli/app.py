@@ -8,7 +8,9 @@ import typer
 
 from taskfit.cli import console
 from taskfit.cli.benchmark import benchmark
+from taskfit.cli.count import count
 from taskfit.cli.demo import demo
+from taskfit.cli.discover import discover
 from taskfit.cli.evaluate import evaluate
 from taskfit.cli.export import export
 from taskfit.cli.fit import fit
@@ -28,7 +30,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, fit, predict, suggest, evaluate, export, serve, train, benchmark, score):
+_EVERYDAY_COMMANDS = (demo, discover, fit, predict, suggest, evaluate, count, export, serve)
+for command in (*_EVERYDAY_COMMANDS, train, benchmark, score):
     app.command(cls=CommandWithPanels)(command)
 
 

@@ -23,6 +23,7 @@ from taskfit.tasks.options import check_options
 from taskfit.tasks.schema import TASKS
 from taskfit.text.fields import checked_fields
 from taskfit.text.names import Columns
+from taskfit.workflows.inputs import TextRows
 
 
 def _label_option(*names: str, **settings: Any) -> Any:
@@ -62,6 +63,10 @@ def fit(
     label: Annotated[
         list[str] | None,
         _label_option(metavar="NAME[=DESCRIPTION]", help="A label. Repeat it for each."),
+    ] = None,
+    unlabelled: Annotated[
+        Path | None,
+        _label_option(metavar="FILE", help="The rows that the task is to label, to learn from."),
     ] = None,
     question: Annotated[
         str | None,
@@ -159,8 +164,8 @@ def fit(
     if fields or field:
         if labels or label or label_column:
             raise TaskfitError("A task has labels or fields, not both. Fit one task for each.")
-        if label_flags:
-            flag = next(iter(label_flags)).replace("_", "-")
+        if label_flags or unlabelled:
+            flag = next(iter(label_flags), "unlabelled").replace("_", "-")
             raise TaskfitError(f"--{flag} is for classifiers. Leave it out.")
         extractor_options = check_options(ExtractorOptions, model_flags | {"free_text": free_text})
         _fit_extractor(job, _read_fields(fields, field or (), encoding), extractor_options)
@@ -171,7 +176,14 @@ def fit(
     classifier_options = check_options(ClassifierOptions, model_flags | label_flags)
     declared = read_label_file(labels, encoding) if labels else []
     declared += map(parse_label, label or ())
-    _fit_classifier(job, declared, classifier_options, separator=separator, estimate=estimate)
+    _fit_classifier(
+        job,
+        declared,
+        classifier_options,
+        unlabelled=unlabelled,
+        separator=separator,
+        estimate=estimate,
+    )
 
 
 def _only_given(**flags: object) -> dict[str, object]:
@@ -199,6 +211,7 @@ def _fit_classifier(
     declared: Sequence[tuple[str, str]],
     fit_options: ClassifierOptions,
     *,
+    unlabelled: Path | None,
     separator: str | None,
     estimate: bool,
 ) -> None:
@@ -213,8 +226,14 @@ def _fit_classifier(
     )
     # The flag is text; the examples tell which of their labels it means, and of what type.
     fit_options = check_options(ClassifierOptions, dict(fit_options) | {"other": examples.other})
+    unlabelled_texts = examples.unlabelled
+    if unlabelled is not None:
+        # --sheet and --encoding describe the examples, if there are any.
+        reading = ReadOptions() if job.examples and unlabelled not in job.examples else job.reading
+        choice = ColumnChoice(Columns(text=job.columns.text), examples.columns)
+        unlabelled_texts = [*unlabelled_texts, *TextRows.read(unlabelled, choice, reading).texts]
 
-    from taskfit.classify.fit import fit_classifier
+    from taskfit.classify.fit import fit_classifier, warn_of_unused_rows
     from taskfit.cli.fit_summary import show_classifier
 
     with _fitting(job):
@@ -223,12 +242,17 @@ def _fit_classifier(
             examples.labels,
             fit_options,
             declared=examples.declared,
+            unlabelled=unlabelled_texts,
             columns=examples.columns,
             separator=examples.separator,
             device=job.device,
             estimate=estimate,
         )
         result.task.save(job.output)
+    if result.unlabelled_rows:
+        console.notice(f"Learned from {result.unlabelled_rows:,} unlabelled rows.")
+    elif unlabelled_texts:
+        warn_of_unused_rows(result)
     show_classifier(result, estimate_wanted=estimate)
 
 

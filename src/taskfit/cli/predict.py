@@ -96,10 +96,12 @@ def predict(
             progress=console.progress,
         )
         if output == STANDARD_STREAM:
-            job.write_to_standard_output(raw=raw)
+            tally = job.write_to_standard_output(raw=raw)
         else:
-            job.write_to_file(output, raw=raw, resume=resume)
+            tally = job.write_to_file(output, raw=raw, resume=resume)
             console.notice(f"Wrote {rows.table.count:,} rows to {output}.")
+    for line in tally.summarise([location.name for location in locations]):
+        console.notice(line)
 
 
 def check_output(output: Path, source: Path, locations: list[TaskLocation]) -> None:

@@ -18,17 +18,22 @@ from taskfit.tables.io import (
     read_table,
     write_table,
 )
+from taskfit.tables.table import Table
 from taskfit.tasks.kinds import open_task, read_spec
 from taskfit.tasks.locate import find_task
 from taskfit.text.names import Columns
 from taskfit.text.predictions import log_warnings
-from taskfit.workflows.worksheet import Worksheet
+from taskfit.workflows.inputs import TextRows
+from taskfit.workflows.worksheet import Worksheet, rows_to_check
 
 
 def suggest(
     task: Annotated[Path, Argument(metavar="TASK", help="A folder or a Hub id.")],
     source: Annotated[Path, Argument(metavar="INPUT", help="The rows to choose from.")],
     count: Annotated[int, Option("-n", min=1, metavar="N", help="How many rows.")] = 10,
+    at_random: Annotated[
+        bool, Option("--random", help="Draw them at random, to check for count --checked.")
+    ] = False,
     output: options.Output = STANDARD_STREAM,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
@@ -46,6 +51,13 @@ def suggest(
         raise TaskfitError(f"{output} has no room for the labels. Write CSV instead.")
     if output != STANDARD_STREAM:
         check_output(output, source, [location])
+    if at_random:
+        from taskfit.workflows.count import draw_random_rows
+
+        rows = TextRows.read(source, choice, ReadOptions(sheet, encoding))
+        drawn = draw_random_rows(rows.texts, count, seed)
+        _write_random_rows(rows_to_check(rows.table, drawn, spec, choice), count, output)
+        return
     table = read_table(source, ReadOptions(sheet, encoding, choice.names))
     worksheet = Worksheet.plan(table, spec, choice)
     if output != STANDARD_STREAM:
@@ -65,4 +77,16 @@ def suggest(
     if output != STANDARD_STREAM:
         console.notice(
             f"Wrote {len(chosen):,} rows to {output}. Label them, and give it to fit too."
+        )
+
+
+def _write_random_rows(table: Table, wanted: int, output: Path) -> None:
+    write_table(table, output)
+    drawn = len(table.rows)
+    if drawn < wanted:
+        console.notice(f"The input has only {drawn:,} rows with a text.")
+    if output != STANDARD_STREAM:
+        console.notice(
+            f"Wrote {drawn:,} random rows to {output}. Label every one, and give it to count "
+            "as --checked. Keep it out of fit."
         )

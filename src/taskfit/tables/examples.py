@@ -60,7 +60,12 @@ class Row:
 
 @dataclass(frozen=True)
 class Examples:
-    """What a classifier is fitted on. `declared` maps labels to descriptions."""
+    """What a classifier is fitted on.
+
+    Attributes:
+        declared: Each label's description.
+        unlabelled: The texts of the rows that have no label.
+    """
 
     texts: list[str]
     labels: list[Label] | list[list[Label]]
@@ -68,25 +73,54 @@ class Examples:
     columns: Columns
     other: Label | None
     separator: str | None
+    unlabelled: list[str]
+
+
+@dataclass(frozen=True)
+class _SortedRows:
+    """A table's labelled rows, the texts of those without a label, and why any is no example."""
+
+    source: str
+    labelled: list[Row]
+    unlabelled: list[str]
+    skipped: Counter[str]
+
+    def warn(self, *, multi_label: bool, uses_unlabelled: bool = False) -> None:
+        """Log how many rows are of no use, for each reason."""
+        for reason, count in self.skipped.items():
+            if not (uses_unlabelled and reason == _NO_LABEL):
+                noun = "row" if count == 1 else "rows"
+                log.warning("%s: skipped %d %s %s.", self.source, count, noun, reason)
+        if multi_label and _NO_LABEL in self.skipped:
+            log.warning("An empty cell is not labelled yet. Write n/a where no label applies.")
 
 
 def read_labelled(
     path: Path, choice: ColumnChoice, options: ReadOptions, *, multi_label: bool = False
 ) -> tuple[list[Row], Columns]:
     """Return a file's rows that have a text and a label, and the columns that they came from."""
+    rows, columns = _read_file(path, choice, options, multi_label=multi_label)
+    rows.warn(multi_label=multi_label)
+    return rows.labelled, columns
+
+
+def _read_file(
+    path: Path, choice: ColumnChoice, options: ReadOptions, *, multi_label: bool
+) -> tuple[_SortedRows, Columns]:
     table = read_example_file(path, choice, options)
     label = choice.find_label(table)
+    cells: Sequence[str]
     if label is None:
         indicators = indicator_columns(table)
         if not indicators:
             raise no_usual_column(table, "label", "--label-column")
         cells = cells_of_indicators(table, indicators, multi_label=multi_label)
         text = choice.text(table, indicators)
-        rows = _usable_rows(table, text, cells, multi_label=multi_label)
     else:
         name = table.columns[label]
         text = choice.text(table, [n for n, other in enumerate(table.columns) if other == name])
-        rows = labelled_rows(table, text, label, multi_label=multi_label)
+        cells = _label_cells(table, text, label, multi_label=multi_label)
+    rows = _sort_rows(table, text, cells, multi_label=multi_label)
     text_names = tuple(table.columns[column] for column in text)
     return rows, Columns(text=text_names, label=None if label is None else table.columns[label])
 
@@ -95,13 +129,21 @@ def labelled_rows(
     table: Table, text_columns: Sequence[int], label_column: int, *, multi_label: bool = False
 ) -> list[Row]:
     """Return the rows that have a text and a label, and log how many do not."""
+    cells = _label_cells(table, text_columns, label_column, multi_label=multi_label)
+    rows = _sort_rows(table, text_columns, cells, multi_label=multi_label)
+    rows.warn(multi_label=multi_label)
+    return rows.labelled
+
+
+def _label_cells(
+    table: Table, text_columns: Sequence[int], label_column: int, *, multi_label: bool
+) -> Sequence[str]:
     if label_column in text_columns:
         raise TaskfitError(
             f"{table.columns[label_column]!r} cannot be both text and label. Check --text-column "
             "and --label-column."
         )
-    cells = cells_of_column(table, label_column, multi_label=multi_label)
-    return _usable_rows(table, text_columns, cells, multi_label=multi_label)
+    return cells_of_column(table, label_column, multi_label=multi_label)
 
 
 def read_examples(
@@ -125,7 +167,7 @@ def read_examples(
         multi_label: Whether a cell may hold several labels.
         separator: What stands between those, if it is not to be found from the cells.
     """
-    rows, columns = _read_files(paths, given, options, multi_label=multi_label)
+    rows, unlabelled, columns = _read_files(paths, given, options, multi_label=multi_label)
     if paths and not rows and not declared:
         raise TaskfitError(
             f"There is no labelled row in {', '.join(map(str, paths))}. Label some rows, or name "
@@ -168,6 +210,7 @@ def read_examples(
         columns=columns if paths else given,
         other=None if other is None else typed_like(other, list(labels_by_key.values())),
         separator=separator,
+        unlabelled=unlabelled,
     )
 
 
@@ -207,29 +250,37 @@ def true_labels(
 
 def _read_files(
     paths: Sequence[Path], given: Columns, options: ReadOptions, *, multi_label: bool
-) -> tuple[list[Row], Columns]:
-    """Return the rows of all the files, and the columns of the first."""
+) -> tuple[list[Row], list[str], Columns]:
+    """Return all the files' labelled rows and unlabelled texts, and the columns of the first."""
     rows = []
+    unlabelled = []
     first_columns = Columns()
     for path in paths:
         choice = ColumnChoice(given, first_columns)
-        file_rows, columns = read_labelled(path, choice, options, multi_label=multi_label)
-        _warn_of_conflicts(file_rows)
-        rows += file_rows
+        file_rows, columns = _read_file(path, choice, options, multi_label=multi_label)
+        has_enough = len(file_rows.unlabelled) >= limits.FEWEST_UNLABELLED_ROWS
+        file_rows.warn(multi_label=multi_label, uses_unlabelled=has_enough)
+        _warn_of_conflicts(file_rows.labelled)
+        rows += file_rows.labelled
+        if has_enough:
+            unlabelled += file_rows.unlabelled
         if not first_columns.text:
             first_columns = columns
-    return rows, first_columns
+    return rows, unlabelled, first_columns
 
 
-def _usable_rows(
+def _sort_rows(
     table: Table, text_columns: Sequence[int], cells: Sequence[str], *, multi_label: bool
-) -> list[Row]:
+) -> _SortedRows:
     rows = []
+    unlabelled = []
     skipped: Counter[str] = Counter()
     for number, (text, cell) in enumerate(zip(texts_of(table, text_columns), cells, strict=True)):
         if table.rows[number] == table.columns:  # Files that were joined repeat their header.
             continue
         reason = _reason_to_skip(text, cell, multi_label=multi_label)
+        if reason == _NO_LABEL and text:
+            unlabelled.append(text)
         if reason is not None:
             skipped[reason] += 1
             continue
@@ -240,12 +291,7 @@ def _usable_rows(
                 "Fit with --multi-label, or keep one label in each row."
             )
         rows.append(row)
-    for reason, count in skipped.items():
-        noun = "row" if count == 1 else "rows"
-        log.warning("%s: skipped %d %s %s.", table.source, count, noun, reason)
-    if multi_label and _NO_LABEL in skipped:
-        log.warning("An empty cell is not labelled yet. Write n/a where no label applies.")
-    return rows
+    return _SortedRows(table.source, rows, unlabelled, skipped)
 
 
 def _reason_to_skip(text: str, cell: str, *, multi_label: bool) -> str | None:

@@ -13,13 +13,13 @@ from taskfit.text.fields import Values, values_in
 from taskfit.text.labels import Label
 
 
-def as_texts(values: Any) -> list[str]:
-    texts = _as_list(values, "texts")
+def as_texts(values: Any, what: str = "texts") -> list[str]:
+    texts = _as_list(values, what)
     for position, text in enumerate(texts):
         if not isinstance(text, str):
             raise TaskfitError(
-                f"The text at position {position} is {brief(text)}, not a string. Remove that row, "
-                "or turn it into a string."
+                f"The {what.removesuffix('s')} at position {position} is {brief(text)}, not a "
+                "string. Remove that row, or turn it into a string."
             )
     return texts
 

@@ -28,6 +28,7 @@ from taskfit.tasks.threads import limit_threads
 from taskfit.text.names import RESULTS, Columns
 from taskfit.version import __version__
 from taskfit.workflows.resume import Journal
+from taskfit.workflows.tally import Tally
 
 if TYPE_CHECKING:
     from taskfit.workflows.parts import Workers
@@ -135,13 +136,15 @@ class PredictionJob:
     cluster: str | None
     progress: ShowProgress
 
-    def write_to_standard_output(self, *, raw: bool) -> None:
+    def write_to_standard_output(self, *, raw: bool) -> Tally:
         """Write CSV, each part as soon as it is done."""
+        tally = Tally(self.specs)
         input_rows = self.input.copied.rows()
         # The header waits for the first part, so that a task that cannot load prints nothing.
         waiting = [self._output_columns()]
 
         def write_part(results: list[list[str]]) -> None:
+            tally.add(results)
             waiting.extend([*next(input_rows), *cells] for cells in results)
             delimited.write_rows(waiting, sys.stdout.buffer, ",", raw=raw)
             sys.stdout.buffer.flush()
@@ -149,8 +152,9 @@ class PredictionJob:
 
         self._run(write_part)
         write_part([])
+        return tally
 
-    def write_to_file(self, output: Path, *, raw: bool, resume: bool) -> None:
+    def write_to_file(self, output: Path, *, raw: bool, resume: bool) -> Tally:
         """Keep the results in a journal as they come, and write the output whole at the end."""
         copied = self.input.copied
         columns = self._output_columns()
@@ -178,7 +182,10 @@ class PredictionJob:
             elif journal.parts:
                 log.info("%s rows are done and kept. Add --resume to go on.", f"{journal.rows:,}")
             raise
+        tally = Tally(self.specs)
+        tally.add(journal.results())
         journal.remove()
+        return tally
 
     def _output_columns(self) -> list[str]:
         columns = list(self.input.copied.header.columns)

@@ -1,4 +1,4 @@
-"""An evaluation as one HTML page, which loads nothing and runs no script."""
+"""An evaluation, or a count, as one HTML page, which loads nothing and runs no script."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,7 @@ from taskfit.metrics.evaluation import (
 from taskfit.text.control_characters import spell_out_controls
 from taskfit.text.labels import Label
 from taskfit.workflows.charts import chart_calibration, chart_coverage
+from taskfit.workflows.count import Counts
 from taskfit.workflows.highlights import Miss, highlight_miss
 
 _MATRIX_LABELS = 30
@@ -50,8 +51,35 @@ def render_report(evaluation: Evaluation, title: str) -> bytes:
     else:
         template = "extractor.html"
         sections = {"misses": _gather_misses(evaluation)}
-    page = _make_environment().get_template(template)
-    html = page.render(title=title, evaluation=evaluation, **sections)
+    return _render(
+        template,
+        title=title,
+        warnings=evaluation.warnings(),
+        summary=evaluation.summarise(),
+        evaluation=evaluation,
+        **sections,
+    )
+
+
+def render_counts(counts: Counts, title: str, *, by: str | None) -> bytes:
+    """Return the page, in UTF-8, with a bar for each label in all rows and in each group."""
+    longest_bar = 0.0
+    for group in (counts.total, *counts.groups):
+        for entry in group.labels:
+            longest_bar = max(longest_bar, entry.share, *(entry.interval or ()))
+    return _render(
+        "count.html",
+        title=title,
+        warnings=[] if counts.is_corrected else counts.notes(),
+        summary=counts.notes() if counts.is_corrected else [],
+        counts=counts,
+        by=by,
+        scale=longest_bar or 1,
+    )
+
+
+def _render(template: str, **values: object) -> bytes:
+    html = _make_environment().get_template(template).render(**values)
     # A text may hold half of a surrogate pair.
     return html.encode(errors="backslashreplace")
 

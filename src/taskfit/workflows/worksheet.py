@@ -73,6 +73,16 @@ class Worksheet:
         return replace(self.table, columns=self.columns, rows=rows, has_header=True)
 
 
+def rows_to_check(
+    table: Table, chosen: Sequence[int], spec: TaskSpec, choice: ColumnChoice
+) -> Table:
+    """Return the chosen rows with room for answers, but no guesses, which would sway the reader."""
+    answer_columns = _find_answer_columns(table, spec, choice)
+    added = [name for name, column in answer_columns.items() if column is None]
+    rows = [table.rows[position] + [EMPTY] * len(added) for position in chosen]
+    return replace(table, columns=[*table.columns, *added], rows=rows, has_header=True)
+
+
 def _find_answer_columns(
     table: Table, spec: TaskSpec, choice: ColumnChoice
 ) -> dict[str, int | None]:

@@ -1,0 +1,224 @@
+"""Learning from rows that have no label: texts that are alike should get the same answer.
+
+Only the head changes, so this costs one pass over the rows, and the task holds nothing of them.
+The rows' logits are smoothed over their neighbours, and the head is regressed on the result.
+Nothing assumes that the classes are of one size, which fails badly where they are not.
+"""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.special import logit, softmax
+
+from taskfit import limits
+from taskfit.classify.neighbours import Floats, smooth, unit_rows
+from taskfit.classify.task import ClassifierTask
+
+_ROWS_AT_A_TIME = 1_024
+_SMOOTHING = 0.7
+_RIDGE = 0.2
+_MOST_LOSS = 0.015
+"""The share of all rows by which a class may shrink. Smoothing feeds whichever class leads, even
+one that leads by mistake; this bounds what that can cost."""
+
+_CENTROID_WEIGHT = 0.75
+_CENTROID_ROUNDS = 3
+_CENTROID_SHARPNESS = 2
+_EVEN_SHARE = 0.3
+_UNEVEN_SHARE = 0.45
+"""As the largest class grows from the one share to the other, centroids cease to count: they
+would split a class that has most of the rows."""
+
+
+def learn_from_unlabelled(
+    task: ClassifierTask, texts: Sequence[str], *, examples: Sequence[str], seed: int
+) -> tuple[ClassifierTask, int]:
+    """Return the task with a head that suits `texts`, and how many of them it has learned from.
+
+    That is none, and the task is as it was, if they are too few.
+
+    Args:
+        task: Fitted on its labels' names and its examples.
+        texts: The rows that it is to label.
+        examples: The texts that it was fitted on, whose answers should stay.
+        seed: For the sample of a long list.
+    """
+    rng = random.Random(seed)
+    rows = _choose_rows(task, texts, rng)
+    if len(rows) < limits.FEWEST_UNLABELLED_ROWS:
+        return task, 0
+    # At most half as many, so that all this takes under twice the time of predicting the rows.
+    anchors = rng.sample(sorted(examples), min(len(examples), len(rows) // 2))
+    vectors = embed_in_parts(task, [*rows, *anchors])
+    return adapt_task(task, vectors[: len(rows)], anchors=vectors[len(rows) :]), len(rows)
+
+
+def embed_in_parts(task: ClassifierTask, texts: Sequence[str]) -> Floats:
+    """Return `task.embed` of at least one text, with only some texts' tokens held at a time."""
+    parts = []
+    for start in range(0, len(texts), _ROWS_AT_A_TIME):
+        parts.append(task.embed(texts[start : start + _ROWS_AT_A_TIME]))
+    vectors: Floats = torch.cat(parts).numpy()
+    return vectors
+
+
+def adapt_task(task: ClassifierTask, vectors: Floats, *, anchors: Floats) -> ClassifierTask:
+    """Return the task adapted to rows, given their vectors and those of its examples."""
+    spec = task.spec
+    weight = task.weight.cpu().numpy().copy()
+    # The row of `other` stays: what fits no label has no neighbourhood of its own.
+    is_label = np.array([number != spec.other_number for number in range(len(weight))])
+    bar = None
+    if spec.other_number is not None:
+        bar = task.window_logits(torch.from_numpy(vectors)).numpy()[:, ~is_label]
+    elif task.floor is not None:
+        bar = task.floor.cpu().numpy() + logit(np.clip(spec.threshold, 0.01, 0.99))
+    head = Head(
+        weight=weight[is_label],
+        shots=sum(entry.examples for entry in spec.classes) / len(spec.classes),
+        bar=bar,
+        multi_label=spec.multi_label,
+    )
+    weight[is_label] = adapt_head(head, vectors, anchors=anchors)
+    return replace(task, weight=torch.from_numpy(weight).to(task.weight.device))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Head:
+    """A linear head, and how its logits are read.
+
+    Attributes:
+        weight: [classes, features], without `other`.
+        shots: The mean number of examples in a class.
+        bar: What a logit must reach for its label to apply: [rows, 1] beside `other`, [classes]
+            in a multi-label task, else None.
+    """
+
+    weight: Floats
+    shots: float
+    bar: Floats | None = None
+    multi_label: bool = False
+
+
+def adapt_head(head: Head, vectors: Floats, *, anchors: Floats) -> Floats:
+    """Return a new weight [classes, features], for the rows `vectors` [rows, features].
+
+    The logits of `anchors` [any, features] are kept as far as a linear head can.
+    """
+    before = vectors @ head.weight.T
+    classes_compete = not head.multi_label and len(head.weight) > 1
+    targets: Floats = before
+    if classes_compete and head.bar is None:
+        targets = _pull_to_centroids(targets, vectors, head.shots)
+    targets = smooth(targets, vectors, _SMOOTHING)
+    if classes_compete:
+        # Averaging has drawn the classes' logits together, which would lower every confidence.
+        targets = targets * _divide(_lead(before), _lead(targets))
+
+    wanted = np.column_stack([targets - before, np.ones(len(vectors))])
+    solution = _regress(wanted, vectors, anchors)
+    weight = head.weight + solution[:-1]
+    # The head has no bias, but every row lies about 1 along this direction.
+    bias_direction = solution[-1]
+    bias_reach = (vectors @ bias_direction).clip(min=0.1)[:, None]
+
+    if classes_compete:
+        biases = _limit_losses(before, vectors @ weight.T, bias_reach)
+        weight = weight + biases[:, None] * bias_direction
+    if head.bar is not None:
+        margins_before = before - head.bar
+        margins = vectors @ weight.T - head.bar
+        if not head.multi_label:
+            margins_before = margins_before.max(1, keepdims=True)
+            margins = margins.max(1, keepdims=True)
+        biases = _keep_counts(margins_before / bias_reach, margins / bias_reach)
+        weight = weight + biases[:, None] * bias_direction
+    return weight
+
+
+def _choose_rows(task: ClassifierTask, texts: Sequence[str], rng: random.Random) -> list[str]:
+    """Return a sample of the different texts that are not examples, whatever their order."""
+    different = sorted({text.strip() for text in texts} - {""})
+    sample = rng.sample(different, min(len(different), 2 * limits.SAMPLED_ROWS))
+    rows = []
+    for text, is_example in zip(sample, task.fitted_on(sample), strict=True):
+        if not is_example:
+            rows.append(text)
+    return rows[: limits.SAMPLED_ROWS]
+
+
+def _pull_to_centroids(logits: Floats, vectors: Floats, shots: float) -> Floats:
+    """Add each row's likeness to the centroid of the rows that each class has (soft k-means).
+
+    A name is a poor guess at where its class lies, so this counts most without examples.
+    """
+    largest_share = np.bincount(logits.argmax(1)).max() / len(logits)
+    evenness = np.interp(largest_share, [_EVEN_SHARE, _UNEVEN_SHARE], [1, 0])
+    weight = float(evenness * _CENTROID_WEIGHT / (1 + shots))
+    centred = vectors - vectors.mean(0)
+    pulled = logits
+    for _ in range(_CENTROID_ROUNDS):
+        memberships = softmax(_CENTROID_SHARPNESS * pulled, axis=1)
+        likeness = centred @ unit_rows(memberships.T @ centred).T
+        likeness -= likeness.mean(1, keepdims=True)
+        pulled = logits + weight * likeness * _divide(_spread(logits), _spread(likeness))
+    # Each class keeps its mean logit, and so its standing against the others.
+    means = logits.mean(0)
+    rescaled: Floats = means + (pulled - means) * _divide(_spread(logits), _spread(pulled))
+    return rescaled
+
+
+def _regress(wanted: Floats, vectors: Floats, anchors: Floats) -> Floats:
+    """Return the ridge solution [outputs, features] for `wanted` at rows and 0 at anchors."""
+    inputs = np.concatenate([vectors, anchors], dtype=np.float64)
+    gram = inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1])
+    solution: Floats = np.linalg.solve(gram, vectors.T @ wanted).T
+    return solution
+
+
+def _limit_losses(before: Floats, after: Floats, bias_reach: Floats) -> Floats:
+    """Return a bias for each class, with which none shrinks by more than `_MOST_LOSS`."""
+    rows, classes = before.shape
+    fewest = np.bincount(before.argmax(1), minlength=classes) - int(_MOST_LOSS * rows)
+    biases = np.zeros(classes)
+    scaled = after / bias_reach
+    # Raising one class takes rows from others, so some need a second turn.
+    for _ in range(4 * classes):
+        logits = scaled + biases
+        shortfalls = fewest - np.bincount(logits.argmax(1), minlength=classes)
+        neediest = shortfalls.argmax()
+        if shortfalls[neediest] <= 0:
+            break
+        gaps = np.sort(logits.max(1) - logits[:, neediest])
+        biases[neediest] += gaps[fewest[neediest] - 1] + 1e-3
+    return biases
+
+
+def _keep_counts(margins_before: Floats, margins: Floats) -> Floats:
+    """Return a bias for each column of margins [rows, any], with which as many are positive."""
+    biases = np.zeros(margins.shape[1])
+    for column in range(margins.shape[1]):
+        old = np.sort(margins_before[:, column])
+        # The margin that now has the rank which zero had; past the ends, as far beyond.
+        nearest = np.clip(0, old[0], old[-1])
+        biases[column] = nearest - np.interp(0, old, np.sort(margins[:, column]))
+    return biases
+
+
+def _lead(logits: Floats) -> float:
+    """Return how far a row's best logit is above its others, on average."""
+    return float((logits.max(1) - logits.mean(1)).mean())
+
+
+def _spread(logits: Floats) -> float:
+    """Return how much the differences between classes vary from row to row."""
+    differences = logits - logits.mean(1, keepdims=True)
+    return float((differences - differences.mean(0)).std())
+
+
+def _divide(numerator: float, denominator: float) -> float:
+    """Return a ratio of two spreads, or 1 where the rows are all alike."""
+    return numerator / denominator if denominator > 1e-6 else 1.0

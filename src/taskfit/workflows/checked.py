@@ -1,0 +1,119 @@
+"""Rows that a person has checked: finding them in the input, and whether they look random."""
+
+import logging
+import random
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from scipy.stats import hypergeom, ks_2samp
+
+from taskfit.classify.spec import ClassifierSpec
+from taskfit.errors import TaskfitError, brief, listing, suggestion
+from taskfit.tables.columns import ColumnChoice
+from taskfit.tables.examples import Row, read_labelled, true_labels
+from taskfit.tables.io import ReadOptions
+from taskfit.text.labels import LabelSet
+
+log = logging.getLogger(__name__)
+
+_UNLIKELY = 0.001
+"""One random draw in a thousand looks as uneven as a draw that is challenged."""
+_DRAW_ANEW = "Draw rows from this input with suggest --random, and label those."
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckedFile:
+    """A file of checked rows, and how to read it."""
+
+    path: Path
+    columns: ColumnChoice
+    options: ReadOptions
+    separator: str | None = None
+
+
+def read_checked(
+    file: CheckedFile, spec: ClassifierSpec, texts: Sequence[str]
+) -> dict[int, LabelSet]:
+    """Return the true labels by position in `texts`. Refuse rows that are not among those."""
+    rows, _ = read_labelled(file.path, file.columns, file.options, multi_label=spec.multi_label)
+    if not rows:
+        raise TaskfitError(
+            f"{file.path} has no row with a text and a label. Fill in its column of labels."
+        )
+    truth = true_labels(
+        rows,
+        spec.labels,
+        multi_label=spec.multi_label,
+        separator=file.separator,
+        task_separator=spec.separator,
+    )
+    unknown = sorted(set().union(*truth).difference(spec.labels), key=str)
+    if unknown:
+        log.warning(
+            "%s has labels that the task lacks, which are counted too: %s.%s",
+            file.path,
+            listing(unknown),
+            suggestion(unknown[0], spec.labels),
+        )
+    return dict(zip(_find_positions(rows, texts), truth, strict=True))
+
+
+def check_random(
+    positions: Collection[int], *, was_example: Sequence[bool], confidences: Sequence[float]
+) -> None:
+    """Refuse checked rows that the task was fitted on, and warn of others that look chosen.
+
+    Args:
+        positions: Those of the checked rows.
+        was_example: For each row of the input, whether the task was fitted on it.
+        confidences: For each, the task's confidence.
+    """
+    examples = sum(was_example[position] for position in positions)
+    # A random draw has its due part of the examples, and that does no harm.
+    chance = hypergeom.sf(examples - 1, len(was_example), sum(was_example), len(positions))
+    if chance < _UNLIKELY:
+        raise TaskfitError(
+            f"The task was fitted on {examples:,} of the {len(positions):,} checked rows, so they "
+            "would hide its mistakes. Draw others with suggest --random and a new --seed, and "
+            "keep them out of fit."
+        )
+    of_checked = [confidences[position] for position in positions]
+    if len(positions) > 1 and ks_2samp(of_checked, confidences, method="asymp").pvalue < _UNLIKELY:
+        log.warning(
+            "The checked rows do not look drawn at random: the task is much more or less sure of "
+            "them than of the rest. If they were chosen, the counts and intervals are wrong. %s",
+            _DRAW_ANEW,
+        )
+
+
+def _find_positions(rows: Sequence[Row], texts: Sequence[str]) -> list[int]:
+    """Return where each row's text is in the input.
+
+    Which copy of a repeated text was drawn is not known, so one is taken at random: the first
+    would favour the first group. A text that is checked too often gets a position twice.
+    """
+    copies: dict[str, list[int]] = {row.text_key: [] for row in rows}
+    for position, text in enumerate(texts):
+        key = " ".join(text.split())
+        if key in copies:
+            copies[key].append(position)
+    strangers = [row for row in rows if not copies[row.text_key]]
+    if strangers:
+        first = strangers[0]
+        raise TaskfitError(
+            f"{first.source} has rows that are not in the input: {len(strangers):,} of "
+            f"{len(rows):,}, such as {first.place}, {brief(first.text)}. Leave the texts as they "
+            f"were drawn, and check --text-column. Or else: {_DRAW_ANEW}"
+        )
+    rng = random.Random(0)
+    for candidates in copies.values():
+        rng.shuffle(candidates)
+    times_seen: dict[str, int] = defaultdict(int)
+    positions = []
+    for row in rows:
+        candidates = copies[row.text_key]
+        positions.append(candidates[times_seen[row.text_key] % len(candidates)])
+        times_seen[row.text_key] += 1
+    return positions

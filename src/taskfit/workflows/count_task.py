@@ -1,0 +1,87 @@
+"""Counting a table's rows with a fitted classifier. Importing it needs no torch."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast, get_args
+
+import numpy as np
+
+from taskfit.errors import TaskfitError, listing, suggestion
+from taskfit.tables.columns import column_named
+from taskfit.tables.table import Table
+from taskfit.text.labels import Label, LabelSet
+from taskfit.text.predictions import Prediction, count_warnings, format_warnings
+from taskfit.workflows.checked import check_random
+from taskfit.workflows.count import Counts, check_group_count, count_labels
+from taskfit.workflows.groups import DateOrder, group_names
+
+if TYPE_CHECKING:
+    from taskfit.classify.base import BaseClassifierTask
+    from taskfit.tasks.base import Task
+
+log = logging.getLogger(__name__)
+
+_ROWS_AT_A_TIME = 20_000
+
+
+def read_groups(table: Table, name: str, date_order: str | None) -> list[str]:
+    """Return each row's group by the column `name`: its value or, of a date, its month."""
+    if date_order not in (None, *get_args(DateOrder)):
+        raise TaskfitError(f"--date-order is {date_order!r}. Use dmy or mdy.")
+    column = column_named(table, name)
+    if column is None:
+        raise TaskfitError(
+            f"{table.source} has no column {name!r}.{suggestion(name, table.columns)} Give --by "
+            f"one of {listing(table.columns)}. A column of dates is counted by month."
+        )
+    groups = group_names(table.column(column), date_order=cast(DateOrder | None, date_order))
+    check_group_count(len(set(groups)))
+    return groups
+
+
+def count_with_task(
+    task: "Task[Any]",
+    texts: Sequence[str],
+    *,
+    checked: Mapping[int, Collection[Label]],
+    groups: Sequence[str] | None,
+    on_progress: Callable[[float], object],
+) -> Counts:
+    """Have a classifier label the texts, none of them empty, and return `count_labels` of that."""
+    from taskfit.tasks.base import part_of
+
+    classifier = cast("BaseClassifierTask", task)
+    spec = classifier.spec
+    probabilities = np.empty((len(texts), len(spec.labels)), dtype=np.float32)
+    predicted = []
+    confidences = []
+    warnings: Counter[str] = Counter()
+    for start in range(0, len(texts), _ROWS_AT_A_TIME):
+        part = texts[start : start + _ROWS_AT_A_TIME]
+        progress = part_of(on_progress, start / len(texts), len(part) / len(texts))
+        scored = classifier.score(part, progress)
+        probabilities[start : start + len(part)] = scored.probabilities.numpy()
+        rows = classifier.decide(scored)
+        warnings += count_warnings(rows)
+        for (prediction,) in rows:
+            predicted.append(_labels_of(prediction))
+            confidences.append(prediction.confidence)
+    for message in format_warnings(warnings):
+        log.warning("%s", message)
+    if 0 < len(checked) < len(texts):
+        check_random(checked, was_example=classifier.fitted_on(texts), confidences=confidences)
+    return count_labels(
+        spec.labels,
+        predicted,
+        probabilities=probabilities,
+        checked=checked,
+        groups=groups,
+        multi_label=spec.multi_label,
+    )
+
+
+def _labels_of(prediction: Prediction) -> tuple[Label, ...]:
+    if isinstance(prediction.value, LabelSet):
+        return prediction.value
+    return () if prediction.value is None else (prediction.value,)

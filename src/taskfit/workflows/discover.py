@@ -1,0 +1,244 @@
+"""Proposing categories for texts that have none, or that fit none of a task's labels."""
+
+import os
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+
+from taskfit import limits
+from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.tokenizing import WindowTokenizer
+from taskfit.classify.base import BaseClassifierTask
+from taskfit.classify.neighbours import Floats, smooth, unit_rows
+from taskfit.classify.spec import ClassifierOptions
+from taskfit.classify.task import ClassifierTask
+from taskfit.classify.unlabelled import embed_in_parts
+from taskfit.errors import TaskfitError, brief
+from taskfit.generators.loading import open_generator
+from taskfit.tasks.base import OnProgress, Task, ignore_progress, part_of
+from taskfit.tasks.language import warn_of_language
+from taskfit.tasks.options import check_options
+from taskfit.tasks.validation import as_texts
+from taskfit.text.cleaning import Preprocessing
+from taskfit.text.labels import LabelSet
+from taskfit.workflows.clustering import cluster
+from taskfit.workflows.phrases import describe_clusters
+
+_TYPICAL_ROWS = 3
+_WINDOWS = 2
+"""The start of a long text says what it is about."""
+_TEXTS_AT_A_TIME = 256
+_FIT_SMOOTHING = 0.5
+_WELL_FITTING_QUANTILE = 0.8
+_SHARE_OF_WELL_FITTING = 0.5
+_PLAIN_TEXT = Preprocessing(clean=True, parses_html=True, names_emoji=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Category:
+    """A proposed label.
+
+    Attributes:
+        size: The number of its rows; in a long input, estimated from the sample.
+        typical: The positions of up to three different texts, the most typical first.
+    """
+
+    name: str
+    description: str
+    size: int
+    typical: list[int]
+
+
+def discover(
+    texts: Any,
+    n: int | None = None,
+    *,
+    generator: str | os.PathLike[str] | None = None,
+    backbone: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+    seed: int = 0,
+) -> dict[str, str]:
+    """Propose categories for some texts, each with a description, the largest first.
+
+    Args:
+        texts: A list, an array, or a column of pandas, polars, Arrow or datasets.
+        n: The number of categories. By default it is chosen, from 2 to 30.
+        generator: The generator whose backbone reads the texts. By default `minilm`.
+        backbone: An encoder to read them with in its place: a folder or a Hub id.
+        device: A torch device. By default a CUDA GPU if there is one, else the CPU.
+        seed: For every random choice.
+
+    Returns:
+        A mapping from name to description, which `Classifier` takes as its `labels`.
+
+    Examples:
+        >>> from taskfit import Classifier, discover
+        >>> texts = [
+        ...     "The delivery was late", "A slow delivery again", "My delivery never came",
+        ...     "I want a refund", "Where is my refund?", "The refund was too small",
+        ... ]
+        >>> labels = discover(texts, n=2)
+        >>> sorted(name.split()[-1] for name in labels)
+        ['delivery', 'refund']
+        >>> Classifier(labels).fit().predict(["Give me my money back"]).tolist()
+        ['refund']
+    """
+    given = {"generator": generator, "backbone": backbone, "seed": seed}
+    options = check_options(ClassifierOptions, given)
+    categories = find_categories(
+        as_texts(texts),
+        count=n,
+        generator=options.generator,
+        backbone=options.backbone,
+        device=device,
+        seed=options.seed,
+    )
+    return {category.name: category.description for category in categories}
+
+
+discover.__module__ = "taskfit"
+
+
+def find_categories(
+    texts: Sequence[str],
+    *,
+    count: int | None = None,
+    task: Task[Any] | None = None,
+    generator: str | None = None,
+    backbone: str | None = None,
+    device: str | None = None,
+    seed: int = 0,
+    on_progress: OnProgress = ignore_progress,
+) -> list[Category]:
+    """Return categories for the texts, the largest first. The arguments are those of `discover`.
+
+    With a classifier as `task`, only the rows that fit none of its labels are grouped, by its
+    backbone, and there may be none.
+    """
+    count = _check_count(count)
+    with_text = [position for position, text in enumerate(texts) if text.strip()]
+    if not with_text:
+        raise TaskfitError("There is no text to find categories in. Check that they are not empty.")
+    # A sample bounds both the time and the memory.
+    sample_size = min(len(with_text), limits.SAMPLED_ROWS)
+    sample = sorted(random.Random(seed).sample(with_text, sample_size))
+    rows_per_sampled = len(with_text) / len(sample)
+
+    taken: list[str] = []
+    if task is None:
+        _, encoder = open_generator(generator, backbone, device, seed)
+        warn_of_language(encoder, [texts[position] for position in sample])
+    elif isinstance(task, BaseClassifierTask):
+        encoder = task.encoder
+        taken = list(map(str, task.spec.labels))
+        misfits = _find_misfits(task, [texts[position] for position in sample])
+        sample = [sample[number] for number in misfits]
+        if not sample:
+            return []
+    else:
+        raise TaskfitError("That task extracts fields, and has no labels. Give a classifier.")
+
+    copies = _gather_copies(texts, sample)
+    different = list(copies)
+    if count is not None and count > len(different):
+        raise TaskfitError(
+            f"{count} categories were asked for, and the different texts to group number "
+            f"{len(different)}. Ask for fewer."
+        )
+    vectors = _embed(encoder, different, part_of(on_progress, 0, 0.9))
+    weights = np.array([len(positions) for positions in copies.values()], dtype=vectors.dtype)
+    assignments = cluster(vectors, weights, count=count, seed=seed)
+
+    members = [np.flatnonzero(assignments == number) for number in np.unique(assignments)]
+    members.sort(key=lambda rows: (-weights[rows].sum(), rows[0]))
+    centres = np.stack(
+        [np.average(vectors[rows], axis=0, weights=weights[rows]) for rows in members]
+    )
+    clusters = []
+    for rows in members:
+        clusters.append([different[row] for row in rows])
+    wordings = describe_clusters(
+        clusters, centres, lambda phrases: _embed(encoder, phrases), taken=taken
+    )
+    categories = []
+    for rows, centre, wording in zip(members, centres, wordings, strict=True):
+        nearest = rows[np.argsort(-vectors[rows] @ centre, kind="stable")[:_TYPICAL_ROWS]]
+        category = Category(
+            name=wording.name,
+            description=wording.description,
+            size=round(float(weights[rows].sum()) * rows_per_sampled),
+            typical=[copies[different[row]][0] for row in nearest],
+        )
+        categories.append(category)
+    on_progress(1)
+    return categories
+
+
+def _check_count(count: object) -> int | None:
+    if count is None:
+        return None
+    is_whole = isinstance(count, Integral) and not isinstance(count, bool)
+    if not is_whole or count not in range(1, limits.DISCOVERED_CATEGORIES + 1):
+        raise TaskfitError(
+            f"The number of categories is {brief(count)}. Give a whole number from 1 to "
+            f"{limits.DISCOVERED_CATEGORIES}, or leave it out."
+        )
+    return int(str(count))
+
+
+def _gather_copies(texts: Sequence[str], positions: Sequence[int]) -> dict[str, list[int]]:
+    """Return each different text with its positions, sorted so that the rows' order is moot.
+
+    Markup, signatures and quoted replies are left out, or they would become the categories.
+    """
+    copies = defaultdict(list)
+    spellings: dict[str, str] = {}
+    for position in positions:
+        text = " ".join((_PLAIN_TEXT.apply(texts[position]).strip() or texts[position]).split())
+        copies[spellings.setdefault(text.casefold(), text)].append(position)
+    return dict(sorted(copies.items(), key=lambda item: item[0].casefold()))
+
+
+@torch.no_grad()
+def _embed(
+    encoder: Encoder, texts: Sequence[str], on_progress: OnProgress = ignore_progress
+) -> Floats:
+    """Return the frozen backbone's unit vectors: [texts, features]."""
+    tokenizer = WindowTokenizer(encoder, encoder.max_length(None), _WINDOWS)
+    vectors = np.empty((len(texts), encoder.features), dtype=np.float32)
+    # By length, so that a batch needs little padding.
+    order = np.argsort([len(text) for text in texts], kind="stable")
+    for start in range(0, len(texts), _TEXTS_AT_A_TIME):
+        rows = order[start : start + _TEXTS_AT_A_TIME]
+        windows = tokenizer([texts[row] for row in rows])
+        vectors[rows] = windows.mean(encoder.embed(windows.tokens)).cpu().numpy()
+        on_progress((start + len(rows)) / len(texts))
+    return unit_rows(vectors)
+
+
+def _find_misfits(task: BaseClassifierTask, texts: Sequence[str]) -> list[int]:
+    """Return the positions of the texts that fit none of the task's labels."""
+    spec = task.spec
+    if spec.other is not None or spec.abstain_below is not None or spec.multi_label:
+        misfits = []
+        for position, (prediction,) in enumerate(task.predict(texts)):
+            if prediction.value in (None, spec.other, LabelSet()):
+                misfits.append(position)
+        return misfits
+    if not isinstance(task, ClassifierTask):
+        raise TaskfitError("That task has an answer for every text. Give one with categories.")
+
+    # The task gives every row a label, so look for regions where even the best one is far off.
+    vectors = embed_in_parts(task, texts)
+    best_logits = task.window_logits(torch.from_numpy(vectors)).numpy().max(1, keepdims=True)
+    if len(texts) > 1:
+        best_logits = smooth(best_logits, vectors, _FIT_SMOOTHING)
+    bar = _SHARE_OF_WELL_FITTING * np.quantile(best_logits, _WELL_FITTING_QUANTILE)
+    positions: list[int] = np.flatnonzero(best_logits < bar).tolist()
+    return positions
