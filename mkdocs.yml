@@ -15,6 +15,7 @@ nav:
   - How to:
       - Classify: classify.md
       - Extract: extract.md
+      - Discover and count: count.md
       - Check and improve: improve.md
       - Bring your files: files.md
       - Deploy: deploy.md
