@@ -4,7 +4,7 @@ import re
 import pytest
 import tiny
 
-from taskfit import load
+from taskfit import Classifier, load
 from taskfit.tables.io import write_table
 from taskfit.tables.table import Table
 
@@ -35,6 +35,17 @@ def test_the_cutoff_that_evaluate_gives_does_what_it_says(cli, task, table):
     assert all(confidence for *_, confidence in predicted)
     shown = cli("evaluate", task, rows, "--abstain-below", cutoff["cutoff"]).out
     assert f"so it answers {cutoff['coverage']:.0%}" in shown
+
+
+def test_an_ordered_task_is_scored_by_how_far_off_it_is(cli, backbone, table, tmp_path):
+    scale = ["tool", "fruit", "animal"]
+    classifier = Classifier(scale, ordered=True, backbone=backbone, steps=0).fit()
+    classifier.save(tmp_path / "scale")
+    steps = []
+    for label, predicted in zip(LABELS, classifier.predict(TEXTS), strict=True):
+        steps.append(abs(scale.index(label) - scale.index(predicted)))
+    scores = json.loads(cli("evaluate", tmp_path / "scale", table(TEXTS, LABELS), "--json").out)
+    assert scores["mean_absolute_error"] == pytest.approx(sum(steps) / len(steps))
 
 
 def test_rows_that_the_task_was_fitted_on_are_counted(cli, task, table):

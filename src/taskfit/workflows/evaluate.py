@@ -130,6 +130,7 @@ def _evaluate_classifier(
         wanted_accuracy=wanted_accuracy,
         abstain_below=spec.abstain_below,
         unknown_labels=sorted(set().union(*truth).difference(spec.labels), key=str),
+        scale=spec.labels if spec.ordered else (),
     )
 
 
