@@ -297,6 +297,21 @@ def test_one_hot_columns_without_the_flag(save):
         examples_in(EXPORTS / "onehot.csv")
 
 
+@pytest.mark.parametrize(("one", "zero"), [("1.000e+00", "0.000e+00"), ("1", "NA"), ("1", "NaN")])
+def test_a_one_hot_column_as_numpy_r_or_pandas_writes_it(save, one, zero):
+    header, *rows = rows_of("onehot.csv")
+    for row in rows:
+        row[1] = one if row[1] == "1" else zero
+    assert labels_by_text(save("a.csv", [header, *rows]), multi_label=True) == MULTI
+
+
+def test_a_slip_in_a_one_hot_column_is_named_and_drops_no_label(save):
+    rows = rows_of("onehot.csv")
+    rows[2][1] = "1?"
+    with pytest.raises(TaskfitError, match=r"line 3: the 0/1 column 'billing' holds '1\?'"):
+        examples_in(save("a.csv", rows), multi_label=True)
+
+
 @pytest.mark.parametrize("vectors", [["[1, 0]", "[0, 1]"], ["[1. 0. 1.]", "[0. 0. 1.]"]])
 def test_vectors_of_0_and_1_are_refused(save, vectors):
     printed = save("a.csv", [["text", "label"], *zip("ab", vectors, strict=True)])

@@ -1,6 +1,7 @@
 """Each row's labels as one cell, whether the table has one column for them or several."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 
 from taskfit.errors import TaskfitError, brief, listing
@@ -12,6 +13,7 @@ from taskfit.tables.label_cells import (
 )
 from taskfit.tables.lists import structure_in
 from taskfit.tables.table import EMPTY, Annotation, Table
+from taskfit.text.labels import as_numbers
 from taskfit.text.names import trimmed
 
 log = logging.getLogger(__name__)
@@ -19,6 +21,8 @@ log = logging.getLogger(__name__)
 _SET = frozenset(["1", "true"])
 _UNSET = frozenset(["0", "false"])
 _FLAGS = _SET | _UNSET
+_MISSING = frozenset(["", "n/a", "na", "nan", "null", "none", "-"])
+_FLAGS_PER_SLIP = 5
 
 
 def cells_of_column(table: Table, column: int, *, multi_label: bool) -> list[str]:
@@ -28,7 +32,9 @@ def cells_of_column(table: Table, column: int, *, multi_label: bool) -> list[str
     if len(columns) == 1:
         cells = table.column(column)
     else:
-        cells = [_joined([row[other] for other in columns]) for row in table.rows]
+        cells = []
+        for row in table.rows:
+            cells.append(_join_cells([row[other] for other in columns]))
     _refuse_nested_data(table, cells, name)
     if multi_label:
         cells = read_brackets_as_lists(cells)
@@ -37,11 +43,20 @@ def cells_of_column(table: Table, column: int, *, multi_label: bool) -> list[str
 
 
 def indicator_columns(table: Table) -> list[int]:
-    """Return the columns that hold only 0 and 1, if there are enough to be a set of labels."""
+    """Return the columns that hold 0 and 1, if there are enough to be a set of labels.
+
+    A few other cells do not rule a column out, or a slip in one would drop a whole label.
+    """
     columns = []
     for column, name in enumerate(table.columns):
-        keys = set(map(spelling_key, set(table.column(column)) - {name})) - {""}
-        if trimmed(name) and keys and keys <= _FLAGS:
+        flags = 0
+        others = 0
+        for cell, count in Counter(table.column(column)).items():
+            if _read_flag(cell) is not None:
+                flags += count
+            elif cell != name and not _is_missing(cell):
+                others += count
+        if trimmed(name) and flags > _FLAGS_PER_SLIP * others:
             columns.append(column)
     return columns if len(columns) > 1 else []
 
@@ -50,12 +65,11 @@ def cells_of_indicators(table: Table, columns: Sequence[int], *, multi_label: bo
     """Return for each row a cell that lists the names of its columns that hold 1."""
     names = listing(table.columns[column] for column in columns)
     cells: list[str] = []
-    for row in table.rows:
-        keys = {column: spelling_key(row[column]) for column in columns}
-        if _FLAGS.isdisjoint(keys.values()):
+    for number in range(len(table.rows)):
+        labels = _read_indicators(table, number, columns)
+        if labels is None:
             cells.append(EMPTY)
             continue
-        labels = [table.columns[column] for column, key in keys.items() if key in _SET]
         if len(labels) != 1 and not multi_label:
             raise TaskfitError(
                 f"{table.source} has no column with a usual name for the label. If each of the "
@@ -71,7 +85,47 @@ def cells_of_indicators(table: Table, columns: Sequence[int], *, multi_label: bo
     return cells
 
 
-def _joined(cells: Sequence[str]) -> str:
+def _read_indicators(table: Table, number: int, columns: Sequence[int]) -> list[str] | None:
+    """Return the names of the columns that hold 1 in a row, or None if none is filled in."""
+    labels = []
+    is_labelled = False
+    for column in columns:
+        name = table.columns[column]
+        cell = table.rows[number][column]
+        if cell == name or _is_missing(cell):  # Files that were joined repeat their header.
+            continue
+        flag = _read_flag(cell)
+        if flag is None:
+            raise TaskfitError(
+                f"{table.source}, {table.place(number)}: the 0/1 column {name!r} holds "
+                f"{brief(str(cell))}. Correct it. If the column is no label, remove it, or name "
+                "the label's column with --label-column."
+            )
+        is_labelled = True
+        if flag:
+            labels.append(name)
+    return labels if is_labelled else None
+
+
+def _read_flag(cell: str) -> bool | None:
+    """Return what a cell of a 0/1 column says, or None if it holds anything else.
+
+    >>> [_read_flag(cell) for cell in ("TRUE", "0.0", "1.000e+00", "2")]
+    [True, False, True, None]
+    """
+    key = spelling_key(cell)
+    if key in _FLAGS:
+        return key in _SET
+    numbers = as_numbers([key])
+    return numbers == [1] if numbers in ([0], [1]) else None
+
+
+def _is_missing(cell: str) -> bool:
+    return spelling_key(cell) in _MISSING
+
+
+def _join_cells(cells: Sequence[str]) -> str:
+    """Return one cell that lists the labels of several."""
     filled = {spelling_key(cell): cell for cell in cells if label_in(cell)}
     if not filled:
         return EMPTY
@@ -99,7 +153,7 @@ def _is_container(value: object) -> bool:
 
 
 def _refuse_indicator_vectors(table: Table, cells: Sequence[str], name: str) -> None:
-    """`[1, 0, 1]` would give every row the labels 0 and 1."""
+    """Refuse cells such as `[1, 0, 1]`, which would give every row the labels 0 and 1."""
     lengths = set()
     for cell in cells:
         if not label_in(cell):
