@@ -1,7 +1,8 @@
 """How long the reader takes, and how much memory, to refuse input past each limit.
 
-    python benchmarks/product/limits.py
+    python benchmarks/product/limits.py [WORD]
 
+WORD keeps the inputs whose title or file name has it.
 Each input is read in a fresh process. The time is the CPU time of reading, without the imports.
 The last rows are awkward inputs within the limits, which are read and written out again.
 """
@@ -9,6 +10,7 @@ The last rows are awkward inputs within the limits, which are read and written o
 import gzip
 import multiprocessing
 import resource
+import sys
 import tempfile
 import time
 import zipfile
@@ -17,14 +19,18 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import chain, repeat
 from pathlib import Path
 
+import docx
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pypdfium2
 from openpyxl.styles import PatternFill
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
+from taskfit.tables.documents.table import open_documents
 from taskfit.tables.examples import read_examples
+from taskfit.tables.fields_file import read_fields_file
 from taskfit.tables.io import ReadOptions, open_table, read_table, write_table
 from taskfit.text.names import Columns
 
@@ -80,6 +86,62 @@ def long_parquet(path: Path) -> None:
     pq.write_table(pa.table({"text": pa.repeat("a", 3 * MILLION)}), path)
 
 
+def repeated(piece: bytes, count: int, start: bytes = b"") -> Maker:
+    """Return a maker of a plain file that holds `piece` `count` times."""
+
+    def make(path: Path) -> None:
+        with path.open("wb") as file:
+            file.writelines(chain([start], blocks(piece, count)))
+
+    return make
+
+
+def zip_of(files: int, size: int) -> Maker:
+    """Return a maker of a zip whose text files each have `size` bytes."""
+
+    def make(path: Path) -> None:
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for number in range(files):
+                archive.writestr(f"{number}.txt", b"a" * size)
+
+    return make
+
+
+def word_of(paragraph: bytes, count: int) -> Maker:
+    """Return a maker of a Word document that repeats the XML of one paragraph."""
+
+    def make(path: Path) -> None:
+        empty = path.with_name("empty.docx")
+        docx.Document().save(str(empty))
+        with (
+            zipfile.ZipFile(empty) as original,
+            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            for name in original.namelist():
+                body = b"<w:body>" + paragraph * count
+                archive.writestr(name, original.read(name).replace(b"<w:body>", body))
+
+    return make
+
+
+def blank_pdf(path: Path) -> None:
+    document = pypdfium2.PdfDocument.new()
+    for _ in range(limits.DOCUMENT_PAGES + 1):
+        document.new_page(612, 792)
+    document.save(path)
+
+
+def documents(path: Path) -> None:
+    with open_documents(path) as table:
+        _, _, problem = next(iter(table.rows()))
+    if problem:
+        raise TaskfitError(problem)
+
+
+def fields(path: Path) -> None:
+    read_fields_file(path)
+
+
 def hold(path: Path) -> None:
     read_table(path)
 
@@ -96,6 +158,7 @@ def stream(path: Path) -> None:
 NUMBER = b"<c><v>1</v></c>"
 WIDE_ROW = b",".join([b"ab"] * 100) + b"\n"
 WIDE_OBJECT = b"{" + b",".join(b'"%d":1' % key for key in range(100)) + b"},"
+PARAGRAPH = b"<w:p><w:r><w:t>" + b"word " * 20 + b"</w:t></w:r></w:p>"
 CASES: list[tuple[str, str, Maker, Callable[[Path], None]]] = [
     ("3 million rows", "a.csv.gz", packed(b"text\n", b"a\n", 3 * MILLION), hold),
     ("3 million rows", "a.txt.gz", packed(b"", b"a\n", 3 * MILLION), hold),
@@ -115,6 +178,18 @@ CASES: list[tuple[str, str, Maker, Callable[[Path], None]]] = [
     ("600 MB unpacked", "a.csv.gz", packed(b"text\n", b"a" * 999 + b"\n", 600_000), hold),
     ("JSON 200,000 deep", "a.json.gz", packed(b"", b"[", 200_000), stream),
     ("A label of 3.2 MB", "a.csv.gz", packed(b"text,label\na,", b"x", 3_200_000), fit),
+    ("Fields of 2 MB", "a.csv", repeated(b"a,b\n", 500_000), fields),
+    ("Fields that unpack to 400 MB", "a.json.gz", packed(b"[", b"1,", 200 * MILLION), fields),
+    ("A document of 60 MB", "a.txt", repeated(b"a", 60 * MILLION), documents),
+    ("45 million characters", "a.txt", repeated("café ".encode("cp1252"), 9 * MILLION), documents),
+    ("22 million lines", "a.eml", repeated(b"a\n", 22 * MILLION, b"Subject: a\n\n"), documents),
+    ("HTML of 12 MB", "a.html", repeated(b"<p>a</p>", 1_500_000), documents),
+    ("3 million characters", "a.html", repeated(b"<p>word word</p>", 300_000), documents),
+    ("XML of 27 MB", "a.docx", word_of(PARAGRAPH, 200_000), documents),
+    ("6 million characters", "a.docx", word_of(PARAGRAPH, 60_000), documents),
+    ("501 pages", "a.pdf", blank_pdf, documents),
+    ("100,001 files", "a.zip", zip_of(limits.DOCUMENT_FILES + 1, 0), documents),
+    ("A member of 200 MB", "a.zip", zip_of(1, 200 * MILLION), documents),
     ("The most rows", "a.csv.gz", packed(b"text\n", b"a\n", limits.ROWS), hold),
     ("The most cells", "a.csv.gz", packed(b"", WIDE_ROW, limits.CELLS // 100), hold),
     ("2,000 columns of one name", "a.csv.gz", packed(b"", b"a," * 1999 + b"a\n", 4), stream),
@@ -138,7 +213,10 @@ def measure(read: Callable[[Path], None], path: Path) -> tuple[float, int, str]:
 def main() -> None:
     print("| input | file | seconds | MB | outcome |\n| --- | --- | --- | --- | --- |")
     context = multiprocessing.get_context("fork")
+    word = sys.argv[1] if len(sys.argv) > 1 else ""
     for title, name, make, read in CASES:
+        if word not in f"{title} {name}":
+            continue
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, name)
             make(path)

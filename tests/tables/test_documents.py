@@ -3,6 +3,7 @@ import os
 import tempfile
 import zipfile
 from email.message import EmailMessage
+from pathlib import Path
 
 import docx
 import pytest
@@ -117,6 +118,29 @@ def test_a_word_file_is_read_in_order(tmp_path):
     assert text == "Head\n\nOne\ntwo\nMerged\nTotal\t12\nPay today\n\nFoot"
 
 
+def test_a_word_text_box_is_read_once(tmp_path):
+    """Word stores each box twice: as a drawing, and as VML for versions before 2010."""
+    content = "<w:txbxContent><w:p><w:r><w:t>Total 12</w:t></w:r></w:p></w:txbxContent>"
+    run = f"""<w:r {nsdecls("w", "wp", "a")} xmlns:v="urn:schemas-microsoft-com:vml"
+        xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"
+        xmlns:wps="http://schemas.microsoft.com/office/word/2010/wordprocessingShape">
+      <mc:AlternateContent>
+        <mc:Choice Requires="wps"><w:drawing><wp:anchor>
+          <wp:positionH relativeFrom="column"><wp:posOffset>91440</wp:posOffset></wp:positionH>
+          <a:graphic><a:graphicData><wps:wsp><wps:txbx>{content}</wps:txbx></wps:wsp>
+          </a:graphicData></a:graphic>
+        </wp:anchor></w:drawing></mc:Choice>
+        <mc:Fallback><w:pict><v:shape><v:textbox>{content}</v:textbox></v:shape></w:pict>
+        </mc:Fallback>
+      </mc:AlternateContent>
+    </w:r>"""
+    document = docx.Document()
+    paragraph = document.add_paragraph("Before")
+    paragraph._element.append(parse_xml(run))
+    paragraph.add_run("After")
+    assert read_one(tmp_path, "a.docx", save_word(document)) == ["Before\nTotal 12\nAfter", ""]
+
+
 def test_html_gives_what_a_browser_shows(tmp_path):
     page = """<title>Tab</title><style>p {}</style><script>let a = "<p>"</script><!-- note -->
     <h1>Caf&eacute;</h1><p>In<b>voice</b>
@@ -186,6 +210,7 @@ def test_a_bad_file_gets_a_row_and_the_rest_go_on(tmp_path, caplog, name, data, 
         ("DOCUMENT_PAGES", "a.pdf", make_pdf(lines("a"), lines("b"))),
         ("DOCUMENT_MARKUP_BYTES", "a.html", b"long"),
         ("DOCUMENT_MARKUP_BYTES", "a.docx", make_zip({"a.xml": "<a/>"})),
+        ("EMAIL_LINES", "a.eml", b"Subject: a\n\nb"),
         ("UNPACKED_BYTES", "a.docx", make_zip({"a.png": "long"})),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -227,6 +252,13 @@ def test_a_damaged_member_of_a_zip_gets_a_row(tmp_path):
     bad, good = read_rows(write(tmp_path, {"a.zip": packed.replace(b"first", b"worst")}) / "a.zip")
     assert "damaged in its zip" in bad[2]
     assert good[1] == "second"
+
+
+def test_an_encrypted_member_of_a_zip_gets_a_row():
+    """The file is from Info-ZIP: `zip -P secret locked.zip a.txt`, then `zip locked.zip b.txt`."""
+    locked, plain = read_rows(Path(__file__).with_name("documents") / "locked.zip")
+    assert locked == ["a.txt", "", "The file is encrypted in its zip. Unpack it first."]
+    assert plain == ["b.txt", "second", ""]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Needs pipes and links.")

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import openpyxl
@@ -95,6 +96,8 @@ def test_a_misspelt_column_is_pointed_out(tmp_path, caplog):
         ("f.json", "3", "holds 3"),
         ("f.json", "{}", "no fields"),
         ("f.json", "[" * 10_000, "not valid JSON"),
+        ("f.json", '{"a": ' + "9" * 5_000 + "}", "not valid JSON"),
+        ("f.toml", "a = " + "9" * 5_000, "not valid TOML"),
         ("f.toml", "total = What to pay", "not valid TOML.*line 1"),
         ("f.csv", "name,type\ntotal,amount\n", "no column 'description'"),
         ("f.csv", "name,description\na,x\n,y\n", "line 3: the field has no name"),
@@ -111,3 +114,9 @@ def test_a_mistake_is_named(tmp_path, name, text, message):
 def test_a_large_file_is_refused(tmp_path):
     with pytest.raises(TaskfitError, match="larger than the limit"):
         read(tmp_path, "f.json", " " * (limits.FIELDS_FILE_BYTES + 1))
+
+
+def test_a_small_file_that_unpacks_to_a_large_one_is_refused(tmp_path):
+    (tmp_path / "f.json.gz").write_bytes(gzip.compress(b" " * 2_000_000))
+    with pytest.raises(TaskfitError, match="larger than the limit"):
+        read_fields_file(tmp_path / "f.json.gz")

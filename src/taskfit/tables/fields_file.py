@@ -10,7 +10,7 @@ from taskfit import limits
 from taskfit.errors import TaskfitError, brief, first_line, listing, suggestion
 from taskfit.tables.decoding import text_file
 from taskfit.tables.io import ReadOptions, extension, read_table
-from taskfit.tables.source import read_whole
+from taskfit.tables.source import on_disk, read_whole
 from taskfit.tables.table import Table
 from taskfit.text.names import column_key, trimmed
 
@@ -38,11 +38,7 @@ def read_fields_file(path: Path, encoding: str | None = None) -> dict[str, objec
     They may also list records that have a name, and either form may stand under a key "fields".
     Any other file is a table with a row for each field.
     """
-    if path.is_file() and path.stat().st_size > limits.FIELDS_FILE_BYTES:
-        raise TaskfitError(
-            f"{path} is larger than the limit of {limits.FIELDS_FILE_BYTES // 10**6} MB for a "
-            "file of fields. Give the file that names and describes the fields, not the texts."
-        )
+    _check_size(path)
     if extension(path) in (".json", ".toml"):
         pairs = _list_fields(_load_structure(path, encoding), path)
     else:
@@ -52,6 +48,19 @@ def read_fields_file(path: Path, encoding: str | None = None) -> dict[str, objec
     if not fields:
         raise TaskfitError(f"{path} has no fields. Give each a name and a description.")
     return fields
+
+
+def _check_size(path: Path) -> None:
+    """Refuse a file that is too large, or that unpacks to too much."""
+    if not path.is_file():  # A pipe cannot be read twice.
+        return
+    with on_disk(path) as source:
+        size = len(source.start(limits.FIELDS_FILE_BYTES + 1))
+    if size > limits.FIELDS_FILE_BYTES:
+        raise TaskfitError(
+            f"{path} is larger than the limit of {limits.FIELDS_FILE_BYTES // 10**6} MB for a "
+            "file of fields. Give the file that names and describes the fields, not the texts."
+        )
 
 
 def _without_repeats(pairs: Iterable[tuple[str, object]], path: Path) -> dict[str, object]:
@@ -70,7 +79,9 @@ def _load_structure(path: Path, encoding: str | None) -> object:
         if extension(path) == ".toml":
             return tomllib.loads(text)
         return json.loads(text, object_pairs_hook=lambda pairs: _without_repeats(pairs, path))
-    except (json.JSONDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+    except TaskfitError:
+        raise
+    except (ValueError, RecursionError) as error:  # Not only bad syntax: an endless number too.
         language = extension(path).removeprefix(".").upper()
         raise TaskfitError(
             f"{path} is not valid {language} ({first_line(error)}). Check the quotes, commas and "

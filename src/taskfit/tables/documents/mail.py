@@ -7,6 +7,7 @@ from collections.abc import Callable
 from email.errors import MessageError
 from email.message import MIMEPart
 
+from taskfit import limits
 from taskfit.errors import TaskfitError
 from taskfit.tables.documents.content import Content, check_length, decode_text
 from taskfit.tables.documents.html import strip_markup
@@ -23,6 +24,11 @@ def read_mail(
     name: str, data: bytes, *, encoding: str | None, read_attachment: ReadAttachment
 ) -> Content:
     """Return the headers, the body and then each attachment, with empty lines between them."""
+    if max(data.count(b"\n"), data.count(b"\r")) > limits.EMAIL_LINES:
+        raise TaskfitError(
+            f"The email has more lines than the limit of {limits.EMAIL_LINES:,}. Save its text "
+            "and its attachments as separate files."
+        )
     try:
         data = data.removeprefix(codecs.BOM_UTF8).lstrip()
         message = email.message_from_bytes(data, policy=email.policy.default)

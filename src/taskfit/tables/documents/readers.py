@@ -4,9 +4,17 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from taskfit.errors import TaskfitError
-from taskfit.tables.documents.content import Content, check_length, decode_text, tidy_text
+from taskfit.tables.documents.content import (
+    Content,
+    check_length,
+    check_markup_size,
+    decode_text,
+    tidy_text,
+)
 from taskfit.tables.documents.files import DocumentFile
 from taskfit.tables.documents.html import strip_markup
+
+_MOST_BYTES_A_CHARACTER = 4
 
 Reader = Callable[[str, bytes, str | None], Content]
 """Takes a file's name, its bytes and the encoding that the user named, if any."""
@@ -67,10 +75,12 @@ def _read_mail(name: str, data: bytes, encoding: str | None) -> Content:
 
 
 def _read_html(name: str, data: bytes, encoding: str | None) -> Content:
+    check_markup_size(len(data))
     return Content(strip_markup(decode_text(name, data, encoding)))
 
 
 def _read_plain(name: str, data: bytes, encoding: str | None) -> Content:
+    check_length(len(data) // _MOST_BYTES_A_CHARACTER)  # Before the slow search for its encoding.
     return Content(decode_text(name, data, encoding))
 
 

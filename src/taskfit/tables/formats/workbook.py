@@ -76,7 +76,9 @@ class Workbook:
     def sheets(self) -> list[Sheet]:
         """Return the sheets that hold cells, in their order."""
         sheets = []
-        for sheet, relation in self._reader.parser.find_sheets():
+        with warnings.catch_warnings(action="ignore"):  # Of entries that name no part.
+            entries = list(self._reader.parser.find_sheets())
+        for sheet, relation in entries:
             if relation.target in self._reader.valid_files and "chartsheet" not in relation.Type:
                 sheets.append(Sheet(sheet.name, sheet.state == "visible", relation.target))
         return sheets
