@@ -6,7 +6,7 @@ reading a spec never waits for torch.
 
 import operator
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import reduce
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -81,7 +81,7 @@ def open_task(folder: Path, device: str | None, runtime: RuntimeName = "torch") 
     return restore_task(read_task(folder), device, runtime)
 
 
-@cache
 def _reading_store() -> Store[TaskSpec]:
+    """Return a store that takes the task.json of any kind."""
     specs = [resolve_name(kind.spec) for kind in KINDS.values()]
     return replace(TASKS, record=reduce(operator.or_, specs))
