@@ -3,13 +3,18 @@ VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: browser demo docs lint test test-lowest
+.PHONY: browser bytecode demo docs lint test test-lowest
 
-demo: $(VENV)/installed
+demo: bytecode
 	$(BIN)/taskfit demo
 
-test: $(VENV)/installed-dev browser
+test: $(VENV)/installed-dev browser bytecode
 	$(BIN)/python -m pytest --numprocesses 2
+
+# pip compiles the libraries, but not an editable package. Where PYTHONDONTWRITEBYTECODE is set,
+# every process would compile it again.
+bytecode: $(VENV)/installed
+	$(BIN)/python -m compileall -q src
 
 # The page's test uses a Chromium on the PATH, or else the one that Playwright fetches.
 browser: $(VENV)/installed-dev
