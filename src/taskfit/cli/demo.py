@@ -38,12 +38,13 @@ def _classify() -> None:
     started = time.perf_counter()
     classifier = Classifier().fit(texts, labels)
     seconds = time.perf_counter() - started
-    predicted, confidence = classifier.predict(new), classifier.predict_proba(new).max(axis=1)
+    predicted = classifier.predict(new)
+    confidences = [f"{confidence:.2f}" for confidence in classifier.predict_proba(new).max(axis=1)]
 
     console.result(f"Labels: {', '.join(names)}.")
     console.result(f"Fitted on {len(texts)} examples in {seconds:.1f} s. New tickets:")
     console.result()
-    rows = zip(new, from_names, predicted, (f"{p:.2f}" for p in confidence), strict=True)
+    rows = zip(new, from_names, predicted, confidences, strict=True)
     console.table([("text", "from names", "from examples", "confidence"), *rows], "<<<>")
     console.result()
     console.result(

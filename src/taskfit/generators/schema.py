@@ -73,7 +73,7 @@ class _AnyGeneratorRecord(TrainedRecord):
     @model_validator(mode="before")
     @classmethod
     def _infer_kind(cls, keys: dict[str, Any]) -> dict[str, Any]:
-        """Files before version 3 have no `kind`. Of their two kinds, one has a prompt."""
+        """Add the `kind` that files before version 3 lack. Of their two kinds, one has a prompt."""
         return {"kind": "hypter" if "prompt" in keys else "amal"} | keys
 
 

@@ -34,6 +34,7 @@ class ScoredRow:
 
     @property
     def is_right(self) -> bool:
+        """Whether the row got exactly its labels."""
         return set(self.truth) == set(self.predicted)
 
 
@@ -57,16 +58,19 @@ class ClassifierEvaluation:
 
     @cached_property
     def scores(self) -> Scores:
+        """Accuracy, F1 and the confusions."""
         if self.multi_label:
             return score_sets(*self._label_sets())
         return score(*self._single_labels())
 
     @cached_property
     def ordinal_scores(self) -> OrdinalScores | None:
+        """How far off the answers are, if the labels are a scale and any row is on it."""
         return score_on_scale(*self._single_labels(), self.scale) if self.scale else None
 
     @cached_property
     def confidences(self) -> Confidences:
+        """Each row's confidence, with whether the row is right."""
         right = [row.is_right for row in self.rows]
         return Confidences([row.confidence for row in self.rows], right)
 
@@ -185,6 +189,7 @@ class ScoredCell:
 
     @property
     def is_right(self) -> bool:
+        """Whether the field got exactly its values."""
         return matches(self.truth, self.predicted)
 
 

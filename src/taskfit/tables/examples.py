@@ -309,7 +309,7 @@ def _only_label(cell: str) -> str:
 
 
 def _descriptions_by_key(declared: Sequence[tuple[str, str]]) -> dict[str, str]:
-    """Of a label that is declared twice, the last description that is not empty holds."""
+    """Return each label's description: the last that is not empty, if it is declared twice."""
     descriptions: dict[str, str] = {}
     for name, description in declared:
         limits.check_label(name)

@@ -122,7 +122,8 @@ def find_separator(cells: Sequence[str], names: Collection[str]) -> str:
             plain_cells.add(cell)
         else:
             labels.update(map(label_in, listed))
-    free = [mark for mark in SEPARATORS if not any(mark in label for label in labels)]
+    label_characters = set("".join(labels))
+    free = [mark for mark in SEPARATORS if mark not in label_characters]
     for mark in free:
         if any(mark in cell for cell in plain_cells):
             return mark
@@ -153,9 +154,10 @@ def _split_text(text: str, separator: str) -> list[str]:
 
 
 def _hash_joins_labels(cells: Iterable[str], known: Iterable[str]) -> bool:
-    """Whether some cell splits at `#` into parts that are all seen elsewhere too."""
+    """Return whether some cell splits at `#` into parts that are all seen elsewhere too."""
     split_cells = [set(map(label_key, _split_text(cell, _HASH))) for cell in cells]
     counts = Counter(map(label_key, known))
     for parts in split_cells:
         counts.update(parts)
-    return any(len(parts) > 1 and min(counts[part] for part in parts) > 1 for parts in split_cells)
+    repeated = {part for part, count in counts.items() if count > 1}
+    return any(len(parts) > 1 and parts <= repeated for parts in split_cells)

@@ -101,6 +101,7 @@ def typed_like(name: str, labels: Sequence[Label]) -> Label:
 
 
 def _declarations(table: Table, path: Path) -> list[tuple[str, str]]:
+    """Return the names and descriptions in a file of labels, in whichever layout it has."""
     if not table.has_header:
         return [parse_label(line) for line in table.column(0) if line.strip()]
     name = usual_column(table, DECLARED_NAMES, "label", None)
@@ -129,7 +130,7 @@ def _best_spelling(key: str, counts: Counter[str]) -> str:
 
 
 def _warn_of_near_twins(names: Mapping[str, str]) -> None:
-    """Such as `top up`, `top-up` and `top up.`: probably one label, but the user must say so."""
+    """Warn of labels such as `top up`, `top-up` and `top up.`, which only the user may merge."""
     first_names: dict[str, str] = {}
     for key, name in names.items():
         loose_key = _PUNCTUATION.sub("", unicodedata.normalize("NFKC", key))
@@ -141,7 +142,7 @@ def _warn_of_near_twins(names: Mapping[str, str]) -> None:
 
 
 def _with_their_type(names: Mapping[str, str], values: Mapping[str, int]) -> dict[str, Label]:
-    """Integers and booleans stay so if the file stored every label as one, plainly spelled."""
+    """Return the labels as integers or booleans if the file stored all as one, else as names."""
     is_plain = all(key in values and str(values[key]).lower() == key for key in names)
     if is_plain and len(set(map(type, values.values()))) == 1:
         return dict(values)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from taskfit.errors import TaskfitError, brief, suggestion
+from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.text.fields import Values, values_in
 from taskfit.text.labels import Label
 
 
 def as_texts(values: Any, what: str = "texts") -> list[str]:
+    """Return a list of strings from any container. `what` is what a message calls them."""
     texts = _as_list(values, what)
     for position, text in enumerate(texts):
         if not isinstance(text, str):
@@ -25,15 +26,15 @@ def as_texts(values: Any, what: str = "texts") -> list[str]:
 
 
 def as_labels(values: Any, what: str = "labels") -> list[Label]:
+    """Return a list of labels of one type. `what` is what a message calls them."""
     labels = _as_list(values, what)
     for position, label in enumerate(labels):
-        number = isinstance(label, int) or (isinstance(label, float) and math.isfinite(label))
-        if isinstance(label, list | tuple | Set | np.ndarray) and what == "labels":
+        if _is_several(label) and what == "labels":
             raise TaskfitError(
                 f"Position {position} of the labels is {brief(label)}. For several labels a text, "
                 "set multi_label=True."
             )
-        if not number and not (isinstance(label, str) and label.strip()):
+        if not _is_label(label):
             raise TaskfitError(
                 f"Position {position} of the {what} is {brief(label)}. Give a string, a number or "
                 "a boolean, or remove that row."
@@ -47,58 +48,90 @@ def as_labels(values: Any, what: str = "labels") -> list[Label]:
 
 
 def as_label_sets(values: Any) -> list[list[Label]]:
-    """For each text a list of its labels, which may be empty; or a lone label."""
+    """Return each text's sorted labels. A text may have a list, perhaps empty, or a lone label.
+
+    >>> as_label_sets([{"bug", "billing"}, "bug", []])
+    [['billing', 'bug'], ['bug'], []]
+    """
     if len(getattr(values, "shape", ())) > 1 and values.shape[1] > 1:
         raise TaskfitError(
             f"The labels have the shape {tuple(values.shape)}. Give a list of labels for each "
             "text; MultiLabelBinarizer.inverse_transform makes those from a matrix."
         )
-    sets = []
+    label_sets = []
+    labels_by_type: dict[type, Label] = {}
     for position, row in enumerate(_as_list(values, "labels")):
-        several = isinstance(row, list | tuple | Set | np.ndarray)
-        own = as_labels(list(row) if several else [row], f"labels of text {position}")
-        if len(set(own)) < len(own) and set(own) <= {0, 1}:
+        labels = as_labels(list(row) if _is_several(row) else [row], f"labels of text {position}")
+        distinct = set(labels)
+        if len(distinct) < len(labels) and distinct <= {0, 1}:
             raise TaskfitError(
                 f"The labels of text {position} are {brief(row)}, like a row of a matrix. Give a "
                 "list of the labels that the text has."
             )
-        sets.append(sorted(set(own)))
-    as_labels(list({type(row[0]): row[0] for row in sets if row}.values()), "kinds of label")
-    return sets
+        if labels:
+            labels_by_type.setdefault(type(labels[0]), labels[0])
+        label_sets.append(sorted(distinct))
+    if len(labels_by_type) > 1:
+        raise TaskfitError(
+            f"The labels are of mixed types: {listing(labels_by_type.values())}. Give them all "
+            "one type."
+        )
+    return label_sets
 
 
 def as_descriptions(declared: Any) -> dict[Label, str]:
-    """The `labels` option: a list of labels, or a mapping from label to description."""
+    """Return each label's description, from a list of labels or a mapping to descriptions.
+
+    >>> as_descriptions(["bug"]), as_descriptions({"bug": " a fault ", "other": None})
+    ({'bug': ''}, {'bug': 'a fault', 'other': ''})
+    """
     names = list(declared) if isinstance(declared, Mapping | Set) else declared
     labels = as_labels(names, "declared labels")
-    texts = list(declared.values()) if isinstance(declared, Mapping) else [None] * len(labels)
-    for label, text in zip(labels, texts, strict=True):
-        if text is not None and not isinstance(text, str):
+    if not isinstance(declared, Mapping):
+        return dict.fromkeys(labels, "")
+    descriptions = {}
+    for label, description in zip(labels, declared.values(), strict=True):
+        if description is not None and not isinstance(description, str):
             raise TaskfitError(
-                f"The description of {label!r} is {brief(text)}. Give a string, or None."
+                f"The description of {label!r} is {brief(description)}. Give a string, or None."
             )
-    return {label: (text or "").strip() for label, text in zip(labels, texts, strict=True)}
+        descriptions[label] = (description or "").strip()
+    return descriptions
 
 
 def as_labelled_rows(
     X: Any, y: Any, fields: Sequence[str], many: Collection[str] = ()
 ) -> list[tuple[str, Values]]:
-    """`y`: a mapping for each text, or a data frame with a column for each labelled field."""
+    """Return each text with its fields' values.
+
+    Args:
+        X: The texts.
+        y: A mapping for each text, or a data frame with a column for each labelled field.
+        fields: The names that may occur in `y`.
+        many: Those whose value is a list.
+    """
     if X is None or y is None:
         raise TaskfitError("Texts and their values go together. Give both X and y, or neither.")
     texts = as_texts(X)
-    if hasattr(y, "columns") and hasattr(y, "shape"):
-        names = getattr(y, "column_names", y.columns)
-        columns = {name: _as_list(y[name], "values") for name in names}
-        # A data frame's missing cell is a blank one, as in a file.
-        cells = [["" if _is_missing(v) else v for v in column] for column in columns.values()]
-        y = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
-    rows = _as_list(y, "values")
+    is_frame = hasattr(y, "columns") and hasattr(y, "shape")
+    rows = _list_frame_rows(y) if is_frame else _as_list(y, "values")
     if len(rows) != len(texts):
         raise TaskfitError(
             f"There are {len(texts)} texts and {len(rows)} rows of values. Pair them."
         )
-    return [(texts[n], _as_values(row, n, fields, many)) for n, row in enumerate(rows)]
+    labelled_rows = []
+    for position, (text, row) in enumerate(zip(texts, rows, strict=True)):
+        labelled_rows.append((text, _as_values(row, position, fields, many)))
+    return labelled_rows
+
+
+def _list_frame_rows(frame: Any) -> list[dict[str, Any]]:
+    """Return a data frame's rows by column name. A missing cell is a blank one, as in a file."""
+    rows: list[dict[str, Any]] = [{} for _ in range(frame.shape[0])]
+    for name in getattr(frame, "column_names", frame.columns):
+        for row, value in zip(rows, _as_list(frame[name], "values"), strict=True):
+            row[name] = "" if _is_missing(value) else value
+    return rows
 
 
 def _as_values(row: Any, position: int, fields: Sequence[str], many: Collection[str]) -> Values:
@@ -136,12 +169,25 @@ def _as_cell(value: object, place: str) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def _is_label(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(value.strip())
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return isinstance(value, int)
+
+
+def _is_several(value: object) -> bool:
+    return isinstance(value, list | tuple | Set | np.ndarray)
+
+
 def _is_missing(value: object) -> bool:
+    """Return whether a value is None, or a data frame's mark for an empty cell."""
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
 
 
 def _as_list(values: Any, what: str) -> list[Any]:
-    """Python values from a list, an array, or a column of pandas, polars, Arrow or datasets."""
+    """Return the values of a list, an array, or a column of pandas, polars, Arrow or datasets."""
     if isinstance(values, str | bytes):
         raise TaskfitError(f"The {what} are one string, {brief(values)}. Give a list of them.")
     shape = getattr(values, "shape", (0,))

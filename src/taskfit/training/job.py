@@ -14,7 +14,7 @@ Progress = Callable[[str, int, int], AbstractContextManager[OnStep]]
 
 
 def hide_progress(title: str, steps: int, done: int) -> AbstractContextManager[OnStep]:
-    """A `Progress` that shows nothing."""
+    """Show nothing: the default `Progress`."""
     return nullcontext(lambda step: None)
 
 

@@ -129,7 +129,7 @@ def _read_document(file: TextFile, limit: int | None) -> Stream:
 
 
 def _starts_with_two_lines_of_values(file: TextFile) -> bool:
-    """Whether this is JSON Lines, which need not be read whole to learn that it is no document."""
+    """Return whether the file is JSON Lines, without reading all of it."""
     first_line, _, rest = file.head.partition("\n")
     if not rest.strip():
         return False
@@ -261,7 +261,7 @@ def _value_of(cell: str) -> Any:
 
 
 def _dump(value: Any) -> str:
-    """Like `json.dumps`, which has no way to write a number as it was spelled."""
+    """Return a value's JSON, with each number as it was spelled, which `json.dumps` cannot do."""
     if isinstance(value, JsonText):
         return value
     if isinstance(value, dict):

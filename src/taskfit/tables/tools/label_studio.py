@@ -1,6 +1,7 @@
 """Label Studio: its full JSON export, and the flat CSV and JSON-MIN ones."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from taskfit.tables.formats.json import cell_of_json
@@ -15,6 +16,51 @@ _FLAT_METADATA = _FLAT_KEYS | {"id", "lead_time", "created_at", "updated_at", "a
 _VALUE_KEYS = ("choices", "taxonomy", "text", "rating", "number")
 
 
+@dataclass
+class _Layout:
+    """Where a file's tasks keep their data and annotations, and the keys that occur in those.
+
+    Attributes:
+        data_keys: The keys of the tasks' `data`, in the order in which they first occur.
+        controls: Each control that was answered, and whether it marks spans.
+        targets: The keys of `data` that the controls are about.
+    """
+
+    data_column: int
+    annotations_column: int | None
+    data_keys: dict[str, None] = field(default_factory=dict)
+    controls: dict[str, bool] = field(default_factory=dict)
+    targets: set[str] = field(default_factory=set)
+
+    def add_keys(self, row: list[str]) -> None:
+        """Note the keys and the controls of one task."""
+        self.data_keys.update(dict.fromkeys(self._read_data(row)))
+        for result in self._read_results(row):
+            control = result["from_name"]
+            self.controls[control] = self.controls.get(control) or "labels" in result["value"]
+            self.targets.add(str(result.get("to_name")))
+
+    def flatten(self, row: list[str]) -> list[str]:
+        """Return the row with a cell for each key of the data, and then one for each control."""
+        cells = list(row)
+        data = self._read_data(row)
+        for key in self.data_keys:
+            cells.append(cell_of_json(data[key]) if key in data else EMPTY)
+        results = self._read_results(row)
+        for control, has_spans in self.controls.items():
+            cells.append(_cell_of_control(results, control, has_spans=has_spans))
+        return cells
+
+    def _read_data(self, row: list[str]) -> dict[str, Any]:
+        structure = structure_in(row[self.data_column])
+        return structure if isinstance(structure, dict) else {}
+
+    def _read_results(self, row: list[str]) -> list[dict[str, Any]]:
+        if self.annotations_column is None:
+            return []
+        return _final_results(row[self.annotations_column])
+
+
 def read_tasks(table: Stream, sample: Sequence[list[str]]) -> Stream | None:
     """Add a column for each key of a task's `data`, and one for each control that was answered."""
     names = table.header.columns
@@ -24,44 +70,27 @@ def read_tasks(table: Stream, sample: Sequence[list[str]]) -> Stream | None:
     data = names.index("data")
     if not sample or not all(isinstance(structure_in(row[data]), dict) for row in sample):
         return None
-
-    def data_of(row: list[str]) -> dict[str, Any]:
-        structure = structure_in(row[data])
-        return structure if isinstance(structure, dict) else {}
-
-    def results_of(row: list[str]) -> list[dict[str, Any]]:
-        return [] if annotations is None else _final_results(row[annotations])
-
-    data_keys: dict[str, None] = {}
-    controls: dict[str, None] = {}
-    span_controls = set()
-    targets = set()
+    layout = _Layout(data, annotations)
     for row in table.rows():
-        data_keys.update(dict.fromkeys(data_of(row)))
-        for result in results_of(row):
-            controls[result["from_name"]] = None
-            targets.add(str(result.get("to_name")))
-            if "labels" in result["value"]:
-                span_controls.add(result["from_name"])
+        layout.add_keys(row)
 
-    def flatten(row: list[str]) -> list[str]:
-        task_data = data_of(row)
-        results = results_of(row)
-        cells = [cell_of_json(task_data[key]) if key in task_data else EMPTY for key in data_keys]
-        for control in controls:
-            cells.append(_cell_of_control(results, control, has_spans=control in span_controls))
-        return [*row, *cells]
-
-    data_names = [f"data.{key}" if key in names or key in controls else key for key in data_keys]
-    control_names = [f"result.{name}" if name in names else name for name in controls]
-    texts = [key for key in data_keys if key in targets] or list(data_keys)
-    labels = [control for control in controls if control not in span_controls]
-    text_hint = len(names) + list(data_keys).index(texts[0]) if len(texts) == 1 else None
-    label_hint = None
-    if len(labels) == 1:
-        label_hint = len(names) + len(data_keys) + list(controls).index(labels[0])
-    return table.map_rows(flatten).with_header(
-        columns=[*names, *data_names, *control_names], text_hint=text_hint, label_hint=label_hint
+    columns = list(names)
+    data_columns = []
+    target_columns = []
+    for key in layout.data_keys:
+        data_columns.append(len(columns))
+        if key in layout.targets:
+            target_columns.append(len(columns))
+        columns.append(f"data.{key}" if key in names or key in layout.controls else key)
+    label_columns = []
+    for control, has_spans in layout.controls.items():
+        if not has_spans:
+            label_columns.append(len(columns))
+        columns.append(f"result.{control}" if control in names else control)
+    return table.map_rows(layout.flatten).with_header(
+        columns=columns,
+        text_hint=_only_column(target_columns or data_columns),
+        label_hint=_only_column(label_columns),
     )
 
 
@@ -76,6 +105,10 @@ def read_flat_export(table: Stream, sample: Sequence[list[str]]) -> Stream | Non
     if len(others) != 2 or len(labels) != 1:
         return None
     return table.with_header(label_hint=labels[0])
+
+
+def _only_column(columns: Sequence[int]) -> int | None:
+    return columns[0] if len(columns) == 1 else None
 
 
 def _final_results(cell: str) -> list[dict[str, Any]]:
@@ -93,7 +126,7 @@ def _final_results(cell: str) -> list[dict[str, Any]]:
 
 
 def _is_answer(result: Any) -> bool:
-    """Relations between spans are results too, but have no value."""
+    """Return whether a result is a label or a span. A relation between spans has no value."""
     if not isinstance(result, dict) or not isinstance(result.get("from_name"), str):
         return False
     value = result.get("value")

@@ -67,7 +67,7 @@ def _is_import_ids(row: Sequence[str]) -> bool:
 
 
 def _is_wording(names: Sequence[str], sample: Sequence[list[str]]) -> bool:
-    """Whether the first row spells out Qualtrics' own columns, as in its xlsx and older CSV."""
+    """Return whether a row spells out Qualtrics' own columns, as in its xlsx and older CSV."""
     for column, name in enumerate(names):
         title = sample[0][column]
         is_system_column = _squeezed(title) in _QUALTRICS_NAMES
