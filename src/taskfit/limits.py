@@ -55,6 +55,8 @@ QUEUED_CHARACTERS = 5_000_000
 QUEUED_FITS = 8
 SHEET_ROWS = 200_000
 SHEET_CELLS = 4_000_000
+SHEET_TASKS = 13
+ANSWER_CHARACTERS = 10_000
 
 
 def check_classes(count: int, remedy: str) -> None:

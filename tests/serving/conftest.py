@@ -2,20 +2,25 @@ import errno
 import os
 import threading
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from taskfit.extract.spans import choices
+from taskfit.extract.spec import ExtractorOptions
+from taskfit.serving import service as service_module
 from taskfit.serving.address import listen
 from taskfit.serving.app import build_server
 from taskfit.serving.service import Service
 
 
 @contextmanager
-def running(service, token):
+def running(service, token, port=0):
     """A real server on the loopback address, and a client for it."""
     server = build_server(service, token)
-    with listen("127.0.0.1", 0) as listener:
+    with listen("127.0.0.1", port) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -30,15 +35,49 @@ def running(service, token):
 
 @pytest.fixture
 def serve(backbone, tmp_path):
-    """Starting a server stops the one before it."""
+    """Starting a server stops the one before it, and so does `serve.stop()`."""
     with ExitStack() as stack:
 
-        def start(*tasks, workspace=tmp_path / "workspace", token=None, real=False):
+        def start(*tasks, workspace=tmp_path / "workspace", token=None, real=False, port=0):
             stack.close()
             service = Service(tasks, workspace, "cpu", {} if real else {"backbone": backbone})
-            return stack.enter_context(running(service, token))
+            return stack.enter_context(running(service, token, port))
 
+        start.stop = stack.close
         yield start
+
+
+@pytest.fixture
+def tiny_extractors(backbone, monkeypatch):
+    """Makes the server fit extractors on the tiny backbone, as it does classifiers."""
+    options = partial(ExtractorOptions, backbone=backbone, steps=2)
+    monkeypatch.setattr(service_module, "ExtractorOptions", options)
+    monkeypatch.setattr(
+        choices, "check_options", lambda kind, keys: kind(backbone=backbone, **keys)
+    )
+
+
+@pytest.fixture
+def hold(monkeypatch):
+    """Returns a function that makes calls of `owner.name` wait until its `release` is set."""
+    gates = []
+
+    def hold(owner, name):
+        original = getattr(owner, name)
+        gate = SimpleNamespace(reached=threading.Event(), release=threading.Event())
+
+        def held(*arguments, **options):
+            gate.reached.set()
+            gate.release.wait(60)
+            return original(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, held)
+        gates.append(gate)
+        return gate
+
+    yield hold
+    for gate in gates:
+        gate.release.set()
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -33,29 +32,6 @@ def predict(client, name, texts=TEXTS):
     answer = client.post(f"/v1/tasks/{name}/predict", json={"texts": texts})
     assert answer.status_code == 200, answer.text
     return answer.json()["predictions"]
-
-
-@pytest.fixture
-def hold(monkeypatch):
-    """Returns a function that makes calls of `owner.name` wait until its `release` is set."""
-    gates = []
-
-    def hold(owner, name):
-        original = getattr(owner, name)
-        gate = SimpleNamespace(reached=threading.Event(), release=threading.Event())
-
-        def held(*arguments, **options):
-            gate.reached.set()
-            gate.release.wait(60)
-            return original(*arguments, **options)
-
-        monkeypatch.setattr(owner, name, held)
-        gates.append(gate)
-        return gate
-
-    yield hold
-    for gate in gates:
-        gate.release.set()
 
 
 @pytest.fixture
@@ -105,6 +81,38 @@ def test_a_task_is_fitted_replaced_downloaded_and_removed(serve, tmp_path):
     assert [client.delete("/v1/tasks/t").status_code for _ in range(2)] == [204, 404]
     assert not list((tmp_path / "workspace/tasks").iterdir())
     assert client.post("/v1/tasks/t/predict", json={"texts": []}).status_code == 404
+
+
+@pytest.mark.usefixtures("tiny_extractors")
+def test_questions_scales_and_fields_with_options_are_fitted_and_kept(serve):
+    definitions = {
+        "question": {"question": "is it a fruit?"},
+        "scale": {"labels": ["small", "big"], "question": "is it big?", "ordered": True},
+        "fields": {
+            "fields": {
+                "things": {"description": "the fruit", "many": True},
+                "day": {"description": "the day", "type": "date"},
+                "food": {"description": "is it a fruit?", "choices": ["yes", "no"]},
+            },
+            "examples": [{"text": "apple pear", "values": {"things": ["apple", "pear"]}}],
+        },
+    }
+    client = serve()
+    before = {}
+    for name, definition in definitions.items():
+        client.put(f"/v1/tasks/{name}", json=definition).raise_for_status()
+        (before[name],) = predict(client, name, ["my apple, 3 May 2031"])
+    assert before["question"]["label"] in ("yes", "no")
+    assert 1 <= before["scale"]["expected"] <= 2
+    assert isinstance(before["fields"]["things"], list)
+    assert "parsed" in before["fields"]["day"]
+    assert before["fields"]["food"]["value"] in ("yes", "no")
+
+    client = serve()
+    for name in definitions:
+        assert predict(client, name, ["my apple, 3 May 2031"]) == [before[name]]
+    stored = client.get("/v1/tasks/fields/examples").json()
+    assert stored["fields"] == definitions["fields"]["fields"]
 
 
 def test_neither_a_refit_nor_extraction_holds_up_classification(serve, things, hold):

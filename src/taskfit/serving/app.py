@@ -16,10 +16,12 @@ from starlette.exceptions import HTTPException
 
 from taskfit.errors import TaskfitError, findings
 from taskfit.serving.errors import make_error_response
-from taskfit.serving.routes import build_sheet_routes, build_task_routes
+from taskfit.serving.routes import build_task_routes
 from taskfit.serving.security import SecurityMiddleware
 from taskfit.serving.service import Service
-from taskfit.serving.teaching import Teaching
+from taskfit.serving.sheets.released import build_released_routes
+from taskfit.serving.sheets.routes import build_sheet_routes
+from taskfit.serving.sheets.workbench import Workbench
 from taskfit.version import __version__
 
 SHUTDOWN_SECONDS = 10
@@ -69,11 +71,10 @@ def build_app(service: Service, token: str | None) -> FastAPI:
         """Answers once the tasks are loaded. It needs no token."""
         return {"status": "ok", "version": __version__, "writable": service.writable}
 
-    teaching = Teaching(service)
-    app.include_router(build_task_routes(service, teaching), prefix="/v1/tasks", tags=["tasks"])
-    app.include_router(
-        build_sheet_routes(teaching), prefix="/v1/sheets", tags=["the page's sheets"]
-    )
+    workbench = Workbench(service)
+    app.include_router(build_task_routes(service, workbench), prefix="/v1/tasks", tags=["tasks"])
+    for routes in (build_sheet_routes(workbench), build_released_routes(workbench)):
+        app.include_router(routes, prefix="/v1/sheets", tags=["the page's sheets"])
     _add_page(app)
     return app
 
@@ -106,9 +107,12 @@ def _add_error_handlers(app: FastAPI) -> None:
 
 
 def _add_page(app: FastAPI) -> None:
-    files = {path.name: path for path in _PAGE.iterdir() if path.suffix in _MEDIA_TYPES}
+    files = {}
+    for path in _PAGE.rglob("*"):
+        if path.suffix in _MEDIA_TYPES:
+            files[path.relative_to(_PAGE).as_posix()] = path
 
-    @app.api_route("/page/{name}", methods=["GET", "HEAD"], include_in_schema=False)
+    @app.api_route("/page/{name:path}", methods=["GET", "HEAD"], include_in_schema=False)
     async def send_file(name: str) -> FileResponse:
         if name not in files:
             raise HTTPException(HTTPStatus.NOT_FOUND)

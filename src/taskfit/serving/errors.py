@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from http import HTTPStatus
+from urllib.parse import quote
 
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 
 from taskfit.errors import TaskfitError, first_line
 
@@ -42,6 +43,12 @@ def make_error_response(error: TaskfitError) -> JsonResponse:
     """Return the response that tells a client of `error`."""
     status = error.status if isinstance(error, HttpError) else HTTPStatus.UNPROCESSABLE_ENTITY
     return JsonResponse({"detail": str(error)}, status, _HEADERS_BY_STATUS.get(status))
+
+
+def attach(file_name: str, data: bytes) -> Response:
+    """Return a response that a browser saves as a file."""
+    headers = {"content-disposition": f'attachment; filename="{quote(file_name)}"'}
+    return Response(data, headers=headers, media_type="application/octet-stream")
 
 
 def server_is_stopping() -> HttpError:

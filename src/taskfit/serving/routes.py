@@ -1,29 +1,28 @@
-"""The routes under /v1. Their docstrings are what `/docs` shows."""
+"""The routes under /v1/tasks. Their docstrings are what `/docs` shows."""
 
 from asyncio import wrap_future
 from collections.abc import Sequence
 from http import HTTPStatus
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Response
 
 from taskfit import limits
-from taskfit.serving.errors import HttpError, JsonResponse
-from taskfit.serving.schemas import Definition, Setup, Texts, Verdict
-from taskfit.serving.service import ServedTask, Service
-from taskfit.serving.teaching import Teaching
+from taskfit.serving.errors import HttpError, JsonResponse, attach
+from taskfit.serving.schemas import Definition, Texts
+from taskfit.serving.service import ServedTask, Service, zip_tasks
+from taskfit.serving.sheets.download import wait_for_tasks
+from taskfit.serving.sheets.workbench import Workbench
 from taskfit.serving.workspace import EXAMPLES
 from taskfit.text.predictions import warning_messages
 
 
-def build_task_routes(service: Service, teaching: Teaching) -> APIRouter:
+def build_task_routes(service: Service, workbench: Workbench) -> APIRouter:
     """Return the routes that list, use, fit and remove tasks."""
     routes = APIRouter()
 
     def check_not_a_sheet(name: str) -> None:
-        if name in teaching.names():
+        if name in workbench.names():
             raise HttpError(
                 HTTPStatus.CONFLICT,
                 f"{name!r} is taught on the page. Delete it, or use another name.",
@@ -72,7 +71,7 @@ def build_task_routes(service: Service, teaching: Teaching) -> APIRouter:
     async def delete(name: str) -> None:
         """Removes a task from the workspace, with its examples and its sheet."""
         service.check_changeable(name)
-        await wrap_future(service.queue_change(lambda: teaching.remove(name)))
+        await wrap_future(service.queue_change(lambda: workbench.remove(name)))
 
     @routes.get("/{name}/examples")
     def examples(name: str) -> JsonResponse:
@@ -84,59 +83,10 @@ def build_task_routes(service: Service, teaching: Teaching) -> APIRouter:
 
     @routes.get("/{name}/download")
     def download_task(name: str) -> Response:
-        """The task's folder as a zip file. It holds no example."""
-        return _attach(f"{name}.zip", service.find(name).to_zip())
-
-    return routes
-
-
-def build_sheet_routes(teaching: Teaching) -> APIRouter:
-    """Return the routes that the page uses."""
-    routes = APIRouter()
-
-    @routes.get("")
-    def list_sheets() -> JsonResponse:
-        """`{"sheets": [NAME, ...]}`."""
-        return JsonResponse({"sheets": teaching.names()})
-
-    @routes.put("/{name}", status_code=HTTPStatus.NO_CONTENT)
-    async def upload(name: str, file: str, request: Request) -> None:
-        """The body is a spreadsheet, and `file` is its name, which gives the format."""
-        await run_in_threadpool(teaching.upload, name, file, await request.body())
-
-    @routes.get("/{name}")
-    def describe_sheet(name: str) -> JsonResponse:
-        """Its columns and setup, whether a fit is running, the estimate, and the next row."""
-        return JsonResponse(teaching.describe(name))
-
-    @routes.put("/{name}/setup", status_code=HTTPStatus.NO_CONTENT)
-    def set_up(name: str, body: Setup) -> None:
-        """Names the column of texts, and the labels or fields."""
-        teaching.change(name, lambda sheet: sheet.with_setup(body))
-
-    @routes.get("/{name}/rows")
-    def rows(
-        name: str,
-        start: Annotated[int, Query(ge=0)] = 0,
-        count: Annotated[int, Query(ge=1, le=200)] = 20,
-    ) -> JsonResponse:
-        """Rows with their predictions and verdicts."""
-        return JsonResponse({"rows": teaching.describe_rows(name, range(start, start + count))})
-
-    @routes.put("/{name}/rows/{row}", status_code=HTTPStatus.NO_CONTENT)
-    def correct(name: str, row: int, body: Verdict) -> None:
-        """Stores a verdict on a row. A refit follows."""
-        teaching.change(name, lambda sheet: sheet.with_verdict(row, body))
-
-    @routes.delete("/{name}/rows/{row}", status_code=HTTPStatus.NO_CONTENT)
-    def undo(name: str, row: int) -> None:
-        """Takes a verdict back."""
-        teaching.change(name, lambda sheet: sheet.with_verdict(row, None))
-
-    @routes.get("/{name}/download")
-    def download_sheet(name: str) -> Response:
-        """The uploaded file with a prediction, or the verdict, for every row."""
-        return _attach(*teaching.download(name))
+        """The task's folder as a zip file. It holds no example. A sheet's waits for any fit."""
+        if name in workbench.names() and workbench.open(name).sheet.plan.questions:
+            wait_for_tasks(workbench.open(name))
+        return attach(f"{name}.zip", zip_tasks({name: service.find(name).task}))
 
     return routes
 
@@ -149,8 +99,3 @@ def _check_characters(texts: Sequence[str]) -> None:
             f"The texts have {characters:,} characters, and the limit for one request is "
             f"{limits.REQUEST_CHARACTERS:,}. Send fewer at once.",
         )
-
-
-def _attach(file_name: str, data: bytes) -> Response:
-    headers = {"content-disposition": f'attachment; filename="{quote(file_name)}"'}
-    return Response(data, headers=headers, media_type="application/octet-stream")

@@ -9,9 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import (
     Discriminator,
     Field,
-    NonNegativeInt,
     SerializerFunctionWrapHandler,
-    StrictBool,
     StrictStr,
     Tag,
     model_serializer,
@@ -20,20 +18,9 @@ from pydantic import (
 
 from taskfit import limits
 from taskfit.classify.spec import LabellingOptions
-from taskfit.extract.values import ValueType
-from taskfit.schema import Record, added_key
+from taskfit.schema import Record
 from taskfit.tasks.schema import StoredLabel
-from taskfit.text.fields import checked_fields
-from taskfit.text.names import label_key
-
-
-class FieldDefinition(Record):
-    """A field that has `many` values, values of one `type`, or one of some `choices`."""
-
-    description: str
-    many: StrictBool = added_key(False)
-    type: ValueType = added_key("text")
-    choices: list[StrictStr] | None = added_key(None)
+from taskfit.text.fields import FieldDefinition
 
 
 def _name_form_of_field(field: object) -> str:
@@ -117,70 +104,6 @@ class Definition(LabellingOptions):
         for number, example in enumerate(self.examples):
             if example.values is None or example.label is not None:
                 raise ValueError(f"example {number} needs values and no label")
-
-
-class Setup(Record):
-    """Columns count from 0. Rows that `label_column` gives a declared label are examples too."""
-
-    text_column: NonNegativeInt
-    label_column: NonNegativeInt | None = None
-    labels: dict[str, str] | None = None
-    fields: SentFields | None = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (self.labels is None) == (self.fields is None):
-            raise ValueError("give labels or fields")
-        if self.fields is not None:
-            checked_fields(dump_fields(self.fields).items())
-        if self.labels is not None:
-            keys = {label_key(label) for label in self.labels}
-            if len(keys) < 2 or len(keys) < len(self.labels):
-                raise ValueError("name two or more labels, each once")
-            if "" in keys:
-                raise ValueError("a label has no name")
-        if self.text_column == self.label_column:
-            raise ValueError("one column cannot hold both the texts and the labels")
-        return self
-
-
-class Verdict(Record):
-    """A row's `label`, or its `values`. A `check` is held back, to estimate the accuracy."""
-
-    label: str | None = None
-    values: SentValues | None = None
-    check: bool = False
-
-
-class SheetRecord(Record):
-    """A sheet's `sheet.json`.
-
-    Attributes:
-        file: The name of the upload, beside this record.
-        title: The name that the user gave that file.
-        verdicts: By row, from 0. One outlives a change of the labels.
-        skips_header_rows: Whether the rows are counted without a survey's further header rows.
-    """
-
-    file: str
-    title: str
-    setup: Setup | None = None
-    verdicts: dict[NonNegativeInt, Verdict] = {}
-    skips_header_rows: bool = added_key(False)
-
-    @property
-    def format_version(self) -> int:  # type: ignore[override]
-        has_options = self.setup is not None and _has_options(self.setup.fields)
-        has_lists = any(_has_lists(verdict.values) for verdict in self.verdicts.values())
-        return 2 if self.skips_header_rows or has_options or has_lists else 1
-
-
-def dump_fields(fields: SentFields) -> dict[str, str | dict[str, Any]]:
-    """Return the fields in the form that `Extractor` takes."""
-    dumped: dict[str, str | dict[str, Any]] = {}
-    for name, field in fields.items():
-        dumped[name] = field if isinstance(field, str) else field.model_dump()
-    return dumped
 
 
 def _has_options(fields: SentFields | None) -> bool:

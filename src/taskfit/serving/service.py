@@ -23,7 +23,7 @@ from taskfit.extract.spec import ExtractorOptions
 from taskfit.runtimes.select import RuntimeName
 from taskfit.serving.batch_queue import BatchQueue
 from taskfit.serving.errors import HttpError, writing_to_disk
-from taskfit.serving.schemas import Definition, dump_fields
+from taskfit.serving.schemas import Definition
 from taskfit.serving.workspace import TASK, Workspace
 from taskfit.tasks.base import Task
 from taskfit.tasks.kinds import open_task
@@ -31,6 +31,7 @@ from taskfit.tasks.locate import find_tasks
 from taskfit.tasks.options import check_options
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction
+from taskfit.workflows.discover import Category, find_categories
 from taskfit.workflows.together import predict_pairs
 
 log = logging.getLogger(__name__)
@@ -58,20 +59,10 @@ class ServedTask:
         """Return what a client is told of the task."""
         return {"name": self.name, "read_only": self.read_only, **self.task.spec.describe()}
 
-    def to_zip(self) -> bytes:
-        """Return the task's folder, saved anew so that nothing else of the workspace gets in."""
-        archive = io.BytesIO()
-        with writing_to_disk(), tempfile.TemporaryDirectory() as scratch:
-            self.task.save(Path(scratch))
-            with zipfile.ZipFile(archive, "w") as files:
-                for path in sorted(Path(scratch).iterdir()):
-                    files.write(path, f"{self.name}/{path.name}")
-        return archive.getvalue()
-
 
 @final
 class Service:
-    """Holds the tasks. Classification, extraction and fitting each have a queue of their own.
+    """Holds the tasks. Classification, extraction, fitting and sheets each have their own queue.
 
     Args:
         folders: The read-only tasks.
@@ -95,6 +86,7 @@ class Service:
         self._workspace = None if workspace is None else Workspace(workspace)
         self._tasks: dict[str, ServedTask] = {}
         self._lock = threading.Lock()
+        self.is_closed = False
         self._open_tasks(folders)
 
         threads = torch.get_num_threads()
@@ -118,6 +110,9 @@ class Service:
         )
         self._changes: BatchQueue[Callable[[], Any], Any] = BatchQueue(
             "fitting", _run_changes, batch_size=1, capacity=limits.QUEUED_FITS, threads=threads
+        )
+        self._sheet_steps: BatchQueue[Callable[[], Any], Any] = BatchQueue(
+            "sheets", _run_changes, batch_size=1, capacity=0, threads=threads
         )
 
     @property
@@ -172,15 +167,32 @@ class Service:
         """
         return self._changes.submit([change], even_if_full=even_if_full)
 
+    def queue_sheet_step(self, step: Callable[[], Any]) -> Future[list[Any]]:
+        """Queue a moment's work for a sheet. Each sheet queues one step at a time."""
+        return self._sheet_steps.submit([step], even_if_full=True)
+
+    def find_categories(self, texts: Sequence[str], count: int | None) -> list[Category]:
+        """Return the categories that the texts fall into, as new classifiers would read them."""
+        return find_categories(
+            texts,
+            count=count,
+            generator=self._models.get("generator"),
+            backbone=self._models.get("backbone"),
+            device=self._device,
+        )
+
     def fit(self, definition: Definition, columns: Columns | None = None) -> Task[Any]:
         """Return a new task, which is not served until it is stored."""
         texts = [example.text for example in definition.examples]
         task: Task[Any]
         if definition.fields is None:
+            models = dict(self._models)
+            if definition.asks_question and models.get("generator") is not None:
+                models = {}  # That generator is for categories, and questions have their own.
             task = fit_classifier(
                 texts,
                 [example.label for example in definition.examples],
-                check_options(ClassifierOptions, {**self._models, **definition.chosen_options()}),
+                check_options(ClassifierOptions, models | definition.chosen_options()),
                 declared=definition.labels,
                 columns=columns,
                 device=self._device,
@@ -188,7 +200,7 @@ class Service:
             ).task
         else:
             task = fit_extractor(
-                dump_fields(definition.fields),
+                definition.fields,
                 texts,
                 [example.values for example in definition.examples],
                 ExtractorOptions(free_text=definition.free_text),
@@ -217,6 +229,8 @@ class Service:
 
     def close(self) -> None:
         """Drop the work that has not started, wait for the rest, and unlock the workspace."""
+        self.is_closed = True
+        self._sheet_steps.close()
         self._classifying.close()
         self._extracting.close()
         self._changes.close()
@@ -243,6 +257,18 @@ class Service:
         task = open_task(folder, self._device, self._runtime)
         _warm_up(task)
         return task
+
+
+def zip_tasks(tasks: Mapping[str, Task[Any]]) -> bytes:
+    """Return a zip with a folder for each task, saved anew so that nothing else gets in."""
+    archive = io.BytesIO()
+    with writing_to_disk(), zipfile.ZipFile(archive, "w") as files:
+        for name, task in tasks.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                task.save(Path(scratch))
+                for path in sorted(Path(scratch).iterdir()):
+                    files.write(path, f"{name}/{path.name}")
+    return archive.getvalue()
 
 
 def _measure_pair(pair: tuple[Task[Any], str]) -> int:

@@ -4,7 +4,8 @@
     tasks/NAME/task/            the task, which the other commands can use too
     tasks/NAME/examples.json    what it was fitted from
     tasks/NAME/upload.*         the page's file, as it came
-    tasks/NAME/sheet.json       that file's setup, and the user's verdicts by row
+    tasks/NAME/sheet.json       how to read that file
+    tasks/NAME/changes.jsonl    every question and answer that the user gave, in order
     tasks/NAME/incoming/        for a moment, the task and examples that replace those above
 
 Users keep these folders. A change of meaning needs a new version and a migration.
@@ -31,6 +32,7 @@ R = TypeVar("R", bound=Record)
 TASK = "task"
 EXAMPLES = "examples.json"
 SHEET = "sheet.json"
+JOURNAL = "changes.jsonl"
 _INCOMING = "incoming"
 _MARK = "workspace.json"
 _NEWEST_VERSION = 2

@@ -106,7 +106,7 @@ def labelled_values(
     for row, text, row_lists in zip(table.rows, texts, lists, strict=True):
         for name, columns in field_columns.items():
             cells = [row[column] for column in columns]
-            cell_values = _values_in_cells(cells, text, has_many=name in many)
+            cell_values = values_in_cells(cells, text, has_many=name in many)
             if cell_values is not None:
                 row_lists[name] = cell_values
     labelled_fields = set(field_columns).union(*lists)
@@ -135,7 +135,7 @@ def _field_columns(
     return field_columns
 
 
-def _values_in_cells(cells: Sequence[str], text: str, *, has_many: bool) -> list[str] | None:
+def values_in_cells(cells: Sequence[str], text: str, *, has_many: bool) -> list[str] | None:
     """Return a field's values: none for n/a or an empty list, and None if it is not labelled."""
     values = []
     is_labelled = False

@@ -123,7 +123,7 @@ def stream_from_grid(
 
     count = extent.rows + extent.lone_blanks if keeps_blanks else extent.rows
     table = Table(source.name, list(map(str, used_cells(names))), rows=[], lines=(), unit=unit)
-    return Stream(table, count, numbered)
+    return Stream(table, count, numbered).with_header(header_line=header_line)
 
 
 @dataclass

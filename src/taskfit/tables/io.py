@@ -96,10 +96,28 @@ def read_text(path: Path) -> TextFile:
     return text_file(source, None)
 
 
-def write_table(table: Table | Stream, path: Path = STANDARD_STREAM, *, raw: bool = False) -> None:
+def list_sheets(path: Path) -> list[str]:
+    """Return the names of a workbook's sheets that hold a table. Any other file has none."""
+    source = sources.read_whole(path)
+    if not source.start().startswith(_ZIP_START) or extension(path) in _UNREAD_FORMATS:
+        return []
+    from taskfit.tables.formats import xlsx
+
+    source.check_unpacked_size()
+    return xlsx.list_sheets(source)
+
+
+def write_table(
+    table: Table | Stream,
+    path: Path = STANDARD_STREAM,
+    *,
+    raw: bool = False,
+    delimiter: str | None = None,
+) -> None:
     """Write a table in the format of the extension, or as CSV on standard output.
 
     `raw` leaves out what CSV needs for spreadsheets: the guard against formulas, and the BOM.
+    `delimiter` replaces the comma of a .csv file, or the tab of a .tsv file.
     """
     stream = Stream.of(table)
     if path == STANDARD_STREAM:
@@ -110,9 +128,9 @@ def write_table(table: Table | Stream, path: Path = STANDARD_STREAM, *, raw: boo
     with atomic_file(path) as file:
         if _is_gzip(path):
             with gzip.GzipFile(path.stem, "wb", fileobj=file) as packed:
-                _write(stream, cast(BinaryIO, packed), path, raw=raw)
+                _write(stream, cast(BinaryIO, packed), path, raw=raw, delimiter=delimiter)
         else:
-            _write(stream, file, path, raw=raw)
+            _write(stream, file, path, raw=raw, delimiter=delimiter)
 
 
 def check_format(path: Path, table: Table | Stream) -> None:
@@ -199,10 +217,10 @@ def _parse_text(file: TextFile, kind: str, wanted: Sequence[str], *, limit: int 
     return lines.read(file, limit)
 
 
-def _write(table: Stream, file: BinaryIO, path: Path, *, raw: bool) -> None:
+def _write(table: Stream, file: BinaryIO, path: Path, *, raw: bool, delimiter: str | None) -> None:
     kind = extension(path)
     if kind in _DELIMITERS:
-        delimited.write(table, file, _DELIMITERS[kind], raw=raw, mark=not raw)
+        delimited.write(table, file, delimiter or _DELIMITERS[kind], raw=raw, mark=not raw)
     elif kind in _JSON_IS_BY_LINE:
         json.write(table, file, by_line=_JSON_IS_BY_LINE[kind])
     elif kind == ".xlsx":

@@ -102,6 +102,9 @@ class Table:
         text_hint: The column of texts, if the tool that exported the file says which it is.
         label_hint: Likewise the column of labels.
         native: What the file's format needs to write the columns back unchanged.
+        delimiter: What stands between the cells of a delimited file.
+        sheet: The name of the workbook's sheet that holds the table.
+        header_line: Where the header is, counted like `lines`.
     """
 
     source: str
@@ -114,6 +117,9 @@ class Table:
     text_hint: int | None = None
     label_hint: int | None = None
     native: Any = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    header_line: int = 1
 
     def place(self, row: int) -> str:
         """Return where a row is in the file, such as "line 7"."""

@@ -1,4 +1,4 @@
-"""Finding a saved task: in a folder, in a bundle or on the Hub. It needs no torch."""
+"""Finding a saved task: in a folder, a zip or a bundle, or on the Hub. It needs no torch."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError, listing
 from taskfit.storage import hub
+from taskfit.tasks.archive import is_archive, unpack_tasks
 from taskfit.tasks.schema import TASKS, TaskSpec
 
 if TYPE_CHECKING:
@@ -68,6 +69,8 @@ def find_task(path: str | os.PathLike[str]) -> TaskLocation:
     locations = _find_tasks_at(Path(path))
     if len(locations) > 1:
         names = listing(location.name for location in locations)
+        if is_archive(Path(path)):
+            raise TaskfitError(f"{path} holds the tasks {names}. Unzip it, and give one of them.")
         raise TaskfitError(
             f"{path} is a bundle of {names}. Give one of its tasks, such as {locations[0].folder}."
         )
@@ -86,6 +89,8 @@ def backbone_beside(task_folder: Path, backbone: BackboneId) -> Path | None:
 
 
 def _find_tasks_at(path: Path) -> list[TaskLocation]:
+    if is_archive(path):
+        return [TaskLocation(folder.name, folder) for folder in unpack_tasks(path)]
     is_bundle = (path / BACKBONES).is_dir() and not TASKS.holds(path)
     if is_bundle:
         folders = sorted(file.parent for file in path.glob(f"*/{TASKS.file}"))

@@ -1,26 +1,31 @@
 // The OpenAPI description, shown without a script from another site.
 
-import { $, element } from "./common.js";
+import { render } from "./vendor/preact.js";
+import { html } from "./ui.js";
 
 const { paths, components } = await (await fetch("/openapi.json")).json();
 const resolve = (schema) => (schema.$ref ? components.schemas[schema.$ref.split("/").pop()] : schema);
 
 function shape(reference) {
-  const { anyOf, oneOf, enum: words, properties, required = [], items, additionalProperties, type } = resolve(reference);
+  const { anyOf, oneOf, properties, required = [], items, additionalProperties, type } = resolve(reference);
   if (anyOf ?? oneOf) return (anyOf ?? oneOf).map(shape).join(" | ");
-  if (words) return words.map((word) => JSON.stringify(word)).join(" | ");
   if (items) return `[${shape(items)}, …]`;
   if (!properties) return additionalProperties ? `{name: ${shape(additionalProperties)}, …}` : type;
   const keys = Object.entries(properties).map(([key, value]) => `${key}${required.includes(key) ? "" : "?"}: ${shape(value)}`);
   return `{\n${keys.join("\n").replace(/^/gm, "  ")}\n}`;
 }
 
-for (const [path, methods] of Object.entries(paths)) {
-  for (const [method, { description = "", parameters = [], requestBody }] of Object.entries(methods)) {
-    const query = parameters.filter((parameter) => parameter.in === "query").map(({ name }) => `${name}=`).join("&");
-    const body = requestBody?.content["application/json"].schema;
-    const title = element("h2", {}, element("code", {}, `${method.toUpperCase()} ${path}${query && `?${query}`}`));
-    const details = body ? [element("p", { className: "quiet" }, resolve(body).description ?? ""), element("pre", {}, shape(body))] : [];
-    $("routes").append(element("section", { className: "card" }, title, element("p", {}, description), ...details));
-  }
+function Route({ path, method, description, parameters = [], requestBody }) {
+  const query = parameters.filter((parameter) => parameter.in === "query").map(({ name }) => `${name}=`).join("&");
+  const body = requestBody?.content["application/json"].schema;
+  return html`
+    <section class="card">
+      <h2><code>${method.toUpperCase()} ${path}${query && `?${query}`}</code></h2>
+      <p>${description}</p>
+      ${body && html`<p class="quiet">${resolve(body).description}</p><pre>${shape(body)}</pre>`}
+    </section>`;
 }
+
+const routes = Object.entries(paths).flatMap(([path, methods]) =>
+  Object.entries(methods).map(([method, route]) => html`<${Route} path=${path} method=${method} ...${route} />`));
+render(routes, document.getElementById("routes"));

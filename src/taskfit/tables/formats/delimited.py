@@ -186,7 +186,8 @@ def _read_as(
             widths.check(file.source)
             is_first_pass = False
 
-    return stream_from_grid(file.data, records, header, unit="line")
+    stream = stream_from_grid(file.data, records, header, unit="line")
+    return stream.with_header(delimiter=dialect.delimiter)
 
 
 def _parse(file: TextFile, dialect: _Dialect) -> Iterator[Numbered]:

@@ -4,6 +4,7 @@ Its `load_workbook` will not do. In read-only mode it makes every missing row an
 formula's text or its result but not both, knows no merged cells, and spoils escaped strings.
 """
 
+import datetime
 import re
 import warnings
 from collections.abc import Iterator
@@ -72,6 +73,12 @@ class Workbook:
             apply_stylesheet(self._archive, self._reader.wb)
         self._strings = self._read_shared_strings()
         self._formats = self._read_number_formats()
+
+    @property
+    def epoch(self) -> datetime.datetime:
+        """The day from which the workbook counts its dates."""
+        epoch: datetime.datetime = self._reader.wb.epoch
+        return epoch
 
     def sheets(self) -> list[Sheet]:
         """Return the sheets that hold cells, in their order."""

@@ -42,7 +42,19 @@ def read(
     def records() -> Iterator[Numbered]:
         return _dense_rows(replay(), sorted(columns))
 
-    return stream_from_grid(source, records, header_record(records(), wanted), unit="row")
+    stream = stream_from_grid(source, records, header_record(records(), wanted), unit="row")
+    return stream.with_header(sheet=chosen.title)
+
+
+def list_sheets(source: Source) -> list[str]:
+    """Return the names of the visible sheets that hold anything like a table."""
+    names = []
+    with _reading(source), source.open() as file:
+        book = Workbook(source, file)
+        for sheet in book.sheets():
+            if sheet.is_visible and _header_of(book, sheet, ()) is not None:
+                names.append(sheet.title)
+    return names
 
 
 @contextmanager

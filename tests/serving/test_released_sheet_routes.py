@@ -66,8 +66,9 @@ def test_verdicts_outlive_a_change_of_labels_and_win_in_the_download(client):
     header, *rows = csv.reader(
         io.StringIO(client.get(f"{SHEET}/download").content.decode("utf-8-sig"))
     )
-    assert header == ["id", "note", "kind", "prediction", "confidence"]
-    assert [row[3:] for row in rows[:2]] == [["fruit", "1.0"], ["animal", "1.0"]]
+    assert header == ["id", "note", "kind", "prediction", "confidence", "answered_by"]
+    assert rows[0][3:] == ["fruit", "1.0", "file"]
+    assert rows[1][3:] == ["animal", "1.0", "person"]
     assert [row[1] for row in rows] == TEXTS
     assert all(float(row[4]) < 1 for row in rows[2:])
     client.delete(f"{SHEET}/rows/1")
@@ -86,7 +87,7 @@ def test_a_workbook_comes_back_as_one_with_its_types(serve, name):
         openpyxl.load_workbook(io.BytesIO(client.get(f"{SHEET}/download").content)).active.values
     )
     assert rows[1][:2] == (7, "my apple")
-    assert rows[2] == (8, None, None, None)
+    assert rows[2] == (8, None, None, None, None)
 
 
 def test_mistakes_are_told_and_change_nothing(client, tmp_path):
@@ -146,7 +147,7 @@ def test_a_sheet_goes_on_through_a_full_disk_and_stores_its_task_afterwards(clie
         assert state["next"] is not None
     with full_disk(free_bytes=0):
         assert client.put(f"{SHEET}/rows/2", json={"label": "tool"}).status_code == 507
-    assert client.get(SHEET).json()["error"] is None
+    assert settled(client)["error"] is None
     examples = client.get("/v1/tasks/s/examples").json()["examples"]
     assert [example["text"] for example in examples] == [TEXTS[1]]
     assert client.get(f"{SHEET}/download").status_code == 200

@@ -1,0 +1,236 @@
+// The first screen: bringing texts in, and the sheets and tasks that the server has.
+
+import { call, useResource } from "./api.js";
+import { forgetSheet } from "./changes.js";
+import { go, queryString, sheetLink, taskLink } from "./router.js";
+import { Confirm, Dialog, Problem, Select, html, number, plural, stem, useAction, useState, useTitle } from "./ui.js";
+
+const DOCUMENT = /\.(pdf|docx|eml|html?|txt|md)$/i;
+const ENCODINGS = [
+  ["", "Find it out"],
+  ["utf-8", "Unicode (UTF-8)"],
+  ["utf-16", "Unicode (UTF-16)"],
+  ["cp1252", "Western European (Windows)"],
+  ["mac-roman", "Western European (Mac)"],
+  ["cp1250", "Central European"],
+  ["cp1251", "Cyrillic"],
+  ["cp1253", "Greek"],
+  ["cp1254", "Turkish"],
+  ["cp1255", "Hebrew"],
+  ["cp1256", "Arabic"],
+  ["cp932", "Japanese"],
+  ["gb18030", "Chinese, simplified"],
+  ["cp950", "Chinese, traditional"],
+  ["cp949", "Korean"],
+];
+
+export function Home() {
+  useTitle("");
+  const [stamp, setStamp] = useState(0);
+  const health = useResource("/health").data;
+  const sheets = useResource("/v1/sheets?details=true", stamp);
+  const tasks = useResource("/v1/tasks", stamp);
+  if (!health || !sheets.data || !tasks.data) return html`<${Problem} message=${sheets.error ?? tasks.error} />`;
+  const names = [...sheets.data.sheets, ...tasks.data.tasks.map((task) => task.name)];
+  const otherTasks = tasks.data.tasks.filter((task) => !sheets.data.sheets.includes(task.name));
+  const refresh = () => setStamp(stamp + 1);
+  return html`
+    ${health.writable
+      ? html`
+          <${Upload} limits=${sheets.data.limits} takenNames=${names} />
+          <${SheetList} sheets=${sheets.data.details} onChange=${refresh} />`
+      : html`
+          <section class="card">
+            <h1>This server is read-only</h1>
+            <p>
+              You can try its tasks. To work on files here, whoever runs it must start it
+              with <code>--workspace DIR</code>.
+            </p>
+          </section>`}
+    ${otherTasks.length > 0 && html`<${TaskList} tasks=${otherTasks} onChange=${refresh} />`}`;
+}
+
+function Upload({ limits, takenNames }) {
+  const { run, isRunning, error } = useAction();
+  const [encoding, setEncoding] = useState("");
+  const [isOver, setIsOver] = useState(false);
+  const [workbook, setWorkbook] = useState(null);
+  const megabytes = limits.upload_bytes / 1e6;
+
+  async function send(file, worksheet) {
+    const name = chooseName(file.name, takenNames);
+    try {
+      await call("PUT", `/v1/sheets/${name}${queryString({ file: file.name, worksheet, encoding, ask: true })}`, file);
+    } catch (refusal) {
+      if (refusal.status === 409) takenNames.push(name); // By another window, a moment ago.
+      if (!refusal.answer?.worksheets) throw refusal;
+      setWorkbook({ file, worksheets: refusal.answer.worksheets });
+      return;
+    }
+    forgetSheet(name);
+    go(sheetLink(name, "questions"));
+  }
+
+  function bring(fileList) {
+    const files = [...fileList];
+    if (!files.length) return;
+    run(async () => {
+      if (files.reduce((bytes, file) => bytes + file.size, 0) > limits.upload_bytes) {
+        throw new Error(`That is over the limit of ${megabytes} MB. Split it, or leave out some columns.`);
+      }
+      await send(await readAsOneFile(files));
+    });
+  }
+
+  function onChosen(event) {
+    bring(event.target.files);
+    event.target.value = ""; // So that the same file can be chosen again.
+  }
+
+  function onDrag(event) {
+    event.preventDefault();
+    setIsOver(event.type === "dragover");
+    if (event.type === "drop") bring(event.dataTransfer.files);
+  }
+
+  function chooseWorksheet(worksheet) {
+    setWorkbook(null);
+    run(() => send(workbook.file, worksheet));
+  }
+
+  return html`
+    <section class="card drop ${isOver ? "over" : ""}" onDragOver=${onDrag} onDragLeave=${onDrag} onDrop=${onDrag}>
+      <h1>Drop a spreadsheet or some documents here</h1>
+      <p>Then say what you want to know of each row, check a few, and take the answers away.</p>
+      <p class="actions centred">
+        <label class="button primary">
+          Choose files <input class="unseen" type="file" multiple onChange=${onChosen} />
+        </label>
+        <label class="button">
+          Choose a folder <input class="unseen" type="file" webkitdirectory onChange=${onChosen} />
+        </label>
+      </p>
+      <p role="status">${isRunning ? "Reading…" : ""}</p>
+      <${Problem} message=${error} />
+      <p class="quiet">
+        A table: xlsx, CSV, TSV, JSON, Parquet or plain lines, of up to ${number(limits.rows)} rows.
+        Documents: PDF, docx, eml, html or txt, or a zip of them, of up to ${limits.document_pages} pages each.
+        At most ${megabytes} MB. Nothing leaves this server.
+      </p>
+      <details open=${Boolean(encoding) || /encoding/.test(error ?? "")}>
+        <summary>Do letters come out wrong?</summary>
+        <${Select} label="Text encoding" value=${encoding} options=${ENCODINGS} onChange=${setEncoding} />
+      </details>
+      ${workbook && html`
+        <${Dialog} label="Which worksheet holds the texts?" onClose=${() => setWorkbook(null)}>
+          <h2>Which worksheet holds the texts?</h2>
+          <p class="quiet">The others stay as they are in the file that you take away.</p>
+          <p class="actions">
+            ${workbook.worksheets.map((worksheet) => html`
+              <button type="button" onClick=${() => chooseWorksheet(worksheet)}><bdi>${worksheet}</bdi></button>`)}
+          </p>
+          <p class="actions"><button type="button" onClick=${() => setWorkbook(null)}>Cancel</button></p>
+        <//>`}
+    </section>`;
+}
+
+/** Returns the one file, or a zip of several documents, in memory. */
+async function readAsOneFile(files) {
+  const folder = files[0].webkitRelativePath?.split("/")[0];
+  if (files.length === 1 && !folder) return new File([await readBytes(files[0])], files[0].name);
+  if (!files.some((file) => DOCUMENT.test(file.name))) {
+    throw new Error("None of these is a PDF, docx, eml, html or txt file. Choose one table at a time.");
+  }
+  const contents = {};
+  for (const file of files) {
+    contents[folder ? file.webkitRelativePath.slice(folder.length + 1) : file.name] = await readBytes(file);
+  }
+  const { zipSync } = await import("./vendor/fflate.js");
+  return new File([zipSync(contents, { level: 0 })], `${folder || `${files.length} documents`}.zip`);
+}
+
+async function readBytes(file) {
+  try {
+    return new Uint8Array(await file.arrayBuffer());
+  } catch {
+    throw new Error(`${file.name} cannot be read. If it is a folder, use “Choose a folder”.`);
+  }
+}
+
+/** Returns a free name that is safe for a folder. The page itself shows the file's name. */
+function chooseName(fileName, takenNames) {
+  const words = stem(fileName).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[a-z0-9]+/g) ?? ["sheet"];
+  const base = words.join("-").slice(0, 50).replace(/^(con|prn|aux|nul|com\d|lpt\d)$/, "$1-sheet");
+  const taken = new Set(takenNames.map((name) => name.toLowerCase()));
+  let name = base;
+  for (let copy = 2; taken.has(name); copy += 1) name = `${base}-${copy}`;
+  return name;
+}
+
+function SheetList({ sheets, onChange }) {
+  const newestFirst = [...sheets].sort((a, b) => (b.uploaded ?? "").localeCompare(a.uploaded ?? ""));
+  const when = (date) => new Date(date).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  return html`
+    <section class="card">
+      <h2>Your files</h2>
+      ${sheets.length === 0 && html`<p class="quiet">There are none yet.</p>`}
+      <ul class="entries">
+        ${newestFirst.map((sheet) => html`
+          <li key=${sheet.name}>
+            <div>
+              <a href="#/sheet/${sheet.name}"><bdi>${sheet.title}</bdi></a>
+              <p class="quiet">
+                ${sheet.rows === null
+                  ? "This sheet cannot be read. Open it to see why."
+                  : html`
+                      <time datetime=${sheet.uploaded}>${when(sheet.uploaded)}</time>
+                      ${` · You answered ${number(sheet.answered)} of ${plural(sheet.rows, "row")} · `}
+                      <bdi>${sheet.questions.join(", ") || "Nothing is asked yet"}</bdi>`}
+              </p>
+            </div>
+            <${DeleteButton} name=${sheet.name} title=${sheet.title} onDeleted=${onChange}>
+              The server's copy of the file, your ${plural(sheet.answered ?? 0, "answered row")} and the task
+              will be deleted. This cannot be undone.
+            <//>
+          </li>`)}
+      </ul>
+    </section>`;
+}
+
+function TaskList({ tasks, onChange }) {
+  const outputs = (task) => (task.labels ?? task.fields).map((output) => output.label ?? output.name);
+  return html`
+    <section class="card">
+      <h2>Tasks</h2>
+      <ul class="entries">
+        ${tasks.map((task) => html`
+          <li key=${task.name}>
+            <div>
+              <a href=${taskLink(task.name)}><bdi>${task.name}</bdi></a>
+              <p class="quiet clipped" dir="auto">${outputs(task).join(", ")}</p>
+            </div>
+            ${!task.read_only && html`
+              <${DeleteButton} name=${task.name} title=${task.name} onDeleted=${onChange}>
+                The task and its examples will be deleted. This cannot be undone.
+              <//>`}
+          </li>`)}
+      </ul>
+    </section>`;
+}
+
+function DeleteButton({ name, title, onDeleted, children }) {
+  const [isAsking, setIsAsking] = useState(false);
+  const { run, error } = useAction();
+  const remove = () => run(async () => {
+    await call("DELETE", `/v1/tasks/${name}`);
+    setIsAsking(false);
+    onDeleted();
+  });
+  return html`
+    <button type="button" aria-label="Delete ${title}" onClick=${() => setIsAsking(true)}>Delete</button>
+    ${isAsking && html`
+      <${Confirm} title="Delete ${title}?" action="Delete it" onConfirm=${remove} onClose=${() => setIsAsking(false)}>
+        <p>${children}</p>
+        <${Problem} message=${error} />
+      <//>`}`;
+}

@@ -1,0 +1,241 @@
+// Saying what you want to know: which columns are read, and the questions and fields.
+
+import { call, randomId } from "./api.js";
+import { receiveState, sendAll, sign } from "./changes.js";
+import { FileColumn, LabelsForm, listSpellings, newLabel, withTypedLabels } from "./labels.js";
+import { go, sheetLink } from "./router.js";
+import {
+  Check, Confirm, Problem, Select, active, columnName, html, number, plural, submitted, toggled, useAction, useState,
+} from "./ui.js";
+
+const TYPES = [
+  ["text", "Any text"],
+  ["number", "A number"],
+  ["amount", "An amount of money"],
+  ["date", "A date"],
+  ["email", "An email address"],
+  ["url", "A web address"],
+  ["phone", "A phone number"],
+];
+const CHOICES = "choices";
+const COLUMNS_LISTED = 300;
+
+/** Unsaved edits, by sheet, so that a look at another screen does not lose them. */
+const drafts = new Map();
+
+export function PlanScreen({ sheet }) {
+  const { name, path, file, state } = sheet;
+  const stored = drafts.get(name);
+  const [draft, setDraft] = useState(() => (stored?.seen >= state.plan_revision && stored.uploaded === file.uploaded ? stored : startDraft(sheet)));
+  const [effects, setEffects] = useState(null);
+  const { run, isRunning, error } = useAction();
+
+  function change(changes) {
+    setDraft((old) => {
+      drafts.set(name, { ...old, ...(typeof changes === "function" ? changes(old) : changes) });
+      return drafts.get(name);
+    });
+  }
+
+  const changeQuestion = (key) => (changes) => change((old) => ({
+    questions: old.questions.map((question) => question.key !== key
+      ? question
+      : { ...question, ...(typeof changes === "function" ? changes(question) : changes) }),
+  }));
+
+  function add(question) {
+    // The blank set of labels that a new sheet starts with gives way to what the user really wants.
+    const isBlank = (other) => other.isStarter && !other.labels.length && !other.typed;
+    change({ questions: [...draft.questions.filter((other) => !isBlank(other)), { ...question, isNew: true }] });
+  }
+
+  async function save() {
+    const body = { plan: toPlan(draft), seen: draft.seen, ...sign(name) };
+    receiveState(name, await call("PUT", `${path}/plan`, body));
+    drafts.delete(name);
+    go(sheetLink(name, "answer"));
+  }
+
+  const checkAndSave = () => run(async () => {
+    await sendAll();
+    const preview = await call("POST", `${path}/plan/effects`, toPlan(draft));
+    if (preview.effects.length) setEffects(preview.effects);
+    else await save();
+  });
+
+  function confirm() {
+    setEffects(null);
+    run(save);
+  }
+
+  function discard() {
+    drafts.delete(name);
+    go(sheetLink(name, "answer"));
+  }
+
+  const { limits } = file;
+  const removed = draft.questions.filter((question) => question.removed && question.id);
+  return html`
+    <form onSubmit=${submitted(checkAndSave)}>
+      ${!file.holds_documents && html`<${Columns} file=${file} draft=${draft} change=${change} />`}
+      <h2 class="section">What do you want to know of each ${file.holds_documents ? "document" : "row"}?</h2>
+      ${active(draft.questions).map((question) => html`
+        <${QuestionForm}
+          key=${question.key} sheet=${sheet} question=${question} textColumns=${draft.text_columns}
+          change=${changeQuestion(question.key)} />`)}
+      <div class="card">
+        <p class="actions">
+          <button type="button" onClick=${() => add(newCategories(draft))}>Add categories</button>
+          <button type="button" onClick=${() => add(newQuestion(draft))}>Add a question</button>
+          <button type="button" onClick=${() => add(blankQuestion("field", ""))}>Add a field to extract</button>
+        </p>
+        ${removed.map((question) => html`
+          <p class="actions" key=${question.key}>
+            <span class="quiet">
+              Removed: <bdi>${question.name}</bdi>, with ${plural(state.counts[question.id].answers, "answer")}
+            </span>
+            <button type="button" aria-label="Restore ${question.name}"
+              onClick=${() => changeQuestion(question.key)({ removed: false })}>Restore</button>
+          </p>`)}
+        <p class="quiet">
+          Limits: ${limits.questions} questions and fields, of which ${limits.label_sets} have labels;
+          ${[
+            ` ${number(limits.labels)} labels in each; ${number(limits.label_characters)} characters in a name or a description,`,
+            `and ${number(limits.question_characters)} in a question. The usual models read English.`,
+            "You can change all of this later, and your answers follow.",
+          ].join(" ")}
+        </p>
+      </div>
+      <${Problem} message=${error} />
+      <p class="actions">
+        <button class="primary" aria-disabled=${isRunning}>Save and start answering</button>
+        ${state.plan.questions.length > 0 && html`<button type="button" onClick=${discard}>Cancel</button>`}
+      </p>
+    </form>
+    ${effects && html`
+      <${Confirm} title="This affects your answers" action="Save anyway" onConfirm=${confirm} onClose=${() => setEffects(null)}>
+        <ul>${effects.map((effect) => html`<li>${effect}</li>`)}</ul>
+      <//>`}`;
+}
+
+function Columns({ file, draft, change }) {
+  const columns = file.columns.slice(0, COLUMNS_LISTED);
+  const box = (key, column, label) => html`
+    <td class="box">
+      <input type="checkbox" aria-label="${label} ${columnName(file, column)}" checked=${draft[key].includes(column)}
+        onChange=${() => change({ [key]: toggled(draft[key], column).sort((a, b) => a - b) })} />
+    </td>`;
+  return html`
+    <h2 class="section">Which columns hold the text?</h2>
+    <div class="card">
+      <p class="quiet">The model reads one column or several. Others can be shown to you beside the text.</p>
+      <div class="scrolling">
+        <table class="columns">
+          <thead><tr><th class="box">Read</th><th class="box">Show</th><th>Column</th><th>First row</th></tr></thead>
+          <tbody>
+            ${columns.map(({ first }, column) => html`
+              <tr>
+                ${box("text_columns", column, "Read")}
+                ${box("context_columns", column, "Show")}
+                <th scope="row" class="clipped" dir="auto">${columnName(file, column)}</th>
+                <td class="quiet clipped" dir="auto">${first}</td>
+              </tr>`)}
+          </tbody>
+        </table>
+      </div>
+      ${columns.length < file.columns.length && html`<p class="quiet">Only the first ${COLUMNS_LISTED} are listed.</p>`}
+    </div>`;
+}
+
+function QuestionForm({ sheet, question, textColumns, change }) {
+  const isField = question.kind !== "labels";
+  const text = (key, label, placeholder, required) => html`
+    <label class="control ${key}">
+      <span>${label}</span>
+      <input dir="auto" required=${required} placeholder=${placeholder} value=${question[key]}
+        maxlength=${sheet.file.limits.label_characters} onInput=${(event) => change({ [key]: event.target.value })} />
+    </label>`;
+  function focusIfNew(fieldset) {
+    if (!fieldset || !question.isNew) return;
+    question.isNew = false;
+    queueMicrotask(() => fieldset.querySelector(isField || !question.asks ? "input" : ".description input").focus());
+  }
+  return html`
+    <fieldset class="card question" ref=${focusIfNew}>
+      <legend class="unseen">${isField ? "Field" : "Labels"} ${question.name}</legend>
+      <div class="line">
+        ${text("name", isField ? "Field" : "Column name", isField ? "total" : "category", true)}
+        ${isField
+          ? text("description", "What to find", "The amount to pay", true)
+          : text("description", question.asks ? "Question" : "Question, if any", "Does the customer ask for a refund?", question.asks)}
+        <button type="button" aria-label="Remove ${question.name || "this field"}" onClick=${() => change({ removed: true })}>
+          Remove
+        </button>
+      </div>
+      ${isField && html`<${FieldOptions} sheet=${sheet} field=${question} textColumns=${textColumns} change=${change} />`}
+      ${question.kind !== "field" && html`
+        <${LabelsForm} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />`}
+    </fieldset>`;
+}
+
+function FieldOptions({ sheet, field, textColumns, change }) {
+  const hasChoices = field.kind === CHOICES;
+  // A saved field's answers are either words of the text or choices, and cannot become the other.
+  const kinds = [...TYPES, [CHOICES, "One of some choices"]].filter(([kind]) => !field.id || (kind === CHOICES) === hasChoices);
+  const setKind = (kind) => change(kind === CHOICES ? { kind, type: "text" } : { kind: "field", type: kind, labels: [], typed: "" });
+  return html`
+    <div class="line">
+      <${Select} label="Kind of value" value=${hasChoices ? CHOICES : field.type} options=${kinds} onChange=${setKind} />
+      ${!hasChoices && html`<${FileColumn} sheet=${sheet} question=${field} textColumns=${textColumns} change=${change} />`}
+      <${Check} checked=${field.many} onChange=${(many) => change({ many })}>A text may have several<//>
+    </div>`;
+}
+
+function blankQuestion(kind, name) {
+  const options = { many: false, ordered: false, type: "text", file_column: null, removed: false };
+  return { key: randomId(), id: "", kind, name, description: "", labels: [], ...options };
+}
+
+function freeName(base, takenNames) {
+  let name = base;
+  for (let copy = 2; takenNames.includes(name); copy += 1) name = `${base} ${copy}`;
+  return name;
+}
+
+const namesIn = (draft) => draft.questions.map((question) => question.name);
+const newCategories = (draft) => blankQuestion("labels", freeName("category", namesIn(draft)));
+const newQuestion = (draft) => ({
+  ...blankQuestion("labels", freeName("answer", namesIn(draft))),
+  asks: true,
+  labels: ["yes", "no"].map((name) => newLabel(name)),
+});
+
+/** A draft is a plan whose questions and labels have keys, and notes of the form's own. */
+function startDraft({ file, state }) {
+  const base = { uploaded: file.uploaded, seen: state.revision };
+  if (state.plan.questions.length) {
+    const questions = state.plan.questions.map((question) => ({
+      ...question,
+      key: question.id,
+      labels: question.labels.map((label) => ({ ...label, key: label.id, firstName: label.name })),
+    }));
+    return { ...base, ...state.plan, questions };
+  }
+  const question = { ...blankQuestion("labels", "category"), isStarter: true };
+  if (file.offered?.labels.length) {
+    question.file_column = file.label_column;
+    question.many = file.offered.many;
+    question.labels = file.offered.labels.map((name) => newLabel(name));
+  }
+  const context_columns = file.holds_documents ? [0, 2] : []; // The file's name, and any problem.
+  return { ...base, text_columns: [file.text_column], context_columns, questions: [question] };
+}
+
+function toPlan({ text_columns, context_columns, questions }) {
+  function toQuestion({ key, isNew, isStarter, asks, typed, ...question }) {
+    const toLabel = ({ key, note, firstName, ...label }) =>
+      question.file_column === null ? label : { ...label, spellings: listSpellings({ ...label, firstName }) };
+    return { ...question, labels: question.labels.map(toLabel) };
+  }
+  return { text_columns, context_columns, questions: questions.map(withTypedLabels).map(toQuestion) };
+}

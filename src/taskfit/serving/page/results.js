@@ -1,0 +1,138 @@
+// The answer: how many rows have each label, give or take how many, and how right the model is.
+
+import { useResource } from "./api.js";
+import { go, queryString, sheetLink } from "./router.js";
+import { Problem, Select, columnName, html, number, percent, plural } from "./ui.js";
+
+const GROUPS_SHOWN = 60;
+const DATES = [["", "By month"], ["dmy", "By month, read as day/month"], ["mdy", "By month, read as month/day"], ["no", "As they are written"]];
+
+export function ResultsScreen({ sheet, query }) {
+  const { name, path, file, state } = sheet;
+  const { by, dates } = query;
+  const { data, error } = useResource(`${path}/results${queryString({ by, dates })}`, state.stamp);
+  const split = (changes) => go(sheetLink(name, "results", { ...query, ...changes }));
+  const columns = file.columns.map((_, column) => [column, columnName(file, column)])
+    .filter(([column]) => !state.plan.text_columns.includes(column));
+  const hasLabels = sheet.questions.some((question) => question.kind !== "field");
+  const find = (id) => sheet.questions.find((question) => question.id === id);
+  const parts = (data?.parts ?? []).filter((part) => Object.keys(part.counts).every(find));
+  return html`
+    ${hasLabels && columns.length > 0 && html`
+      <div class="line toolbar">
+        <${Select} label="Split by" value=${by ?? ""} options=${[["", "Nothing"], ...columns]}
+          onChange=${(column) => split({ by: column, dates: "" })} />
+        ${by && (error || dates || /\d/.test(file.columns[by]?.first)) && html`
+          <${Select} label="Dates" value=${dates ?? ""} options=${DATES} onChange=${(order) => split({ dates: order })} />`}
+      </div>`}
+    <${Problem} message=${error} />
+    ${parts.map((part) => html`
+      <${Part} key=${part.part} sheet=${sheet} part=${part} questions=${Object.keys(part.counts).map(find)} />`)}`;
+}
+
+/** The results of one task. */
+function Part({ sheet, part, questions }) {
+  const fields = questions.filter((question) => question.kind === "field");
+  return html`
+    <section class="card">
+      ${fields.length > 0 && html`<${FieldCounts} sheet=${sheet} fields=${fields} counts=${fields.map(({ id }) => part.counts[id])} />`}
+      ${questions.filter((question) => question.kind !== "field").map((question) => html`
+        <${LabelCounts} key=${question.id} sheet=${sheet} question=${question} counts=${part.counts[question.id]} />`)}
+      <${Accuracy} sheet=${sheet} part=${part} />
+    </section>`;
+}
+
+function Waiting({ sheet }) {
+  const done = Math.max(0, sheet.file.rows - (sheet.state.unswept ?? sheet.file.rows));
+  return html`
+    <p class="quiet">The counts come once the model has read every row.</p>
+    <progress aria-label="Rows read" max=${sheet.file.rows} value=${done} />`;
+}
+
+function LabelCounts({ sheet, question, counts }) {
+  const heading = html`<h2 dir="auto">${question.description || question.name}</h2>`;
+  if (!counts) return html`${heading}<${Waiting} sheet=${sheet} />`;
+  const { total, groups } = counts;
+  let note = `These are the model's own counts, and they can be far off. Check ${plural(counts.checks_needed, "more random row")} to correct them and get margins.`;
+  if (counts.is_corrected) {
+    note = `Corrected for the model's mistakes on ${plural(total.checked, "random row")}. Each line spans the 95% interval. It narrows as you check more.`;
+  }
+  if (counts.is_complete) note = "Every row is answered, so these counts are exact.";
+  const shownGroups = groups.slice(0, GROUPS_SHOWN);
+  const reaches = [total, ...shownGroups].flatMap((group) => group.labels.map((count) => count.interval?.[1] ?? count.share));
+  const chart = (group, caption) => html`
+    <${Chart} sheet=${sheet} question=${question} group=${group} caption=${caption} scale=${Math.max(...reaches, 0.01)}
+      isUnchecked=${counts.is_corrected && !group.labels[0].interval} />`;
+  return html`
+    ${heading}
+    <p class=${counts.is_corrected || counts.is_complete ? "quiet" : "warning"}>${note}</p>
+    ${chart(total, "All")}
+    <div class="groups">${shownGroups.map((group) => chart(group, group.name || "(empty)"))}</div>
+    ${groups.length > GROUPS_SHOWN && html`<p class="quiet">Only ${GROUPS_SHOWN} of ${number(groups.length)} groups are shown.</p>`}`;
+}
+
+function Chart({ sheet, question, group, caption, scale, isUnchecked }) {
+  const length = (share) => `${(100 * share) / scale}%`;
+  const inOrder = question.labels.flatMap(({ id }) => group.labels.filter((count) => count.label === id));
+  return html`
+    <table class="chart ${isUnchecked ? "unchecked" : ""}">
+      <caption>
+        <bdi>${caption}</bdi> <span class="quiet">${plural(group.rows, "row")}${isUnchecked && ". Too few are checked, so these are the model's own counts."}</span>
+      </caption>
+      <thead class="unseen"><tr><th>Label</th><th>Bar</th><th>Share</th><th>Rows</th></tr></thead>
+      <tbody>
+        ${inOrder.map(({ label, count, share, interval }) => html`
+          <tr key=${label}>
+            <th scope="row">
+              <a dir="auto" href=${sheetLink(sheet.name, "rows", { question: question.id, label })}>
+                ${question.labels.find((other) => other.id === label)?.name}
+              </a>
+            </th>
+            <td class="plot">
+              <div class="track">
+                <div class="fill" style=${{ width: length(share) }} />
+                ${interval && interval[1] > interval[0] && html`
+                  <div class="margin" style=${{ left: length(interval[0]), width: length(interval[1] - interval[0]) }} />`}
+              </div>
+            </td>
+            <td class="share">
+              <b>${percent(share)}</b>
+              ${interval && interval[1] > interval[0] && html`
+                <span class="quiet interval"> ${Math.round(100 * interval[0])} to ${percent(interval[1])}</span>`}
+            </td>
+            <td class="count quiet">${plural(count, "row")}</td>
+          </tr>`)}
+      </tbody>
+    </table>`;
+}
+
+function FieldCounts({ sheet, fields, counts }) {
+  if (counts.includes(null)) return html`<h2>Fields</h2><${Waiting} sheet=${sheet} />`;
+  return html`
+    <h2>Fields</h2>
+    <p class="quiet">Your answers and the model's values, as they are. These counts have no margin.</p>
+    <dl class="pairs">
+      ${fields.map((field, at) => html`
+        <dt><a dir="auto" href=${sheetLink(sheet.name, "rows", { question: field.id, label: "found" })}>${field.name}</a></dt>
+        <dd>
+          In ${number(counts[at].filled)} of ${plural(counts[at].rows, "row")}
+          <p class="quiet clipped" dir="auto">${counts[at].commonest.map(([value, rows]) => `${value} (${number(rows)})`).join(", ")}</p>
+        </dd>`)}
+    </dl>`;
+}
+
+function Accuracy({ sheet, part }) {
+  const { estimate } = part;
+  return html`
+    <p class="actions spread">
+      <span class="accuracy">
+        ${estimate
+          ? html`
+              The model is right about <b>${percent(estimate.accuracy)}</b> of the time${" "}
+              <span class="quiet">(${estimate.interval.map(percent).join(" to ")}, from ${plural(estimate.rows, "random row")})</span>.`
+          : html`<span class="quiet">How often the model is right will show once enough random rows are checked.</span>`}
+      </span>
+      ${!Object.values(part.counts).every((counts) => counts?.is_complete) && html`
+        <a class="button primary" href=${sheetLink(sheet.name, "answer", { random: "yes" })}>Check random rows</a>`}
+    </p>`;
+}

@@ -1,0 +1,28 @@
+// The address after the # says which screen is shown, so that Back, reload and links all work.
+
+import { createStore } from "./ui.js";
+
+function readAddress() {
+  const [path, query] = location.hash.slice(1).split(/\?(.*)/s);
+  const parts = path.split("/").filter(Boolean);
+  // The first release linked to a sheet as #NAME.
+  const [kind, name, screen] = parts.length === 1 ? ["sheet", parts[0]] : parts;
+  return { kind, name, screen, query: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+export const route = createStore(readAddress());
+addEventListener("popstate", () => route.set(readAddress()));
+
+export function queryString(query) {
+  const pairs = Object.entries(query).filter(([, value]) => value !== "" && value != null);
+  return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
+}
+
+export const sheetLink = (name, screen, query = {}) => `#/sheet/${name}/${screen}${queryString(query)}`;
+export const taskLink = (name) => `#/task/${encodeURIComponent(name)}`;
+
+/** With `replace`, the present screen is not one to go back to. */
+export function go(link, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", link);
+  route.set(readAddress());
+}

@@ -1,0 +1,176 @@
+"""Giving a sheet back: the user's own file with columns of results, and its tasks."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from taskfit.errors import TaskfitError, brief
+from taskfit.extract.values import parse_value
+from taskfit.serving.errors import writing_to_disk
+from taskfit.serving.sheets.learner import Learner
+from taskfit.serving.sheets.plan import Question
+from taskfit.serving.sheets.record import UNNAMED_QUESTION
+from taskfit.serving.sheets.rows import Result, find_result
+from taskfit.serving.sheets.sheet import Sheet
+from taskfit.serving.sheets.trainer import Fit
+from taskfit.serving.sheets.upload import temporary_path
+from taskfit.tables.documents.table import TEXT_COLUMN
+from taskfit.tables.formats.xlsx_append import append_columns
+from taskfit.tables.io import check_format, output_extension, write_table
+from taskfit.tables.output import new_names
+from taskfit.tables.table import EMPTY, Table
+from taskfit.tasks.base import Task
+from taskfit.tasks.schema import OutputColumns
+from taskfit.text.labels import LabelSet
+from taskfit.text.predictions import Prediction
+from taskfit.workflows.results import result_cells
+
+_ANSWERED_BY = "answered_by"
+_WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm")
+
+
+def wait_for_tasks(learner: Learner, *, part: str | None = None) -> dict[str, Task[Any]]:
+    """Return the tasks once they have learned every answer, by their folders in a download."""
+    with _when_fitted(learner, with_predictions=False):
+        fits = [fit for fit in learner.trainer.ready_fits if part in (None, fit.request.part.key)]
+    if not fits:
+        raise TaskfitError(f"The sheet has no task {brief(part)}. Reload the page.")
+    return _name_tasks(fits, learner.sheet.name)
+
+
+@contextmanager
+def _when_fitted(learner: Learner, *, with_predictions: bool) -> Iterator[None]:
+    """Hold the sheet's lock at a moment when its tasks have every answer, or raise why not."""
+    learner.sheet.require_plan()
+    learner.retry()
+
+    def is_done() -> bool:
+        if not with_predictions:
+            return not learner.trainer.is_busy
+        learner.watch()
+        return learner.count_unswept() == 0
+
+    while True:
+        learner.wait_until(is_done)
+        with learner.sheet.lock:
+            if is_done():  # Else an answer has come in between.
+                if learner.trainer.fitting_error is not None:
+                    raise TaskfitError(learner.trainer.fitting_error)
+                yield
+                return
+
+
+def _name_tasks(fits: Sequence[Fit], sheet_name: str) -> dict[str, Task[Any]]:
+    tasks: dict[str, Task[Any]] = {}
+    for number, fit in enumerate(fits, start=1):
+        part = fit.request.part
+        name = part.key if part.is_extractor else part.questions[0].name
+        name = "".join(char if char.isalnum() else "_" for char in name)[:40]
+        if len(fits) == 1:
+            name = sheet_name
+        elif name.casefold() in map(str.casefold, tasks):
+            name = f"{name}-{number}"
+        if fit.task is not None:
+            tasks[name] = fit.task
+    return tasks
+
+
+def write_results(learner: Learner) -> tuple[str, bytes]:
+    """Return the extension and the contents of the file, with results from the latest tasks."""
+    sheet = learner.sheet
+    with _when_fitted(learner, with_predictions=True):
+        names, cells = _list_results(learner)
+    table = sheet.upload.table
+    with writing_to_disk():
+        if table.sheet is not None:
+            suffix = sheet.upload_path.suffix
+            with temporary_path("results") as path:
+                append_columns(sheet.upload_path, path, table=table, names=names, cells=cells)
+                return suffix if suffix in _WORKBOOKS else ".xlsx", path.read_bytes()
+        return _write_table(sheet, _join(sheet, names, cells))
+
+
+def _list_results(learner: Learner) -> tuple[list[str], list[list[str]]]:
+    """Return the new columns' names and each row's cells: the results, then who gave them."""
+    sheet = learner.sheet
+    taken = sheet.upload.table.columns
+    names: list[str] = []
+    source_names = []
+    cells: list[list[str]] = [[] for _ in sheet.texts]
+    sources: list[list[str]] = [[] for _ in sheet.texts]
+    for fit in learner.trainer.ready_fits:
+        assert fit.task is not None
+        spec = fit.task.spec
+        questions = fit.request.part.questions
+        for question, columns in zip(questions, spec.output_columns, strict=True):
+            wanted = _name_columns(question, columns)
+            *result_names, source_name = new_names([*taken, *names, *source_names], wanted)
+            names += result_names
+            source_names.append(source_name)
+        for row, text in enumerate(sheet.texts):
+            results = [find_result(learner, question, row) for question in questions]
+            cells[row] += result_cells(spec, text, _to_predictions(fit, results))
+            sources[row] += [EMPTY if result is None else result.source for result in results]
+    for row_cells, row_sources in zip(cells, sources, strict=True):
+        row_cells += row_sources
+    return names + source_names, cells
+
+
+def _name_columns(question: Question, columns: OutputColumns) -> list[str]:
+    if question.kind != "labels":
+        return [*columns.names(), f"{question.name}_{_ANSWERED_BY}"]
+    if question.name == UNNAMED_QUESTION:
+        return [*columns.names(), _ANSWERED_BY]
+    further = [*columns.names()[1:], _ANSWERED_BY]
+    return [question.name, *(f"{question.name}_{name}" for name in further)]
+
+
+def _to_predictions(fit: Fit, results: Sequence[Result | None]) -> list[Prediction]:
+    """Return each result as a prediction. An answer is one of confidence 1."""
+    predictions = []
+    for question, result in zip(fit.request.part.questions, results, strict=True):
+        if result is None:
+            predictions.append(Prediction(None, 0.0))
+        elif result.prediction is not None:
+            predictions.append(result.prediction)
+        elif question.kind == "field":
+            predictions.append(_to_field_prediction(question, result.values))
+        else:
+            separator = getattr(fit.task and fit.task.spec, "separator", LabelSet.separator)
+            labels = LabelSet.of(question.spell(result.values), separator)
+            predictions.append(Prediction(labels, 1.0))
+    return predictions
+
+
+def _to_field_prediction(field: Question, values: Sequence[str]) -> Prediction:
+    items = []
+    for value in values:
+        parsed = None if field.type == "text" else parse_value(field.type, value).value
+        items.append(Prediction(value, 1.0, parsed=parsed))
+    if field.many:
+        return Prediction.from_items(items, 1.0)
+    return items[0] if items else Prediction(None, 1.0)
+
+
+def _join(sheet: Sheet, names: list[str], cells: list[list[str]]) -> Table:
+    """Return the table with the new columns. Documents' texts are left out, as `predict` does."""
+    table = sheet.upload.table
+    rows = []
+    for old, new in zip([table.columns, *table.rows], [names, *cells], strict=True):
+        rows.append([*old, *new])
+        if sheet.record.holds_documents:
+            del rows[-1][TEXT_COLUMN]
+    return replace(table, columns=rows[0], rows=rows[1:], has_header=True)
+
+
+def _write_table(sheet: Sheet, table: Table) -> tuple[str, bytes]:
+    suffix = ".xlsx" if sheet.record.holds_documents else output_extension(sheet.record.file)
+    try:
+        check_format(Path(f"results{suffix}"), table)
+    except TaskfitError:  # Such as a cell that is too long for a workbook.
+        suffix = ".csv"
+    with temporary_path(f"results{suffix}") as path:
+        write_table(table, path, delimiter=table.delimiter)
+        return suffix, path.read_bytes()

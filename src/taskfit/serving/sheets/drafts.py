@@ -1,0 +1,135 @@
+"""Bringing a task up to date with a few more answers, in far less time than a fit takes.
+
+A draft is only shown until the whole fit is done. It is never stored or downloaded.
+"""
+
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, final
+
+import torch
+from torch import Tensor
+
+from taskfit.classify.calibrate import calibrate
+from taskfit.classify.task import ClassifierTask
+from taskfit.classify.training_set import TrainingSet, build_training_set
+from taskfit.errors import TaskfitError
+from taskfit.extract.spans.fit import find_examples, open_span_generator
+from taskfit.extract.spans.refine import refine
+from taskfit.extract.spans.task import SpanTask
+from taskfit.extract.spec import ExtractorOptions
+from taskfit.generators.loading import open_generator
+from taskfit.serving.schemas import Definition
+from taskfit.tasks.base import Task
+from taskfit.text.fields import Values, values_in
+
+_SPAN_STEPS = 8
+_NEW_ROWS = 6
+_OLD_ROWS = 6
+"""Read beside the new ones, so that those do not push aside what was learned."""
+
+Drafter = Callable[[Definition], Task[Any]]
+"""Returns a task for a definition that differs from the fitted one only in its examples."""
+
+
+def make_drafter(task: Task[Any], definition: Definition) -> Drafter | None:
+    """Return the drafter for a task that was fitted from `definition`, if its kind has one."""
+    with suppress(TaskfitError):  # A stored task's generator may be gone.
+        if isinstance(task, ClassifierTask):
+            return _HeadDrafter(task, definition)
+        if isinstance(task, SpanTask):
+            return _SpanDrafter(task, definition)
+    return None
+
+
+@final
+class _HeadDrafter:
+    """Keeps a classifier's adapter and solves for its head again. Only new texts are read."""
+
+    def __init__(self, task: ClassifierTask, definition: Definition) -> None:
+        options = task.spec.fitted_with
+        generator, _ = open_generator(
+            options.generator, options.backbone, task.device, options.seed
+        )
+        self._task = task
+        self._head = generator.head
+        self._vectors: dict[str, Tensor] = {}
+        self._embed(self._gather(definition).evidence.all_texts)
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()  # Calibration takes gradients.
+    def __call__(self, definition: Definition) -> ClassifierTask:
+        task = self._task
+        training_set = self._gather(definition)
+        evidence = training_set.evidence
+        embedded = evidence.embedded(self._embed(evidence.all_texts))
+        calibration = calibrate(self._head, embedded, task.spec.other_number)
+        weight = calibration.factor * self._head.discriminant(embedded)
+        return replace(
+            task,
+            spec=task.spec.model_copy(update={"classes": training_set.classes}),
+            weight=weight[: len(training_set.classes)],  # Without a multi-label task's "no label".
+            floor=calibration.floor,
+        )
+
+    def _gather(self, definition: Definition) -> TrainingSet:
+        return build_training_set(
+            [example.text for example in definition.examples],
+            [example.label for example in definition.examples],
+            declared=definition.labels,
+            options=definition,
+        )
+
+    def _embed(self, texts: list[str]) -> Tensor:
+        """Return the texts' vectors under the task's adapter: [texts, features]."""
+        unread = [text for text in dict.fromkeys(texts) if text not in self._vectors]
+        if unread:
+            self._vectors.update(zip(unread, self._task.embed(unread), strict=True))
+        return torch.stack([self._vectors[text] for text in texts]).to(self._task.weight.device)
+
+
+@final
+class _SpanDrafter:
+    """Takes a few more steps on an extractor's latest rows. Its choices wait for the whole fit."""
+
+    def __init__(self, task: SpanTask, definition: Definition) -> None:
+        options = ExtractorOptions(**task.spec.fitted_with.model_dump())
+        self._settings = open_span_generator(options, task.device).settings.refinement
+        self._task = task
+        self._learned = _list_rows(definition)
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def __call__(self, definition: Definition) -> SpanTask:
+        task = self._task
+        rows = _list_rows(definition)
+        new_texts = [text for text in rows if rows[text] != self._learned.get(text)]
+        old_texts = [text for text in rows if rows[text] == self._learned.get(text)]
+        self._learned = rows
+        if not new_texts:
+            return task
+        old_texts = random.Random(len(rows)).sample(old_texts, min(len(old_texts), _OLD_ROWS))
+        examples = find_examples(
+            task.model,
+            task.encoder,
+            {field.name: field for field in task.spec.span_fields},
+            {text: rows[text] for text in [*new_texts[-_NEW_ROWS:], *old_texts]},
+            task.spec.max_length,
+        )
+        model = refine(
+            task.model,
+            task.encoder,
+            examples,
+            settings=self._settings,
+            window=task.spec.max_length,
+            steps=_SPAN_STEPS,
+            seed=0,
+        )
+        self._task = replace(task, model=model)
+        return self._task
+
+
+def _list_rows(definition: Definition) -> dict[str, Values]:
+    return {example.text: values_in(example.values or {}) for example in definition.examples}

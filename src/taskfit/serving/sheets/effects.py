@@ -1,0 +1,61 @@
+"""What a new plan would do to a sheet's answers, in words for the user to agree to."""
+
+from taskfit.errors import listing
+from taskfit.serving.sheets.answers import Answers, find_unlearnable, read_file_labels
+from taskfit.serving.sheets.plan import Plan, Question
+from taskfit.serving.sheets.sheet import Sheet
+
+
+def describe_effects(sheet: Sheet, plan: Plan) -> list[str]:
+    """Return a sentence for each way in which a prepared plan changes which answers count."""
+    texts = sheet.upload.texts(plan.text_columns)
+    effects = []
+    answered_rows: set[int] = set()
+    for question in sheet.plan.active_questions:
+        before = sheet.answers(question)
+        changed = plan.find(question.id)
+        file_labels = read_file_labels(sheet.upload, changed, texts)
+        after = Answers(changed, sheet.ledger, texts, file_labels)
+        effects += _describe_losses(changed, before, after)
+        newly_unlearnable = 0
+        for row, answer in after.by_row.items():
+            if answer.source == "person":
+                answered_rows.add(row)
+            if question.kind == "field" and texts[row] != sheet.texts[row]:
+                newly_unlearnable += bool(find_unlearnable(texts[row], answer.values))
+        if newly_unlearnable:
+            effects.append(
+                f"{changed.name}: the new text does not hold the value of "
+                f"{_count(newly_unlearnable, 'answer')}. They are kept, but teach nothing."
+            )
+    if answered_rows and set(plan.text_columns) != set(sheet.plan.text_columns):
+        columns = listing(sheet.upload.table.columns[column] for column in plan.text_columns)
+        effects.append(
+            f"You answered {_count(len(answered_rows), 'row')} while reading other columns. The "
+            f"answers stay with their rows, and will be learned from {columns}."
+        )
+    return effects
+
+
+def _describe_losses(question: Question, before: Answers, after: Answers) -> list[str]:
+    effects = []
+    set_aside = len(after.set_aside - before.set_aside)
+    if set_aside:
+        effects.append(
+            f"{question.name}: {_count(set_aside, 'answer')} will be set aside. Nothing is "
+            "deleted: they count again if you change this back."
+        )
+    dropped = 0
+    for row, answer in before.by_row.items():
+        if answer.source == "file" and row not in after.by_row:
+            dropped += 1
+    if dropped:
+        effects.append(
+            f"{question.name}: the file's own label will no longer count in "
+            f"{_count(dropped, 'row')}."
+        )
+    return effects
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

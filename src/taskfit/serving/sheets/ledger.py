@@ -1,0 +1,190 @@
+"""Every change that was made to a sheet, in a file that only grows, and what they add up to.
+
+A change is on the disk before it is acknowledged. One that takes an answer back is a further
+change, so no answer ever leaves the file.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import final
+
+from pydantic import NonNegativeInt
+
+from taskfit.errors import TaskfitError
+from taskfit.schema import Record
+from taskfit.serving.sheets.plan import Plan
+
+SKIP = "skip"
+"""In place of a question's id: any answer to it says that the row is not to be asked about."""
+
+Cell = tuple[str, int]
+"""A question's id and a row."""
+
+
+class Entry(Record):
+    """One row's answer to one question.
+
+    Attributes:
+        values: Label ids, or a field's values. Empty: it has none. None: the answer is cleared.
+        check: Whether the row was drawn at random. It is then held back, to measure the task.
+        restores_file: With no `values`, whether the file's own label counts again.
+    """
+
+    row: NonNegativeInt
+    question: str
+    values: list[str] | None
+    check: bool = False
+    restores_file: bool = False
+
+    @property
+    def cell(self) -> Cell:
+        return self.question, self.row
+
+
+class Change(Record):
+    """Some entries, a new plan, or the undoing of an earlier change, given by its revision.
+
+    Attributes:
+        request: The client's name for it, so that one which is sent again counts once.
+        client: The browser tab that made it.
+    """
+
+    request: str = ""
+    client: str = ""
+    entries: list[Entry] = []
+    plan: Plan | None = None
+    undoes: int | None = None
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """An entry that stands, with the revision that made it and the one that it replaced."""
+
+    entry: Entry
+    revision: int
+    previous: "Recorded | None"
+
+
+@final
+class Ledger:
+    """The state after some changes. Their number is its `revision`.
+
+    Attributes:
+        entries: By question id, then by row, with the latest last.
+        added_at: By question id, the revision that brought the question in.
+        asked_rows: The rows that were answered one at a time, and not in bulk.
+    """
+
+    def __init__(self, changes: Iterable[Change] = ()) -> None:
+        self.changes: list[Change] = []
+        self.plan = Plan()
+        self.plan_revision = 0
+        self.entries: dict[str, dict[int, Recorded]] = defaultdict(dict)
+        self.added_at: dict[str, int] = {}
+        self.asked_rows: set[int] = set()
+        self._requests: set[str] = set()
+        self._last_touched: dict[Cell, int] = {}
+        for change in changes:
+            self.apply(change)
+
+    @property
+    def revision(self) -> int:
+        return len(self.changes)
+
+    def has_seen(self, request: str) -> bool:
+        """Return whether a change of this name has been applied."""
+        return bool(request) and request in self._requests
+
+    def apply(self, change: Change) -> None:
+        """Add a change that has been checked and stored."""
+        self.changes.append(change)
+        self._requests.add(change.request)
+        if change.plan is not None:
+            self.plan = change.plan
+            self.plan_revision = self.revision
+            for question in change.plan.questions:
+                self.added_at.setdefault(question.id, self.revision)
+        if change.undoes is not None:
+            for recorded in self.find_standing(change.undoes):
+                self._put(recorded.entry.cell, recorded.previous)
+        for entry in change.entries:
+            previous = self.entries[entry.question].get(entry.row)
+            self._put(entry.cell, Recorded(entry, self.revision, previous))
+        answered_rows = set()
+        for entry in change.entries:
+            if entry.values is not None and entry.question != SKIP:
+                answered_rows.add(entry.row)
+        if len(answered_rows) == 1:
+            self.asked_rows |= answered_rows
+
+    def find_standing(self, revision: int) -> list[Recorded]:
+        """Return the entries of a change that have been neither replaced nor undone."""
+        standing = []
+        for entry in self.changes[revision - 1].entries:
+            recorded = self.entries[entry.question].get(entry.row)
+            if recorded is not None and recorded.revision == revision:
+                standing.append(recorded)
+        return standing
+
+    def find_undoable(self, client: str) -> int | None:
+        """Return the revision of the client's latest change of which anything stands."""
+        for revision in range(self.revision, 0, -1):
+            if self.changes[revision - 1].client == client and self.find_standing(revision):
+                return revision
+        return None
+
+    def is_changed_by_another(self, cell: Cell, *, client: str, since: int) -> bool:
+        """Return whether another client made the cell's last change, and after a revision."""
+        revision = self._last_touched.get(cell, 0)
+        return revision > since and self.changes[revision - 1].client != client
+
+    def _put(self, cell: Cell, recorded: Recorded | None) -> None:
+        question, row = cell
+        self.entries[question].pop(row, None)
+        if recorded is not None:
+            self.entries[question][row] = recorded
+        self._last_touched[cell] = self.revision
+
+
+@final
+class Journal:
+    """A file with a change on each line. A last line that was cut short was never acknowledged."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._length = 0
+
+    def read(self) -> list[Change]:
+        """Return the changes. Call it before `append`, unless the file is to start anew."""
+        try:
+            data = self._path.read_bytes()
+            self._length = data.rfind(b"\n") + 1
+            lines = data[: self._length].splitlines()
+            return [Change.model_validate(json.loads(line)) for line in lines]
+        except (OSError, ValueError):
+            raise TaskfitError(
+                f"{self._path} is missing or was edited, and cannot be read. Restore a copy."
+            ) from None
+
+    def append(self, changes: Sequence[Change]) -> None:
+        """Write changes through to the disk, over whatever a failed write left."""
+        data = bytearray()
+        for change in changes:
+            # Not pydantic's JSON, which refuses a value that holds half of a surrogate pair.
+            data += json.dumps(change.model_dump(exclude_defaults=True)).encode() + b"\n"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with self._path.open("ab", buffering=0) as file:
+            try:
+                file.truncate(self._length)
+                unwritten = memoryview(data)
+                while unwritten:
+                    unwritten = unwritten[file.write(unwritten) :]
+                os.fsync(file.fileno())
+            except OSError:
+                file.truncate(self._length)  # A refused change must not count after a restart.
+                raise
+        self._length += len(data)

@@ -1,0 +1,239 @@
+"""A sheet: an upload and its ledger. Each change is checked, stored, and only then applied."""
+
+import datetime
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from http import HTTPStatus
+from pathlib import Path
+from typing import Self, final
+
+from taskfit import limits
+from taskfit.errors import TaskfitError, brief
+from taskfit.serving.errors import HttpError, writing_to_disk
+from taskfit.serving.sheets.answers import Answers, FileLabels, read_file_labels
+from taskfit.serving.sheets.ledger import SKIP, Change, Entry, Journal, Ledger
+from taskfit.serving.sheets.plan import Plan, Question, check_plan, merge_plan
+from taskfit.serving.sheets.record import SheetRecord, migrate
+from taskfit.serving.sheets.upload import Upload
+from taskfit.serving.workspace import JOURNAL, SHEET, Workspace
+from taskfit.storage.atomic import atomic_file
+from taskfit.text.names import trimmed
+
+
+@final
+class Sheet:
+    """Hold `lock` to read a sheet that another thread may change. The changes take it themselves.
+
+    A client says which revision it had `seen`. A change that would overwrite what another client
+    has done since is refused.
+    """
+
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        record = workspace.read(name, SHEET, SheetRecord)
+        if record is None:
+            raise no_such_sheet(name)
+        self.name = name
+        self.record = record
+        self.lock = threading.RLock()
+        self.is_removed = False
+        self._workspace = workspace
+        self._journal = Journal(workspace.path(name, JOURNAL))
+        self.ledger = Ledger(self._journal.read() if record.has_journal else migrate(record))
+        self._answers: dict[str, Answers] = {}
+        self._file_labels: dict[str, FileLabels] = {}
+
+    @classmethod
+    def create(
+        cls, workspace: Workspace, name: str, received: tuple[Upload, SheetRecord, bytes]
+    ) -> Self:
+        """Store what `receive_upload` returned as a new sheet."""
+        upload, record, data = received
+        with writing_to_disk():
+            with atomic_file(workspace.path(name, record.file)) as file:
+                file.write(data)
+            Journal(workspace.path(name, JOURNAL)).append([])
+        workspace.write(name, SHEET, record)
+        sheet = cls(workspace, name)
+        sheet.upload = upload
+        return sheet
+
+    @property
+    def upload_path(self) -> Path:
+        return self._workspace.path(self.name, Path(self.record.file).name)
+
+    @cached_property
+    def upload(self) -> Upload:
+        return Upload.reopen(self.upload_path, self.record)
+
+    @property
+    def uploaded(self) -> str:
+        """When the file was uploaded, in ISO 8601."""
+        if self.record.uploaded is not None:
+            return self.record.uploaded
+        modified = self.upload_path.stat().st_mtime
+        return datetime.datetime.fromtimestamp(modified, datetime.UTC).isoformat(timespec="seconds")
+
+    @property
+    def plan(self) -> Plan:
+        return self.ledger.plan
+
+    @property
+    def texts(self) -> list[str]:
+        return self.upload.texts(self.plan.text_columns)
+
+    def answers(self, question: Question) -> Answers:
+        """Return the answers to one of the plan's questions."""
+        if question.id not in self._answers:
+            if question.id not in self._file_labels:
+                self._file_labels[question.id] = read_file_labels(self.upload, question, self.texts)
+            file_labels = self._file_labels[question.id]
+            self._answers[question.id] = Answers(question, self.ledger, self.texts, file_labels)
+        return self._answers[question.id]
+
+    def is_skipped(self, row: int) -> bool:
+        recorded = self.ledger.entries[SKIP].get(row)
+        return recorded is not None and recorded.entry.values is not None
+
+    def is_answered(self, row: int) -> bool:
+        """Return whether every question has an answer for the row."""
+        return all(self.answers(question).find(row) for question in self.plan.active_questions)
+
+    def check_is_upload(self, uploaded: str | None) -> None:
+        """Refuse a change that was meant for an earlier file of this sheet's name."""
+        if uploaded not in (None, self.uploaded):
+            raise HttpError(
+                HTTPStatus.CONFLICT,
+                "Nothing was saved: this file was deleted in another window, and another has taken "
+                "its place.",
+            )
+
+    def require_plan(self) -> None:
+        if not self.plan.questions:
+            raise TaskfitError("This sheet has no labels or fields yet. Name them first.")
+
+    def prepare_plan(self, sent: Plan) -> Plan:
+        """Return the plan that `change_plan` would store, or refuse it."""
+        plan = merge_plan(self.plan, sent)
+        check_plan(plan)
+        self.upload.check_columns([*plan.text_columns, *plan.context_columns])
+        for question in plan.questions:
+            if question.kind == "field" and question.file_column is not None:
+                self.upload.check_columns([question.file_column])
+            self.upload.check_answer_column(question.file_column)
+        if not any(self.upload.texts(plan.text_columns)):
+            raise TaskfitError("The chosen columns are empty. Choose the one that holds the texts.")
+        return plan
+
+    def change_plan(
+        self, sent: Plan, *, seen: int | None = None, client: str = "", request: str = ""
+    ) -> None:
+        """Replace the plan. Every answer is kept."""
+        with self.lock:
+            if self.ledger.has_seen(request):
+                return
+            if seen is not None and seen < self.ledger.plan_revision:
+                raise HttpError(
+                    HTTPStatus.CONFLICT,
+                    "The questions were changed in another window, so this change was not saved. "
+                    "Reload the page, and make it again.",
+                )
+            self._commit(Change(request=request, client=client, plan=self.prepare_plan(sent)))
+
+    def answer(
+        self,
+        entries: Sequence[Entry],
+        *,
+        seen: int | None = None,
+        client: str = "",
+        request: str = "",
+    ) -> None:
+        """Store all of the entries, or none. No other cell is touched."""
+        with self.lock:
+            if self.ledger.has_seen(request):
+                return
+            self.require_plan()
+            tidy_entries = {}
+            for entry in entries:
+                tidy_entries[entry.cell] = self._check_entry(entry)
+                if seen is not None:
+                    self._refuse_unseen_overwrite(tidy_entries[entry.cell], client, seen)
+            if tidy_entries:
+                self._commit(
+                    Change(request=request, client=client, entries=list(tidy_entries.values()))
+                )
+
+    def undo(self, revision: int, *, client: str = "", request: str = "") -> None:
+        """Take back the answers of one change, but for those that were replaced since."""
+        with self.lock:
+            if self.ledger.has_seen(request):
+                return
+            if not 1 <= revision <= self.ledger.revision or not self.ledger.find_standing(revision):
+                raise HttpError(
+                    HTTPStatus.CONFLICT, "That answer has been changed since, so nothing is undone."
+                )
+            self._commit(Change(request=request, client=client, undoes=revision))
+
+    def _check_entry(self, entry: Entry) -> Entry:
+        if entry.row >= len(self.texts) or not self.texts[entry.row]:
+            raise TaskfitError(f"Row {entry.row} has no text. Count the rows from 0.")
+        if entry.question == SKIP:
+            return entry
+        # A removed question's answer is stored too, and counts if the question is restored.
+        question = self.plan.find(entry.question)
+        if entry.values is None:
+            return entry
+        values = list(dict.fromkeys(filter(None, map(trimmed, entry.values))))
+        if not question.accepts(values):
+            raise HttpError(
+                HTTPStatus.CONFLICT,
+                f"Row {entry.row + 1} was not saved: the answer does not suit {question.name!r} "
+                "as it now stands. Answer the row again.",
+            )
+        if sum(map(len, values)) > limits.ANSWER_CHARACTERS:
+            raise TaskfitError(
+                f"The value of {question.name!r} is over the limit of "
+                f"{limits.ANSWER_CHARACTERS:,} characters. Select less."
+            )
+        return entry.model_copy(update={"values": values, "restores_file": False})
+
+    def _refuse_unseen_overwrite(self, entry: Entry, client: str, seen: int) -> None:
+        if entry.question == SKIP:
+            return
+        recorded = self.ledger.entries[entry.question].get(entry.row)
+        if recorded is None or recorded.entry.values in (None, entry.values):
+            return
+        if self.ledger.is_changed_by_another(entry.cell, client=client, since=seen):
+            question = self.plan.find(entry.question)
+            standing = ", ".join(question.spell(recorded.entry.values or ())) or "none"
+            raise HttpError(
+                HTTPStatus.CONFLICT,
+                f"Nothing was saved: row {entry.row + 1} has just been answered in another window "
+                f"({question.name}: {standing}). Open the row to change that.",
+            )
+
+    def _commit(self, change: Change) -> None:
+        if self.is_removed:
+            raise no_such_sheet(self.name)
+        with writing_to_disk():
+            if not self.record.has_journal:
+                self._upgrade_format()
+            self._journal.append([change])
+        self.ledger.apply(change)
+        self._answers.clear()
+        if change.plan is not None:
+            self._file_labels.clear()
+
+    def _upgrade_format(self) -> None:
+        """Move a version 1 sheet's state to a journal. The record is written last, and decides."""
+        self._journal = Journal(self._workspace.path(self.name, JOURNAL))
+        self._journal.append(self.ledger.changes)
+        upgraded = {"setup": None, "verdicts": {}, "has_journal": True, "uploaded": self.uploaded}
+        record = self.record.model_copy(update=upgraded | {"rows": len(self.upload.table.rows)})
+        self._workspace.write(self.name, SHEET, record)
+        self.record = record
+
+
+def no_such_sheet(name: str) -> HttpError:
+    """Return the error for a sheet that does not exist, or no longer does."""
+    return HttpError(HTTPStatus.NOT_FOUND, f"There is no sheet {brief(name)}.")

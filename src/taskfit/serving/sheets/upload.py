@@ -1,0 +1,314 @@
+"""A file that was uploaded to the page, read as `fit` reads it."""
+
+import datetime
+import random
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, final
+
+from taskfit import limits
+from taskfit.errors import TaskfitError
+from taskfit.serving.errors import writing_to_disk
+from taskfit.serving.sheets.record import SheetRecord
+from taskfit.tables.columns import ColumnChoice, texts_of
+from taskfit.tables.documents.table import TEXT_COLUMN, holds_documents, open_documents
+from taskfit.tables.io import ReadOptions, extension, list_sheets, read_table, write_table
+from taskfit.tables.label_cells import (
+    find_separator,
+    is_withheld,
+    label_in,
+    listed_labels,
+    split_cell,
+)
+from taskfit.tables.label_columns import cells_of_column, cells_of_indicators, indicator_columns
+from taskfit.tables.labels import merge_spellings
+from taskfit.tables.table import Table
+from taskfit.text.names import Columns
+
+_DOCUMENTS_FILE = "upload.jsonl"
+_LABELS_OFFERED = 200
+_PREVIEW_CHARACTERS = 200
+_ROWS_SAMPLED = 100
+_SAMPLED_CHARACTERS = 1_000
+_LONGEST_EXTENSION = 15
+_MOST_CELLS_EVER_ACCEPTED = 50_000_000
+"""A stored sheet must open, even if it is over today's limits."""
+_PAGE_CONTROLS = {
+    "--encoding": "the list 'Text encoding'",
+    "--sheet": "the list of worksheets",
+}
+
+
+class WorksheetNeeded(TaskfitError):
+    """A workbook has several sheets, and the user has not chosen one."""
+
+    def __init__(self, title: str, worksheets: list[str]) -> None:
+        super().__init__(f"{title} has several worksheets. Choose one.")
+        self.worksheets = worksheets
+
+
+@final
+class Upload:
+    """An uploaded table. It never changes, so what is worked out from it is remembered."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._texts: dict[tuple[int, ...], list[str]] = {}
+        self._label_cells: dict[tuple[int, bool], list[str]] = {}
+
+    @classmethod
+    def reopen(cls, path: Path, record: SheetRecord) -> Self:
+        """Read a stored upload, with its rows counted as they were when it got its answers."""
+        options = ReadOptions(
+            sheet=record.worksheet,
+            encoding=record.encoding,
+            keep_header_rows=not record.skips_header_rows,
+            max_rows=_MOST_CELLS_EVER_ACCEPTED,
+            max_cells=_MOST_CELLS_EVER_ACCEPTED,
+        )
+        with _in_the_pages_words(path, record.title):
+            return cls(replace(read_table(path, options), source=record.title))
+
+    def texts(self, columns: Sequence[int]) -> list[str]:
+        """Return each row's text, if `columns` hold them."""
+        key = tuple(columns)
+        if key not in self._texts:
+            self._texts[key] = texts_of(self.table, columns)
+        return self._texts[key]
+
+    def label_cells(self, column: int, *, many: bool) -> list[str]:
+        """Return each row's label cell, if `column` holds them."""
+        if (column, many) not in self._label_cells:
+            self._label_cells[column, many] = self._read_label_cells(column, many)
+        return self._label_cells[column, many]
+
+    def check_columns(self, columns: Iterable[int]) -> None:
+        """Refuse the number of a column that the file does not have."""
+        column_count = len(self.table.columns)
+        if any(column >= column_count for column in columns):
+            raise TaskfitError(f"The file has {column_count} columns. Count them from 0.")
+
+    def check_answer_column(self, column: int | None) -> None:
+        """Like `check_columns`. The number after the last stands for the `indicators` together."""
+        if column is not None and not (column == len(self.table.columns) and self.indicators):
+            self.check_columns([column])
+
+    def offer_labels(self, column: int) -> dict[str, Any]:
+        """Return a column's `labels`, and whether its rows have `many`."""
+        if column < len(self.table.columns):
+            try:
+                cells_of_column(self.table, column, multi_label=True)
+            except TaskfitError:  # It holds spans or vectors, which are no labels.
+                return {"labels": [], "many": False}
+        whole = self.read_labels(column, many=False, names=[])
+        split = self.read_labels(column, many=True, names=[])
+        whole_labels = _list_labels(whole.values())
+        split_labels = _list_labels(split.values())
+        has_lists = any(len(listed_labels(cell) or ()) > 1 for (cell,) in whole.values())
+        # Commas within labels make more of them, and commas between labels fewer.
+        has_several = any(len(cells) > 1 for cells in split.values())
+        many = has_several and (has_lists or len(split_labels) < len(whole_labels))
+        labels = split_labels if many else whole_labels
+        return {"labels": labels if len(labels) <= limits.CLASSES else [], "many": many}
+
+    def read_labels(self, column: int, *, many: bool, names: list[str]) -> dict[int, list[str]]:
+        """Return, by row, the labels as the column spells them. `names` are never split."""
+        cells = self.label_cells(column, many=many)
+        separator = find_separator(cells, names) if many else ""
+        labels = {}
+        for row, cell in enumerate(cells):
+            says_that_none_applies = many and listed_labels(cell) == []
+            if (label_in(cell) or says_that_none_applies) and not is_withheld(cell):
+                labels[row] = split_cell(cell, separator, names) if many else [cell]
+        return labels
+
+    def sample_texts(self, columns: Sequence[int], characters: int) -> list[str]:
+        """Return the starts of random rows' texts, up to about so many characters in all."""
+        texts = self.texts(columns)
+        sample = []
+        for row in self.random_order:
+            if characters <= 0:
+                break
+            if texts[row]:
+                sample.append(texts[row][:_SAMPLED_CHARACTERS])
+                characters -= len(sample[-1])
+        return sample
+
+    @cached_property
+    def random_order(self) -> list[int]:
+        """The numbers of all rows, shuffled in the same way each time."""
+        rows = len(self.table.rows)
+        return random.Random(0).sample(range(rows), rows)
+
+    @cached_property
+    def indicators(self) -> list[int]:
+        """The 0/1 columns, each of which `fit` reads as a label if the file has no other."""
+        return indicator_columns(self.table)
+
+    @cached_property
+    def column_summaries(self) -> list[dict[str, Any]]:
+        """Each column's `name`, its `first` cell, and its `labels` if it could hold labels."""
+        summaries = []
+        for number, name in enumerate(self.table.columns):
+            cells = self.table.column(number)
+            first = cells[0][:_PREVIEW_CHARACTERS]
+            summaries.append({"name": name, "first": first, "labels": _offer_labels(cells)})
+        return summaries
+
+    @cached_property
+    def likely_text_column(self) -> int:
+        """The column that `fit` would take for the texts, or else the one with the most to read."""
+        try:
+            return ColumnChoice(Columns(), Columns()).text(self.table)[0]
+        except TaskfitError:
+            characters = [0] * len(self.table.columns)
+            for row in self.table.rows[:_ROWS_SAMPLED]:
+                for column, cell in enumerate(row):
+                    characters[column] += len(cell)
+            return characters.index(max(characters))
+
+    @cached_property
+    def likely_label_column(self) -> int | None:
+        """The column that `fit` would take for the labels, if there is one."""
+        try:
+            column = ColumnChoice(Columns(), Columns()).find_label(self.table)
+        except TaskfitError:
+            return None
+        if column is None and self.indicators:
+            return len(self.table.columns)
+        return None if column == self.likely_text_column else column
+
+    def _read_label_cells(self, column: int, many: bool) -> list[str]:
+        if column == len(self.table.columns):
+            return cells_of_indicators(self.table, self.indicators, multi_label=True)
+        try:
+            return cells_of_column(self.table, column, multi_label=many)
+        except TaskfitError:  # Such cells match no label, and the user is shown them.
+            return self.table.column(column)
+
+
+def receive_upload(
+    title: str,
+    data: bytes,
+    *,
+    worksheet: str | None = None,
+    encoding: str | None = None,
+    asks_for_worksheet: bool = False,
+) -> tuple[Upload, SheetRecord, bytes]:
+    """Read a new upload, and return it with the record of its sheet and the file to keep.
+
+    A table is kept as it came, so that it can be given back so. Of documents, the texts are kept.
+    """
+    is_documents = holds_documents(Path(_choose_file_name(title)))
+    with temporary_path(_choose_file_name(title)) as path, _in_the_pages_words(path, title):
+        with writing_to_disk():
+            path.write_bytes(data)
+        if is_documents:
+            path = _extract_texts(path, title, encoding)
+            data = path.read_bytes()
+            encoding = None
+        elif asks_for_worksheet and worksheet is None:
+            worksheets = list_sheets(path)
+            if len(worksheets) > 1:
+                raise WorksheetNeeded(title, worksheets)
+        options = ReadOptions(
+            worksheet, encoding, max_rows=limits.SHEET_ROWS, max_cells=limits.SHEET_CELLS
+        )
+        table = replace(read_table(path, options), source=title)
+    if not table.rows:
+        raise TaskfitError(f"{title} has no rows. Choose a file with a text in each row.")
+    if is_documents and not any(table.column(TEXT_COLUMN)):
+        raise TaskfitError(f"No document could be read. {table.rows[0][-1]}")
+    record = SheetRecord(
+        file=path.name,
+        title=title,
+        has_journal=True,
+        uploaded=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+        rows=len(table.rows),
+        worksheet=table.sheet,
+        encoding=encoding,
+        skips_header_rows=bool(table.titles),
+        holds_documents=is_documents,
+    )
+    return Upload(table), record, data
+
+
+@contextmanager
+def temporary_path(file_name: str) -> Iterator[Path]:
+    """Yield a path in a folder that is removed afterwards."""
+    with writing_to_disk():
+        scratch = tempfile.TemporaryDirectory()
+    with scratch as folder:
+        yield Path(folder, file_name)
+
+
+def natural_order(text: str) -> tuple[int, float, list[str]]:
+    """Return a key under which numbers sort by their value, before other texts.
+
+    >>> sorted(["10", "b", "-1", "2", "A 10", "A 9"], key=natural_order)
+    ['-1', '2', '10', 'A 9', 'A 10', 'b']
+    """
+    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+        return 0, float(text), []
+    parts = re.split(r"(\d+)", text.casefold())
+    return 1, 0, [part.zfill(20) if part.isdecimal() else part for part in parts]
+
+
+def _extract_texts(path: Path, title: str, encoding: str | None) -> Path:
+    """Write the documents' table beside them, and return its path."""
+
+    def name_single_document(row: list[str]) -> list[str]:
+        return row if path.suffix == ".zip" else [title, *row[1:]]
+
+    table_path = path.with_name(_DOCUMENTS_FILE)
+    with open_documents(path, encoding=encoding) as documents, writing_to_disk():
+        write_table(documents.map_rows(name_single_document), table_path)
+    return table_path
+
+
+def _choose_file_name(title: str) -> str:
+    """Return a name for the stored file, with no more of the user's than a plain extension."""
+    suffix = extension(Path(title))
+    if title.lower().endswith(".gz"):
+        suffix += ".gz"
+    if suffix.replace(".", "").isalnum() and len(suffix) <= _LONGEST_EXTENSION:
+        return f"upload{suffix}"
+    return "upload"
+
+
+@contextmanager
+def _in_the_pages_words(path: Path, title: str) -> Iterator[None]:
+    """Make a reader's message name the user's file, and the page's controls in place of flags."""
+    try:
+        yield
+    except TaskfitError as error:
+        message = str(error)
+        for flag, control in _PAGE_CONTROLS.items():
+            message = message.replace(flag, control)
+        error.args = (message.replace(str(path), title),)
+        raise
+
+
+def _offer_labels(cells: list[str]) -> list[str]:
+    """Return the labels in a column, or none if it has too many, or another in every row."""
+    counts = Counter(cell for cell in cells if not is_withheld(cell))
+    if len(counts) > _LABELS_OFFERED or len(counts) == len(cells):
+        return []
+    if any(len(cell) > limits.LABEL_CHARACTERS for cell in counts):
+        return []
+    return _list_labels([counts.elements()])
+
+
+def _list_labels(rows: Iterable[Iterable[str]]) -> list[str]:
+    """Return each label of the rows' cells as `fit` would spell it, in natural order."""
+    counts: Counter[str] = Counter()
+    for cells in rows:
+        counts.update(cells)
+    spellings = [cell for cell, _ in counts.most_common() if label_in(cell)]
+    return sorted(map(str, merge_spellings([], spellings).values()), key=natural_order)
