@@ -8,7 +8,7 @@ import tiny_text
 import torch
 from huggingface_hub import constants
 
-from taskfit import Classifier
+from taskfit import Classifier, Extractor
 from taskfit.backbones.loading import load_encoder, load_text_to_text
 from taskfit.cli.app import main
 
@@ -53,6 +53,16 @@ def task(backbone, tmp_path_factory):
     """A saved task for the toy topics."""
     folder = tmp_path_factory.mktemp("tasks") / "topics"
     Classifier(backbone=backbone, steps=2).fit(*tiny.sentences(6)).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def span_task(backbone, tmp_path_factory):
+    """A saved span extractor, which finds a text's first word."""
+    folder = tmp_path_factory.mktemp("tasks") / "words"
+    texts, _ = tiny.sentences(4)
+    values = [{"first": text.split()[0]} for text in texts]
+    Extractor({"first": "a word"}, backbone=backbone, steps=25).fit(texts, values).save(folder)
     return folder
 
 

@@ -9,6 +9,7 @@ import docx
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from tiny_pdf import lines, make_pdf
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
@@ -18,30 +19,6 @@ from taskfit.tables.io import read_table
 
 PICTURE = "q 99 0 0 99 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"
 PASSWORD = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O ({'o' * 32}) /U ({'u' * 32}) >>"
-
-
-def lines(*texts):
-    return "BT /F 12 Tf 20 TL 50 700 Td " + " ".join(f"({text}) '" for text in texts) + " ET"
-
-
-def make_pdf(*pages, trailer="", field=""):
-    """PDFium rebuilds the table of offsets that this leaves out."""
-    kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
-    form = "/AcroForm << /Fields [3 0 R] >>" if field else ""
-    objects = [
-        f"<< /Type /Catalog /Pages 2 0 R {form} >>",
-        f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
-        f"<< /Type /Annot /Subtype /Widget /FT /Tx /Rect [9 9 99 29] {field} >>",
-    ]
-    for page in pages:
-        objects.append(
-            f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents {len(objects) + 2} 0 R"
-            " /Resources << /Font << /F << /Subtype /Type1 /BaseFont /Helvetica >> >> >>"
-            f" /Annots [{'3 0 R' if field else ''}] >>"
-        )
-        objects.append(f"<< /Length {len(page)} >>\nstream\n{page}\nendstream")
-    body = "".join(f"{number} 0 obj\n{text}\nendobj\n" for number, text in enumerate(objects, 1))
-    return f"%PDF-1.4\n{body}trailer\n<< /Root 1 0 R {trailer} >>\n%%EOF".encode()
 
 
 def make_zip(files, method=zipfile.ZIP_DEFLATED):

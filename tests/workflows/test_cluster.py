@@ -13,15 +13,16 @@ from taskfit.workflows.resume import Journal
 
 
 def test_a_cluster_writes_the_same_rows_even_if_a_worker_is_killed(
-    cli, task, source, tmp_path, monkeypatch
+    cli, task, span_task, source, tmp_path, monkeypatch
 ):
     def backbones_loaded():  # Local, so that it travels to the workers as code.
         from taskfit.backbones.loading import _load
 
         return _load.cache_info().misses
 
-    cli("predict", task, source, "-o", tmp_path / "here.csv")
-    command = ("predict", task, source, "-o", tmp_path / "there.csv", "--threads", 1, "--cluster")
+    predict = ("predict", task, span_task, source, "-o")
+    cli(*predict, tmp_path / "here.csv")
+    command = (*predict, tmp_path / "there.csv", "--threads", 1, "--cluster")
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
         assert cli(*command, cluster.scheduler_address).status == 0
