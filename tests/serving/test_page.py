@@ -407,14 +407,17 @@ def test_the_keyboard_is_enough_and_answers_wait_for_a_server_that_is_away(serve
 
 @contextmanager
 def tls_proxy(port):
-    """Yield the address of a proxy on this machine that ends TLS. Close its clients inside."""
+    """Yield the address of a proxy on this machine that ends TLS. Close its clients inside.
+
+    Like nginx by default, it puts the server's own address in the Host header.
+    """
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     trustme.CA().issue_cert("127.0.0.1").configure_cert(context)
 
     async def copy(reader, writer):
         with suppress(OSError):
             while data := await reader.read(65536):
-                writer.write(data)
+                writer.write(re.sub(rb"\r\nHost: \S+", b"\r\nHost: 127.0.0.1:%d" % port, data))
         writer.transport.abort()
 
     async def connect(reader, writer):

@@ -75,8 +75,9 @@ class SecurityMiddleware:
 
 
 def _comes_from_another_site(headers: Headers) -> bool:
-    if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
-        return True
+    site = headers.get("sec-fetch-site", "none")
+    if site != "none":  # The browser's own word holds behind a proxy that rewrites the Host too.
+        return site != "same-origin"
     if "origin" not in headers:
         return False
     return _split_url(headers["origin"]).netloc.lower() != headers.get("host", "").lower()
