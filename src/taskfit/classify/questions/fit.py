@@ -100,7 +100,7 @@ def fit_question(
         ordered=spec.ordered,
     )
     features = _read_examples(task, evidence.texts).to(encoder.device)
-    members = _mark_members(evidence, len(spec.classes)).to(encoder.device)
+    members = mark_members(evidence, len(spec.classes)).to(encoder.device)
     task = replace(task, head=refiner(features, members), runtime=runtime)
     folds = choose_folds(evidence, random.Random(options.seed)) if estimate else []
     if not folds:
@@ -158,7 +158,7 @@ def _read_examples(task: QuestionTask, texts: Sequence[str]) -> Tensor:
     return torch.cat(features)
 
 
-def _mark_members(evidence: Evidence, classes: int) -> Tensor:
+def mark_members(evidence: Evidence, classes: int) -> Tensor:
     """Return [examples, classes], with a one for each label that an example has."""
     members = torch.zeros(len(evidence.texts), len(evidence.names))
     label_sets = evidence.label_sets or [[target] for target in evidence.targets]

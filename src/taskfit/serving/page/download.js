@@ -8,10 +8,7 @@ import { Problem, html, plural, stem, useAction } from "./ui.js";
 export function DownloadScreen({ sheet }) {
   const { name, path, file, state } = sheet;
   const parts = listParts(sheet.questions);
-  async function predict(text) {
-    const { tasks } = await call("POST", `${path}/try`, { text });
-    return tasks.map((task, at) => ({ ...task, name: parts[at]?.[1] ?? task.name }));
-  }
+  const predict = async (text) => (await call("POST", `${path}/try`, { text })).tasks;
   return html`
     <section class="card">
       <h2>The file</h2>

@@ -65,9 +65,7 @@ def _when_fitted(learner: Learner, *, with_predictions: bool) -> Iterator[None]:
 def _name_tasks(fits: Sequence[Fit], sheet_name: str) -> dict[str, Task[Any]]:
     tasks: dict[str, Task[Any]] = {}
     for number, fit in enumerate(fits, start=1):
-        part = fit.request.part
-        name = part.key if part.is_extractor else part.questions[0].name
-        name = "".join(char if char.isalnum() else "_" for char in name)[:40]
+        name = "".join(char if char.isalnum() else "_" for char in fit.request.part.name)[:40]
         if len(fits) == 1:
             name = sheet_name
         elif name.casefold() in map(str.casefold, tasks):
@@ -97,7 +95,7 @@ def _list_results(learner: Learner) -> tuple[list[str], list[list[str]]]:
     sheet = learner.sheet
     taken = sheet.upload.table.columns
     names: list[str] = []
-    source_names = []
+    source_names: list[str] = []
     cells: list[list[str]] = [[] for _ in sheet.texts]
     sources: list[list[str]] = [[] for _ in sheet.texts]
     for fit in learner.trainer.ready_fits:

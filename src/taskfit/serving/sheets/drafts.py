@@ -4,7 +4,7 @@ A draft is only shown until the whole fit is done. It is never stored or downloa
 """
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, final
@@ -13,6 +13,11 @@ import torch
 from torch import Tensor
 
 from taskfit.classify.calibrate import calibrate
+from taskfit.classify.fit import fit_classifier
+from taskfit.classify.questions.fit import mark_members
+from taskfit.classify.questions.refine import AUTO_STEPS, Refiner
+from taskfit.classify.questions.task import QuestionTask
+from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
 from taskfit.classify.training_set import TrainingSet, build_training_set
 from taskfit.errors import TaskfitError
@@ -25,6 +30,7 @@ from taskfit.serving.schemas import Definition
 from taskfit.tasks.base import Task
 from taskfit.text.fields import Values, values_in
 
+_TEXTS_AT_A_TIME = 256
 _SPAN_STEPS = 8
 _NEW_ROWS = 6
 _OLD_ROWS = 6
@@ -39,6 +45,8 @@ def make_drafter(task: Task[Any], definition: Definition) -> Drafter | None:
     with suppress(TaskfitError):  # A stored task's generator may be gone.
         if isinstance(task, ClassifierTask):
             return _HeadDrafter(task, definition)
+        if isinstance(task, QuestionTask):
+            return _QuestionDrafter(task, definition)
         if isinstance(task, SpanTask):
             return _SpanDrafter(task, definition)
     return None
@@ -55,16 +63,15 @@ class _HeadDrafter:
         )
         self._task = task
         self._head = generator.head
-        self._vectors: dict[str, Tensor] = {}
-        self._embed(self._gather(definition).evidence.all_texts)
+        self._vectors = _VectorCache(task.embed, _gather(definition).evidence.all_texts)
 
     @torch.inference_mode(False)
     @torch.enable_grad()  # Calibration takes gradients.
     def __call__(self, definition: Definition) -> ClassifierTask:
         task = self._task
-        training_set = self._gather(definition)
+        training_set = _gather(definition)
         evidence = training_set.evidence
-        embedded = evidence.embedded(self._embed(evidence.all_texts))
+        embedded = evidence.embedded(self._vectors.read(evidence.all_texts).to(task.weight.device))
         calibration = calibrate(self._head, embedded, task.spec.other_number)
         weight = calibration.factor * self._head.discriminant(embedded)
         return replace(
@@ -74,20 +81,39 @@ class _HeadDrafter:
             floor=calibration.floor,
         )
 
-    def _gather(self, definition: Definition) -> TrainingSet:
-        return build_training_set(
-            [example.text for example in definition.examples],
-            [example.label for example in definition.examples],
-            declared=definition.labels,
-            options=definition,
+
+@final
+class _QuestionDrafter:
+    """Refines the question's generated head again. Only new texts are read."""
+
+    def __init__(self, task: QuestionTask, definition: Definition) -> None:
+        spec = task.spec
+        options = ClassifierOptions(**spec.fitted_with.model_dump(), **spec.labelling_options())
+        unrefined = fit_classifier(
+            None, None, options, declared=definition.labels, device=task.device
+        ).task
+        assert isinstance(unrefined, QuestionTask)
+        self._task = replace(task, head=unrefined.head)
+        self._vectors = _VectorCache(
+            lambda texts: task.features(task.tokenizer(texts)), _gather(definition).evidence.texts
         )
 
-    def _embed(self, texts: list[str]) -> Tensor:
-        """Return the texts' vectors under the task's adapter: [texts, features]."""
-        unread = [text for text in dict.fromkeys(texts) if text not in self._vectors]
-        if unread:
-            self._vectors.update(zip(unread, self._task.embed(unread), strict=True))
-        return torch.stack([self._vectors[text] for text in texts]).to(self._task.weight.device)
+    @torch.no_grad()
+    def __call__(self, definition: Definition) -> QuestionTask:
+        task = self._task
+        evidence = _gather(definition).evidence
+        if not evidence.texts:
+            return task
+        refiner = Refiner(
+            generated=task.head,
+            hidden=task.spec.hidden,
+            steps=AUTO_STEPS,
+            multi_label=task.spec.multi_label,
+            ordered=task.spec.ordered,
+        )
+        features = self._vectors.read(evidence.texts).to(task.encoder.device)
+        members = mark_members(evidence, len(task.spec.classes)).to(task.encoder.device)
+        return replace(task, head=refiner(features, members))
 
 
 @final
@@ -129,6 +155,37 @@ class _SpanDrafter:
         )
         self._task = replace(task, model=model)
         return self._task
+
+
+@final
+class _VectorCache:
+    """Remembers each text's vector. It reads `texts` at once, so that no draft waits for them."""
+
+    def __init__(self, embed: Callable[[Sequence[str]], Tensor], texts: Sequence[str]) -> None:
+        self._embed = embed
+        self._vectors: dict[str, Tensor] = {}
+        self._add(texts)
+
+    def read(self, texts: Sequence[str]) -> Tensor:
+        """Return the vectors of at least one text: [texts, features]."""
+        self._add(texts)
+        return torch.stack([self._vectors[text] for text in texts])
+
+    @torch.no_grad()
+    def _add(self, texts: Sequence[str]) -> None:
+        unread = [text for text in dict.fromkeys(texts) if text not in self._vectors]
+        for start in range(0, len(unread), _TEXTS_AT_A_TIME):
+            some = unread[start : start + _TEXTS_AT_A_TIME]
+            self._vectors.update(zip(some, self._embed(some), strict=True))
+
+
+def _gather(definition: Definition) -> TrainingSet:
+    return build_training_set(
+        [example.text for example in definition.examples],
+        [example.label for example in definition.examples],
+        declared=definition.labels,
+        options=definition,
+    )
 
 
 def _list_rows(definition: Definition) -> dict[str, Values]:

@@ -93,6 +93,10 @@ class Part:
     def is_extractor(self) -> bool:
         return self.key == FIELDS_PART
 
+    @property
+    def name(self) -> str:
+        return FIELDS_PART if self.is_extractor else self.questions[0].name
+
 
 class Plan(Record):
     """The columns that the model reads, those that are shown beside them, and the questions."""
@@ -169,7 +173,7 @@ def check_plan(plan: Plan) -> None:
 def _merge_labels(previous: Question | None, question: Question) -> list[Label]:
     old_labels = [] if previous is None else previous.labels
     reads_file = previous is not None and previous.file_column is not None
-    claimed = set()
+    claimed: set[str] = set()
     for label in question.active_labels:
         claimed.update(map(spelling_key, label.spellings))
     labels = []

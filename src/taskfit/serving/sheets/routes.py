@@ -27,6 +27,7 @@ from taskfit.serving.sheets.sheet import Sheet
 from taskfit.serving.sheets.state import LIMITS, describe_file, describe_state
 from taskfit.serving.sheets.upload import WorksheetNeeded
 from taskfit.serving.sheets.workbench import Workbench
+from taskfit.text.predictions import warning_messages
 
 _UPCOMING_ROWS = 4
 _ROWS_AT_ONCE = 200
@@ -290,13 +291,22 @@ def _add_model_routes(routes: APIRouter, workbench: Workbench) -> None:
 
     @routes.post("/{name}/try")
     def try_text(name: str, body: Trial) -> JsonResponse:
-        """What each of the sheet's tasks says of a text. It waits for any fit."""
-        tasks = wait_for_tasks(workbench.open(name))
+        """What each of the sheet's tasks says of a text, once it has learned every answer."""
+        learner = workbench.open(name)
+        learner.wait_until(lambda: not learner.trainer.is_fitting)
+        with learner.sheet.lock:
+            learner.sheet.require_plan()
+            if learner.trainer.fitting_error is not None:
+                raise TaskfitError(learner.trainer.fitting_error)
+            fits = learner.trainer.ready_fits
         answers = []
-        for task_name, task in tasks.items():
-            (predictions,) = service.predict(task, [body.text]).result()
-            prediction = task.spec.describe_predictions(predictions)
-            answers.append({"name": task_name, **task.spec.describe(), "prediction": prediction})
+        for fit in fits:
+            assert fit.task is not None
+            spec = fit.task.spec
+            (predictions,) = service.predict(fit.task, [body.text]).result()
+            described = {"name": fit.request.part.name, **spec.describe()}
+            described["prediction"] = spec.describe_predictions(predictions)
+            answers.append(described | {"warnings": warning_messages([predictions])})
         return JsonResponse({"tasks": answers})
 
     @routes.post("/{name}/categories")

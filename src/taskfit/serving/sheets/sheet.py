@@ -228,8 +228,9 @@ class Sheet:
         """Move a version 1 sheet's state to a journal. The record is written last, and decides."""
         self._journal = Journal(self._workspace.path(self.name, JOURNAL))
         self._journal.append(self.ledger.changes)
-        upgraded = {"setup": None, "verdicts": {}, "has_journal": True, "uploaded": self.uploaded}
-        record = self.record.model_copy(update=upgraded | {"rows": len(self.upload.table.rows)})
+        upgraded: dict[str, object] = {"setup": None, "verdicts": {}, "has_journal": True}
+        upgraded |= {"uploaded": self.uploaded, "rows": len(self.upload.table.rows)}
+        record = self.record.model_copy(update=upgraded)
         self._workspace.write(self.name, SHEET, record)
         self.record = record
 
