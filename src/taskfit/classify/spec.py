@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, StrictStr, model_validator
 
 from taskfit import limits
 from taskfit.adapters.spec import AdapterSpec
@@ -18,20 +18,24 @@ from taskfit.text.predictions import Prediction
 
 _Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 _PROBABILITY_REMEDY = "Use a number from 0 to 1."
-_Question = Annotated[
-    Annotated[
-        str,
-        StringConstraints(
-            strict=True, strip_whitespace=True, pattern=r"\w", max_length=limits.QUESTION_CHARACTERS
-        ),
-    ]
-    | None,
-    Field(
-        description=f"Ask one short question, of at most {limits.QUESTION_CHARACTERS} characters, "
-        'such as "Does the customer ask for a refund?"'
-    ),
-]
+_QUESTION_REMEDY = (
+    f"Ask one short question, of at most {limits.QUESTION_CHARACTERS} characters, "
+    'such as "Does the customer ask for a refund?"'
+)
 _EXPECTED = "expected"
+
+
+def _check_question(question: str) -> str:
+    has_words = any(character.isalnum() for character in question)
+    if len(question) > limits.QUESTION_CHARACTERS or not has_words:
+        raise ValueError(_QUESTION_REMEDY)
+    return question.strip()
+
+
+_Question = Annotated[
+    Annotated[StrictStr, AfterValidator(_check_question)] | None,
+    Field(description=_QUESTION_REMEDY),
+]
 
 
 class LabellingOptions(Record):
