@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -210,3 +211,12 @@ def test_the_shuffled_control_works_without_a_question():
     generated = Classifier(labels).fit()
     assert not np.array_equal(shuffled.predict_proba(texts), generated.predict_proba(texts))
     assert shuffled.task_.spec.format_version == 4
+
+
+def test_a_task_saved_in_format_4_keeps_its_answers():
+    fixtures = Path(__file__).parents[2] / "fixtures"
+    saved = json.loads((fixtures / "task-v4-question.json").read_bytes())
+    scale = load(fixtures / "task-v4-question", runtime="torch")
+    assert (scale.question, scale.classes_.tolist()) == (saved["question"], saved["classes"])
+    probabilities = scale.predict_proba(saved["texts"])
+    np.testing.assert_allclose(probabilities, saved["probabilities"], atol=2e-4)
