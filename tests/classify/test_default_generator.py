@@ -44,6 +44,8 @@ def test_the_demo(cli):
     outcome = cli("demo")
     assert outcome.status == 0
     assert all(text in outcome.out for text in NEW)
+    answers = outcome.out.split("I want my money back.")[1].splitlines()[0].split()
+    assert answers == ["positive", "negative", "yes"]
     assert "York  " in outcome.out.split("on 3 March.")[1].splitlines()[0]
 
 

@@ -7,6 +7,18 @@ from taskfit.cli import console
 from taskfit.tables.io import read_table
 
 _TICKETS = Path(__file__).parent / "tickets"
+_OPINIONS = ["positive", "negative", "not mentioned"]
+_QUESTIONS = {
+    "delivery": ("How does the writer feel about the delivery?", _OPINIONS),
+    "lamp": ("How does the writer feel about the lamp?", _OPINIONS),
+    "refund": ("Does the customer ask for a refund?", None),
+}
+_REVIEWS = (
+    "The lamp is beautiful, but the delivery took three weeks.",
+    "Fast delivery. Sadly the lamp is flimsy, and I want my money back.",
+    "A lovely lamp with a warm light.",
+    "The parcel never arrived. Please refund me.",
+)
 _FIELDS = {
     "origin": "City the trip starts from",
     "destination": "City the trip goes to",
@@ -21,8 +33,10 @@ _MESSAGES = (
 
 
 def demo() -> None:
-    """Sort some tickets by label names and by a few examples, then extract some fields."""
+    """Sort some tickets, ask questions of some reviews, and extract some fields."""
     _classify()
+    console.result()
+    _ask()
     console.result()
     _extract()
 
@@ -54,6 +68,22 @@ def _classify() -> None:
     console.result("On your own files:")
     console.result("  taskfit fit examples.csv -o tickets")
     console.result("  taskfit predict tickets new.csv -o labelled.csv")
+
+
+def _ask() -> None:
+    from taskfit.classify.estimator import Classifier
+
+    columns = []
+    for question, labels in _QUESTIONS.values():
+        columns.append(Classifier(labels, question=question).fit().predict(_REVIEWS))
+    console.result("Questions, with no examples:")
+    console.table([(name, question) for name, (question, _) in _QUESTIONS.items()], "<<")
+    console.result()
+    console.table([("text", *_QUESTIONS), *zip(_REVIEWS, *columns, strict=True)], "<<<<")
+    console.result()
+    console.result("On your own files:")
+    console.result(f'  taskfit fit --question "{_QUESTIONS["refund"][0]}" -o refund')
+    console.result("  taskfit predict refund reviews.csv -o answered.csv")
 
 
 def _extract() -> None:
