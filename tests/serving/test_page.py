@@ -376,7 +376,7 @@ def test_twelve_fields_are_corrected_by_selecting_text_also_on_a_phone(serve, pa
     assert tab.cells("q2")[0]["values"] == ["old apple"]
 
 
-def test_the_keyboard_is_enough_and_answers_wait_for_a_server_that_is_away(serve, page):
+def test_the_keyboard_is_enough_and_answers_wait_for_the_server(serve, page, full_disk):
     tab = Tab(serve())
     tab.upload()
     page.goto(str(tab.http.base_url))
@@ -403,6 +403,13 @@ def test_the_keyboard_is_enough_and_answers_wait_for_a_server_that_is_away(serve
     expect_answered(page, 1)
     expect(page.get_by_role("alert")).to_have_count(0)
     assert tab.cells()[row]["values"] == ["l2"]
+
+    tab.settle()
+    with full_disk(free_bytes=0):
+        page.keyboard.press("1")
+        expect(page.get_by_role("alert")).to_contain_text("No space left")
+    expect_answered(page, 2)
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Questions, answers and results, through the routes that the page uses."""
 
+import json
 import random
 
 import pytest
@@ -126,6 +127,36 @@ def test_undo_outlives_a_restart_and_takes_back_only_the_tabs_own(serve):
     tab.settle()
     assert sources(tab)[:3] == ["person", "model", "person"]
     assert tab.cells()[0]["values"] == ["l1"]
+
+
+def test_a_released_sheet_keeps_even_its_hidden_answers_through_its_first_change(serve, tmp_path):
+    tab = Tab(serve())
+    folder = tmp_path / "workspace/tasks/s"
+    folder.mkdir(parents=True)
+    (folder / "upload.csv").write_bytes(to_csv([["text"], *zip(TEXTS[:4])]))
+    record = {
+        "format_version": 1,
+        "file": "upload.csv",
+        "title": "old.csv",
+        "setup": {"text_column": 0, "labels": {"fruit": "", "tool": ""}},
+        "verdicts": {
+            "0": {"label": "tool", "check": True},
+            "1": {"label": "renamed since"},
+            "2": {"values": {"thing": "apple"}},
+        },
+    }
+    (folder / "sheet.json").write_text(json.dumps(record))
+    state = tab.state()
+    field, labels = state["plan"]["questions"]
+    field["removed"] = labels["labels"][2]["removed"] = False
+    tab.put_plan(state["plan"], uploaded=state["uploaded"]).raise_for_status()
+
+    tab = Tab(serve())
+    rows = tab.download_rows()
+    assert [row["prediction"] for row in rows[:2]] == ["tool", "renamed since"]
+    assert [row["answered_by"] for row in rows] == ["person", "person", "model", "model"]
+    assert rows[2]["thing"] == "apple"
+    assert tab.get("table", row=0)["rows"][0]["check"]
 
 
 def test_every_kind_of_question_is_fitted_on_one_sheet(tab):

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import gzip
 import io
 import json
 import zipfile
@@ -91,6 +92,23 @@ def test_json_and_parquet_come_back_with_confidences_as_numbers(tab, tmp_path):
     (tmp_path / "back.parquet").write_bytes(tab.download())
     table = read_table(tmp_path / "back.parquet")
     assert isinstance(table.rows[0][table.columns.index("topic_confidence")].value, float)
+
+
+def test_every_export_comes_back_with_its_rows(tab, tmp_path):
+    files = {path.name: path.read_bytes() for path in EXPORTS.iterdir()}
+    files["lines.txt"] = b"my apple\na saw, old\n"
+    files["packed.csv.gz"] = gzip.compress(files["plain.csv"])
+    files["half a pair.jsonl"] = b'{"text": "my apple \\ud83c"}\n'
+    for name, content in files.items():
+        tab.start(content=content, file=name)
+        response = tab.http.get(f"{tab.path}/download").raise_for_status()
+        path = tmp_path / response.headers["content-disposition"].split('"')[1]
+        path.write_bytes(response.content)
+        table = read_table(path)
+        assert len(table.rows) == tab.get("file")["rows"], name
+        (source,) = [at for at, column in enumerate(table.columns) if "answered_by" in column]
+        assert "model" in table.column(source), name
+        tab.http.delete("/v1/tasks/s")
 
 
 def test_documents_become_rows_and_come_back_as_a_workbook(tab):
@@ -190,7 +208,7 @@ def test_a_fields_column_is_read_as_fit_reads_it(tab):
 
 
 def test_numeric_labels_are_offered_in_their_order(tab):
-    tab.upload(b"text,label\na,10\nb,2\nc,1.0\nd,-1\ne,1\nf,1\n")
+    tab.upload(b"text,label\na,10\ntext,label\nb,2\nc,1.0\nd,-1\ne,1\nf,1\n")
     assert tab.get("file")["offered"] == {"labels": ["-1", "1", "2", "10"], "many": False}
 
 

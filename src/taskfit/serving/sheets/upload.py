@@ -123,6 +123,8 @@ class Upload:
         separator = find_separator(cells, names) if many else ""
         labels = {}
         for row, cell in enumerate(cells):
+            if self.table.rows[row] == self.table.columns:  # Joined files repeat their header.
+                continue
             says_that_none_applies = many and listed_labels(cell) == []
             if (label_in(cell) or says_that_none_applies) and not is_withheld(cell):
                 labels[row] = split_cell(cell, separator, names) if many else [cell]
