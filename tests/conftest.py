@@ -1,5 +1,6 @@
 import csv
 import sys
+import threading
 from dataclasses import dataclass
 
 import pytest
@@ -11,6 +12,7 @@ from huggingface_hub import constants
 from taskfit import Classifier, Extractor
 from taskfit.backbones.loading import load_encoder, load_text_to_text
 from taskfit.cli.app import main
+from taskfit.runtimes import onnx, onnx_tracing
 
 torch.set_num_threads(1)
 
@@ -20,6 +22,20 @@ def _own_graph_cache(tmp_path_factory):
     """A graph from an earlier run would hide a change in how graphs are made."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path_factory.mktemp("assets")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_tracing():
+    """A process of its own spends most of its time importing, and only other threads need it."""
+
+    def trace(request):
+        if threading.current_thread() is threading.main_thread():
+            return onnx_tracing.trace_here(request)
+        return onnx_tracing.trace_in_subprocess(request)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(onnx, "trace_in_subprocess", trace)
         yield
 
 

@@ -42,7 +42,8 @@ CONFIGS = {
 }
 
 
-def build_backbone(folder, family="bert", seed=0):
+def build_backbone(folder, family="bert", seed=0, **settings):
+    """Save a random encoder in `folder`. `settings` replace those in `CONFIGS`."""
     core = Tokenizer(models.WordLevel({word: n for n, word in enumerate(WORDS)}, "[UNK]"))
     core.normalizer = normalizers.Lowercase()
     core.pre_tokenizer = pre_tokenizers.Whitespace()
@@ -62,7 +63,7 @@ def build_backbone(folder, family="bert", seed=0):
         max_position_embeddings=64,
         pad_token_id=1,
         initializer_range=0.1,
-        **CONFIGS[family],
+        **CONFIGS[family] | settings,
     )
     with torch.random.fork_rng():
         torch.manual_seed(seed)

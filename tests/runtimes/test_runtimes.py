@@ -1,6 +1,6 @@
 import pickle
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,6 +65,7 @@ def test_threads_use_different_tasks_and_runtimes_at_once(backbone):
     ]
     expected = [plain(task, TEXTS) for task in tasks]
     assert not torch.allclose(*expected[:2], atol=0.01)
+    replace(tiny.adapted_task(backbone), runtime="onnx").probabilities(["cat"])  # Traces it.
     with ThreadPoolExecutor(4) as threads:
         found = list(threads.map(lambda task: task.probabilities(TEXTS), tasks * 3))
     torch.testing.assert_close(found, expected * 3, atol=1e-4, rtol=0)
@@ -74,11 +75,16 @@ def test_threads_use_different_tasks_and_runtimes_at_once(backbone):
     ]
 
 
-@pytest.mark.parametrize(("family", "kind", "layers"), [("mpnet", "bottleneck", 4)])
-def test_onnx_runs_an_adapter_that_cannot_fold_and_has_no_trunk(tmp_path, family, kind, layers):
-    task = tiny.adapted_task(tiny.build_backbone(tmp_path, family), kind, layers)
-    found = replace(task, runtime="onnx").probabilities(TEXTS)
-    torch.testing.assert_close(found, plain(task, TEXTS), atol=1e-4, rtol=0)
+def test_onnx_runs_an_adapter_that_cannot_fold_while_another_thread_uses_torch(tmp_path):
+    """Both layers are on top, so there is no trunk. The graph is new, so it is traced."""
+    backbone = tiny.build_backbone(tmp_path, "mpnet", num_hidden_layers=2)
+    task = tiny.adapted_task(backbone, "bottleneck", layers=2)
+    expected = plain(task, TEXTS)
+    with ThreadPoolExecutor(1) as thread:
+        in_onnx = thread.submit(replace(task, runtime="onnx").probabilities, TEXTS)
+        while wait([in_onnx], timeout=2).not_done:
+            assert torch.equal(plain(task, TEXTS[:1]), expected[:1])
+    torch.testing.assert_close(in_onnx.result(), expected, atol=1e-4, rtol=0)
 
 
 def test_the_runtime_is_chosen_at_load_time_and_is_not_saved(task, tmp_path):

@@ -2,9 +2,12 @@ import os
 import pickle
 import signal
 import socket
+import sys
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
+from distributed.utils import get_mp_context
 
 from taskfit import TaskfitError
 from taskfit.tasks.kinds import read_task
@@ -12,6 +15,17 @@ from taskfit.workflows import cluster as ours
 from taskfit.workflows.resume import Journal
 
 
+@pytest.fixture
+def _workers_share_their_imports():
+    """Fork the workers from one process, so that torch is imported once and not three times."""
+    method = "spawn" if sys.platform == "win32" else "forkserver"
+    with dask.config.set({"distributed.worker.multiprocessing-method": method}):
+        modules = ["distributed", "taskfit.classify.task", "transformers.modeling_utils"]
+        get_mp_context().set_forkserver_preload(modules)
+        yield
+
+
+@pytest.mark.usefixtures("_workers_share_their_imports")
 def test_a_cluster_writes_the_same_rows_even_if_a_worker_is_killed(
     cli, task, span_task, source, tmp_path, monkeypatch
 ):

@@ -104,17 +104,18 @@ def _trace_top(encoder: Encoder, layers: int, spec: AdapterSpec) -> onnx.ModelPr
     )
 
 
-def _trace_to_file(request: TraceRequest, path: Path) -> None:
+def trace_here(request: TraceRequest) -> bytes:
+    """Return the requested graph, serialised. No other thread may use torch meanwhile."""
     encoder = load_encoder(request.backbone, "cpu", request.folder)
     if request.top is None:
         model = _trace_trunk(encoder, request.layers)
     else:
         model = _trace_top(encoder, request.layers, request.top)
-    path.write_bytes(graphs.serialised(model, int8=False))
+    return graphs.serialised(model, int8=False)
 
 
 if __name__ == "__main__":
     try:
-        _trace_to_file(TraceRequest.model_validate_json(sys.argv[1]), Path(sys.argv[2]))
+        Path(sys.argv[2]).write_bytes(trace_here(TraceRequest.model_validate_json(sys.argv[1])))
     except TaskfitError as error:
         sys.exit(str(error).rstrip("."))
