@@ -92,12 +92,12 @@ def test_an_unknown_device(backbone):
 
 
 def test_only_public_names_are_imported_from_other_libraries():
-    imported = [
-        f"{node.module}.{alias.name}"
-        for path in Path(taskfit.__file__).parent.rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.ImportFrom) and not node.module.startswith("taskfit")
-        for alias in node.names
-    ]
+    imported = []
+    for path in Path(taskfit.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and not node.module.startswith("taskfit"):
+                imported += [f"{node.module}.{alias.name}" for alias in node.names]
     assert "transformers.AutoModel" in imported
-    assert [name for name in imported if "._" in name or "transformers.models" in name] == []
+    private = [name for name in imported if "._" in name or "transformers.models" in name]
+    # The one exception is openpyxl's row parser, for which pyproject.toml caps its version.
+    assert {name.rpartition(".")[0] for name in private} == {"openpyxl.worksheet._reader"}

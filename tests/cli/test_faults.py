@@ -72,6 +72,15 @@ def test_mistakes(cli, place, monkeypatch, command, message):
     assert files(place) == before
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Needs links.")
+@pytest.mark.parametrize("make_link", [os.symlink, os.link])
+def test_the_output_is_never_a_link_to_the_input(cli, place, make_link):
+    make_link("examples.csv", "link.csv")
+    before = files(place)
+    assert "also an input" in cli("predict", "task", "examples.csv", "-o", "link.csv").err
+    assert files(place) == before
+
+
 @pytest.mark.parametrize(
     ("fault", "status"), [(OSError(errno.ENOSPC, "No space left"), 2), (KeyboardInterrupt(), 130)]
 )

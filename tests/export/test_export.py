@@ -12,7 +12,6 @@ import pytest
 import tiny
 import tiny_text
 import torch
-from huggingface_hub import constants
 from peft import PeftModel
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
@@ -20,7 +19,6 @@ from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 from taskfit import Classifier, Extractor, TaskfitError, load
 from taskfit.export import onnx
 from taskfit.export.standalone import Model
-from taskfit.storage import hub
 
 TEXTS = [*tiny.sentences(3, seed=5)[0], "  Cat " * 100]
 
@@ -34,6 +32,12 @@ def export(cli, tmp_path):
         return cli("export", *folders, "--format", kind, "-o", tmp_path / "out", *flags)
 
     return export
+
+
+@pytest.fixture(scope="module")
+def shallow(tmp_path_factory):
+    """A backbone of one layer, since each layer adds seconds to an ONNX export."""
+    return str(tiny.build_backbone(tmp_path_factory.mktemp("shallow"), num_hidden_layers=1))
 
 
 def random_fields(backbone):
@@ -63,8 +67,8 @@ def test_onnx_needs_onnxruntime_and_tokenizers_alone(export, tmp_path):
 
 
 @pytest.mark.parametrize("kind", [{"other": "none", "clean": True}, {"multi_label": True}], ids=str)
-def test_onnx_reads_and_answers_as_the_task_does(export, backbone, tmp_path, kind):
-    model = Classifier(backbone=backbone, steps=1, **kind).fit(*tiny.sentences(3))
+def test_onnx_reads_and_answers_as_the_task_does(export, shallow, tmp_path, kind):
+    model = Classifier(backbone=shallow, steps=1, **kind).fit(*tiny.sentences(3))
     assert export("onnx", model).status == 0
     exported = runpy.run_path(str(tmp_path / "out/predict.py"))["Model"]()
     texts = [*TEXTS, "", "<p>cat</p>\n> saw", "old " * 70 + "saw " * 70]
@@ -74,20 +78,21 @@ def test_onnx_reads_and_answers_as_the_task_does(export, backbone, tmp_path, kin
 
 
 def test_onnx_in_int8(export, tmp_path):
-    task = tiny.adapted_task(tiny.build_backbone(tmp_path / "backbone", "roberta"), "bias")
+    backbone = tiny.build_backbone(tmp_path / "backbone", "roberta", num_hidden_layers=2)
+    task = tiny.adapted_task(backbone, "bias", layers=2)
     assert export("onnx", task, flags=["--int8"]).status == 0
     gap = np.abs(Model(tmp_path / "out").probabilities(TEXTS) - task.probabilities(TEXTS).numpy())
     assert 1e-5 < gap.mean() < 0.03
 
 
-def test_a_graph_that_fails_its_check_is_not_written(export, backbone, tmp_path, monkeypatch):
+def test_a_graph_that_fails_its_check_is_not_written(export, shallow, tmp_path, monkeypatch):
     build_graph = onnx._build_graph
 
     def lose_the_adapter(task, **options):
         return build_graph(replace(task, adapter=None), **options)
 
     monkeypatch.setattr(onnx, "_build_graph", lose_the_adapter)
-    outcome = export("onnx", tiny.adapted_task(backbone))
+    outcome = export("onnx", tiny.adapted_task(shallow, layers=1))
     assert outcome.status == 2
     assert "probabilities are off" in outcome.err
     assert [path.name for path in tmp_path.iterdir()] == ["task0"]
@@ -192,33 +197,3 @@ def test_a_bundle_works_moved_read_only_offline_and_with_an_empty_cache(
         path.write_bytes(b"cut")
     with pytest.raises(TaskfitError, match="damaged"):
         load(tmp_path / "again/task0")
-
-
-def test_tasks_and_generators_load_from_a_hub_id(cli, task, examples, tmp_path, monkeypatch):
-    from taskfit.generators.loading import find_generator
-
-    published, calls = {"someone/topics": task, "someone/made": find_generator("minilm")}, []
-
-    def snapshot_download(name, revision, allow_patterns):
-        calls.append(name)
-        repository = tmp_path / "hub" / f"models--{name.replace('/', '--')}"
-        (snapshot := repository / "snapshots" / ("a" * 40)).mkdir(parents=True)
-        (repository / "refs").mkdir()
-        (repository / "refs/main").write_text(snapshot.name)
-        for path in (path for p in allow_patterns for path in published[name].glob(p)):
-            shutil.copy(path, snapshot)
-        return snapshot
-
-    with monkeypatch.context() as patch:
-        patch.chdir(tmp_path)
-        patch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        patch.setattr(hub, "snapshot_download", snapshot_download)
-        expected = load(task).predict_proba(TEXTS)
-        assert (load("someone/topics").predict_proba(TEXTS) == expected).all()
-        assert cli("predict", "someone/topics", task, examples).rows[0][2] == "topics_prediction"
-        assert cli("evaluate", "someone/topics", examples).status == 0
-        assert "is not a folder" in cli("predict", "hub/slip", examples).err
-        folder = find_generator("someone/made")
-    assert calls == list(published)
-    fits = [Classifier(["cat", "saw"], generator=name).fit() for name in (folder, "minilm")]
-    assert (fits[0].predict_proba(TEXTS[:2]) == fits[1].predict_proba(TEXTS[:2])).all()

@@ -12,8 +12,9 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from huggingface_hub import constants, hf_hub_download
 
-from taskfit import TaskfitError
+from taskfit import TaskfitError, load
 from taskfit.backbones.locate import locate, locate_same
+from taskfit.generators.loading import find_generator
 from taskfit.storage.hub import stored_folder
 
 NAME = "someone/tiny"
@@ -190,6 +191,29 @@ def test_a_cut_download_of_a_generator_is_completed_by_the_next_try(hub, file):
     hub.requests.clear()
     stored_folder(NAME, "generator", "main/*")
     assert hub.requests == []
+
+
+def test_a_task_loads_from_a_hub_id_and_is_asked_for_once(
+    hub, cli, task, examples, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    hub.files = contents(task)
+    texts = ["my old cat", "a saw"]
+    assert (load(NAME).predict_proba(texts) == load(task).predict_proba(texts)).all()
+    hub.requests.clear()
+    assert cli("predict", NAME, task, examples).rows[0][2] == "tiny_prediction"
+    assert cli("evaluate", NAME, examples).status == 0
+    assert "is not a folder" in cli("predict", "cache/slip", examples).err
+    assert hub.requests == []
+
+
+def test_a_generator_loads_from_a_hub_id(hub):
+    hub.files = contents(find_generator("minilm"))
+    fetched = contents(find_generator(NAME))
+    assert fetched.keys() == {
+        name for name in hub.files if name.startswith(("generator", "tensors"))
+    }
+    assert fetched.items() <= hub.files.items()
 
 
 def test_a_partial_download_is_not_used_offline(hub, monkeypatch):
