@@ -17,6 +17,7 @@ nav:
       - Extract: extract.md
       - Discover and count: count.md
       - Check and improve: improve.md
+      - Use the page: page.md
       - Bring your files: files.md
       - Deploy: deploy.md
   - How it works: method.md
