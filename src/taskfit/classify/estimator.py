@@ -205,7 +205,8 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         spec = self.task_.spec
         if not spec.ordered:
             raise TaskfitError("Only a scale has an expected value. Fit with ordered=True.")
-        return self.predict_proba(X) @ np.array(scale_values(spec.labels))
+        expected: NDArray[np.float64] = self.predict_proba(X) @ np.array(scale_values(spec.labels))
+        return expected
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of texts that get exactly their labels. An abstention counts as wrong.

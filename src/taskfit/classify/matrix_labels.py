@@ -13,7 +13,7 @@ from taskfit.text.labels import as_words
 
 def is_matrix(labels: Any) -> bool:
     """Return whether the labels are an array or a data frame of several columns."""
-    shape = getattr(labels, "shape", ())
+    shape: tuple[int, ...] = getattr(labels, "shape", ())
     return len(shape) == 2 and shape[1] > 1
 
 

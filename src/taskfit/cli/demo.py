@@ -94,7 +94,9 @@ def _extract() -> None:
     console.result("Fields, from their descriptions alone:")
     console.table(list(_FIELDS.items()), "<<")
     console.result()
-    rows = [(t, *(v or "-" for v in row.values())) for t, row in zip(_MESSAGES, found, strict=True)]
+    rows = []
+    for message, values in zip(_MESSAGES, found, strict=True):
+        rows.append([message, *(value or "-" for value in values.values())])
     console.table([("text", *_FIELDS), *rows], "<<<<")
     console.result()
     console.result("On your own files:")

@@ -4,12 +4,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from taskfit.backbones.families import FAMILIES, TEXT_TO_TEXT
+from taskfit.backbones.families import FAMILIES, TEXT_TO_TEXT, Family, TextToTextFamily
 from taskfit.backbones.locate import files_of, locate_same
 from taskfit.tasks.base import Task
 from taskfit.tasks.locate import bundled_backbone
 
-_EVERY_FAMILY = {**FAMILIES, **TEXT_TO_TEXT}
+_EVERY_FAMILY: dict[str, Family | TextToTextFamily] = {**FAMILIES, **TEXT_TO_TEXT}
 
 
 def add_to_bundle(task: Task[Any], folder: Path) -> None:

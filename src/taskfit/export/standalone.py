@@ -28,9 +28,12 @@ class Model:
         self.session = InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         # As saved, it cuts and pads for the graph. Here, a long text becomes several windows.
-        self.pad_id = self.tokenizer.padding["pad_id"]
+        padding, truncation = self.tokenizer.padding, self.tokenizer.truncation
+        if padding is None or truncation is None:
+            raise ValueError(f"{folder / 'tokenizer.json'} is not the exported one. Export again.")
+        self.pad_id = padding["pad_id"]
         self.tokenizer.no_padding()
-        direction = self.tokenizer.truncation["direction"]
+        direction = truncation["direction"]
         self.tokenizer.enable_truncation(self.about["most_tokens"], direction=direction)
 
     def probabilities(self, texts: list[str]) -> NDArray[np.float64]:

@@ -104,4 +104,5 @@ class Confidences:
         rounded = np.floor(self._confidences * scale) / scale
         # The product itself can round up, past the confidence.
         one_lower = np.round(rounded - 1 / scale, _CUTOFF_DIGITS)
-        return np.where(rounded <= self._confidences, rounded, one_lower)
+        cutoffs: NDArray[np.float64] = np.where(rounded <= self._confidences, rounded, one_lower)
+        return cutoffs

@@ -48,7 +48,8 @@ class Tally:
 def _count_labels(cells: Counter[str], spec: ClassifierSpec) -> Counter[str]:
     counts: Counter[str] = Counter()
     for cell, rows in cells.items():
-        for label in cell.split(spec.separator) if spec.multi_label else [cell]:
+        labels = cell.split(spec.separator) if spec.multi_label else [cell]
+        for label in labels:
             counts[label or _NO_LABEL] += rows
     return counts
 

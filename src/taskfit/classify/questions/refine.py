@@ -77,7 +77,7 @@ class Refiner:
             torch.autograd.backward(loss)
             return loss
 
-        optimiser.step(compute_loss)  # type: ignore[no-untyped-call]
+        optimiser.step(compute_loss)
         return weight.detach(), bias.detach()
 
     def _total_loss(self, logits: Tensor, members: Tensor) -> Tensor:

@@ -85,9 +85,13 @@ class QuestionRun:
     def groups(self) -> list[dict[str, Any]]:
         """Return AdamW's groups: the shared adapter, and the rest."""
         settings = self.recipe.optimisation
-        adapter, rest = [], []
+        adapter = []
+        rest = []
         for name, parameter in self.model.named_parameters():
-            (adapter if name.startswith("kernels.") else rest).append(parameter)
+            if name.startswith("kernels."):
+                adapter.append(parameter)
+            else:
+                rest.append(parameter)
         return [
             {"params": adapter, "peak": settings.adapter_rate, "weight_decay": 0.0},
             {"params": rest, "peak": settings.rate, "weight_decay": settings.weight_decay},
