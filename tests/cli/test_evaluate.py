@@ -21,6 +21,16 @@ def table(tmp_path):
     return write
 
 
+def test_a_task_that_is_accurate_enough_is_given_no_cutoff(cli, task, tmp_path):
+    rows = tmp_path / "rows.csv"
+    pairs = zip(TEXTS, load(task).predict(TEXTS), strict=True)
+    rows.write_text("\n".join(["text,label", *map(",".join, pairs)]))
+    summary = cli("evaluate", task, rows).out
+    assert "No cut-off is needed" in summary
+    assert "--abstain-below" not in summary
+    assert json.loads(cli("evaluate", task, rows, "--json").out)["cutoff"]["cutoff"] == 0
+
+
 def test_the_cutoff_that_evaluate_gives_does_what_it_says(cli, task, table):
     rows = table(TEXTS, LABELS)
     whole = json.loads(cli("evaluate", task, rows, "--json").out)

@@ -89,7 +89,12 @@ class Confidences:
         return curve
 
     def find_cutoff(self, accuracy: float) -> Coverage | None:
-        """Return the lowest cut-off that gives this accuracy on enough rows, if there is one."""
+        """Return the lowest cut-off that gives this accuracy on enough rows, if there is one.
+
+        It is 0 if all of the rows together have that accuracy.
+        """
+        if self._right.mean() >= accuracy:
+            return self.apply_cutoff(0.0)
         cutoffs = self._cutoffs()
         answered = np.searchsorted(-self._confidences, -cutoffs, side="right")
         accuracies = self._right.cumsum()[answered - 1] / answered

@@ -157,6 +157,8 @@ class ClassifierEvaluation:
         best = self.confidences.find_cutoff(self.wanted_accuracy)
         if best is None:
             lines.append(f"No cut-off gives {wanted} on enough of these rows.")
+        elif best.coverage == 1:
+            lines.append(f"No cut-off is needed: these rows have {wanted} without one.")
         else:
             lines.append(
                 f"For {wanted}, use --abstain-below {best.cutoff:g}: it answers "
