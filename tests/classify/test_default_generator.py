@@ -109,6 +109,13 @@ def test_several_labels_from_examples():
     assert model.predict([both]) == [["billing", "delivery"]]
 
 
+def test_names_on_one_subject_do_not_all_apply_to_a_text_on_it():
+    names = ["card lost", "card fee", "card limit", "card delivery", "card declined"]
+    model = Classifier(names, multi_label=True).fit()
+    texts = ["I have lost my card", "Can you raise the limit on my card?"]
+    assert model.predict(texts) == [["card lost"], ["card limit"]]
+
+
 def test_several_labels_from_names_alone():
     model = Classifier(["football", "cooking", "astronomy"], multi_label=True).fit()
     texts = ["After the football match we cooked a big dinner.", "My printer is out of ink."]

@@ -55,6 +55,9 @@ def test_leave_one_out_equals_fitting_without_each_example(multi_label):
     if multi_label:
         members[[1, 3, 5], [1, 2, 0]] = 1
         task = replace(task, members=torch.tensor(members))
+        named = names[task.named]
+        names = np.zeros_like(names)
+        names[task.named] = 1.3 * np.linalg.inv(named @ named.T + 0.3 * np.eye(2)) @ named
     expected = []
     for n in range(len(x)):
         directions, _ = compute_directions(np.delete(x, n, 0), np.delete(members, n, 0), names)

@@ -1,5 +1,6 @@
 """From the head's logits to probabilities, corrected by the examples' leave-one-out logits."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -15,7 +16,15 @@ _PRIOR_COSINE = 0.2
 _PRIOR_WEIGHT = 4
 """The number of examples that this prior counts as."""
 _SHARE_OF_USUAL = 2 / 3
-"""A text fits a class from this share of the logit that the examples reach."""
+"""In a multi-label task, a label applies from this share of the logit that its examples reach."""
+_OTHER_SHARE_OF_USUAL = 0.45
+_OTHER_BASE_COSINE = 0.05
+"""`other` begins below that share of the examples' logit, plus this cosine. Examples that one
+person wrote are more alike than the real texts are, so the line follows them only in part."""
+_OTHER_COSINE_PER_LOG_CLASS = 0.045
+_FEW_CLASSES = 5
+_MANY_CLASSES = 30
+"""Between these, the prior of `other` rises: the best of more names is nearer to any text."""
 _SHARED_FLOOR_SPREAD = 1.5
 """The prior's spread, in logits, for the floor of all labels of a multi-label task."""
 _LABEL_FLOOR_SPREAD = 0.7
@@ -62,15 +71,17 @@ def calibrate(head: Head, embedded: Embedded, other: int | None) -> Calibration:
         best_logits = logits[targets != other].amax(1)
         # Examples of `other` draw the line themselves, so the floor gives way to them.
         share_with_label = (embedded.targets != other).float().mean().item()
-    floor = factor * share_with_label * _estimate_floor(head, embedded, best_logits)
+    scale = head.learned_scale(embedded)
+    classes = min(max(embedded.classes - 1, _FEW_CLASSES), _MANY_CLASSES)
+    prior_cosine = _PRIOR_COSINE + _OTHER_COSINE_PER_LOG_CLASS * math.log(classes / _FEW_CLASSES)
+    lines = _OTHER_BASE_COSINE * scale + _OTHER_SHARE_OF_USUAL * best_logits
+    floor = factor * share_with_label * _estimate_floor(prior_cosine * scale, lines)
     return Calibration(factor, floor[None])
 
 
-def _estimate_floor(head: Head, embedded: Embedded, fitting_logits: Tensor) -> Tensor:
-    """Return the logit from which a text fits a label, given logits [any] of texts that do."""
-    prior = _PRIOR_WEIGHT * _PRIOR_COSINE * head.learned_scale(embedded)
-    evidence = _SHARE_OF_USUAL * fitting_logits.sum()
-    return (evidence + prior) / (len(fitting_logits) + _PRIOR_WEIGHT)
+def _estimate_floor(prior: Tensor, lines: Tensor) -> Tensor:
+    """Return the logit from which a text fits a label, given where each example puts it: [any]."""
+    return (lines.sum() + _PRIOR_WEIGHT * prior) / (len(lines) + _PRIOR_WEIGHT)
 
 
 def _calibrate_multi_label(head: Head, embedded: Embedded, members: Tensor) -> Calibration:
@@ -79,7 +90,8 @@ def _calibrate_multi_label(head: Head, embedded: Embedded, members: Tensor) -> C
     # The last class is that of the texts without a label.
     logits, targets = logits[:, :-1], targets[:, :-1]
     label_count = embedded.classes - 1
-    floor = _estimate_floor(head, embedded, logits[targets > 0])
+    prior = _PRIOR_COSINE * head.learned_scale(embedded)
+    floor = _estimate_floor(prior, _SHARE_OF_USUAL * logits[targets > 0])
     if not len(logits) or bool(targets.all()):  # With no text that lacks a label, b has no bound.
         return Calibration(1.0, floor.repeat(label_count))
 

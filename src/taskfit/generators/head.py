@@ -24,6 +24,9 @@ _MOST_CLASSES = 30
 _MOST_CENTRING = 0.5
 _MANY_CLASSES = 12
 
+_NAME_RIDGE = 0.3
+"""r in `_set_apart`. The smaller, the more of what the names share is taken from each."""
+
 
 @final
 class Head(nn.Module):
@@ -133,10 +136,11 @@ class Head(nn.Module):
 
     def _sum_by_class(self, task: Embedded) -> Tensor:
         """Return m: [classes, features]."""
-        names = self.log_name_weight.exp() * task.names
+        name_weight = self.log_name_weight.exp()
         if task.members is not None:
-            return names + task.members.T @ task.examples
-        return names.index_add(0, task.targets, task.examples)
+            names = task.names.index_put((task.named,), _set_apart(task.names[task.named]))
+            return name_weight * names + task.members.T @ task.examples
+        return (name_weight * task.names).index_add(0, task.targets, task.examples)
 
     def _solve(self, task: Embedded) -> tuple[Tensor, Tensor]:
         """Return m and M."""
@@ -149,6 +153,17 @@ class Head(nn.Module):
             return scale
         leverage = ((task.examples @ metric) * task.examples).sum(1)
         return scale / (leverage / (1 - leverage / self.log_ridge.exp())).mean().sqrt()
+
+
+def _set_apart(names: Tensor) -> Tensor:
+    """Return (1 + r) (N N^T + r I)^-1 N, for the unit vectors N of names: [labels, features].
+
+    The labels of a multi-label task do not compete, so a text on their common subject would
+    otherwise get them all. A name that shares nothing with the others stays as it is.
+    """
+    identity = torch.eye(len(names), dtype=names.dtype, device=names.device)
+    solved: Tensor = torch.linalg.solve(names @ names.T + _NAME_RIDGE * identity, names)
+    return (1 + _NAME_RIDGE) * solved
 
 
 def _compute_metric(x: Tensor, ridge: Tensor) -> Tensor:
