@@ -8,9 +8,9 @@ from scipy.sparse import csr_array, diags_array
 
 Floats = NDArray[np.floating[Any]]
 
-_NEIGHBOURS = 10
+_NEIGHBOURS = 7
 _ROWS_PER_NEIGHBOUR = 8
-"""Among few rows, ten neighbours would reach into other categories."""
+"""Among few rows, so many would reach into other categories."""
 _ROUNDS = 10
 _ROWS_AT_A_TIME = 512
 _TINY = 1e-6

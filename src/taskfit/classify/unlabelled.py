@@ -18,13 +18,13 @@ from taskfit.classify.neighbours import Floats, smooth, unit_rows
 from taskfit.classify.task import ClassifierTask
 
 _ROWS_AT_A_TIME = 1_024
-_SMOOTHING = 0.7
-_RIDGE = 0.2
+_SMOOTHING = 0.6
+_RIDGE = 0.4
 _MOST_LOSS = 0.015
 """The share of all rows by which a class may shrink. Smoothing feeds whichever class leads, even
 one that leads by mistake; this bounds what that can cost."""
 
-_CENTROID_WEIGHT = 0.75
+_CENTROID_WEIGHT = 1.0
 _CENTROID_ROUNDS = 3
 _CENTROID_SHARPNESS = 2
 _EVEN_SHARE = 0.3

@@ -51,7 +51,7 @@ def discover(
     encoding: options.Encoding = None,
     generator: Annotated[
         str | None,
-        Option(metavar="NAME", help="Read with its backbone.", rich_help_panel=options.MODEL),
+        Option(metavar="NAME", help="Read as this generator does.", rich_help_panel=options.MODEL),
     ] = None,
     backbone: Annotated[
         str | None,

@@ -14,7 +14,7 @@ Assignments = NDArray[np.int64]
 
 _FEWEST_DIMENSIONS = 32
 _DIMENSIONS_PER_CLUSTER = 2
-_SMOOTHING = 0.85
+_SMOOTHING = 0.8
 _STARTS = 10
 
 _COUNTS_TRIED = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 30)
@@ -22,7 +22,9 @@ _COUNTS_TRIED = (2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25, 30)
 _ROWS_PER_CLUSTER = 15
 _SMALL_COUNT = 4
 _ROWS_SCORED = 1_500
-_NEARLY_BEST = 0.97
+_NEARLY_BEST = 0.93
+_FEW_CLUSTERS_DISCOUNT = 0.5
+"""The silhouette favours two or three clusters, which tell a reader little."""
 
 
 def cluster(vectors: Floats, weights: Floats, *, count: int | None, seed: int) -> Assignments:
@@ -65,7 +67,8 @@ def _choose_count(points: Floats, weights: Floats, seed: int) -> int:
             break
         clusters = _run_kmeans(points[sample], weights[sample], count=count, starts=2, seed=seed)
         if len(set(clusters)) > 1:
-            scores[count] = max(silhouette_score(points[sample], clusters), 0)
+            silhouette = max(silhouette_score(points[sample], clusters), 0)
+            scores[count] = silhouette * (1 - _FEW_CLUSTERS_DISCOUNT / count)
     if not scores:
         return 2
     enough = _NEARLY_BEST * max(scores.values())

@@ -4,7 +4,7 @@ import os
 import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -12,10 +12,8 @@ import numpy as np
 import torch
 
 from taskfit import limits
-from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.tokenizing import WindowTokenizer
 from taskfit.classify.base import BaseClassifierTask
-from taskfit.classify.neighbours import Floats, smooth, unit_rows
+from taskfit.classify.neighbours import Floats, smooth
 from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
 from taskfit.classify.unlabelled import embed_in_parts
@@ -27,13 +25,14 @@ from taskfit.tasks.options import check_options
 from taskfit.tasks.validation import as_texts
 from taskfit.text.cleaning import Preprocessing
 from taskfit.text.labels import LabelSet
-from taskfit.workflows.clustering import cluster
-from taskfit.workflows.phrases import describe_clusters
+from taskfit.workflows.clustering import Assignments, cluster
+from taskfit.workflows.descriptions import describe_clusters
+from taskfit.workflows.phrases import name_clusters
+from taskfit.workflows.reader import Reader
 
 _TYPICAL_ROWS = 3
-_WINDOWS = 2
-"""The start of a long text says what it is about."""
-_TEXTS_AT_A_TIME = 256
+_READING_SHARE = 0.85
+"""Of the time, for the progress bar."""
 _FIT_SMOOTHING = 0.5
 _WELL_FITTING_QUANTILE = 0.8
 _SHARE_OF_WELL_FITTING = 0.5
@@ -69,7 +68,7 @@ def discover(
     Args:
         texts: A list, an array, or a column of pandas, polars, Arrow or datasets.
         n: The number of categories. By default it is chosen, from 2 to 30.
-        generator: The generator whose backbone reads the texts. By default `minilm`.
+        generator: What reads the texts; give `Classifier` the same. By default `minilm`.
         backbone: An encoder to read them with in its place: a folder or a Hub id.
         device: A torch device. By default a CUDA GPU if there is one, else the CPU.
         seed: For every random choice.
@@ -132,10 +131,11 @@ def find_categories(
 
     taken: list[str] = []
     if task is None:
-        _, encoder = open_generator(generator, backbone, device, seed)
+        network, encoder = open_generator(generator, backbone, device, seed)
+        reader = Reader(encoder, network.shared())
         warn_of_language(encoder, [texts[position] for position in sample])
     elif isinstance(task, BaseClassifierTask):
-        encoder = task.encoder
+        reader = Reader(task.encoder, task.adapter if isinstance(task, ClassifierTask) else None)
         taken = list(map(str, task.spec.labels))
         misfits = _find_misfits(task, [texts[position] for position in sample])
         sample = [sample[number] for number in misfits]
@@ -151,33 +151,57 @@ def find_categories(
             f"{count} categories were asked for, and the different texts to group number "
             f"{len(different)}. Ask for fewer."
         )
-    vectors = _embed(encoder, different, part_of(on_progress, 0, 0.9))
+    vectors = reader.embed(different, part_of(on_progress, 0, _READING_SHARE))
     weights = np.array([len(positions) for positions in copies.values()], dtype=vectors.dtype)
-    assignments = cluster(vectors, weights, count=count, seed=seed)
+    clusters = _number_by_size(cluster(vectors, weights, count=count, seed=seed), weights)
+    members = [np.flatnonzero(clusters == number) for number in range(clusters.max() + 1)]
+    centres = np.stack([np.average(vectors[rows], 0, weights[rows]) for rows in members])
+    wordings = _word_clusters(reader, different, vectors, members, centres, taken=taken)
 
-    members = [np.flatnonzero(assignments == number) for number in np.unique(assignments)]
-    members.sort(key=lambda rows: (-weights[rows].sum(), rows[0]))
-    centres = np.stack(
-        [np.average(vectors[rows], axis=0, weights=weights[rows]) for rows in members]
-    )
-    clusters = []
-    for rows in members:
-        clusters.append([different[row] for row in rows])
-    wordings = describe_clusters(
-        clusters, centres, lambda phrases: _embed(encoder, phrases), taken=taken
-    )
     categories = []
-    for rows, centre, wording in zip(members, centres, wordings, strict=True):
+    for rows, centre, (name, description) in zip(members, centres, wordings, strict=True):
         nearest = rows[np.argsort(-vectors[rows] @ centre, kind="stable")[:_TYPICAL_ROWS]]
         category = Category(
-            name=wording.name,
-            description=wording.description,
+            name=name,
+            description=description,
             size=round(float(weights[rows].sum()) * rows_per_sampled),
             typical=[copies[different[row]][0] for row in nearest],
         )
         categories.append(category)
     on_progress(1)
     return categories
+
+
+def _number_by_size(clusters: Assignments, weights: Floats) -> Assignments:
+    """Return the rows' clusters, numbered anew from 0 for the largest."""
+    _, first_rows, numbers = np.unique(clusters, return_index=True, return_inverse=True)
+    largest_first = np.lexsort((first_rows, -np.bincount(numbers, weights)))
+    ranks: Assignments = np.argsort(largest_first)[numbers]
+    return ranks
+
+
+def _word_clusters(
+    reader: Reader,
+    texts: Sequence[str],
+    vectors: Floats,
+    members: Sequence[Assignments],
+    centres: Floats,
+    *,
+    taken: Sequence[str],
+) -> list[tuple[str, str]]:
+    """Return each cluster's name and description. `members` has the rows of each."""
+    texts_by_cluster = []
+    clusters = np.empty(len(texts), dtype=np.int64)
+    for number, rows in enumerate(members):
+        texts_by_cluster.append([texts[row] for row in rows])
+        clusters[rows] = number
+    candidates = []
+    for entry in name_clusters(texts_by_cluster, centres, reader.embed, taken=taken):
+        candidates.append(replace(entry, vectors=reader.adapted_part(entry.vectors)))
+    descriptions = describe_clusters(
+        candidates, reader.adapted_part(vectors), clusters, reader.embed_adapted
+    )
+    return list(zip((entry.name for entry in candidates), descriptions, strict=True))
 
 
 def _check_count(count: object) -> int | None:
@@ -203,23 +227,6 @@ def _gather_copies(texts: Sequence[str], positions: Sequence[int]) -> dict[str, 
         text = " ".join((_PLAIN_TEXT.apply(texts[position]).strip() or texts[position]).split())
         copies[spellings.setdefault(text.casefold(), text)].append(position)
     return dict(sorted(copies.items(), key=lambda item: item[0].casefold()))
-
-
-@torch.no_grad()
-def _embed(
-    encoder: Encoder, texts: Sequence[str], on_progress: OnProgress = ignore_progress
-) -> Floats:
-    """Return the frozen backbone's unit vectors: [texts, features]."""
-    tokenizer = WindowTokenizer(encoder, encoder.max_length(None), _WINDOWS)
-    vectors = np.empty((len(texts), encoder.features), dtype=np.float32)
-    # By length, so that a batch needs little padding.
-    order = np.argsort([len(text) for text in texts], kind="stable")
-    for start in range(0, len(texts), _TEXTS_AT_A_TIME):
-        rows = order[start : start + _TEXTS_AT_A_TIME]
-        windows = tokenizer([texts[row] for row in rows])
-        vectors[rows] = windows.mean(encoder.embed(windows.tokens)).cpu().numpy()
-        on_progress((start + len(rows)) / len(texts))
-    return unit_rows(vectors)
 
 
 def _find_misfits(task: BaseClassifierTask, texts: Sequence[str]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Names and descriptions for clusters of texts, made of the phrases that set each one apart."""
+"""Names for clusters of texts, made of the phrases that set each one apart."""
 
 import math
 from collections import Counter
@@ -17,8 +17,8 @@ Embed = Callable[[Sequence[str]], Floats]
 _WORDS_READ = 200
 _LONGEST_PHRASE = 3
 _LONGEST_WORD = 30
-_CANDIDATES = 24
-_PHRASES_IN_DESCRIPTION = 8
+_COMMON_PHRASES = 44
+_DESCRIBING_PHRASES = 32
 _NAME_FREQUENCY_POWER = 0.25
 _LONE_WORD_DISCOUNT = 0.9
 """A phrase such as "late delivery" says more than either of its words."""
@@ -30,28 +30,35 @@ _NOT_IN_WORDS = frozenset('@=;|,<>"/\\')
 
 # No phrase begins or ends with one. scikit-learn's list has "bill", "call", "system" and "top".
 _FUNCTION_WORDS = frozenset(
-    """a about after again all also am an and any are as at be because been before being but by
-    can can't could did didn't do does doesn't don't for from get got had has have having he hello
-    her here hi him his how i i'd i'll i'm i've if im in into is isn't it it's its just know let
-    like me more much my need no not now of on one or our please really said she should so some
-    tell than thank thanks that that's the their them then there these they this those to too us
-    very want was we were what what's when where which while who why will with would you your
+    """a about after again all also am an and any are as at be because been before being between
+    both but by can can't could did didn't do does doesn't don't during each either even ever every
+    for from get got had has have having he hello her here hi him his how i i'd i'll i'm i've if im
+    in inc into is isn't it it's its just know let like me might more most much must my need no not
+    now of on one or other our per please really said same shall she should since so some still such
+    tell than thank thanks that that's the their them then there these they this those though
+    through to too toward towards until upon us very via want was we were what what's when where
+    whether which while who why will with within without would yet you your
     """.split()  # noqa: SIM905
 )
 
 
 @dataclass(frozen=True)
-class Wording:
-    """What a cluster is called, and the phrases that describe it."""
+class Candidates:
+    """A cluster's name, and the other phrases that may describe it.
+
+    Attributes:
+        vectors: [phrases, features].
+    """
 
     name: str
-    description: str
+    phrases: list[str]
+    vectors: Floats
 
 
-def describe_clusters(
+def name_clusters(
     clusters: Sequence[Sequence[str]], centres: Floats, embed: Embed, *, taken: Collection[str] = ()
-) -> list[Wording]:
-    """Return a wording for each cluster. No two have the same name.
+) -> list[Candidates]:
+    """Return a name and some more phrases for each cluster. No two have the same name.
 
     Args:
         clusters: The texts of each. An earlier cluster has the first choice of names.
@@ -66,19 +73,19 @@ def describe_clusters(
     # From the mean of all clusters, so that what they share draws no phrase.
     directions = unit_rows(centres - centres.mean(0) if len(centres) > 1 else centres)
     used_names = set(map(label_key, taken))
-    wordings = []
+    named = []
     for frequency, direction in zip(frequencies, directions, strict=True):
-        phrases = _choose_candidates(frequency, overall)
-        ranked_names: list[str] = []
-        description = ""
-        if phrases:
-            vectors = embed(phrases)
-            ranked_names = _rank_names(phrases, vectors @ direction, frequency)
-            description = ", ".join(_choose_description(phrases, vectors, direction))
+        phrases = _choose_common_phrases(frequency, overall)
+        vectors = embed(phrases)
+        cosines = vectors @ direction
+        ranked_names = _rank_names(phrases, cosines, frequency)
         name = next(name for name in _then_numbered(ranked_names) if name not in used_names)
         used_names.add(name)
-        wordings.append(Wording(name, description))
-    return wordings
+        # A phrase that is far from the cluster's subject would puzzle a reader.
+        nearest = np.argsort(-cosines, kind="stable")[:_DESCRIBING_PHRASES]
+        kept = [number for number in nearest if phrases[number] != name]
+        named.append(Candidates(name, [phrases[number] for number in kept], vectors[kept]))
+    return named
 
 
 def find_phrases(text: str) -> set[str]:
@@ -122,14 +129,14 @@ def _count_phrases(texts: Sequence[str]) -> Counter[str]:
     return frequency
 
 
-def _choose_candidates(frequency: Counter[str], overall: Counter[str]) -> list[str]:
+def _choose_common_phrases(frequency: Counter[str], overall: Counter[str]) -> list[str]:
     """Return the phrases that are both common in a cluster and rare outside it."""
 
     def rank(phrase: str) -> tuple[float, int, str]:
         inside = frequency[phrase]
         return -inside * math.sqrt(inside / overall[phrase]), len(phrase.split()), phrase
 
-    return sorted(frequency, key=rank)[:_CANDIDATES]
+    return sorted(frequency, key=rank)[:_COMMON_PHRASES]
 
 
 def _rank_names(phrases: Sequence[str], cosines: Floats, frequency: Counter[str]) -> list[str]:
@@ -139,20 +146,6 @@ def _rank_names(phrases: Sequence[str], cosines: Floats, frequency: Counter[str]
         discount = 1 if " " in phrase else _LONE_WORD_DISCOUNT
         scores[phrase] = cosine * discount * frequency[phrase] ** _NAME_FREQUENCY_POWER
     return sorted(phrases, key=scores.__getitem__, reverse=True)
-
-
-def _choose_description(phrases: Sequence[str], vectors: Floats, direction: Floats) -> list[str]:
-    """Return phrases that together point the cluster's way, adding the most helpful each time.
-
-    `fit` embeds the description, so that is what makes a fitted task find the cluster again.
-    """
-    centred = vectors - vectors.mean(0) / 2
-    chosen: list[int] = []
-    for _ in range(min(_PHRASES_IN_DESCRIPTION, len(phrases))):
-        cosines = unit_rows(centred[chosen].sum(0) + centred) @ direction
-        cosines[chosen] = -np.inf
-        chosen.append(int(cosines.argmax()))
-    return [phrases[number] for number in chosen]
 
 
 def _then_numbered(names: Sequence[str]) -> Iterator[str]:

@@ -1,0 +1,63 @@
+"""The vectors that `discover` groups texts by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from taskfit.adapters.adapter import Adapter
+from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.tokenizing import WindowTokenizer
+from taskfit.classify.neighbours import Floats, unit_rows
+from taskfit.runtimes.base import embed_under
+from taskfit.runtimes.select import open_runtime
+from taskfit.tasks.base import OnProgress, ignore_progress
+
+_WINDOWS = 2
+"""The start of a long text says what it is about."""
+_TEXTS_AT_A_TIME = 256
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads each text twice: frozen, which stresses its subject, and adapted, as a task would.
+
+    Clusters of the two together are better than those of either.
+    """
+
+    encoder: Encoder
+    adapter: Adapter | None
+
+    def embed(self, texts: Sequence[str], on_progress: OnProgress = ignore_progress) -> Floats:
+        """Return unit vectors: the frozen features, followed by any adapted ones."""
+        adapters = [None] if self.adapter is None else [None, self.adapter]
+        return self._embed_under(adapters, texts, on_progress)
+
+    def embed_adapted(self, texts: Sequence[str]) -> Floats:
+        """Return what `adapted_part(embed(texts))` does, for less work."""
+        return self._embed_under([self.adapter], texts, ignore_progress)
+
+    def adapted_part(self, vectors: Floats) -> Floats:
+        """Return the unit vectors that a task would see, given those of `embed`."""
+        return unit_rows(vectors[:, -self.encoder.features :])
+
+    @torch.no_grad()
+    def _embed_under(
+        self, adapters: Sequence[Adapter | None], texts: Sequence[str], on_progress: OnProgress
+    ) -> Floats:
+        encoder = self.encoder
+        tokenizer = WindowTokenizer(encoder, encoder.max_length(None), _WINDOWS)
+        runtime = open_runtime("torch", encoder, self.adapter.spec.layers if self.adapter else 1)
+        vectors = np.empty((len(texts), len(adapters) * encoder.features), dtype=np.float32)
+        # By length, so that a batch needs little padding.
+        order = np.argsort([len(text) for text in texts], kind="stable")
+        for start in range(0, len(texts), _TEXTS_AT_A_TIME):
+            rows = order[start : start + _TEXTS_AT_A_TIME]
+            windows = tokenizer([texts[row] for row in rows])
+            by_window = torch.empty(len(windows.tokens), len(adapters), encoder.features)
+            for number, positions, batch in embed_under(runtime, windows.tokens, adapters):
+                by_window[positions, number] = batch.cpu()
+            vectors[rows] = windows.mean(by_window.flatten(1)).numpy()
+            on_progress((start + len(rows)) / len(texts))
+        return unit_rows(vectors)
