@@ -6,14 +6,14 @@
 import { SKIP, saveAnswers } from "./changes.js";
 import { Highlighted, colourOf, findValue, markFields } from "./highlight.js";
 import {
-  Problem, active, clickedOnce, columnName, html, percent, submitted, toggled, useLayoutEffect, useRef, useState,
+  Problem, active, clickedOnce, columnName, describeConfidence, html, submitted, toggled, useLayoutEffect, useRef, useState,
 } from "./ui.js";
 
 const KEYED_LABELS = 9;
 const LABELS_WITHOUT_SEARCH = 12;
 const SOURCES = { person: "your answer", file: "from the file", "same text": "as another row with this text" };
 
-export const describeSource = (cell) => SOURCES[cell.source] ?? `${percent(cell.confidence)} sure`;
+export const describeSource = (cell) => SOURCES[cell.source] ?? describeConfidence(cell.confidence);
 
 export function Context({ sheet, row }) {
   const pairs = sheet.state.plan.context_columns.map((column, at) => [columnName(sheet.file, column), row.context[at]]);

@@ -2,7 +2,7 @@
 
 import { call, download, useResource } from "./api.js";
 import { Highlighted, colourOf, fromCodePoints } from "./highlight.js";
-import { Problem, html, percent, submitted, useAction, useState, useTitle } from "./ui.js";
+import { Problem, describeConfidence, html, submitted, useAction, useState, useTitle } from "./ui.js";
 
 export function TaskScreen({ name }) {
   const path = `/v1/tasks/${name}`;
@@ -56,7 +56,7 @@ export function TryBox({ predict }) {
 
 function Tried({ text, task }) {
   const warnings = task.warnings?.map((warning) => html`<p class="warning">${warning}</p>`);
-  const sureness = (confidence) => html`<span class="quiet"> ${percent(confidence)} sure</span>`;
+  const sureness = (confidence) => html`<span class="quiet"> ${describeConfidence(confidence)}</span>`;
   if (task.labels) {
     const { label, confidence } = task.prediction;
     return html`

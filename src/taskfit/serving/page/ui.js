@@ -8,6 +8,8 @@ export { useEffect, useLayoutEffect, useRef, useState };
 export const html = htm.bind(h);
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** A model's guess is never shown as certain. */
+export const describeConfidence = (confidence) => `${percent(Math.min(confidence, 0.99))} sure`;
 export const number = (value) => Math.round(value).toLocaleString("en");
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const active = (items) => items.filter((item) => !item.removed);
