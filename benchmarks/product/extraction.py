@@ -3,7 +3,7 @@
 python benchmarks/product/extraction.py FIELDS.jsonl [--methods ...] [--generator NAME] [--jobs 2]
 
 A line has `name`, `description`, scored `examples` and labelled `shots`, each with
-`input` and `outputs`. The method `shuffled` is for text-to-text generators only.
+`input` and `outputs`. The method `free-text` is for text-to-text generators only.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from typing import Any
 from workers import run_all
 
 from taskfit import Extractor
+from taskfit.generators.loading import generator_kind
 from taskfit.metrics.intervals import bootstrap
 from taskfit.training.hypter.benchmark import swap_descriptions
 from taskfit.training.hypter.kilt import score_answer
@@ -33,13 +34,14 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def run(field: dict, other: str, method: str, generator: str | None) -> list[bool]:
+def run(field: dict, other: str, method: str, generator: str) -> list[bool]:
     logging.getLogger("taskfit").setLevel(logging.ERROR)
     options = {"generator": generator} | OPTIONS[method]
-    extractor = Extractor({"value": field["description"]}, **options)
+    is_swapped = method == "shuffled" and generator_kind(generator) == "spans"
+    extractor = Extractor({"value": other if is_swapped else field["description"]}, **options)
     shots = field["shots"] if method == "shots" else []
     extractor.fit([row["input"] for row in shots], [{"value": row["outputs"][0]} for row in shots])
-    if method == "shuffled":  # Another field's adapter, under this field's own prompt.
+    if method == "shuffled" and not is_swapped:  # Another adapter, under this field's prompt.
         adapters = Extractor({"value": other}, **options).fit().task_.adapters
         extractor = Extractor.from_task(replace(extractor.task_, adapters=adapters))
     predicted = extractor.predict([row["input"] for row in field["examples"]])
@@ -54,7 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
     parser.add_argument("--methods", nargs="+", choices=OPTIONS, default=list(OPTIONS)[:5])
-    parser.add_argument("--generator", default="flan-t5-small")
+    parser.add_argument("--generator", default="spans")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     fields = list(map(json.loads, options.suite.read_text(encoding="utf-8").splitlines()))

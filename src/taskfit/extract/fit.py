@@ -61,4 +61,4 @@ def _writes_values(options: ExtractorOptions) -> bool:
         return True
     if options.generator is not None:
         return generator_kind(options.generator) == "hypter"
-    return options.backbone is None or is_text_to_text(options.backbone)
+    return options.backbone is not None and is_text_to_text(options.backbone)

@@ -55,9 +55,10 @@ def test_two_sure_fields_share_a_span_only_if_their_calibration_allows_it():
     assert spelled("paid 12", choose("paid 12", [sharing, sharing], starts)) == [["12"], ["12"]]
 
 
-def test_a_link_is_never_cut():
-    text = "see https://example.com/a?b=1."
-    assert spelled(text, choose(text, [ONE], [{1: 0.9}])) == [["https://example.com/a?b=1"]]
+@pytest.mark.parametrize("address", ["https://example.com/a?b=1", "jo.ann+1@mail.shop.example"])
+def test_an_address_is_never_cut(address):
+    text = f"see {address}."
+    assert spelled(text, choose(text, [ONE], [{1: 0.9}])) == [[address]]
 
 
 def test_a_part_of_another_value_stays_free():

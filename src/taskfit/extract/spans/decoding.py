@@ -35,7 +35,8 @@ _LIKE_SPAN = 0.5
 """Two fields compete for spans that have these shares of their characters in common."""
 _KEEPS_LIKE_SPAN = 0.7
 """From this probability on, a field keeps a large part of another's value, such as a surname."""
-_LINK = re.compile(r"(https?://|www\.)\S*[\w/=#]", re.IGNORECASE)
+_ADDRESS = re.compile(r"(https?://|www\.)\S*[\w/=#]|[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+", re.IGNORECASE)
+"""A link, or an email address."""
 _CERTAINTY = 1e-6
 
 
@@ -174,11 +175,11 @@ def _find_ends(
 ) -> dict[int, float]:
     """Return where a value that starts at token `first` may end, with the probability of each.
 
-    A value never ends inside a word or a link, whatever the tagger says there.
+    A value never ends inside a word, a link or an email address, whatever the tagger says there.
     """
-    link = _LINK.match(text, tokens.offsets[first][0])
-    if link is not None:
-        return {link.end(): 1.0}
+    address = _ADDRESS.match(text, tokens.offsets[first][0])
+    if address is not None:
+        return {address.end(): 1.0}
     ends = {}
     reaching = 1.0
     for last in range(first, len(tokens)):

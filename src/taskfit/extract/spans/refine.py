@@ -19,6 +19,8 @@ _EMPTY_WINDOWS = 2
 """Of a long text, so that its windows without a value do not drown those with one."""
 _WARM_UP = 3
 _CLIP = 1.0
+_PRIOR_ROWS = 7
+"""The generated weights count for as much as this many labelled rows."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,18 @@ def refine(
             torch.nn.utils.clip_grad_norm_(group["params"], _CLIP)
         optimiser.step()
         schedule.step()
-    optimiser.zero_grad()
-    for group in optimiser.param_groups:
-        for parameter in group["params"]:
-            parameter.requires_grad_(False)
-    return refined
+    kept = max(settings.least_kept, len(rows) / (len(rows) + _PRIOR_ROWS))
+    return _interpolate(model, refined, kept, encoder.device)
+
+
+@torch.no_grad()
+def _interpolate(start: SpanModel, end: SpanModel, share: float, device: torch.device) -> SpanModel:
+    """Return the model whose weights are start + share (end - start)."""
+    starting = start.tensors()
+    tensors = {}
+    for name, value in end.tensors().items():
+        tensors[name] = torch.lerp(starting[name], value, share)
+    return start.with_tensors(tensors, device)
 
 
 def _choose_windows(row: LabelledTokens, size: int, rng: random.Random) -> list[LabelledTokens]:

@@ -36,7 +36,8 @@ class SpanRefinement(Record):
     """Adam steps on the user's rows, of about `tokens` tokens each.
 
     There are enough steps to read the rows `passes` times, but from `fewest_steps` to `most_steps`.
-    The rates are for the encoder's adapter, the tagger, and the fields' adapters.
+    The rates are for the encoder's adapter, the tagger, and the fields' adapters. A few rows
+    overfit, so only a share of their change to the weights is kept, which is `least_kept` or more.
     """
 
     tokens: PositiveInt = 256
@@ -46,6 +47,7 @@ class SpanRefinement(Record):
     kernel_rate: NonNegativeFloat = 0.001
     tagger_rate: NonNegativeFloat = 0.001
     field_rate: NonNegativeFloat = 0.003
+    least_kept: Share = 1.0
 
 
 class TaggerShape(Record):
