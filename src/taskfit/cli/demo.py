@@ -89,7 +89,6 @@ def _ask() -> None:
 def _extract() -> None:
     from taskfit.extract.estimator import Extractor
 
-    console.notice("Loading the backbone for extraction. The first run downloads it (310 MB).")
     found = Extractor(_FIELDS).fit().predict(_MESSAGES)
     console.result("Fields, from their descriptions alone:")
     console.table(list(_FIELDS.items()), "<<")

@@ -94,9 +94,9 @@ def test_labelled_rows_teach_what_a_description_does_not_say():
 
 def test_a_list_has_each_value_in_the_texts_order():
     fields = {"cities": {"description": "Cities that are named", "many": True}}
-    texts = ["We stop in Lyon, Turin and Vienna.", "We stay at home."]
+    texts = ["We have offices in Leeds, Oslo and Boston.", "We stay at home."]
     rows = Extractor(fields).fit().predict(texts)
-    assert rows == [{"cities": ["Lyon", "Turin", "Vienna"]}, {"cities": []}]
+    assert rows == [{"cities": ["Leeds", "Oslo", "Boston"]}, {"cities": []}]
 
 
 def test_an_ambiguous_date_is_kept_as_written(caplog):
