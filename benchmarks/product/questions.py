@@ -9,7 +9,7 @@ the last two with rows of `text` and `label`. Scores are means over questions, t
 import argparse
 import json
 import time
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -22,15 +22,22 @@ from taskfit.workflows.together import predict_together
 
 Question = dict[str, Any]
 
-VARIANTS = [(False, None), (False, "shared"), (False, "shuffled")]
-VARIANTS += [(True, control) for _, control in VARIANTS]
+# The controls keep the head, which is generated from the question too. The last variant shows what
+# the answers' names give alone.
+OPTIONS: dict[str, dict[str, str]] = {
+    "generated": {},
+    "shared": {"control": "shared"},
+    "shuffled": {"control": "shuffled"},
+    "question withheld": {"question": "What is the answer?"},
+}
+VARIANTS = list(product([False, True], OPTIONS))
 TIMED_TEXTS = 200
 TIMED_ROUNDS = 3
 
 
-def fit(question: Question, with_examples: bool, **options: Any) -> Classifier:
+def fit(question: Question, with_examples: bool, /, **options: Any) -> Classifier:
     """Return a classifier for the question."""
-    classifier = Classifier(question["labels"], question=question["question"], **options)
+    classifier = Classifier(question["labels"], question=question["question"]).set_params(**options)
     if not with_examples:
         return classifier.fit()
     shots = question["shots"]
@@ -40,8 +47,8 @@ def fit(question: Question, with_examples: bool, **options: Any) -> Classifier:
 def score_variants(question: Question, generator: str | None) -> list[float]:
     """Return the macro-F1 of each of `VARIANTS`, which share one pass over the texts."""
     tasks = []
-    for with_examples, control in VARIANTS:
-        tasks.append(fit(question, with_examples, generator=generator, control=control).task_)
+    for with_examples, name in VARIANTS:
+        tasks.append(fit(question, with_examples, generator=generator, **OPTIONS[name]).task_)
     texts = [row["text"] for row in question["test"]]
     truth = [row["label"] for row in question["test"]]
     scores = []
@@ -87,12 +94,10 @@ def main() -> None:
 
     print("| examples | adapter |", " | ".join(file.stem for file in files), "| mean |")
     print("| --- " * (len(files) + 3) + "|")
-    for number, (with_examples, control) in enumerate(VARIANTS):
+    for number, (with_examples, name) in enumerate(VARIANTS):
         means = [row[number] for row in means_by_set]
         cells = " | ".join(f"{mean:.1f}" for mean in [*means, fmean(means)])
-        print(
-            f"| {'the shots' if with_examples else 'none'} | {control or 'generated'} | {cells} |"
-        )
+        print(f"| {'the shots' if with_examples else 'none'} | {name} | {cells} |")
     one, ten = time_questions(all_questions, arguments.generator)
     print(f"\nCPU time: one question {one:.2f} s, ten {ten:.2f} s, {ten / one:.2f} times as much.")
 
