@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import wordings as ask
+from customers import write_messages, write_searches
+from opinions import mine_opinions
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfVectorizer
 from written import (
@@ -22,7 +24,6 @@ from written import (
     Row,
     ask_aspects,
     join_reviews,
-    mine_opinions,
     write_requests,
     write_reviews,
 )
@@ -246,8 +247,9 @@ def make_sets(data: Path, rng: random.Random) -> dict[str, QuestionSet]:
     for name in FIELDS:
         sets[name] = ask_fields(data, name, rng)
     sets["tweet_sentiment"] = ask_sentiment(read_classes(data, "tweet_sentiment"), rng)
-    reviews = [text for texts in read_classes(data, "amazon_partial").values() for text in texts]
-    sets["amazon_opinions"] = mine_opinions(reviews, rng)
+    sets["amazon_opinions"] = mine_opinions(read_classes(data, "amazon_partial"), rng)
+    sets["written_searches"] = write_searches(rng)
+    sets["written_messages"] = write_messages(rng)
     requests = [row["text"] for name in ("acid", "clinc150") for row in sets[name][0]]
     sets["written_requests"] = write_requests(requests, rng)
     for name, (rows, questions) in sets.items():

@@ -109,7 +109,7 @@ def word_presence(
     templates: Sequence[str], subject: str, labels: Sequence[str], rng: random.Random
 ) -> Wording:
     """Return a yes/no question on whether a text is about `subject`, now and then negated."""
-    if rng.random() < 0.06:
+    if rng.random() < 0.05:
         question = fill(NEGATED, subject, rng)
         return {"question": question, "answers": dict.fromkeys(labels, "no"), "rest": "yes"}
     return word_yes_no(fill(templates, subject, rng), labels, rng)

@@ -22,8 +22,6 @@ BAD = (
     "bad|poor|terrible|awful|horrible|disappointing|useless|dreadful|lousy|mediocre|annoying|"
     "frustrating|a joke|a mess|the worst|a letdown|unacceptable|weak|lacking|a nightmare"
 )
-GOOD_THINGS = "sturdy|comfortable|easy|beautiful|durable|soft|bright|clear|handy|reasonable|cute"
-BAD_THINGS = "flimsy|broken|uncomfortable|difficult|ugly|defective|loose|awkward|too \\w+|cheaply"
 CLAUSES = {
     "positive": [
         "the {part} is {good}",
@@ -33,6 +31,10 @@ CLAUSES = {
         "no complaints about the {part}",
         "very happy with the {part}",
         "the {part} could not be better",
+        "the {part} is not {bad} at all",
+        "the best thing is the {part}",
+        "I was impressed by the {thing}'s {part}",
+        "the {part} did not disappoint",
     ],
     "negative": [
         "the {part} is {bad}",
@@ -43,6 +45,11 @@ CLAUSES = {
         "the {part} could be much better",
         "I wish they would improve the {part}",
         "my only complaint is the {part}",
+        "the {part} leaves a lot to be desired",
+        "I had problems with the {thing}'s {part}",
+        "it would be {good} with a better {part}",
+        "the {part} needs work",
+        "not a fan of the {part}",
     ],
 }
 PRICE = [
@@ -55,20 +62,31 @@ FILLERS = [
     "a friend told me about this {thing}",
     "this is my second review",
     "we chose it in June",
-    "overall a {good} {thing}",
-    "overall a {bad} {thing}",
+    "I read a lot about it beforehand",
+    "my sister has tried it too",
 ]
-OPINION = re.compile(
-    r"\bthe ((?:[a-z]{3,} )?[a-z]{3,}) (?:is|are|was|were|seems|feels|looks|works|smells)"
-    r"( not|n't)? (?:(?:very|really|so|pretty|quite|just|a bit|a little|also|super) )*"
-    rf"(?:({GOOD}|{GOOD_THINGS})|{BAD}|{BAD_THINGS})\b"
-)
+VERDICTS = [
+    "overall a {good} {thing};I love this {thing};highly recommended;five stars from me;"
+    "I would choose it again;all in all I am very happy;{good} {thing};you will not regret it;"
+    "it exceeded my expectations;best {thing} I have come across",
+    "overall a {bad} {thing};I cannot recommend this {thing};avoid it;one star;never again;"
+    "all in all a big disappointment;{bad} {thing};I regret choosing it;look elsewhere;"
+    "I expected much more;do not bother",
+]
+WHOLE = ["the {thing} as a whole", "the {thing} overall", "the {thing} in general"]
 
 
 def ask_aspects(
-    rows: Sequence[Row], aspects: dict[str, str], rng: random.Random, default: str | None = None
+    rows: Sequence[Row],
+    aspects: dict[str, str],
+    rng: random.Random,
+    default: str | None = None,
+    thing: str | None = None,
 ) -> dict[str, Any]:
-    """Return the questions on each aspect, by key. `aspects` gives each key's phrase."""
+    """Return the questions on each aspect, by key. `aspects` gives each key's phrase.
+
+    Some wordings name the `thing` that is reviewed, which every text is about.
+    """
     questions = {}
     for key, phrase in aspects.items():
         counts = Counter(row["answers"].get(key, default) for row in rows)
@@ -78,6 +96,9 @@ def ask_aspects(
         wordings = []
         for _ in range(60):
             subject = phrase if rng.random() < 0.6 else rng.choice(parts)
+            if thing and thing not in subject and rng.random() < 0.25:
+                owned = f"the {thing}'s {subject.removeprefix('the ')}"
+                subject = rng.choice([owned, f"{subject} of the {thing}"])
             wordings.append(word_aspect(subject, labels, rng))
         questions[key] = {"default": default, "wordings": wordings}
     return questions
@@ -91,7 +112,8 @@ def write_reviews(rng: random.Random) -> dict[str, QuestionSet]:
             aspects["the price"] = PRICE
         rows = [_write_review(thing, aspects, rng) for _ in range(500)]
         phrases = {aspect: aspect for aspect in aspects}
-        sets[f"written_{thing}"] = rows, ask_aspects(rows, phrases, rng, ABSENT)
+        phrases["whole"] = rng.choice([WHOLE[0], *WHOLE]).format(thing=thing)
+        sets[f"written_{thing}"] = rows, ask_aspects(rows, phrases, rng, ABSENT, thing)
     return sets
 
 
@@ -107,8 +129,12 @@ def _write_review(thing: str, aspects: dict[str, list[str]], rng: random.Random)
             clauses.append(
                 rng.choice(CLAUSES[answers[aspect]]).replace("{part}", rng.choice(parts))
             )
-    if rng.random() < 0.4:
+    if rng.random() < 0.3:
         clauses.insert(rng.randint(0, len(clauses)), rng.choice(FILLERS))
+    if rng.random() < 0.4:
+        answers["whole"] = rng.choice(list(answers.values()))
+        verdicts = VERDICTS[answers["whole"] == "negative"].split(";")
+        clauses.insert(rng.choice([0, len(clauses)]), rng.choice(verdicts))
     text = ""
     for clause in clauses:
         if text:
@@ -116,28 +142,6 @@ def _write_review(thing: str, aspects: dict[str, list[str]], rng: random.Random)
         good, bad = rng.choice(GOOD.split("|")), rng.choice(BAD.split("|"))
         text += clause.format(good=good, bad=bad, thing=thing)
     return {"text": text + ".", "answers": answers}
-
-
-def mine_opinions(reviews: Sequence[str], rng: random.Random) -> QuestionSet:
-    """Return passages of real reviews that say "the X is good", labelled by that rule."""
-    rows = []
-    for review in reviews:
-        sentences = re.split(r"(?<=[.!?]) ", review.replace(" n't", "n't"))
-        for number, sentence in enumerate(sentences):
-            passage = " ".join(sentences[max(number - rng.randint(0, 1), 0) : number + 2])
-            if not OPINION.search(sentence) or len(passage) > 320:
-                continue
-            answers = {}
-            for aspect, negation, praise in OPINION.findall(passage):
-                answers[aspect] = "positive" if bool(praise) != bool(negation) else "negative"
-            rows.append({"text": passage, "answers": answers})
-    counts = Counter(aspect for row in rows for aspect in row["answers"])
-    aspects = {aspect: f"the {aspect}" for aspect, count in counts.items() if count >= 2}
-    for row in rows:
-        for aspect in aspects:
-            if aspect.split()[-1] in row["text"]:
-                row["answers"].setdefault(aspect, None)
-    return rows, ask_aspects(rows, aspects, rng, ABSENT)
 
 
 def join_reviews(rows: Sequence[Row], count: int, rng: random.Random) -> list[Row]:

@@ -111,6 +111,13 @@ class QuestionGenerator(nn.Module):
             heads.append(self._make_head(normalize(answers, dim=-1), code, view[0], question))
         return pooling, heads
 
+    def shared_adapter(self) -> Adapter:
+        """Return the adapter under which the backbone reads texts, questions and answers."""
+        adapter = self.kernels.adapter()
+        if self.training:
+            return adapter
+        return adapter.with_gates(adapter.gates * self.settings.adapter_strength)
+
     def shared_pooling(self) -> Pooling:
         """Return the pooling with learned values in place of all that a question generates."""
         return Pooling(**{**self.pooling, "probes": normalize(self.pooling["probes"], dim=-1)})
@@ -142,7 +149,9 @@ class QuestionGenerator(nn.Module):
         on_attended = on_attended + self.common_direction(on_summary)
         on_mean = (1 + mix[:, 2:3]) * answers + mix[:, 3:4] * subject
         directions = torch.cat([on_attended, on_mean], -1) * _DIRECTION_SCALE
-        return LinearHead(torch.cat([on_summary, directions], -1), bias[:, 0])
+        weight = torch.cat([on_summary, directions], -1)
+        temperature = 1.0 if self.training else self.settings.temperature
+        return LinearHead(weight / temperature, bias[:, 0] / temperature)
 
 
 def _initial_pooling(shapes: Pooling) -> dict[str, nn.Parameter]:

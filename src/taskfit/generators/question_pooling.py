@@ -14,6 +14,8 @@ from torch.nn.functional import gelu, normalize
 SIMILARITY_SCALE = 4.0
 """Brings cosines to the scale of the other inputs."""
 _MASKED = -1e4
+_RELEVANCE_SCALE = 4.0
+"""Lets the most relevant window of a long text decide. Chosen on the validation sets."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,8 @@ class Pooling:
         """Return features [questions, texts, hidden + 2 x width] and relevance [questions, texts].
 
         states: [texts, tokens, width]. mask: [texts, tokens]. The features are a summary of the
-        adapted tokens, the attended state and the mean state. Relevance is the log of the total
-        attention before it is normalised, by which the windows of a long text are weighed.
+        adapted tokens, the attended state and the mean state. Relevance, by which the windows of a
+        long text are weighed, grows with the log of the total attention before it is normalised.
         """
         mask = mask.to(states.dtype)
         padding = ((1 - mask) * _MASKED)[None, :, :, None]
@@ -89,7 +91,7 @@ class Pooling:
         summary = gelu(torch.cat(pools, -1) @ self.summary + self.summary_bias)
         attended = normalize(torch.einsum("qtl,tlw->qtw", weights.mean(3), states), dim=-1)
         features = torch.cat([summary, attended, mean.expand_as(attended)], -1)
-        return features, scores.logsumexp(2).mean(2)
+        return features, scores.logsumexp(2).mean(2) * _RELEVANCE_SCALE
 
     @property
     def features(self) -> int:

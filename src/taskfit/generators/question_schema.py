@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.generators.schema import TrainedRecord
@@ -14,6 +14,10 @@ class QuestionSettings(Record):
 
     `hidden`: the width of the generated adapter. `probes`: the vectors that a question looks for.
     `code`: the numbers that sum up a question or an answer, apart from those vectors.
+
+    Two settings act only outside training, because a generator meets questions there that it has
+    never seen. `adapter_strength` scales the shared adapter back toward the frozen backbone, and
+    `temperature` divides the logits.
     """
 
     adapter: AdapterSpec = AdapterSpec(layers=4)
@@ -21,6 +25,8 @@ class QuestionSettings(Record):
     probes: Annotated[int, Field(gt=0, multiple_of=2)] = 4
     code: PositiveInt = 32
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    adapter_strength: PositiveFloat = 1.0
+    temperature: PositiveFloat = 1.0
 
 
 class QuestionGeneratorRecord(TrainedRecord):

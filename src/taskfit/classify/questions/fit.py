@@ -67,7 +67,7 @@ def fit_question(
     generator, encoder, trained_length = open_question_generator(
         options.generator, options.backbone, device, options.seed
     )
-    adapter = None if options.control == "frozen" else _detach(generator.kernels.adapter())
+    adapter = None if options.control == "frozen" else _detach(generator.shared_adapter())
     spec = QuestionSpec(
         backbone=encoder.identity,
         adapter=None if adapter is None else adapter.spec,

@@ -149,7 +149,7 @@ class QuestionRun:
         for batch in batches:
             texts += batch.texts + phrases_of(batch.questions)
         texts = list(dict.fromkeys(texts))
-        encoded = token_states(self._encoder, texts, self.model.kernels.adapter(), self._max_length)
+        encoded = token_states(self._encoder, texts, self.model.shared_adapter(), self._max_length)
         states = dict(zip(texts, encoded, strict=True))
         results = []
         for batch in batches:
