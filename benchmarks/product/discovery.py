@@ -8,6 +8,7 @@ their number given. All methods read with the same backbone. Needs `pip install 
 
 import argparse
 import logging
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+import torch
 from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score
 from suite_tasks import SuiteTask
@@ -50,7 +52,7 @@ def run_bertopic(texts: list[str], vectors: np.ndarray, count: int, seed: int) -
     umap = UMAP(n_neighbors=15, n_components=5, min_dist=0.0, metric="cosine", random_state=seed)
     reduced = umap.fit_transform(vectors)
 
-    class Reduced(BaseDimensionalityReduction):  # type: ignore[misc]
+    class Reduced(BaseDimensionalityReduction):
         def transform(self, _: np.ndarray) -> Any:
             return reduced
 
@@ -102,6 +104,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--bertopic", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args(arguments)
+    # UMAP's compiler would otherwise set the number of threads for torch too.
+    os.environ.setdefault("NUMBA_NUM_THREADS", str(torch.get_num_threads()))
     logging.getLogger("taskfit").setLevel(logging.ERROR)
     results = []
     for name in options.tasks:

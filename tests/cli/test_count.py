@@ -191,6 +191,19 @@ def test_a_wrong_flag_is_explained(cli, task, source, flags, message):
     assert message in outcome.err
 
 
+def test_dates_that_have_lost_their_format_are_not_counted_as_values(cli, task, tmp_path):
+    source = write(tmp_path / "rows.csv", [("text", "date", "zip"), ("a cat", "46024", "46024")])
+    assert "Format it as dates" in cli("count", task, source, "--by", "date").err
+    assert count(cli, task, source, "--by", "zip")["groups"][0]["name"] == "46024"
+
+
+def test_a_misspelled_label_is_counted_apart_with_a_warning(cli, task, source, checked):
+    checked.write_text(checked.read_text().replace("fruit", "fruit.", 1))
+    outcome = cli("count", task, source, "--checked", checked)
+    assert "Did you mean 'fruit'" in outcome.err
+    assert "fruit." in outcome.out
+
+
 def test_an_input_without_texts_is_refused(cli, task, tmp_path):
     source = write(tmp_path / "rows.csv", [("text", "region"), ("", "North"), (" ", "South")])
     assert "no row with a text" in cli("count", task, source).err

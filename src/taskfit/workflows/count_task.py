@@ -14,7 +14,7 @@ from taskfit.text.labels import Label, LabelSet
 from taskfit.text.predictions import Prediction, count_warnings, format_warnings
 from taskfit.workflows.checked import check_random
 from taskfit.workflows.count import Counts, check_group_count, count_labels
-from taskfit.workflows.groups import DateOrder, group_names
+from taskfit.workflows.groups import DateOrder, group_names, holds_day_numbers
 
 if TYPE_CHECKING:
     from taskfit.classify.base import BaseClassifierTask
@@ -34,6 +34,11 @@ def read_groups(table: Table, name: str, date_order: str | None) -> list[str]:
         raise TaskfitError(
             f"{table.source} has no column {name!r}.{suggestion(name, table.columns)} Give --by "
             f"one of {listing(table.columns)}. A column of dates is counted by month."
+        )
+    if "date" in name.casefold() and holds_day_numbers(table.column(column)):
+        raise TaskfitError(
+            f"The column {name!r} has numbers such as 46024, which is how a spreadsheet stores "
+            "dates. Format it as dates there, and save the file again."
         )
     groups = group_names(table.column(column), date_order=cast(DateOrder | None, date_order))
     check_group_count(len(set(groups)))

@@ -22,6 +22,8 @@ _SHARE_OF_DATES = 0.8
 _TIME = re.compile(r"(T|,?\s+(at\s+)?)\d{1,2}:\d\d.*", re.DOTALL)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)")
+_DAY_NUMBER = re.compile(r"[345]\d{4}([.,]\d+)?")
+"""Days since 1900, for the years 1982 to 2064."""
 _DIGITS = re.compile(r"(\d{1,18})")
 
 
@@ -62,6 +64,12 @@ def holds_dates(cells: Sequence[str]) -> bool:
         if _read_day(day, "dmy") or _read_day(day, "mdy"):
             dates += 1
     return dates > 0 and dates >= _SHARE_OF_DATES * len(sample)
+
+
+def holds_day_numbers(cells: Sequence[str]) -> bool:
+    """Return whether the cells could be a spreadsheet's dates that have lost their format."""
+    filled = list(filter(None, map(plain_text, cells)))
+    return bool(filled) and all(map(_DAY_NUMBER.fullmatch, filled))
 
 
 def sort_groups(names: Iterable[str]) -> list[str]:
