@@ -81,8 +81,9 @@ def test_a_text_is_computed_once_in_whichever_part(cli, task, source, computed):
 
 def test_cut_texts_get_one_warning(cli, task, source):
     source.write_text("text\n" + "".join(f"{'cat ' * (2100 + n)}\n" for n in range(20)))
-    (warning,) = cli("predict", task, source).err.splitlines()
+    warning, tally, _ = cli("predict", task, source).err.splitlines()
     assert "20 of the texts" in warning
+    assert tally.startswith("topics: ")
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "txt"])
