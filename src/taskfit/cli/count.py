@@ -10,7 +10,7 @@ from typer import Argument, Option
 from taskfit.classify.spec import ClassifierSpec
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
-from taskfit.storage.atomic import atomic_file, check_output_file
+from taskfit.storage.atomic import atomic_file
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.io import ReadOptions
 from taskfit.tasks.kinds import read_spec, read_task, restore_task
@@ -61,9 +61,7 @@ def count(
     if date_order is not None and by is None:
         raise TaskfitError("--date-order is for --by with a column of dates. Leave it out.")
     if report is not None:
-        if report.suffix.lower() not in (".html", ".htm"):
-            raise TaskfitError(f"The report is a web page. End its name, {report}, in .html.")
-        check_output_file(report, [source, checked] if checked else [source])
+        options.check_report_file(report, [source, checked] if checked else [source])
 
     from taskfit.cli.count_tables import show_counts
     from taskfit.workflows.checked import CheckedFile, read_checked

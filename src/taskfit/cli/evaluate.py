@@ -8,8 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from taskfit.cli import console, options
-from taskfit.errors import TaskfitError
-from taskfit.storage.atomic import atomic_file, check_output_file
+from taskfit.storage.atomic import atomic_file
 from taskfit.tables.io import ReadOptions
 from taskfit.tasks.kinds import read_spec
 from taskfit.tasks.locate import find_task
@@ -45,9 +44,7 @@ def evaluate(
     (spec,) = options.with_cutoff_flags([read_spec(location.folder)], abstain_below, threshold)
     chosen_runtime = options.chosen_runtime(runtime, [spec])
     if report is not None:
-        if report.suffix.lower() not in (".html", ".htm"):
-            raise TaskfitError(f"The report is a web page. End its name, {report}, in .html.")
-        check_output_file(report, [labelled])
+        options.check_report_file(report, [labelled])
 
     from taskfit.cli.reports import show_evaluation
     from taskfit.workflows.evaluate import LabelledFile, evaluate_task

@@ -9,6 +9,7 @@ from typer import Option
 
 from taskfit.errors import TaskfitError
 from taskfit.runtimes.select import RuntimeName, runtime_name
+from taskfit.storage.atomic import check_output_file
 from taskfit.tasks.schema import Capability, TaskSpec
 from taskfit.tasks.threads import limit_threads as limit_threads
 
@@ -113,6 +114,13 @@ def chosen_runtime(name: str, specs: Sequence[TaskSpec]) -> RuntimeName:
         raise TaskfitError("Generative extractors run on torch only. Leave --runtime out.")
     log.warning("--runtime is for the other tasks. Generative extractors run on torch.")
     return runtime
+
+
+def check_report_file(report: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a --report that is not named as a web page, or that cannot be written."""
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise TaskfitError(f"The report is a web page. End its name, {report}, in .html.")
+    check_output_file(report, inputs)
 
 
 def with_cutoff_flags(
