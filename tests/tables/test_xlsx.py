@@ -8,9 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from openpyxl.styles import PatternFill
+from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from taskfit import TaskfitError
-from taskfit.tables.formats import workbook as workbooks
+from taskfit.tables.formats.xlsx_cells import RowReader
 from taskfit.tables.io import ReadOptions, check_format, open_table, read_table, write_table
 from taskfit.tables.table import Table
 
@@ -37,6 +38,19 @@ def workbook(path, change=None, **sheets):
         if change is not None:
             change(sheet)
     book.save(path)
+    return path
+
+
+def workbook_of_xml(path, rows, prolog=""):
+    """Return a workbook whose sheet has these rows, and whose style 1 is a date."""
+    original = workbook(path.with_name("original.xlsx"), Data=[[datetime.date(2024, 1, 2)]])
+    with zipfile.ZipFile(original) as parts, zipfile.ZipFile(path, "w") as archive:
+        for name in parts.namelist():
+            xml = parts.read(name).decode()
+            if name.endswith("sheet1.xml"):
+                xml = f"{prolog}<worksheet xmlns='{SHEET_MAIN_NS}'><sheetData>{rows}"
+                xml += "</sheetData></worksheet>"
+            archive.writestr(name, xml)
     return path
 
 
@@ -111,17 +125,60 @@ def test_the_sheet_is_parsed_once_and_far_empty_cells_cost_nothing(tmp_path, mon
 
     path = workbook(tmp_path / "a.xlsx", colour, Data=[["text"], ["a"], ["b"]])
     parsed = []
-    parse_cell = workbooks.WorkSheetParser.parse_cell
+    read_cell = RowReader._read_cell
 
-    def spy(parser, element):
+    def spy(reader, element):
         parsed.append(element.get("r"))
-        return parse_cell(parser, element)
+        return read_cell(reader, element)
 
-    monkeypatch.setattr(workbooks.WorkSheetParser, "parse_cell", spy)
+    monkeypatch.setattr(RowReader, "_read_cell", spy)
     with open_table(path, ReadOptions()) as table:
         write_table(table, tmp_path / "out.xlsx")
         assert list(table.numbered()) == [(2, ["a"]), (3, ["b"])]
     assert parsed == ["A1", "A2", "XFD2", "A3", "A1048576"]
+
+
+def test_a_value_in_the_last_cell_is_one_more_row(tmp_path):
+    def stray(sheet):
+        sheet["XFD1048576"] = "stray"
+
+    table = read_table(workbook(tmp_path / "a.xlsx", stray, Data=[["text"], ["a"]]))
+    assert table.rows == [["a", ""], ["", "stray"]]
+
+
+def test_cells_read_alike_however_a_program_stores_them(tmp_path):
+    stored = {
+        "text": '<c t="inlineStr"><is><t>text</t></is></c>',
+        " a ": '<c t="inlineStr"><is><t> a </t></is></c>',
+        "half bold": (
+            '<c t="inlineStr"><is><r><t>half </t></r><r><rPr><b/></rPr><t>bold</t></r>'
+            "<rPh><t>guide</t></rPh></is></c>"
+        ),
+        "#N/A": '<c t="e"><f>NA()</f><v>#N/A</v></c>',
+        "12345678901234567890": "<c><v>12345678901234567890</v></c>",
+        "0.015": "<c><v>1.5E-2</v></c>",
+        "2024-03-04": '<c t="d"><v>2024-03-04T00:00:00</v></c>',
+        "12:00:00": '<c s="1"><v>0.5</v></c>',
+        "#VALUE!": '<c s="1"><v>9e9</v></c>',
+        "long " * 5_000: f'<c t="str"><v>{"long " * 5_000}</v></c>',
+    }
+    rows = "\n".join(f"<row> {cell} </row>" for cell in stored.values())
+    table = read_table(workbook_of_xml(tmp_path / "a.xlsx", rows))
+    assert [*table.columns, *table.column(0)] == list(stored)
+
+
+@pytest.mark.parametrize(
+    ("prolog", "rows"),
+    [
+        ('<!DOCTYPE a [<!ENTITY e "text">]>', '<row><c t="str"><v>&e;</v></c></row>'),
+        ("", "<row><c><v>1</v></c></row><!--"),
+        ("", '<row r="1048577"><c><v>1</v></c></row>'),
+    ],
+    ids=["entity", "cut", "too far"],
+)
+def test_a_damaged_sheet_is_refused(tmp_path, prolog, rows):
+    with pytest.raises(TaskfitError, match="not a readable xlsx"):
+        read_table(workbook_of_xml(tmp_path / "a.xlsx", rows, prolog))
 
 
 def test_shared_strings_are_unescaped_once(tmp_path):

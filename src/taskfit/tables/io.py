@@ -124,7 +124,7 @@ def write_table(
         delimited.write(stream, sys.stdout.buffer, ",", raw=raw, mark=False)
         sys.stdout.buffer.flush()
         return
-    check_format(path, stream)
+    _check_extension(path)
     with atomic_file(path) as file:
         if _is_gzip(path):
             with gzip.GzipFile(path.stem, "wb", fileobj=file) as packed:
@@ -135,16 +135,20 @@ def write_table(
 
 def check_format(path: Path, table: Table | Stream) -> None:
     """Refuse an output whose format is unknown, or cannot hold the table."""
+    _check_extension(path)
+    if extension(path) == ".xlsx":
+        from taskfit.tables.formats import xlsx_writer
+
+        xlsx_writer.check_fits(Stream.of(table))
+
+
+def _check_extension(path: Path) -> None:
     formats = _TEXT_FORMATS if _is_gzip(path) else (*_TEXT_FORMATS, *_BINARY_FORMATS)
     if extension(path) not in formats:
         raise TaskfitError(
             f"The output's name, {path}, does not end in a known format. Use .csv, .tsv, .xlsx, "
             ".parquet, .json, .jsonl or .txt; the text formats may add .gz."
         )
-    if extension(path) == ".xlsx":
-        from taskfit.tables.formats import xlsx_writer
-
-        xlsx_writer.check_fits(Stream.of(table))
 
 
 def extension(path: Path) -> str:

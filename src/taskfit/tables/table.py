@@ -38,6 +38,10 @@ class Typed(str):
         cell.native = native
         return cell
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A streamed sheet's cells wait in pickles, and the default for slots is slow."""
+        return Typed, (str(self), self.value, self.native)
+
 
 @final
 class Annotation(Typed):
@@ -53,6 +57,10 @@ class Annotation(Typed):
     __slots__ = ("labels", "reason")
     labels: list[str] | None
     reason: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        slots = {"labels": self.labels, "reason": self.reason}
+        return Annotation, (str(self), self.value, self.native), (None, slots)
 
     @classmethod
     def of(cls, cell: str, labels: list[str] | None, reason: str = "without a label") -> Self:

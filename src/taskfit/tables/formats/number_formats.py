@@ -3,15 +3,14 @@
 import datetime
 import math
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 _PLAIN_DIGITS = re.compile(r"(?:#,##)?(0+)(?:\.(0+))?(%?)")
 _EXACT_INTEGERS = 1e16
+_NUMBERS = (int, float)
 
 
-@dataclass(frozen=True)
-class NumberFormat:
+class NumberFormat(NamedTuple):
     """A format's code, and its id if it is one of Excel's own.
 
     Those follow the reader's locale: id 14 is 04/03/2031 in London and 3/4/2031 in New York. So
@@ -35,9 +34,9 @@ def format_value(value: Any, number_format: NumberFormat) -> str:
         return str(value).upper()
     if isinstance(value, datetime.datetime):
         return str(value.date() if value.time() == datetime.time() else value)
-    if not isinstance(value, int | float):
+    if not isinstance(value, _NUMBERS):
         return str(value)
-    padded = _with_zeros(value, number_format.code)
+    padded = None if number_format is GENERAL else _with_zeros(value, number_format.code)
     if padded is not None:
         return padded
     if abs(value) < _EXACT_INTEGERS and value == int(value):

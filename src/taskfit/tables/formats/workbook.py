@@ -1,7 +1,8 @@
-"""The cells of a workbook, from the parts of openpyxl that parse them.
+"""An open workbook: its sheets and styles from openpyxl, and its cells in one streaming pass.
 
-Its `load_workbook` will not do. In read-only mode it makes every missing row and cell, gives a
-formula's text or its result but not both, knows no merged cells, and spoils escaped strings.
+No library's reader of cells will do. openpyxl's is slow, makes every missing row and cell, gives a
+formula's text or its result but not both, and spoils escaped strings. calamine's gives no number
+formats, reads errors as empty, and holds the whole rectangle up to the farthest value.
 """
 
 import datetime
@@ -9,34 +10,37 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple, final
+from functools import cached_property
+from typing import BinaryIO, NamedTuple, final
+from xml.etree.ElementTree import Element
 
-from openpyxl.cell.text import Text
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.styles.stylesheet import apply_stylesheet
 from openpyxl.utils.cell import range_boundaries
-from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from openpyxl.xml.functions import iterparse
 
 from taskfit import limits
-from taskfit.tables.formats.number_formats import GENERAL, NumberFormat, format_value
+from taskfit.tables.formats.number_formats import GENERAL, NumberFormat
+from taskfit.tables.formats.xlsx_cells import (
+    MAX_COLUMNS,
+    RowReader,
+    SparseRow,
+    Style,
+    read_string,
+    stream_children,
+)
 from taskfit.tables.sizes import check_unpacked_size, too_many
 from taskfit.tables.source import Source
-from taskfit.tables.table import EMPTY, Typed
 
-MAX_ROWS = 1_048_576
-MAX_COLUMNS = 16_384
-
-SparseRow = tuple[int, dict[int, str]]
-"""A row's number, and its cells by column. Both count from 1."""
-
+_STRINGS_PATH = f"{{{SHEET_MAIN_NS}}}sst"
 _STRING_TAG = f"{{{SHEET_MAIN_NS}}}si"
+_ROWS_PATH = f"*/{{{SHEET_MAIN_NS}}}sheetData"
 _MERGED_RANGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})["']""")
 _LONGEST_MERGE_TAG = 100
-_BLOCK = 1 << 20
+_BLOCK = 1 << 13
+"""With larger ones, elements live long enough for the garbage collector to triple the time."""
 # Built-in dates and times of East Asian and Thai Excel (ECMA-376, 18.8.30), which openpyxl lacks.
 _ASIAN_DATE_IDS = frozenset([*range(27, 37), *range(50, 59), *range(71, 82)])
 
@@ -71,8 +75,7 @@ class Workbook:
             self._reader.read_manifest()
             self._reader.read_workbook()
             apply_stylesheet(self._archive, self._reader.wb)
-        self._strings = self._read_shared_strings()
-        self._formats = self._read_number_formats()
+        self._styles = self._read_styles()
 
     @property
     def epoch(self) -> datetime.datetime:
@@ -92,31 +95,18 @@ class Workbook:
 
     def rows(self, sheet: Sheet) -> Iterator[SparseRow]:
         """Yield the rows that the file stores, which leaves out most empty rows and cells."""
-        parser = self._make_parser()
-        with self._archive.open(sheet.part) as xml:
-            for _, element in iterparse(xml):
-                if element.tag != ROW_TAG:
-                    continue
-                with warnings.catch_warnings(action="ignore"):  # Of dates out of range.
-                    number, parsed_cells = parser.parse_row(element)
-                parser.row_dimensions.clear()
-                cells = {}
-                for parsed, cell_element in zip(parsed_cells, element, strict=True):
-                    cells[parsed["column"]] = self._make_cell(parser, parsed, cell_element)
-                element.clear()
-                if number > MAX_ROWS or max(cells, default=0) > MAX_COLUMNS:
-                    raise ValueError("more rows or columns than a sheet can have")
-                yield number, cells
+        reader = RowReader(self._strings, self._styles, self.epoch)
+        return reader.read(self._children(sheet.part, _ROWS_PATH))
 
     def merges(self, sheet: Sheet) -> list[Merge]:
         """Return the merged ranges of several rows.
 
-        They are listed after all the rows, so the bytes are searched, which is a hundred times
+        They are listed after all the rows, so the bytes are searched, which is many times
         quicker than parsing them.
         """
         references = set()
         tail = b""
-        for block in self._blocks(sheet):
+        for block in self._blocks(sheet.part):
             references.update(_MERGED_RANGE.findall(tail + block))
             tail = block[-_LONGEST_MERGE_TAG:]
         merges = []
@@ -134,7 +124,7 @@ class Workbook:
         rows = 0
         cells = 0
         stored_cells = 0
-        for block in self._blocks(sheet):
+        for block in self._blocks(sheet.part):
             # A cell or a row that holds nothing ends in "/>".
             rows += block.count(b"</c></row>")
             cells += block.count(b"</c>")
@@ -146,68 +136,38 @@ class Workbook:
             if stored_cells > limits.CELLS + MAX_COLUMNS:
                 raise too_many(self._source.name, "cells, empty or not,", limits.CELLS)
 
-    def _blocks(self, sheet: Sheet) -> Iterator[bytes]:
-        with self._archive.open(sheet.part) as xml:
+    def _blocks(self, part: str) -> Iterator[bytes]:
+        with self._archive.open(part) as xml:
             yield from iter(lambda: xml.read(_BLOCK), b"")
 
-    def _read_shared_strings(self) -> list[str]:
-        """Return the strings still escaped, as those that are stored in their cells are."""
+    def _children(self, part: str, path: str) -> Iterator[Element]:
+        # Entities are declared before the root. This slower parser, defusedxml's, refuses them.
+        with self._archive.open(part) as xml:
+            next(iterparse(xml, events=["start"]))
+        return stream_children(self._blocks(part), path)
+
+    @cached_property
+    def _strings(self) -> list[str]:
         part = self._reader.package.find(SHARED_STRINGS)
         if part is None:
             return []
-        strings = []
-        with self._archive.open(part.PartName.removeprefix("/")) as xml:
-            for _, element in iterparse(xml):
-                if element.tag == _STRING_TAG:
-                    strings.append(Text.from_tree(element).content)
-                    element.clear()
-        return strings
+        elements = self._children(part.PartName.removeprefix("/"), _STRINGS_PATH)
+        return [read_string(element) for element in elements if element.tag == _STRING_TAG]
 
-    def _read_number_formats(self) -> dict[int, NumberFormat]:
-        """Return the number format of each cell style."""
+    def _read_styles(self) -> dict[int, Style]:
         book = self._reader.wb
-        formats = {}
-        for style_id, style in enumerate(book._cell_styles):
+        styles = {}
+        for number, style in enumerate(book._cell_styles):
             format_id = style.numFmtId
             custom = format_id - BUILTIN_FORMATS_MAX_SIZE
+            number_format = GENERAL
             if 0 <= custom < len(book._number_formats):
-                formats[style_id] = NumberFormat(book._number_formats[custom])
+                number_format = NumberFormat(book._number_formats[custom])
             elif custom < 0 < format_id:
-                formats[style_id] = NumberFormat(BUILTIN_FORMATS.get(format_id, ""), format_id)
-        return formats
-
-    def _make_parser(self) -> Any:
-        book = self._reader.wb
-        date_styles = set(book._date_formats)
-        for style_id, number_format in self._formats.items():
-            if number_format.builtin_id in _ASIAN_DATE_IDS:
-                date_styles.add(style_id)
-        return WorkSheetParser(
-            None,
-            self._strings,
-            data_only=True,
-            epoch=book.epoch,
-            date_formats=date_styles,
-            timedelta_formats=book._timedelta_formats,
-        )
-
-    def _make_cell(self, parser: Any, parsed: dict[str, Any], element: Any) -> str:
-        value = parsed["value"]
-        if isinstance(value, str):
-            return _unescape(value)
-        if value is not None:
-            number_format = self._formats.get(parsed["style_id"], GENERAL)
-            return Typed(format_value(value, number_format), value, number_format)
-        # A formula reads as its result. One that was never calculated keeps its own text.
-        if parsed["data_type"] != "str" and element.find(FORMULA_TAG) is not None:
-            formula = parser.parse_formula(element)
-            return str(getattr(formula, "text", formula))
-        return EMPTY
-
-
-def _unescape(text: str) -> str:
-    """Decode `_x000D_` and its like. An emoji may be escaped as two halves, which are joined."""
-    if "_x" not in text:
-        return text
-    units: bytes = unescape(text).encode("utf-16-le", "surrogatepass")
-    return units.decode("utf-16-le", "surrogatepass")
+                number_format = NumberFormat(BUILTIN_FORMATS.get(format_id, ""), format_id)
+            styles[number] = Style(
+                number_format,
+                is_date=number in book._date_formats or format_id in _ASIAN_DATE_IDS,
+                is_duration=number in book._timedelta_formats,
+            )
+        return styles

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from itertools import islice, takewhile
 
 from taskfit.errors import TaskfitError, first_line, listing
-from taskfit.tables.formats.workbook import Merge, Sheet, SparseRow, Workbook
+from taskfit.tables.formats.workbook import Merge, Sheet, Workbook
+from taskfit.tables.formats.xlsx_cells import SparseRow
 from taskfit.tables.header import (
     TITLE_ROWS,
     count_names,

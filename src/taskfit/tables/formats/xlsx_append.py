@@ -18,7 +18,8 @@ from openpyxl.utils.datetime import to_excel
 
 from taskfit.errors import TaskfitError
 from taskfit.tables import source as sources
-from taskfit.tables.formats.workbook import MAX_COLUMNS, Workbook
+from taskfit.tables.formats.workbook import Workbook
+from taskfit.tables.formats.xlsx_cells import MAX_COLUMNS
 from taskfit.tables.table import Table, Typed
 
 _STYLES_PART = "xl/styles.xml"

@@ -16,10 +16,9 @@ from xlsxwriter.exceptions import FileCreateError
 from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import scratch_beside
 from taskfit.tables.formats.number_formats import GENERAL, NumberFormat, format_value
+from taskfit.tables.formats.xlsx_cells import MAX_COLUMNS, MAX_ROWS
 from taskfit.tables.table import Stream, Typed
 
-_MAX_ROWS = 1_048_576
-_MAX_COLUMNS = 16_384
 _MAX_CHARACTERS = 32_767
 _EXACT_NUMBERS = 1e15
 _FIRST_DAY = datetime.date(1900, 3, 1)
@@ -32,19 +31,26 @@ _REMEDY = "Write CSV or Parquet instead."
 
 def check_fits(table: Stream) -> None:
     """Refuse a table that is beyond Excel's own limits."""
+    for _ in _checked_rows(table):
+        pass
+
+
+def _checked_rows(table: Stream) -> Iterator[list[str]]:
+    """Yield the header and the rows, as long as a sheet can hold them."""
     header = table.header
-    if table.count >= _MAX_ROWS or len(header.columns) > _MAX_COLUMNS:
+    if table.count >= MAX_ROWS or len(header.columns) > MAX_COLUMNS:
         raise TaskfitError(
             f"The result has {table.count:,} rows and {len(header.columns):,} columns, and an "
-            f"xlsx sheet holds {_MAX_ROWS - 1:,} and {_MAX_COLUMNS:,}. {_REMEDY}"
+            f"xlsx sheet holds {MAX_ROWS - 1:,} and {MAX_COLUMNS:,}. {_REMEDY}"
         )
     for line, row in chain([(0, header.columns)], table.numbered()):
-        if any(map(_is_too_long, row)):
+        if sum(map(len, row)) > _MAX_CHARACTERS // 2 and any(map(_is_too_long, row)):
             place = f"{header.unit} {line}" if line else "header"
             raise TaskfitError(
                 f"{header.source}, {place}: a cell is longer than the {_MAX_CHARACTERS:,} "
                 f"characters that xlsx holds, where an emoji counts as two. {_REMEDY}"
             )
+        yield row
 
 
 def write(table: Stream, file: BinaryIO, *, beside: Path) -> None:
@@ -77,22 +83,25 @@ def _scratch_folder(beside: Path) -> Iterator[Path]:
 
 def _write_sheet(book: Any, table: Stream) -> None:
     sheet = book.add_worksheet()
-    styles = {}
-    for row_number, row in enumerate(chain([table.header.columns], table.rows())):
+    styles: dict[NumberFormat, Any] = {GENERAL: None}
+    for row_number, row in enumerate(_checked_rows(table)):
         for column, cell in enumerate(row):
             number_format = _number_format_of(cell) if isinstance(cell, Typed) else None
-            if isinstance(cell, Typed) and number_format is not None:
-                if number_format not in styles:
-                    code = number_format.builtin_id or number_format.code
-                    styles[number_format] = book.add_format({"num_format": code})
-                sheet.write(row_number, column, cell.value, styles[number_format])
+            if not isinstance(cell, Typed) or number_format is None:
+                _write_text(sheet, row_number, column, _encodable(cell))
                 continue
-            text = _encodable(cell)
-            if text.startswith("<r>") and text.endswith("</r>"):
-                # XlsxWriter would paste such a string in as XML.
-                sheet.write_rich_string(row_number, column, "<", "r", text[2:])
-            elif text:
-                sheet.write_string(row_number, column, text)
+            if number_format not in styles:
+                code = number_format.builtin_id or number_format.code
+                styles[number_format] = book.add_format({"num_format": code})
+            sheet.write(row_number, column, cell.value, styles[number_format])
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would paste such a string in as XML.
+        sheet.write_rich_string(row, column, "<", "r", text[2:])
+    elif text:
+        sheet.write_string(row, column, text)
 
 
 def _number_format_of(cell: Typed) -> NumberFormat | None:
@@ -111,20 +120,19 @@ def _number_format_of(cell: Typed) -> NumberFormat | None:
         value = float(value) if value.is_finite() else None
     if not isinstance(value, int | float) or not abs(value) < _EXACT_NUMBERS:
         return None
-    decimals = len(cell.partition(".")[2])
-    for number_format in (GENERAL, NumberFormat("0." + "0" * decimals)):
-        if format_value(value, number_format) == cell:
-            return number_format
-    return None
+    if format_value(value, GENERAL) == cell:
+        return GENERAL
+    with_zeros = NumberFormat("0." + "0" * len(cell.partition(".")[2]))
+    return with_zeros if format_value(value, with_zeros) == cell else None
 
 
 def _encodable(cell: str) -> str:
     """Replace half of a surrogate pair, as from a cut emoji, which XML cannot hold."""
+    if cell.isascii():
+        return str(cell)
     return _HALF_PAIR.sub("\N{REPLACEMENT CHARACTER}", str(cell))
 
 
 def _is_too_long(cell: str) -> bool:
     """Excel counts UTF-16 units."""
-    if len(cell) <= _MAX_CHARACTERS // 2:
-        return False
     return len(cell.encode("utf-16-le", "surrogatepass")) // 2 > _MAX_CHARACTERS
