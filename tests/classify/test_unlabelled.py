@@ -19,7 +19,7 @@ def simulate(sizes, name_noise):
     vectors = unit_rows(2 * common + centres[truth] + 1.5 * rng.normal(size=(len(truth), 64)))
     names = centres + name_noise * rng.normal(size=centres.shape)
     names -= np.outer(names @ common, common) / (common @ common)
-    return vectors, truth, Head(weight=12 * unit_rows(names), shots=0)
+    return vectors, truth, Head(weight=12 * unit_rows(names))
 
 
 def gain(sizes, name_noise):

@@ -1,8 +1,9 @@
 """Learning from rows that have no label: texts that are alike should get the same answer.
 
 Only the head changes, so this costs one pass over the rows, and the task holds nothing of them.
-The rows' logits are smoothed over their neighbours, and the head is regressed on the result.
-Nothing assumes that the classes are of one size, which fails badly where they are not.
+Each row's logits are corrected by the other rows' answers and smoothed over its neighbours, and
+the head is regressed on the result. Nothing assumes that the classes are of one size, which fails
+badly where they are not.
 """
 
 import random
@@ -14,22 +15,22 @@ import torch
 from scipy.special import logit, softmax
 
 from taskfit import limits
-from taskfit.classify.neighbours import Floats, smooth, unit_rows
+from taskfit.classify.neighbours import Floats, smooth
 from taskfit.classify.task import ClassifierTask
 
 _ROWS_AT_A_TIME = 1_024
-_SMOOTHING = 0.6
+_SMOOTHING = 0.3
 _RIDGE = 0.4
 _MOST_LOSS = 0.015
 """The share of all rows by which a class may shrink. Smoothing feeds whichever class leads, even
 one that leads by mistake; this bounds what that can cost."""
 
-_CENTROID_WEIGHT = 1.0
-_CENTROID_ROUNDS = 3
-_CENTROID_SHARPNESS = 2
+_SELF_TRAINING_WEIGHT = 2.0
+_SELF_TRAINING_ROUNDS = 3
+_SHARPNESS = 2
 _EVEN_SHARE = 0.3
 _UNEVEN_SHARE = 0.45
-"""As the largest class grows from the one share to the other, centroids cease to count: they
+"""As the largest class grows from the one share to the other, self-training ceases to count: it
 would split a class that has most of the rows."""
 
 
@@ -78,7 +79,6 @@ def adapt_task(task: ClassifierTask, vectors: Floats, *, anchors: Floats) -> Cla
         bar = task.floor.cpu().numpy() + logit(np.clip(spec.threshold, 0.01, 0.99))
     head = Head(
         weight=weight[is_label],
-        shots=sum(entry.examples for entry in spec.classes) / len(spec.classes),
         bar=bar,
         multi_label=spec.multi_label,
     )
@@ -92,13 +92,11 @@ class Head:
 
     Attributes:
         weight: [classes, features], without `other`.
-        shots: The mean number of examples in a class.
         bar: What a logit must reach for its label to apply: [rows, 1] beside `other`, [classes]
             in a multi-label task, else None.
     """
 
     weight: Floats
-    shots: float
     bar: Floats | None = None
     multi_label: bool = False
 
@@ -112,7 +110,7 @@ def adapt_head(head: Head, vectors: Floats, *, anchors: Floats) -> Floats:
     classes_compete = not head.multi_label and len(head.weight) > 1
     targets: Floats = before
     if classes_compete and head.bar is None:
-        targets = _pull_to_centroids(targets, vectors, head.shots)
+        targets = _self_train(targets, vectors)
     targets = smooth(targets, vectors, _SMOOTHING)
     if classes_compete:
         # Averaging has drawn the classes' logits together, which would lower every confidence.
@@ -150,21 +148,30 @@ def _choose_rows(task: ClassifierTask, texts: Sequence[str], rng: random.Random)
     return rows[: limits.SAMPLED_ROWS]
 
 
-def _pull_to_centroids(logits: Floats, vectors: Floats, shots: float) -> Floats:
-    """Add each row's likeness to the centroid of the rows that each class has (soft k-means).
+def _self_train(logits: Floats, vectors: Floats) -> Floats:
+    """Add what ridge regression on the other rows' soft labels Q predicts for each row.
 
-    A name is a poor guess at where its class lies, so this counts most without examples.
+        H = X (X^T X + r I)^-1 X^T,  prediction_i = ((H Q)_i - H_ii Q_i) / (1 - H_ii)
+
+    A row's own label is left out, or it would only confirm itself.
     """
     largest_share = np.bincount(logits.argmax(1)).max() / len(logits)
     evenness = np.interp(largest_share, [_EVEN_SHARE, _UNEVEN_SHARE], [1, 0])
-    weight = float(evenness * _CENTROID_WEIGHT / (1 + shots))
+    weight = float(evenness * _SELF_TRAINING_WEIGHT)
     centred = vectors - vectors.mean(0)
+    gram = centred.T @ centred + _RIDGE * np.eye(centred.shape[1])
+    solved = np.linalg.solve(gram, centred.T)  # H is centred @ solved.
+    leverage = (centred * solved.T).sum(1, keepdims=True)
     pulled = logits
-    for _ in range(_CENTROID_ROUNDS):
-        memberships = softmax(_CENTROID_SHARPNESS * pulled, axis=1)
-        likeness = centred @ unit_rows(memberships.T @ centred).T
-        likeness -= likeness.mean(1, keepdims=True)
-        pulled = logits + weight * likeness * _divide(_spread(logits), _spread(likeness))
+    for _ in range(_SELF_TRAINING_ROUNDS):
+        soft_labels = softmax(_SHARPNESS * pulled, axis=1)
+        soft_labels = soft_labels - soft_labels.mean(0)
+        fitted = centred @ (solved @ soft_labels)
+        predicted = (fitted - leverage * soft_labels) / (1 - leverage)
+        # Every class's weights get one length, as in the head, so that a small class counts too.
+        predicted /= np.sqrt((soft_labels * fitted).sum(0).clip(min=1e-9))
+        predicted -= predicted.mean(1, keepdims=True)
+        pulled = logits + weight * predicted * _divide(_spread(logits), _spread(predicted))
     # Each class keeps its mean logit, and so its standing against the others.
     means = logits.mean(0)
     rescaled: Floats = means + (pulled - means) * _divide(_spread(logits), _spread(pulled))
