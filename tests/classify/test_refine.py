@@ -47,3 +47,23 @@ def test_a_step_on_a_large_task_stays_within_its_budget(classes, shots):
     batch = _draw_batch(evidence, [20] * len(targets), budget=5000, rng=random.Random(0))
     assert 4000 < 20 * len(batch.texts) <= 5000
     assert [batch.names[target] for target in batch.targets] == [f"class {t}" for t in batch.texts]
+
+
+@pytest.mark.parametrize(("steps", "taken"), [(None, 1), (4, 4)])
+def test_chosen_steps_end_when_the_loss_has_settled(encoder, monkeypatch, steps, taken):
+    texts, _ = tiny.sentences(1)
+    evidence = Evidence([None] * len(texts), texts * 2, list(range(len(texts))) * 2)
+    head = Head().requires_grad_(False)
+    head.log_scale[0] = 8  # Each example has its twin, so a sharp head has no loss.
+    updates = []
+    monkeypatch.setattr("torch.optim.Adam.step", lambda *_: updates.append(1))
+    refine(
+        encoder.neutral_adapter(AdapterSpec(), 0),
+        evidence,
+        head=head,
+        cache=TrunkCache(encoder, 3, 32, 10),
+        settings=Refinement(steps=4),
+        steps=steps,
+        rng=random.Random(0),
+    )
+    assert len(updates) == taken

@@ -1,5 +1,6 @@
 """A few gradient steps on a generated adapter, on the user's examples (AMAL's inner loop)."""
 
+import math
 import random
 from collections.abc import Sequence
 from statistics import fmean
@@ -10,16 +11,22 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.hooks import mixed_precision
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Embedded, Evidence
 from taskfit.generators.head import Head
 from taskfit.generators.settings import Refinement
 
-_ACTIVATIONS = 8_000_000
-"""Tokens x width x adapted layers in one step: under 1 GB to keep for the backward pass."""
+_ACTIVATIONS = 4_000_000
+"""Tokens x width x adapted layers in one step: about 250 MB to keep for the backward pass."""
 _FEWEST_SHOTS = 4
-_MOST_ROUNDS = 3
+_MOST_ROUNDS = 6
 """The most by which the usual number of steps is multiplied for a large task."""
+_SETTLED_LOSS = 0.1
+"""Once the leave-one-out loss is below this, the examples have nothing more to teach."""
+_NARROWEST_FOR_BFLOAT16 = 256
+"""In a narrower model, converting the numbers costs more than the products gain."""
 
 
 class RefinementPlan(NamedTuple):
@@ -41,7 +48,8 @@ def refine(
 ) -> Adapter:
     """Return the adapter after Adam steps on its U and V, or itself if there is nothing to learn.
 
-    With `steps` None, a task that is too large for one step gets more of them.
+    With `steps` None, a task that is too large for one step gets more of them, and the steps end
+    when the loss has settled.
     """
     known_classes = [size for size in _class_sizes(evidence) if size > 0]
     if steps == 0 or not evidence.texts or len(known_classes) < 2:
@@ -51,16 +59,25 @@ def refine(
     for name, tensor in adapter.kernels.items():
         kernels[name] = tensor.detach().clone().requires_grad_()
     optimiser = torch.optim.Adam(kernels.values(), lr=settings.rate_for(len(evidence.texts)))
+    budget = _token_budget(cache)
+    steps_per_round = math.ceil(sum(lengths) / budget)
+    losses = []
 
     for _ in range(plan_refinement(evidence, cache, settings, steps=steps).steps):
-        batch = _draw_batch(evidence, lengths, budget=_token_budget(cache), rng=rng)
+        batch = _draw_batch(evidence, lengths, budget=budget, rng=rng)
         if max(_class_sizes(batch)) < 2:
             continue  # Leaving an example out would leave nothing of its class.
-        embedded = batch.embedded(cache.embed(batch.all_texts, adapter.replace(kernels)))
+        with mixed_precision(_gains_from_bfloat16(cache.encoder)):
+            embedded = batch.embedded(cache.embed(batch.all_texts, adapter.replace(kernels)))
+        if not head.scored(embedded).any():
+            continue
+        loss = leave_one_out_loss(head, embedded)
         optimiser.zero_grad()
-        if head.scored(embedded).any():
-            torch.autograd.backward(leave_one_out_loss(head, embedded))
-            optimiser.step()
+        torch.autograd.backward(loss)
+        optimiser.step()
+        losses.append(loss.item())
+        if steps is None and _has_settled(losses, steps_per_round):
+            break
     return adapter.replace({name: tensor.detach() for name, tensor in kernels.items()})
 
 
@@ -97,6 +114,18 @@ def _multi_label_loss(logits: Tensor, members: Tensor) -> Tensor:
     shares = sides / sides.sum((1, 2), keepdim=True).clamp(min=1) / 2
     margins = logits - (shares * logits).sum()
     return binary_cross_entropy_with_logits(margins, members, shares.sum(0), reduction="sum")
+
+
+def _has_settled(losses: Sequence[float], steps_per_round: int) -> bool:
+    """Return whether the loss was low through a whole round of the examples."""
+    return len(losses) >= steps_per_round and fmean(losses[-steps_per_round:]) < _SETTLED_LOSS
+
+
+def _gains_from_bfloat16(encoder: Encoder) -> bool:
+    """Return whether the processor multiplies this model's matrices faster in bfloat16."""
+    if encoder.device.type != "cpu" or encoder.width < _NARROWEST_FOR_BFLOAT16:
+        return False
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _token_budget(cache: TrunkCache) -> int:
