@@ -1,4 +1,5 @@
 import csv
+import math
 import sys
 import threading
 from dataclasses import dataclass
@@ -12,16 +13,24 @@ from huggingface_hub import constants
 from taskfit import Classifier, Extractor
 from taskfit.backbones.loading import load_encoder, load_text_to_text
 from taskfit.cli.app import main
-from taskfit.runtimes import onnx, onnx_tracing
+from taskfit.runtimes import auto, onnx_cache, onnx_tracing
 
 torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_graph_cache(tmp_path_factory):
-    """A graph from an earlier run would hide a change in how graphs are made."""
+    """A graph from an earlier run would hide a change in how graphs are made.
+
+    Only the tests that ask for graphs wait for them: other processes get a cache that cannot be
+    written, and in this one no amount of work pays for an export.
+    """
+    not_a_folder = tmp_path_factory.mktemp("no-assets") / "file"
+    not_a_folder.touch()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path_factory.mktemp("assets")))
+        patch.setenv("HF_ASSETS_CACHE", str(not_a_folder))
+        patch.setattr(auto, "_PAYS_FOR_EXPORT", math.inf)
         yield
 
 
@@ -29,13 +38,15 @@ def _own_graph_cache(tmp_path_factory):
 def _quick_tracing():
     """A process of its own spends most of its time importing, and only other threads need it."""
 
-    def trace(request):
+    in_subprocess = onnx_cache.build_in_subprocess
+
+    def build(request):
         if threading.current_thread() is threading.main_thread():
-            return onnx_tracing.trace_here(request)
-        return onnx_tracing.trace_in_subprocess(request)
+            return onnx_tracing.build(request)
+        return in_subprocess(request)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(onnx, "trace_in_subprocess", trace)
+        patch.setattr(onnx_cache, "build_in_subprocess", build)
         yield
 
 

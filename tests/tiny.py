@@ -100,9 +100,9 @@ def randomised(adapter, scale=0.2):
     )
 
 
-def adapted_task(backbone, kind="low_rank", layers=3, seed=0):
+def adapted_task(backbone, kind="low_rank", layers=3, seed=0, rank=16):
     """A classifier of the toy topics, with a strong random adapter of this kind."""
     task = Classifier(backbone=str(backbone), steps=0).fit(*sentences(2, seed)).task_
-    spec = AdapterSpec(kind=kind, layers=layers)
-    adapter = randomised(task.encoder.neutral_adapter(spec, seed))
+    spec = AdapterSpec(kind=kind, layers=layers, rank=rank)
+    adapter = randomised(task.encoder.neutral_adapter(spec, seed)).to_arrays()
     return replace(task, spec=task.spec.model_copy(update={"adapter": spec}), adapter=adapter)

@@ -25,7 +25,7 @@ from suite_tasks import find_tasks
 from taskfit import Classifier
 from taskfit.classify.task import ClassifierTask
 from taskfit.runtimes.base import embed_under
-from taskfit.runtimes.select import open_runtime
+from taskfit.tasks.encoder_task import open_runtime
 from taskfit.workflows.together import predict_together
 
 RUNTIMES = ("torch", "onnx", "onnx-int8")
@@ -113,13 +113,13 @@ def predict_apart(tasks: list[ClassifierTask], texts: list[str]) -> None:
 def several(tasks: list[ClassifierTask], texts: list[str], options: argparse.Namespace) -> None:
     """With a share t of one task's time in the trunk, n tasks allow n / (t + n (1 - t))."""
     first, count = tasks[0], len(tasks)
-    tokens = first.encoder.tokenize(texts, first.spec.max_length)
+    tokens = first.encoder.token_ids(texts, first.spec.max_length)
     print("| runtime | times faster together | the trunk allows | share of that |")
     print("| --- " * 4 + "|")
     for name in RUNTIMES:
         group = [replace(task, runtime=name) for task in tasks]
         predict_together(group, [texts[:32]] * count)
-        runtime = open_runtime(name, first.encoder, first.adapter.spec.layers)
+        runtime = open_runtime(group, sum(map(len, tokens)))
         timers = {
             "trunk": partial(seconds, lambda r: list(embed_under(r, tokens, [])), runtime),
             "apart": partial(seconds, predict_apart, group, texts),

@@ -18,7 +18,6 @@ from statistics import fmean
 from typing import cast
 
 import numpy as np
-import torch
 from scipy.stats import binomtest
 from suite_tasks import SuiteTask, find_tasks
 
@@ -51,8 +50,8 @@ class Rows:
         return Rows(self.vectors[positions], self.truth[positions], self.examples)
 
     def probabilities(self, task: ClassifierTask) -> Floats:
-        logits = task.window_logits(torch.from_numpy(self.vectors))
-        return cast(Floats, task.spec.decision_rule.probabilities(logits).numpy())
+        logits = task.window_logits(self.vectors)
+        return task.spec.decision_rule.probabilities(logits)
 
     def score(self, task: ClassifierTask) -> tuple[float, float]:
         """Return the accuracy in percent, and the calibration error."""

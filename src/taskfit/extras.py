@@ -6,7 +6,6 @@ from taskfit.errors import TaskfitError
 
 _MODULES = {
     "cluster": ("distributed",),
-    "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "serve": ("fastapi", "uvicorn", "filelock"),
 }
 

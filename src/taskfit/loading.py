@@ -6,20 +6,21 @@ from pkgutil import resolve_name
 from taskfit.classify.estimator import Classifier
 from taskfit.errors import TaskfitError
 from taskfit.extract.estimator import Extractor
-from taskfit.runtimes.select import RuntimeName, runtime_name
+from taskfit.runtimes.select import ONNX_RUNTIMES, RuntimeName, runtime_name
 from taskfit.tasks.kinds import KINDS, read_task, restore_task
 from taskfit.tasks.locate import find_task
 
 
 def load(
-    path: str | os.PathLike[str], *, device: str | None = None, runtime: RuntimeName = "torch"
+    path: str | os.PathLike[str], *, device: str | None = None, runtime: RuntimeName = "auto"
 ) -> Classifier | Extractor:
     """Open a saved task, ready to predict. It needs its backbone, but not its generator.
 
     Args:
         path: A folder, a Hub id, or a bundle of one task.
         device: A torch device. By default a CUDA GPU if there is one, else the CPU.
-        runtime: What predicts: `"torch"`, `"onnx"` or `"onnx-int8"`.
+        runtime: What predicts: `"auto"`, `"torch"`, `"onnx"` or `"onnx-int8"`. The first takes
+            ONNX Runtime where it is quicker and gives torch's answers.
 
     Returns:
         A fitted `Classifier` or `Extractor`, with the options that it was saved with.
@@ -38,7 +39,7 @@ def load(
     """
     runtime = runtime_name(runtime)
     saved = read_task(find_task(path).folder)
-    if runtime != "torch" and "onnx_runtime" not in saved.spec.capabilities:
+    if runtime in ONNX_RUNTIMES and "onnx_runtime" not in saved.spec.capabilities:
         raise TaskfitError(
             f"{path} runs on torch only, as generative extractors do. Leave runtime out."
         )

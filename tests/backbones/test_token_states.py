@@ -64,7 +64,7 @@ def test_threads_may_tokenize_whole_and_cut_texts_at_once(encoder):
 def test_special_tokens_are_added_as_the_tokenizer_adds_them(encoder):
     (tokens,) = encoder.tokenize_with_offsets(["the old cat"])
     row = encoder.add_special_tokens(tokens.ids)
-    assert torch.equal(row, encoder.tokenize(["the old cat"], 16)[0])
+    assert row == encoder.token_ids(["the old cat"], 16)[0]
     assert row[encoder.text_start] == tokens.ids[0]
 
 

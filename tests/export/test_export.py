@@ -81,7 +81,7 @@ def test_onnx_in_int8(export, tmp_path):
     backbone = tiny.build_backbone(tmp_path / "backbone", "roberta", num_hidden_layers=2)
     task = tiny.adapted_task(backbone, "bias", layers=2)
     assert export("onnx", task, flags=["--int8"]).status == 0
-    gap = np.abs(Model(tmp_path / "out").probabilities(TEXTS) - task.probabilities(TEXTS).numpy())
+    gap = np.abs(Model(tmp_path / "out").probabilities(TEXTS) - task.probabilities(TEXTS))
     assert 1e-5 < gap.mean() < 0.03
 
 

@@ -1,19 +1,18 @@
 import pickle
-import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tiny
 import torch
-from huggingface_hub import constants
 
-from taskfit import Classifier, Extractor, TaskfitError, extras, load
+from taskfit import Classifier, Extractor, TaskfitError, load
+from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.hooks import WiredModel
 from taskfit.runtimes import base as runtime
 from taskfit.runtimes import onnx as onnx_runtime
+from taskfit.runtimes import onnx_cache
 from taskfit.workflows.together import predict_pairs, predict_together
 
 NAMES = ("torch", "onnx", "torch", "onnx")
@@ -22,10 +21,9 @@ TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
 
 def plain(task, texts):
     """One text at a time, with the adapter beside the weights."""
-    vectors = [
-        task.encoder.embed(task.tokenizer([t]).tokens, task.adapter) * bool(t) for t in texts
-    ]
-    logits = torch.stack([task.window_logits(windows).mean(0) for windows in vectors])
+    adapter = task.adapter and Adapter.from_arrays(task.adapter, task.encoder.device)
+    vectors = [task.encoder.embed(task.tokenizer([t]).tokens, adapter) * bool(t) for t in texts]
+    logits = np.stack([task.window_logits(windows.cpu().numpy()).mean(0) for windows in vectors])
     return task.spec.decision_rule.probabilities(logits)
 
 
@@ -34,9 +32,10 @@ def test_folding_changes_no_result_and_no_shared_weight(tmp_path, family, monkey
     monkeypatch.setattr("taskfit.runtimes.torch._FOLD_FROM", 0)
     task = tiny.adapted_task(tiny.build_backbone(tmp_path, family))
     expected = plain(task, TEXTS[-8:])
-    assert task.encoder.fold(task.adapter).keys() == task.encoder.linears(3).keys()
-    torch.testing.assert_close(task.probabilities(TEXTS[-8:]), expected, atol=1e-4, rtol=0)
-    assert torch.equal(plain(task, TEXTS[-8:]), expected)
+    adapter = Adapter.from_arrays(task.adapter, task.encoder.device)
+    assert task.encoder.fold(adapter).keys() == task.encoder.linears(3).keys()
+    np.testing.assert_allclose(task.probabilities(TEXTS[-8:]), expected, atol=1e-4, rtol=0)
+    assert np.array_equal(plain(task, TEXTS[-8:]), expected)
 
 
 def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkeypatch):
@@ -64,15 +63,14 @@ def test_threads_use_different_tasks_and_runtimes_at_once(backbone):
         replace(tiny.adapted_task(backbone, seed=n), runtime=name) for n, name in enumerate(NAMES)
     ]
     expected = [plain(task, TEXTS) for task in tasks]
-    assert not torch.allclose(*expected[:2], atol=0.01)
+    assert not np.allclose(*expected[:2], atol=0.01)
     replace(tiny.adapted_task(backbone), runtime="onnx").probabilities(["cat"])  # Traces it.
     with ThreadPoolExecutor(4) as threads:
         found = list(threads.map(lambda task: task.probabilities(TEXTS), tasks * 3))
-    torch.testing.assert_close(found, expected * 3, atol=1e-4, rtol=0)
-    labels = [p.value for (p,) in predict_pairs([(task, TEXTS[0]) for task in tasks])]
-    assert labels == [
-        task.spec.labels[own[0].argmax()] for task, own in zip(tasks, expected, strict=True)
-    ]
+    np.testing.assert_allclose(found, expected * 3, atol=1e-4, rtol=0)
+    rows = predict_pairs([(task, text) for text in TEXTS[:3] for task in tasks])
+    confidences = np.reshape([p.confidence for (p,) in rows], (3, -1)).T
+    np.testing.assert_allclose(confidences, np.max(expected, axis=2)[:, :3], atol=1e-4, rtol=0)
 
 
 def test_onnx_runs_an_adapter_that_cannot_fold_while_another_thread_uses_torch(tmp_path):
@@ -83,8 +81,8 @@ def test_onnx_runs_an_adapter_that_cannot_fold_while_another_thread_uses_torch(t
     with ThreadPoolExecutor(1) as thread:
         in_onnx = thread.submit(replace(task, runtime="onnx").probabilities, TEXTS)
         while wait([in_onnx], timeout=2).not_done:
-            assert torch.equal(plain(task, TEXTS[:1]), expected[:1])
-    torch.testing.assert_close(in_onnx.result(), expected, atol=1e-4, rtol=0)
+            assert np.array_equal(plain(task, TEXTS[:1]), expected[:1])
+    np.testing.assert_allclose(in_onnx.result(), expected, atol=1e-4, rtol=0)
 
 
 def test_the_runtime_is_chosen_at_load_time_and_is_not_saved(task, tmp_path):
@@ -103,30 +101,29 @@ def test_the_frozen_control_runs_in_onnx(backbone):
     np.testing.assert_allclose(model.predict_proba(TEXTS), plain(model.task_, TEXTS), atol=1e-4)
 
 
-def test_graphs_are_kept_on_disk_and_a_damaged_one_is_not_used(task, tmp_path, monkeypatch):
-    expected = load(task, runtime="onnx").predict_proba(TEXTS)
-    shutil.copytree(Path(constants.HF_ASSETS_CACHE, "taskfit"), tmp_path / "taskfit")
-    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path))
-    monkeypatch.setattr(onnx_runtime, "trace_in_subprocess", lambda *_: 1 / 0)
-    onnx_runtime._open.cache_clear()
-    assert (load(task, runtime="onnx").predict_proba(TEXTS) == expected).all()
-    for path in (tmp_path / "taskfit/onnx").iterdir():
-        path.write_bytes(path.read_bytes()[1:])
-    onnx_runtime._open.cache_clear()
-    with pytest.raises(ZeroDivisionError):
-        load(task, runtime="onnx").predict(TEXTS)
+@pytest.mark.parametrize(("name", "tolerance"), [("onnx", 1e-4), ("onnx-int8", 0.03)])
+def test_onnx_takes_any_low_rank_adapter_as_inputs_or_folded(
+    backbone, monkeypatch, name, tolerance
+):
+    tasks = [tiny.adapted_task(backbone, layers=layers, rank=layers + 1) for layers in (3, 1, 2)]
+    expected = [plain(task, TEXTS) for task in tasks]
+    tasks = [replace(task, runtime=name) for task in tasks]
+    tasks[0].predict(["cat"])
+    monkeypatch.setattr(onnx_cache, "build_in_subprocess", lambda _: pytest.fail("a new export"))
+    for fold_from in (10**9, 0):
+        monkeypatch.setattr(onnx_runtime, "_FOLD_FROM", fold_from)
+        for scored, wanted in zip(tasks[0].score_together(tasks, TEXTS), expected, strict=True):
+            gaps = np.abs(scored.probabilities - wanted)
+            assert (gaps.max() if name == "onnx" else gaps.mean()) < tolerance
 
 
-def test_mistakes(task, t5, tmp_path, cli, examples, monkeypatch):
-    with pytest.raises(TaskfitError, match="Use one of 'torch', 'onnx', 'onnx-int8'"):
+def test_mistakes(task, t5, tmp_path, cli, examples):
+    with pytest.raises(TaskfitError, match="Use one of 'auto', 'torch', 'onnx', 'onnx-int8'"):
         Classifier(["a", "b"], runtime="tensorrt").fit()
     Extractor({"fruit": "the fruit"}, backbone=t5).fit().save(tmp_path / "fields")
     with pytest.raises(TaskfitError, match="torch only"):
         load(tmp_path / "fields", runtime="onnx")
     assert "torch only" in cli("predict", tmp_path / "fields", examples, "--runtime", "onnx").err
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
-    with pytest.raises(TaskfitError, match=r"taskfit\[onnx\]"):
-        load(task, runtime="onnx")
 
 
 def test_the_flag_reaches_the_prediction(cli, task, examples):

@@ -30,16 +30,16 @@ def test_a_classifiers_draft_is_a_fit_that_keeps_the_adapter(service, options, m
     monkeypatch.setattr("taskfit.classify.fitter.refine", lambda adapter, *_, **__: adapter)
     first, later = define(2, **options), define(15, **options)
     draft = make_drafter(service.fit(first), first)(later)
-    expected = service.fit(later).score(NEW_TEXTS).probabilities.numpy()
-    assert draft.score(NEW_TEXTS).probabilities.numpy() == pytest.approx(expected, abs=1e-3)
+    expected = service.fit(later).score(NEW_TEXTS).probabilities
+    assert draft.score(NEW_TEXTS).probabilities == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("options", [{}, {"multi_label": True}, {"ordered": True}], ids=str)
 def test_a_questions_draft_equals_its_fit(service, options):
     first, later = (define(count, question="is it a fruit?", **options) for count in (7, 15))
     draft = make_drafter(service.fit(first), first)(later)
-    expected = service.fit(later).score(NEW_TEXTS).probabilities.numpy()
-    assert draft.score(NEW_TEXTS).probabilities.numpy() == pytest.approx(expected, abs=1e-3)
+    expected = service.fit(later).score(NEW_TEXTS).probabilities
+    assert draft.score(NEW_TEXTS).probabilities == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.usefixtures("tiny_extractors")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pytest
-import torch
 
 from taskfit.tasks import kinds
 from taskfit.tasks.base import Task, ignore_progress
@@ -35,7 +35,7 @@ class LengthSpec(TaskSpec):
 class LengthTask(Task[LengthSpec]):
     """Calls a text long from a saved number of characters."""
 
-    long_from: torch.Tensor
+    long_from: np.ndarray
 
     @classmethod
     def restore(cls, saved, device, runtime):
@@ -55,7 +55,7 @@ def length_task(encoder, tmp_path, monkeypatch):
     kind = kinds.Kind(spec=f"{__name__}:LengthSpec", task=f"{__name__}:LengthTask", estimator="")
     monkeypatch.setitem(kinds.KINDS, "length", kind)
     spec = LengthSpec(backbone=encoder.identity, fitted_with=FitOptions())
-    LengthTask(spec=spec, long_from=torch.tensor([5])).save(tmp_path / "sizes")
+    LengthTask(spec=spec, long_from=np.array([5])).save(tmp_path / "sizes")
     return tmp_path / "sizes"
 
 

@@ -52,13 +52,18 @@ def test_a_task_is_json_and_safetensors_without_the_examples(task):
 
 
 @pytest.mark.parametrize("name", ["head.weight", "adapter.3.query.delta.u"])
-@pytest.mark.parametrize("fault", ["missing", "shape", "nan"])
+@pytest.mark.parametrize("fault", ["missing", "shape", "nan", "type"])
 def test_a_wrong_tensor_is_an_error(copy, name, fault):
     saved = read_task(copy)
     record, tensors = saved.spec, dict(saved.tensors)
     value = tensors.pop(name)
-    tensors |= {"missing": {}, "shape": {name: value[1:]}, "nan": {name: value * torch.nan}}[fault]
-    TASKS.save(copy, record, tensors)
+    tensors |= {
+        "missing": {},
+        "shape": {name: value[1:]},
+        "nan": {name: value * torch.nan},
+        "type": {name: value.astype("float16")},
+    }[fault]
+    TASKS.save_arrays(copy, record, tensors)
     with pytest.raises(TaskfitError, match=f"damaged.*{name}"):
         load(copy)
 

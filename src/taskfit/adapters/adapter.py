@@ -9,11 +9,11 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from taskfit.adapters.kinds import KINDS, Affine, Map, Projection
+from taskfit.adapters.arrays import AdapterArrays
+from taskfit.adapters.kinds import KINDS, Affine, Map, Projection, plan_maps
+from taskfit.adapters.kinds import Sites as Sites
 from taskfit.adapters.spec import AdapterSpec
-
-Sites = Mapping[str, tuple[int, int]]
-"""The (inputs, outputs) of linear maps, keyed by `LAYER.ROLE`, such as `5.query`."""
+from taskfit.arrays import to_array
 
 
 def layer_of(name: str) -> int:
@@ -59,14 +59,9 @@ class Adapter:
             sites: The linear maps that it may follow.
             random: The source of its other factors.
         """
-        kind = KINDS[spec.kind]
         zeroed_factor = "w" if spec.kind == "dense" else "u"
         tensors = {}
-        for site, (inputs, outputs) in sites.items():
-            role = site.split(".")[1]
-            if kind.roles is not None and role not in kind.roles:
-                continue
-            parts = kind.parts(inputs, outputs, spec.bottleneck)
+        for site, parts in plan_maps(spec, sites).items():
             for part, sizes in parts.items():
                 for factor, value in _draw_factors(spec, sizes, random).items():
                     tensors[f"{site}.{part}.{factor}"] = value
@@ -88,6 +83,23 @@ class Adapter:
         for name in first.tensors:
             stacked[name] = torch.stack([adapter.tensors[name] for adapter in adapters])
         return cls(first.spec, stacked)
+
+    @classmethod
+    def from_arrays(cls, arrays: AdapterArrays, device: torch.device) -> Self:
+        """Return the adapter that a task holds, in torch.
+
+        Args:
+            arrays: What `to_arrays` gave.
+            device: Where the tensors go.
+        """
+        tensors = {}
+        for name, array in arrays.tensors.items():
+            tensors[name] = torch.tensor(array, device=device)
+        return cls(arrays.spec, tensors)
+
+    def to_arrays(self) -> AdapterArrays:
+        """Return a copy in NumPy arrays, for a task to hold."""
+        return AdapterArrays(self.spec, {name: to_array(t) for name, t in self.tensors.items()})
 
     def apply(self, site: str, x: Tensor, y: Tensor) -> Tensor:
         """Return the adapted output [..., outputs] of a frozen linear map.

@@ -1,16 +1,22 @@
 """The kinds of adapter, and the maps that they are made of.
 
-Each kind changes the output y of a frozen linear map whose input is x.
+Each kind changes the output y of a frozen linear map whose input is x. Importing this needs no
+torch, so that the shapes of a saved adapter can be checked without it.
 """
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol, final
+from typing import TYPE_CHECKING, Protocol, final
 
-from torch import Tensor
-from torch.nn.functional import gelu
+from taskfit.adapters.spec import AdapterSpec, KindName
 
-from taskfit.adapters.spec import KindName
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Sites = Mapping[str, tuple[int, int]]
+"""The (inputs, outputs) of linear maps, keyed by `LAYER.ROLE`, such as `5.query`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +97,8 @@ class Bottleneck:
         return {"down": (outputs, bottleneck), "up": (bottleneck, outputs)}
 
     def change(self, parts: Mapping[str, Map], x: Tensor, y: Tensor) -> Tensor:
+        from torch.nn.functional import gelu
+
         return parts["up"](gelu(parts["down"](y)))
 
 
@@ -113,3 +121,14 @@ KINDS: dict[KindName, Kind] = {
     "bias": Bias(),
     "dense": Bottleneck(roles=("attention_out",)),
 }
+
+
+def plan_maps(spec: AdapterSpec, sites: Sites) -> dict[str, dict[str, tuple[int, int]]]:
+    """Return, for each site that an adapter follows, the (inputs, outputs) of its maps by part."""
+    kind = KINDS[spec.kind]
+    maps = {}
+    for site, (inputs, outputs) in sites.items():
+        role = site.split(".")[1]
+        if kind.roles is None or role in kind.roles:
+            maps[site] = kind.parts(inputs, outputs, spec.bottleneck)
+    return maps

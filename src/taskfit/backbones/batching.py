@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+import numpy as np
+
+from taskfit.arrays import Array
 
 MAX_TOKENS = 2048
 MAX_PADDING = 64
@@ -37,11 +37,18 @@ def batches(
     return groups
 
 
-def pad_rows(rows: Sequence[Tensor], pad_id: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Return the ids, padded on the right, and their mask, each [batch, tokens]."""
-    ids = pad_sequence(list(rows), batch_first=True, padding_value=pad_id)
-    mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
-    return ids.to(device), mask.to(device)
+def pad_rows(rows: Sequence[Sequence[int]], pad_id: int | None) -> tuple[Array, Array]:
+    """Return the ids, padded on the right, and their mask, each [batch, tokens].
+
+    >>> [array.tolist() for array in pad_rows([[7, 8], [9]], pad_id=1)]
+    [[[7, 8], [9, 1]], [[1, 1], [1, 0]]]
+    """
+    ids = np.full((len(rows), max(map(len, rows))), pad_id or 0, dtype=np.int64)
+    mask = np.zeros_like(ids)
+    for number, row in enumerate(rows):
+        ids[number, : len(row)] = row
+        mask[number, : len(row)] = 1
+    return ids, mask
 
 
 def replace_surrogates(text: str) -> str:

@@ -1,8 +1,6 @@
 """A frozen backbone that turns texts into token states and vectors."""
 
-import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, final
 
@@ -13,28 +11,22 @@ from torch.nn.utils.rnn import pad_sequence
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.batching import batches, pad_rows, replace_surrogates
+from taskfit.backbones.batching import batches, pad_rows
 from taskfit.backbones.families import Family
-from taskfit.backbones.hooks import WiredModel, fold_adapter, sites_of
+from taskfit.backbones.hooks import WiredModel, fold_adapter
 from taskfit.backbones.identity import BackboneId
+from taskfit.backbones.outline import EncoderFacts, EncoderOutline
 from taskfit.backbones.pooling import POOLERS, Pooling
 from taskfit.errors import TaskfitError
 
 MIN_LENGTH = 4
-_CHARACTERS_PER_TOKEN = 200
-"""A generous bound: it only saves tokenizing a whole book to read its first page."""
 
-
-@dataclass(frozen=True)
-class TokenizedText:
-    """A whole text's token ids, and for each the (start, end) of its characters in the text."""
-
-    ids: list[int]
-    offsets: list[tuple[int, int]]
+Row = Tensor | list[int]
+"""The ids [tokens] of one text."""
 
 
 @final
-class Encoder:
+class Encoder(EncoderOutline):
     """A frozen model with its tokenizer and pooling.
 
     One instance serves every task and thread; nothing in it changes after loading. The `top`
@@ -43,12 +35,7 @@ class Encoder:
 
     Attributes:
         model: The transformers model.
-        width: The size of a token's state.
-        depth: The number of layers.
-        features: The size of a text's vector.
-        longest: The most tokens that the model can read at once.
-        frame: The ids of an empty text: the opening token, any prompt, and the closing token.
-        text_start: The position in a row of the text's first token.
+        tokenizer: The transformers tokenizer.
     """
 
     def __init__(
@@ -61,24 +48,15 @@ class Encoder:
         family: Family,
         pooling: Pooling,
     ) -> None:
-        self.identity = identity
         self.folder = folder
         self.model = model
         self.tokenizer = tokenizer
         self.pooling = pooling
         self.device: torch.device = model.device
         self._wired = WiredModel(model, family)
-        self.width = self._wired.width
-        self.depth = self._wired.depth
         self._pool_summary = POOLERS[family.summary_pooling]
-        # Setting a fast tokenizer's truncation changes it in place.
-        self._tokenizer_lock = threading.Lock()
-        # RoBERTa and its kin number positions from 2.
-        first_position = 2 if hasattr(getattr(model, "embeddings", None), "padding_idx") else 0
-        self.longest: int = model.config.max_position_embeddings - first_position
-        self.frame: list[int] = self.tokenize([""], self.longest)[0].tolist()
-        self.text_start = len(self.frame) - 1
-        self.features: int = self.embed(self.tokenize(["a"], self.longest)).shape[1]
+        backend: Any = tokenizer.backend_tokenizer if tokenizer.is_fast else None
+        super().__init__(identity, self._find_facts(), backend)
 
     def max_length(self, wanted: int | None) -> int:
         """Return the number of tokens to read at once: `wanted`, or the model's usual number."""
@@ -97,7 +75,7 @@ class Encoder:
     def neutral_adapter(self, spec: AdapterSpec, seed: int) -> Adapter:
         """Return an adapter for this model that changes nothing yet."""
         random = torch.Generator().manual_seed(seed)
-        return Adapter.neutral(spec, sites_of(self.linears(spec.layers)), random).to(self.device)
+        return Adapter.neutral(spec, self.sites(spec.layers), random).to(self.device)
 
     def linears(self, top: int) -> dict[str, nn.Linear]:
         """Return the linear maps of the top layers, by site."""
@@ -113,45 +91,21 @@ class Encoder:
 
     def tokenize(self, texts: Sequence[str], max_length: int) -> list[Tensor]:
         """Return each text's row of ids [tokens], in its frame and cut to `max_length`."""
-        if not texts:
-            return []
-        prompted = []
-        for text in texts:
-            start = (self.pooling.prompt + text).strip()[: max_length * _CHARACTERS_PER_TOKEN]
-            start = replace_surrogates(start)
-            prompted.append(start.lower() if self.pooling.lower_case else start)
-        with self._tokenizer_lock:
-            rows = self.tokenizer(prompted, truncation=True, max_length=max_length)["input_ids"]
-        return [torch.tensor(row) for row in rows]
+        return [torch.tensor(row) for row in self.token_ids(texts, max_length)]
 
-    def tokenize_with_offsets(self, texts: Sequence[str]) -> list[TokenizedText]:
-        """Return each whole text's tokens, without a frame, and where each lies in the text.
-
-        `text[start:end]` is a token's characters, without the space before it. The tokens of one
-        character, such as the bytes of an emoji, share its offsets.
-        """
-        if not texts:
-            return []
-        readable = [replace_surrogates(text) for text in texts]
-        if self.pooling.lower_case:
-            # The one letter whose lower case is two characters would shift the offsets.
-            readable = [text.replace("İ", "I").lower() for text in readable]
-        with self._tokenizer_lock:
-            encodings = self.tokenizer(
-                readable, add_special_tokens=False, split_special_tokens=True, verbose=False
-            ).encodings
-        tokenized = []
-        for text, encoding in zip(texts, encodings, strict=True):
-            tokenized.append(TokenizedText(encoding.ids, _trim_spaces(text, encoding.offsets)))
-        return tokenized
-
-    def add_special_tokens(self, ids: Sequence[int]) -> Tensor:
-        """Return the row [tokens] for the model to read these ids, which start at `text_start`."""
-        return torch.tensor([*self.frame[:-1], *ids, self.frame[-1]])
-
-    def pad(self, tokens: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    def pad(self, tokens: Sequence[Row]) -> tuple[Tensor, Tensor]:
         """Return the `ids` and `mask` of a batch of rows, on the model's device."""
-        return pad_rows(tokens, self.tokenizer.pad_token_id, self.device)
+        rows = [row if isinstance(row, list) else row.tolist() for row in tokens]
+        ids, mask = pad_rows(rows, self.facts.pad_id)
+        return torch.from_numpy(ids).to(self.device), torch.from_numpy(mask).to(self.device)
+
+    def _encode(self, texts: list[str], max_length: int) -> list[list[int]]:
+        if self.tokenizer.is_fast:
+            return super()._encode(texts, max_length)
+        # A few tokenizers, such as BERTweet's, exist only in Python.
+        encoded = self.tokenizer(texts, truncation=True, max_length=max_length)
+        rows: list[list[int]] = encoded["input_ids"]
+        return rows
 
     # One padded batch
 
@@ -215,7 +169,7 @@ class Encoder:
 
     def embed(
         self,
-        tokens: Sequence[Tensor],
+        tokens: Sequence[Row],
         adapter: Adapter | Sequence[Adapter] | None = None,
         *,
         trunk: tuple[Sequence[Tensor], int] | None = None,
@@ -246,18 +200,32 @@ class Encoder:
             order += batch
         return torch.cat(vectors)[torch.tensor(order).argsort()]
 
+    def _find_facts(self) -> EncoderFacts:
+        width, depth = self._wired.width, self._wired.depth
+        linear_maps: list[dict[str, tuple[int, int]]] = [{} for _ in range(depth)]
+        for site, linear in self.linears(depth).items():
+            number, role = site.split(".")
+            linear_maps[int(number)][role] = (linear.in_features, linear.out_features)
+        states = torch.ones(1, 1, width, device=self.device)
+        vectors = self.pooling(states, torch.ones(1, 1, dtype=torch.long, device=self.device))
+        # RoBERTa and its kin number positions from 2.
+        first_position = 2 if hasattr(getattr(self.model, "embeddings", None), "padding_idx") else 0
+        return EncoderFacts(
+            width=width,
+            features=vectors.shape[1],
+            longest=self.model.config.max_position_embeddings - first_position,
+            linear_maps=linear_maps,
+            prompt=self.pooling.prompt,
+            lower_case=self.pooling.lower_case,
+            vocabulary=self.tokenizer.vocab_size,
+            pad_id=self.tokenizer.pad_token_id,
+            unknown_id=self.tokenizer.unk_token_id,
+            cut_side=self.tokenizer.truncation_side,
+            splits_special_tokens=self.tokenizer.split_special_tokens,
+        )
+
 
 def _select_rows(adapter: Adapter | Sequence[Adapter] | None, batch: list[int]) -> Adapter | None:
     if isinstance(adapter, Sequence):
         return Adapter.by_row([adapter[position] for position in batch])
     return adapter
-
-
-def _trim_spaces(text: str, offsets: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Return the offsets without the space that SentencePiece counts as part of the next word."""
-    trimmed = []
-    for start, end in offsets:
-        while start < end and text[start].isspace():
-            start += 1
-        trimmed.append((start, end))
-    return trimmed

@@ -190,4 +190,5 @@ class TextToText:
         return texts
 
     def _pad(self, rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        return pad_rows(rows, self.tokenizer.pad_token_id, self.device)
+        ids, mask = pad_rows([row.tolist() for row in rows], self.tokenizer.pad_token_id)
+        return torch.from_numpy(ids).to(self.device), torch.from_numpy(mask).to(self.device)

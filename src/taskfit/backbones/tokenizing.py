@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from taskfit.backbones.encoder import Encoder
+from taskfit.arrays import Array
+from taskfit.backbones.outline import EncoderOutline
 from taskfit.text.windows import token_windows
 
 MOST_WINDOWS = 32
@@ -20,28 +20,38 @@ class Windows:
     Attributes:
         tokens: Each window's row of ids.
         owners: [windows], the position of each window's text.
-        shares: [windows], one over the number of that text's windows.
         truncated: How many texts go on past their last window.
     """
 
-    tokens: list[Tensor]
-    owners: Tensor
-    shares: Tensor
+    tokens: list[list[int]]
+    owners: Array
     truncated: int
 
-    def mean(self, rows: Tensor) -> Tensor:
-        """Return the mean over each text's windows: [windows, columns] to [texts, columns]."""
-        text_count = int(self.owners[-1]) + 1 if self.tokens else 0
-        weighted = rows * self.shares.to(rows)[:, None]
-        totals = rows.new_zeros(text_count, rows.shape[1])
-        return totals.index_add(0, self.owners.to(rows.device), weighted)
+    @property
+    def token_count(self) -> int:
+        return sum(map(len, self.tokens))
+
+    def mean(self, rows: Array, relevance: Array | None = None) -> Array:
+        """Return the mean over each text's windows: [windows, columns] to [texts, columns].
+
+        With `relevance` [windows], a text's windows are weighted by the softmax of theirs.
+        """
+        if not self.tokens:
+            return rows
+        starts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        weights = np.ones(len(rows), dtype=rows.dtype)
+        if relevance is not None:
+            weights = np.exp(relevance - np.maximum.reduceat(relevance, starts)[self.owners])
+        totals = np.add.reduceat(weights[:, None] * rows, starts)
+        means: Array = totals / np.add.reduceat(weights, starts)[:, None]
+        return means
 
 
 @dataclass(frozen=True)
 class WindowTokenizer:
     """Splits each text into up to `windows` rows, each of up to `length` tokens."""
 
-    encoder: Encoder
+    encoder: EncoderOutline
     length: int
     windows: int
 
@@ -56,18 +66,16 @@ class WindowTokenizer:
         tokens = []
         counts = []
         truncated = 0
-        for row in self.encoder.tokenize(texts, self.reach):
+        for row in self.encoder.token_ids(texts, self.reach):
             windows = self._split(row)
             tokens += windows
             counts.append(len(windows))
             if len(row) == self.reach:
                 truncated += 1
-        windows_per_text = torch.tensor(counts, dtype=torch.long)
-        owners = torch.repeat_interleave(windows_per_text)
-        return Windows(tokens, owners, shares=1 / windows_per_text[owners], truncated=truncated)
+        owners = np.repeat(np.arange(len(counts)), counts)
+        return Windows(tokens, owners, truncated)
 
-    def _split(self, row: Tensor) -> list[Tensor]:
+    def _split(self, row: list[int]) -> list[list[int]]:
         if len(row) <= self.length:
             return [row]
-        windows = token_windows(row.tolist(), self.encoder.frame, self.length)
-        return [torch.tensor(window) for window in windows]
+        return token_windows(row, self.encoder.frame, self.length)

@@ -2,74 +2,66 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Self
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.loading import load_encoder
+from taskfit.arrays import Array
 from taskfit.backbones.tokenizing import Windows, WindowTokenizer
 from taskfit.classify.digests import digests
 from taskfit.classify.predict import ScoredTexts, UniqueTexts
 from taskfit.classify.spec import ClassifierSpec
-from taskfit.tasks.base import OnProgress, Task, ignore_progress
+from taskfit.tasks.base import OnProgress, ignore_progress
 from taskfit.tasks.cut_texts import cut_text_warning, find_cut_texts
-from taskfit.tasks.language import LanguageCheck
+from taskfit.tasks.encoder_task import EncoderTask
 from taskfit.text.labels import Label
 from taskfit.text.predictions import Prediction
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class BaseClassifierTask(Task[ClassifierSpec]):
+class BaseClassifierTask(EncoderTask[ClassifierSpec]):
     """Reads texts in windows, has a subclass turn them into logits, and decides on labels.
 
     Attributes:
         examples: The `digests` of the texts that it was fitted on; None in an old task.
     """
 
-    examples: Tensor | None = None
-    language: LanguageCheck = field(default_factory=LanguageCheck, repr=False)
+    examples: Array | None = None
 
     @classmethod
     @abstractmethod
     def compute_logits(
         cls, tasks: Sequence[Self], windows: Windows, on_progress: OnProgress
-    ) -> list[Tensor]:
-        """Return each task's logits [texts, classes], on the CPU. They have one `batch_key`."""
+    ) -> list[Array]:
+        """Return each task's logits [texts, classes]. They have one `batch_key`."""
 
     @abstractmethod
-    def empty_logits(self) -> Tensor:
-        """Return the logits of an empty text: [1, classes], on the CPU."""
-
-    @cached_property
-    def encoder(self) -> Encoder:
-        return load_encoder(self.spec.backbone, self.device, self.bundled_backbone)
+    def empty_logits(self) -> Array:
+        """Return the logits of an empty text: [1, classes]."""
 
     @property
     def tokenizer(self) -> WindowTokenizer:
-        return WindowTokenizer(self.encoder, self.spec.max_length, self.spec.windows)
+        return WindowTokenizer(self.outline, self.spec.max_length, self.spec.windows)
 
     def batch_key(self) -> Hashable:
-        return type(self), self.tokenizer, self.runtime, self.spec.preprocessing
+        reading = (self.spec.max_length, self.spec.windows, self.spec.preprocessing)
+        return type(self), self.placement, self.runtime, reading
 
     def preprocess(self, texts: Sequence[str]) -> list[str]:
         """Return the texts as the model reads them. Warn, once, of another language."""
         texts = list(map(self.spec.preprocessing.apply, texts))
-        self.language.check(self.encoder, texts)
+        self.language.check(self.outline, texts)
         return texts
 
     @classmethod
-    @torch.no_grad()
     def score_together(
         cls, tasks: Sequence[Self], texts: Sequence[str], on_progress: OnProgress = ignore_progress
     ) -> list[ScoredTexts]:
         """Return each task's probabilities for the same texts, which are tokenized only once."""
         tokenizer = tasks[0].tokenizer
         unique = UniqueTexts(tasks[0].preprocess(texts))
-        logits_by_task: list[list[Tensor]] = [[] for _ in tasks]
+        logits_by_task: list[list[Array]] = [[] for _ in tasks]
         cut_texts: set[str] = set()
         for chunk, on_chunk_progress in unique.chunks(on_progress):
             windows = tokenizer(chunk)
@@ -86,7 +78,7 @@ class BaseClassifierTask(Task[ClassifierSpec]):
         return {texts[position] for position in find_cut_texts(self.tokenizer, windows)}
 
     def expand_scores(
-        self, unique: UniqueTexts, logits: Sequence[Tensor], cut_texts: set[str]
+        self, unique: UniqueTexts, logits: Sequence[Array], cut_texts: set[str]
     ) -> ScoredTexts:
         """Return the scores of all given texts, from the chunks of the unique ones' logits."""
         all_logits = unique.expand(logits, empty=self.empty_logits())
@@ -97,8 +89,8 @@ class BaseClassifierTask(Task[ClassifierSpec]):
         """Return the texts' probabilities, and which of the texts were cut."""
         return self.score_together([self], texts, on_progress)[0]
 
-    def probabilities(self, texts: Sequence[str]) -> Tensor:
-        """Return [texts, classes], in float64 on the CPU."""
+    def probabilities(self, texts: Sequence[str]) -> Array:
+        """Return [texts, classes], in float64."""
         return self.score(texts).probabilities
 
     def decide(self, scored: ScoredTexts) -> list[list[Prediction]]:
@@ -122,7 +114,7 @@ class BaseClassifierTask(Task[ClassifierSpec]):
         scored_by_task = cls.score_together(tasks, texts, on_progress)
         return [task.decide(scored) for task, scored in zip(tasks, scored_by_task, strict=True)]
 
-    def uncertainty(self, texts: Sequence[str]) -> Tensor:
+    def uncertainty(self, texts: Sequence[str]) -> Array:
         return 1 - self.spec.decision_rule.margins(self.probabilities(texts))
 
     def find_similar_labels(self, most: int) -> list[tuple[Label, Label]]:
@@ -132,5 +124,5 @@ class BaseClassifierTask(Task[ClassifierSpec]):
     def fitted_on(self, texts: Sequence[str]) -> list[bool]:
         if self.examples is None:
             return super().fitted_on(texts)
-        is_example: list[bool] = torch.isin(digests(texts), self.examples).tolist()
+        is_example: list[bool] = np.isin(digests(texts), self.examples).tolist()
         return is_example

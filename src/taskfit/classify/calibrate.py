@@ -43,19 +43,6 @@ class Calibration(NamedTuple):
     floor: Tensor | None
 
 
-def with_floor(logits: Tensor, floor: Tensor | None, other: int | None) -> Tensor:
-    """Return logits [texts, classes] with the floor applied.
-
-    The class `other` gets at least the floor. Without one, the floor is each label's zero.
-    """
-    if floor is None:
-        return logits
-    if other is None:
-        return logits - floor
-    is_other = torch.arange(logits.shape[1], device=logits.device) == other
-    return torch.where(is_other, logits.maximum(floor), logits)
-
-
 def calibrate(head: Head, embedded: Embedded, other: int | None) -> Calibration:
     """Return the calibration for a task. `other` is the class that means "none of these"."""
     if embedded.members is not None:

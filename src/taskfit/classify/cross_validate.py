@@ -8,6 +8,7 @@ from typing import cast
 
 import torch
 
+from taskfit.arrays import Array, to_array
 from taskfit.classify.fitter import Fitter
 from taskfit.classify.spec import ClassifierSpec
 from taskfit.classify.task import ClassifierTask
@@ -39,12 +40,14 @@ def cross_validate(
     if not folds:
         return None
     fold_logits = [fitter.cross_predict(evidence, fold, _EFFORT / len(folds)) for fold in folds]
-    logits = task.apply_floor(factor * torch.cat(fold_logits)[:, : len(task.spec.classes)])
+    logits = task.apply_floor(
+        factor * to_array(torch.cat(fold_logits))[:, : len(task.spec.classes)]
+    )
     return score_held_out(task.spec, evidence, folds, logits)
 
 
 def score_held_out(
-    spec: ClassifierSpec, evidence: Evidence, folds: list[list[int]], logits: torch.Tensor
+    spec: ClassifierSpec, evidence: Evidence, folds: list[list[int]], logits: Array
 ) -> Scores:
     """Score the logits [held-out examples, classes], which are in the order of the folds."""
     held_out = list(chain.from_iterable(folds))

@@ -1,17 +1,15 @@
-"""From logits to probabilities, and from those to labels. Importing it needs no torch."""
+"""From logits to probabilities, and from those to labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from taskfit.arrays import Array, sigmoid, softmax
 from taskfit.text.labels import SEPARATORS, Label, LabelSet, scale_values
 from taskfit.text.predictions import Prediction
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-DEFAULT_THRESHOLD = 0.5
 _EXPECTED_DECIMALS = 4
 
 
@@ -28,26 +26,23 @@ class DecisionRule:
 
     labels: Sequence[Label]
     multi_label: bool = False
-    threshold: float = DEFAULT_THRESHOLD
+    threshold: float
     abstain_below: float | None = None
     separator: str = SEPARATORS[0]
     ordered: bool = False
 
-    def probabilities(self, logits: "Tensor") -> "Tensor":
-        """Return the probabilities for logits [texts, classes], in float64 on the CPU."""
-        logits = logits.cpu().double()
-        return logits.sigmoid() if self.multi_label else logits.softmax(1)
+    def probabilities(self, logits: Array) -> Array:
+        """Return the probabilities for logits [texts, classes], in float64."""
+        return sigmoid(logits) if self.multi_label else softmax(logits)
 
-    def decide(self, probabilities: "Tensor") -> list[Prediction]:
+    def decide(self, probabilities: Array) -> list[Prediction]:
         """Return a prediction for each row of probabilities [texts, classes]."""
         if self.multi_label:
             return self._decide_label_sets(probabilities)
-        confidences, numbers = probabilities.max(dim=1)
+        confidences, numbers = probabilities.max(1), probabilities.argmax(1)
         expected: list[float | None] = [None] * len(probabilities)
         if self.ordered:
-            expected = (
-                self.expected_values(probabilities).round(decimals=_EXPECTED_DECIMALS).tolist()
-            )
+            expected = self.expected_values(probabilities).round(_EXPECTED_DECIMALS).tolist()
         predictions = []
         for number, confidence, value in zip(
             numbers.tolist(), confidences.tolist(), expected, strict=True
@@ -57,21 +52,21 @@ class DecisionRule:
             predictions.append(Prediction(label, confidence, parsed=value))
         return predictions
 
-    def expected_values(self, probabilities: "Tensor") -> "Tensor":
+    def expected_values(self, probabilities: Array) -> Array:
         """Return each text's mean place on the scale, weighted by probability: [texts]."""
-        return probabilities @ probabilities.new_tensor(scale_values(self.labels))
+        return np.asarray(probabilities @ np.array(scale_values(self.labels)))
 
-    def margins(self, probabilities: "Tensor") -> "Tensor":
+    def margins(self, probabilities: Array) -> Array:
         """Return how far each text is from getting another answer, from 0 to 1: [texts]."""
         if self.multi_label:
-            return (2 * probabilities - 1).abs().amin(1)
-        best, second = probabilities.topk(2).values.unbind(1)
-        return best - second
+            return np.asarray(np.abs(2 * probabilities - 1).min(1))
+        ascending = np.sort(probabilities, axis=1)
+        return np.asarray(ascending[:, -1] - ascending[:, -2])
 
-    def _decide_label_sets(self, probabilities: "Tensor") -> list[Prediction]:
+    def _decide_label_sets(self, probabilities: Array) -> list[Prediction]:
         """Return each text's set of labels, which is as confident as its least sure choice."""
         applies = probabilities >= self.threshold
-        confidences = probabilities.where(applies, 1 - probabilities).amin(1)
+        confidences = np.where(applies, probabilities, 1 - probabilities).min(1)
         predictions = []
         for row, confidence in zip(applies.tolist(), confidences.tolist(), strict=True):
             labels = LabelSet.of(compress(self.labels, row), self.separator)

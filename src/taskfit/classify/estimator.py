@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from sklearn.base import ClassifierMixin
 
+from taskfit.arrays import to_array
 from taskfit.classify import matrix_labels
 from taskfit.classify.base import BaseClassifierTask
-from taskfit.classify.fit import fit_classifier, warn_of_unused_rows
 from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
@@ -44,7 +44,8 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         threshold: The probability from which a label is in that list.
         clean: HTML, signatures and quoted replies are kept from the model.
         max_length: Only so many tokens of a text are read. By default, it is read in windows.
-        runtime: What predicts: `"torch"`, `"onnx"` or `"onnx-int8"`. Fitting is always in torch.
+        runtime: What predicts: `"auto"`, `"torch"`, `"onnx"` or `"onnx-int8"`. The first takes
+            ONNX Runtime where it is quicker and gives torch's answers. Fitting is always in torch.
         device: A torch device. By default a CUDA GPU if there is one, else the CPU.
         seed: For every random choice in `fit`.
 
@@ -101,7 +102,7 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         threshold: float = 0.5,
         clean: bool = False,
         max_length: int | None = None,
-        runtime: RuntimeName = "torch",
+        runtime: RuntimeName = "auto",
         device: str | None = None,
         seed: int = 0,
     ) -> None:
@@ -135,6 +136,9 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
                 are alike the same label, and keeps none of them.
             estimate: Whether to cross-validate into `estimate_`, which up to doubles the time.
         """
+        # Not at the top, so that a task that is only loaded does not wait for torch.
+        from taskfit.classify.fit import fit_classifier, warn_of_unused_rows
+
         options = self._check_options(ClassifierOptions)
         declared = self.labels
         is_matrix = options.multi_label and matrix_labels.is_matrix(y)
@@ -170,7 +174,7 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         scored = task.score(as_texts(X))
         if any(scored.cut):
             log_warnings(task.decide(scored))
-        return scored.probabilities.numpy()
+        return scored.probabilities
 
     def predict(self, X: Any) -> Any:
         """Return each text's most probable label.
@@ -255,12 +259,13 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         return replace(task, spec=spec, runtime=runtime_name(self.runtime))
 
     def _convert_old_task(self, attributes: dict[str, Any]) -> BaseClassifierTask:
+        adapter, floor, examples = map(attributes.get, ("adapter", "floor", "examples"))
         return ClassifierTask(
             spec=attributes["record"],
-            adapter=attributes["adapter"],
-            weight=attributes["weight"],
-            floor=attributes.get("floor"),
-            examples=attributes.get("examples"),
+            adapter=None if adapter is None else adapter.to_arrays(),
+            weight=to_array(attributes["weight"]),
+            floor=None if floor is None else to_array(floor),
+            examples=None if examples is None else to_array(examples),
             device=attributes["device"],
             runtime=attributes.get("runtime", "torch"),
             bundled_backbone=attributes.get("copy"),

@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from taskfit import limits
+from taskfit.arrays import to_array
 from taskfit.backbones.tokenizing import MOST_WINDOWS, WindowTokenizer
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.classify.base import BaseClassifierTask
@@ -145,12 +148,13 @@ def _fit_categories(
         windows=spec.windows,
     )
     fitted = fitter(evidence)
+    floor = fitted.calibration.floor
     task = ClassifierTask(
         spec=spec,
-        adapter=fitted.adapter,
-        weight=fitted.weight[: len(spec.classes)],  # Without a multi-label task's "no label".
-        floor=fitted.calibration.floor,
-        examples=digests(training_set.texts).unique(),
+        adapter=None if fitted.adapter is None else fitted.adapter.to_arrays(),
+        weight=to_array(fitted.weight[: len(spec.classes)]),  # Without a multi-label "no label".
+        floor=None if floor is None else to_array(floor),
+        examples=np.unique(digests(training_set.texts)),
         device=device,
         runtime=runtime,
     )

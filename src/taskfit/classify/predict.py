@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import final
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from taskfit.arrays import Array
 from taskfit.tasks.base import OnProgress, part_of
 
 _CHUNK_SIZE = 2048
@@ -18,11 +18,11 @@ class ScoredTexts:
     """What a classifier makes of some texts, before it decides.
 
     Attributes:
-        probabilities: [texts, classes], in float64 on the CPU.
+        probabilities: [texts, classes], in float64.
         cut: For each text, whether it was longer than the task reads.
     """
 
-    probabilities: Tensor
+    probabilities: Array
     cut: list[bool]
 
 
@@ -45,7 +45,7 @@ class UniqueTexts:
             yield chunk, part_of(on_progress, done / all_characters, characters / all_characters)
             done += characters
 
-    def expand(self, chunks: Sequence[Tensor], *, empty: Tensor) -> Tensor:
+    def expand(self, chunks: Sequence[Array], *, empty: Array) -> Array:
         """Return a row for each text that was given: [given texts, any].
 
         Args:
@@ -54,4 +54,4 @@ class UniqueTexts:
         """
         row_numbers = {text: number for number, text in enumerate(self.texts)}
         order = [row_numbers.get(text, len(self.texts)) for text in self.given]
-        return torch.cat([*chunks, empty])[torch.tensor(order, dtype=torch.long)]
+        return np.concatenate([*chunks, empty])[order]

@@ -1,13 +1,12 @@
 """A classifier's options, and its task.json. Neither needs torch."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, StrictStr, model_validator
 
 from taskfit import limits
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.classify.decision import DEFAULT_THRESHOLD, DecisionRule
 from taskfit.schema import Record, added_key
 from taskfit.tasks.options import FitOptions, Flag
 from taskfit.tasks.schema import Capability, OutputColumns, StoredLabel, TaskSpec
@@ -16,6 +15,10 @@ from taskfit.text.labels import Label
 from taskfit.text.names import RESULTS
 from taskfit.text.predictions import Prediction
 
+if TYPE_CHECKING:
+    from taskfit.classify.decision import DecisionRule
+
+DEFAULT_THRESHOLD = 0.5
 _Probability = Annotated[float, Field(ge=0, le=1, strict=True)]
 _PROBABILITY_REMEDY = "Use a number from 0 to 1."
 _QUESTION_REMEDY = (
@@ -142,7 +145,9 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
         return self.labels.index(self.other) if self.other in self.labels else None
 
     @property
-    def decision_rule(self) -> DecisionRule:
+    def decision_rule(self) -> "DecisionRule":
+        from taskfit.classify.decision import DecisionRule  # --help should not wait for NumPy.
+
         return DecisionRule(
             labels=self.labels,
             multi_label=self.multi_label,

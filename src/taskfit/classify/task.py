@@ -6,98 +6,104 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Self, final
 
-import torch
-from torch import Tensor
-from torch.nn.functional import normalize
+import numpy as np
 
-from taskfit.adapters.adapter import Adapter
-from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.loading import load_encoder
+from taskfit.arrays import Array
 from taskfit.backbones.tokenizing import Windows
 from taskfit.classify.base import BaseClassifierTask
-from taskfit.classify.calibrate import with_floor
 from taskfit.classify.predict import ScoredTexts, UniqueTexts
 from taskfit.classify.spec import ClassifierSpec
 from taskfit.runtimes.base import embed_under
-from taskfit.runtimes.select import RuntimeName, open_runtime
+from taskfit.runtimes.select import RuntimeName
 from taskfit.tasks.base import OnProgress
-from taskfit.tasks.locate import SavedTask
+from taskfit.tasks.encoder_task import open_runtime, read_adapter
+from taskfit.tasks.locate import EXAMPLES, SavedTask
 from taskfit.text.labels import Label
 from taskfit.text.predictions import Prediction
 
 _WEIGHT = "head.weight"
 _FLOOR = "head.floor"
-_EXAMPLES = "examples"
-_ADAPTER_PREFIX = "adapter."
 
 
 @final
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassifierTask(BaseClassifierTask):
-    """A window's logits are `with_floor(weight @ vector)`, and a text's are their mean.
+    """A window's logits are `apply_floor(weight @ vector)`, and a text's are their mean.
 
     Attributes:
-        adapter: None for the frozen control.
         weight: The head, [classes, features].
         floor: [1] in a task with `other`, [classes] in a multi-label task, else None.
     """
 
-    adapter: Adapter | None
-    weight: Tensor
-    floor: Tensor | None = None
+    weight: Array
+    floor: Array | None = None
 
     @classmethod
     def restore(
         cls, saved: SavedTask[ClassifierSpec], device: str | None, runtime: RuntimeName
     ) -> Self:
-        spec, tensors = saved.spec, saved.tensors
-        bundled_backbone = saved.find_bundled_backbone()
-        encoder = load_encoder(spec.backbone, device, bundled_backbone)
-        adapter = None if spec.adapter is None else encoder.neutral_adapter(spec.adapter, seed=0)
-        saved.check_tensors(_expected_tensors(saved, adapter, encoder.features))
-        if adapter is not None:
-            stored = {name: tensors[_ADAPTER_PREFIX + name] for name in adapter.tensors}
-            adapter = adapter.replace(stored).to(encoder.device)
-        return cls(
+        spec = saved.spec
+        task = cls(
             spec=spec,
-            adapter=adapter,
-            weight=tensors[_WEIGHT].to(encoder.device),
-            floor=tensors[_FLOOR].to(encoder.device) if _FLOOR in tensors else None,
-            examples=tensors.get(_EXAMPLES),
+            adapter=read_adapter(saved),
+            weight=saved.tensors.get(_WEIGHT, np.empty(0)),
+            floor=saved.tensors.get(_FLOOR),
+            examples=saved.tensors.get(EXAMPLES),
             device=device,
             runtime=runtime,
-            bundled_backbone=bundled_backbone,
+            bundled_backbone=saved.find_bundled_backbone(),
         )
+        shapes = {_WEIGHT: (len(spec.classes), task.outline.features), **task.adapter_shapes()}
+        if spec.multi_label or spec.other is not None:
+            shapes[_FLOOR] = (len(spec.classes) if spec.multi_label else 1,)
+        if task.examples is not None:
+            shapes[EXAMPLES] = (task.examples.size,)
+        saved.check_tensors(shapes)
+        return task
 
-    def tensors(self) -> dict[str, Tensor]:
-        tensors = {_WEIGHT: self.weight, **_adapter_tensors(self.adapter)}
+    def tensors(self) -> dict[str, Array]:
+        tensors = {_WEIGHT: self.weight, **self.adapter_tensors()}
         if self.floor is not None:
             tensors[_FLOOR] = self.floor
         if self.examples is not None:
-            tensors[_EXAMPLES] = self.examples
+            tensors[EXAMPLES] = self.examples
         return tensors
 
-    def apply_floor(self, logits: Tensor) -> Tensor:
+    def floor_terms(self) -> tuple[Array, Array]:
+        """Return each class's least logit, and the logit that counts as its zero: [classes] each.
+
+        The class `other` gets at least the floor. Without one, the floor is each label's zero.
+        """
+        least = np.full(len(self.weight), np.finfo(np.float32).min)
+        zero = np.zeros_like(least)
+        if self.floor is not None and self.spec.other_number is not None:
+            least[self.spec.other_number] = self.floor[0]
+        elif self.floor is not None:
+            zero += self.floor
+        return least, zero
+
+    def apply_floor(self, logits: Array) -> Array:
         """Return the head's logits [any, classes] with the floor applied."""
-        return with_floor(logits, self.floor, self.spec.other_number)
+        least, zero = self.floor_terms()
+        floored: Array = np.maximum(logits, least) - zero
+        return floored
 
-    def window_logits(self, vectors: Tensor) -> Tensor:
-        """Return the logits [windows, classes] of unit vectors [windows, features], on the CPU."""
-        return self.apply_floor(vectors.to(self.weight.device) @ self.weight.T).cpu()
+    def window_logits(self, vectors: Array) -> Array:
+        """Return the logits [windows, classes] of unit vectors [windows, features]."""
+        return self.apply_floor(vectors @ self.weight.T)
 
-    def empty_logits(self) -> Tensor:
+    def empty_logits(self) -> Array:
         """Return the logits of a vector of zeros, which favours no label."""
-        return self.window_logits(torch.zeros(1, self.encoder.features))
+        return self.window_logits(np.zeros_like(self.weight[:1]))
 
     @classmethod
     def compute_logits(
         cls, tasks: Sequence[Self], windows: Windows, on_progress: OnProgress
-    ) -> list[Tensor]:
+    ) -> list[Array]:
         """Return each task's logits. The frozen layers run once for all of the tasks."""
-        layers = max((task.spec.adapter or AdapterSpec()).layers for task in tasks)
-        runtime = open_runtime(tasks[0].runtime, tasks[0].encoder, layers)
+        runtime = open_runtime(tasks, windows.token_count)
         adapters = [task.adapter for task in tasks]
-        logits = [torch.empty(len(windows.tokens), len(task.weight)) for task in tasks]
+        logits = [np.empty((len(windows.tokens), len(task.weight)), np.float32) for task in tasks]
         done = 0
         for number, positions, vectors in embed_under(runtime, windows.tokens, adapters):
             logits[number][positions] = tasks[number].window_logits(vectors)
@@ -107,10 +113,10 @@ class ClassifierTask(BaseClassifierTask):
 
     @classmethod
     def predict_pairs(cls, pairs: Sequence[tuple[Self, str]]) -> list[list[Prediction]]:
-        """Return each text's prediction. In torch, each row of a batch has its own adapter."""
+        """Return each text's prediction. Tasks whose adapters have one shape share batches."""
         groups: dict[Hashable, dict[ClassifierTask, list[str]]] = defaultdict(dict)
         for task, text in pairs:
-            key = (task.encoder, task.spec.adapter) if task.runtime == "torch" else task
+            key = (task.placement, task.runtime, task.spec.adapter)
             groups[key].setdefault(task, []).append(text)
         rows = {}
         for texts_by_task in groups.values():
@@ -120,71 +126,46 @@ class ClassifierTask(BaseClassifierTask):
 
     def find_similar_labels(self, most: int) -> list[tuple[Label, Label]]:
         """Return the pairs of labels whose rows of the head have the highest cosine."""
-        is_known = self.weight.any(1)  # `other` may have neither a name nor examples.
+        lengths = np.linalg.norm(self.weight, axis=1)
+        is_known = lengths > 0  # `other` may have neither a name nor examples.
         labels = list(compress(self.spec.labels, is_known))
-        unit_rows = normalize(self.weight[is_known])
-        firsts, seconds = torch.triu_indices(len(labels), len(labels), offset=1)
-        cosines = (unit_rows @ unit_rows.T).cpu()[firsts, seconds]
-        best = cosines.topk(min(len(labels) // 2, most)).indices
+        unit_rows = self.weight[is_known] / lengths[is_known, None]
+        firsts, seconds = np.triu_indices(len(labels), k=1)
+        cosines = (unit_rows @ unit_rows.T)[firsts, seconds]
+        best = np.argsort(-cosines, kind="stable")[: min(len(labels) // 2, most)]
         return [(labels[firsts[pair]], labels[seconds[pair]]) for pair in best]
 
-    @torch.no_grad()
-    def embed(self, texts: Sequence[str]) -> Tensor:
+    def embed(self, texts: Sequence[str]) -> Array:
         """Return the mean of each text's window vectors under the adapter: [texts, features]."""
         windows = self.tokenizer(self.preprocess(texts))
-        runtime = open_runtime(
-            self.runtime, self.encoder, (self.spec.adapter or AdapterSpec()).layers
-        )
-        vectors = torch.empty(len(windows.tokens), self.encoder.features)
+        runtime = open_runtime([self], windows.token_count)
+        vectors = np.empty((len(windows.tokens), self.outline.features), np.float32)
         for _, positions, batch in embed_under(runtime, windows.tokens, [self.adapter]):
-            vectors[positions] = batch.cpu()
+            vectors[positions] = batch
         return windows.mean(vectors)
 
 
-@torch.no_grad()
 def _score_in_one_batch(
     texts_by_task: Mapping[ClassifierTask, list[str]],
 ) -> dict[ClassifierTask, ScoredTexts]:
     """Score each task's own texts. Several tasks have one encoder and one shape of adapter."""
+    first = next(iter(texts_by_task))
     if len(texts_by_task) == 1:
-        return {task: task.score(texts) for task, texts in texts_by_task.items()}
+        return {first: first.score(texts_by_task[first])}
     inputs = []
-    tokens: list[Tensor] = []
-    adapters: list[Adapter] = []
+    tokens: list[list[int]] = []
+    adapters = []
     for task, texts in texts_by_task.items():
         unique = UniqueTexts(task.preprocess(texts))
         windows = task.tokenizer(unique.texts)
-        inputs.append((task, unique, windows))
-        tokens.extend(windows.tokens)
-        if task.adapter is not None:
-            adapters.extend([task.adapter] * len(windows.tokens))
+        inputs.append((task, unique, windows, len(tokens)))
+        tokens += windows.tokens
+        adapters += [task.adapter] * len(windows.tokens)
 
-    encoder = next(iter(texts_by_task)).encoder
-    sizes = [len(windows.tokens) for _, _, windows in inputs]
-    vectors_by_task = encoder.embed(tokens, adapters or None).split(sizes)
+    runtime = open_runtime([first], sum(map(len, tokens)))
+    vectors = runtime.embed_each_under(tokens, adapters)
     scored = {}
-    for (task, unique, windows), vectors in zip(inputs, vectors_by_task, strict=True):
-        logits = windows.mean(task.window_logits(vectors))
+    for task, unique, windows, start in inputs:
+        logits = windows.mean(task.window_logits(vectors[start : start + len(windows.tokens)]))
         scored[task] = task.expand_scores(unique, [logits], task.find_cut(unique.texts, windows))
     return scored
-
-
-def _adapter_tensors(adapter: Adapter | None) -> dict[str, Tensor]:
-    if adapter is None:
-        return {}
-    return {_ADAPTER_PREFIX + name: tensor for name, tensor in adapter.tensors.items()}
-
-
-def _expected_tensors(
-    saved: SavedTask[ClassifierSpec], neutral: Adapter | None, features: int
-) -> dict[str, Tensor]:
-    """Return tensors with the names, shapes and types that the saved ones must have."""
-    classes = len(saved.spec.classes)
-    expected = {_WEIGHT: torch.zeros(classes, features), **_adapter_tensors(neutral)}
-    if saved.spec.multi_label:
-        expected[_FLOOR] = torch.zeros(classes)
-    elif saved.spec.other is not None:
-        expected[_FLOOR] = torch.zeros(1)
-    if _EXAMPLES in saved.tensors:
-        expected[_EXAMPLES] = saved.tensors[_EXAMPLES].flatten().long()
-    return expected

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from scipy.special import logit, softmax
 
 from taskfit import limits
@@ -62,28 +61,27 @@ def embed_in_parts(task: ClassifierTask, texts: Sequence[str]) -> Floats:
     parts = []
     for start in range(0, len(texts), _ROWS_AT_A_TIME):
         parts.append(task.embed(texts[start : start + _ROWS_AT_A_TIME]))
-    vectors: Floats = torch.cat(parts).numpy()
-    return vectors
+    return np.concatenate(parts)
 
 
 def adapt_task(task: ClassifierTask, vectors: Floats, *, anchors: Floats) -> ClassifierTask:
     """Return the task adapted to rows, given their vectors and those of its examples."""
     spec = task.spec
-    weight = task.weight.cpu().numpy().copy()
+    weight = task.weight.copy()
     # The row of `other` stays: what fits no label has no neighbourhood of its own.
     is_label = np.array([number != spec.other_number for number in range(len(weight))])
     bar = None
     if spec.other_number is not None:
-        bar = task.window_logits(torch.from_numpy(vectors)).numpy()[:, ~is_label]
+        bar = task.window_logits(vectors)[:, ~is_label]
     elif task.floor is not None:
-        bar = task.floor.cpu().numpy() + logit(np.clip(spec.threshold, 0.01, 0.99))
+        bar = task.floor + logit(np.clip(spec.threshold, 0.01, 0.99))
     head = Head(
         weight=weight[is_label],
         bar=bar,
         multi_label=spec.multi_label,
     )
     weight[is_label] = adapt_head(head, vectors, anchors=anchors)
-    return replace(task, weight=torch.from_numpy(weight).to(task.weight.device))
+    return replace(task, weight=weight)
 
 
 @dataclass(frozen=True, kw_only=True)

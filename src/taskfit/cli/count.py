@@ -46,7 +46,7 @@ def count(
     separator: options.Separator = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
-    runtime: options.Runtime = "torch",
+    runtime: options.Runtime = "auto",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:

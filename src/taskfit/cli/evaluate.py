@@ -35,7 +35,7 @@ def evaluate(
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     documents_in: options.DocumentsIn = None,
-    runtime: options.Runtime = "torch",
+    runtime: options.Runtime = "auto",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from taskfit.errors import TaskfitError
-from taskfit.runtimes.select import RuntimeName, runtime_name
+from taskfit.runtimes.select import ONNX_RUNTIMES, RuntimeName, runtime_name
 from taskfit.storage.atomic import check_output_file
 from taskfit.tasks.schema import Capability, TaskSpec
 from taskfit.tasks.threads import limit_threads as limit_threads
@@ -88,7 +88,12 @@ Device = Annotated[
     ),
 ]
 Runtime = Annotated[
-    str, Option(metavar="torch|onnx|onnx-int8", help="What predicts.", rich_help_panel=MACHINE)
+    str,
+    Option(
+        metavar="auto|torch|onnx|onnx-int8",
+        help="What predicts. auto takes ONNX where it is quicker.",
+        rich_help_panel=MACHINE,
+    ),
 ]
 Precision = Annotated[
     str | None,
@@ -108,7 +113,7 @@ def chosen_runtime(name: str, specs: Sequence[TaskSpec]) -> RuntimeName:
     """Return the runtime that --runtime names, unless none of the tasks can use it."""
     runtime = runtime_name(name)
     torch_only = [spec for spec in specs if "onnx_runtime" not in spec.capabilities]
-    if runtime == "torch" or not torch_only:
+    if runtime not in ONNX_RUNTIMES or not torch_only:
         return runtime
     if len(torch_only) == len(specs):
         raise TaskfitError("Generative extractors run on torch only. Leave --runtime out.")

@@ -59,7 +59,7 @@ def predict(
             rich_help_panel=options.MACHINE,
         ),
     ] = None,
-    runtime: options.Runtime = "torch",
+    runtime: options.Runtime = "auto",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:

@@ -34,7 +34,7 @@ def serve(
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="An encoder for them, without a generator.")
     ] = None,
-    runtime: options.Runtime = "torch",
+    runtime: options.Runtime = "auto",
     device: options.Device = None,
     threads: options.Threads = None,
 ) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from taskfit.errors import TaskfitError
 from taskfit.export.folder import check_names, exporting
-from taskfit.extras import require
 from taskfit.tasks.kinds import open_task, read_spec
 from taskfit.tasks.locate import TaskLocation
 from taskfit.tasks.schema import Capability, TaskSpec
@@ -35,9 +34,7 @@ def export_tasks(
     check_names([location.name for location in locations])
     for location in locations:
         _check_format(location.name, read_spec(location.folder), export_format)
-    if export_format is Format.onnx:
-        require("onnx", "--format onnx")
-    elif int8:
+    if int8 and export_format is not Format.onnx:
         raise TaskfitError("--int8 is for --format onnx. Leave it out.")
     with exporting(output) as draft:
         for location in locations:

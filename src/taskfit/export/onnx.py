@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from tokenizers import Tokenizer, normalizers
 from torch import Tensor
 
+from taskfit.adapters.adapter import Adapter
 from taskfit.classify.base import BaseClassifierTask
 from taskfit.classify.questions.task import QuestionTask
 from taskfit.classify.task import ClassifierTask
@@ -17,7 +19,9 @@ from taskfit.errors import TaskfitError
 from taskfit.export import standalone
 from taskfit.export.about import describe_classifier
 from taskfit.export.folder import ABOUT, write_json
+from taskfit.generators.question_pooling import Pooling
 from taskfit.runtimes import onnx_graphs
+from taskfit.runtimes.needs import IDS, MASK
 from taskfit.tasks.base import Task
 
 _TOLERANCE = 1e-3
@@ -93,38 +97,43 @@ def _build_graph(task: ClassifierTask, *, empty_length: int, int8: bool) -> byte
     A window of `empty_length` tokens is an empty text, which counts as a vector of zeros.
     """
     encoder = task.encoder
-    folded = encoder.fold(task.adapter)
+    adapter = None if task.adapter is None else Adapter.from_arrays(task.adapter, encoder.device)
+    folded = encoder.fold(adapter)
+    weight = torch.tensor(task.weight)
+    least, zero = map(torch.tensor, task.floor_terms())
 
     def compute_probabilities(ids: Tensor, mask: Tensor) -> Tensor:
-        vectors = encoder.pool(encoder.run(ids, mask, adapter=task.adapter, folded=folded), mask)
+        vectors = encoder.pool(encoder.run(ids, mask, adapter=adapter, folded=folded), mask)
         # Not a matrix product, so that the head is never quantised.
-        logits = (vectors[:, None] * task.weight).sum(2)
+        logits = (vectors[:, None] * weight).sum(2)
         is_empty = mask.sum(1, keepdim=True) <= empty_length
-        logits = task.apply_floor(logits.masked_fill(is_empty, 0))
+        logits = logits.masked_fill(is_empty, 0).maximum(least) - zero
         return logits.sigmoid() if task.spec.multi_label else logits.softmax(1)
 
     ids, mask = onnx_graphs.sample(encoder)
-    inputs = {onnx_graphs.IDS: ids, onnx_graphs.MASK: mask}
-    graph = onnx_graphs.trace(encoder, compute_probabilities, inputs, {}, "probabilities")
+    inputs = {IDS: ids, MASK: mask}
+    graph = onnx_graphs.trace(encoder, compute_probabilities, inputs, ("probabilities",))
     return onnx_graphs.serialised(graph, int8=int8)
 
 
 def _build_question_graph(task: QuestionTask, *, empty_length: int, int8: bool) -> bytes:
     """Return a graph like `_build_graph`'s, which also gives each window's relevance [windows]."""
     encoder = task.encoder
-    folded = encoder.fold(task.adapter)
-    empty_logits = task.empty_logits()
+    adapter = None if task.adapter is None else Adapter.from_arrays(task.adapter, encoder.device)
+    folded = encoder.fold(adapter)
+    pooling = Pooling(**{name: torch.tensor(array) for name, array in task.pooling.items()})
+    weight, bias, empty_logits = map(torch.tensor, (task.weight, task.bias, task.empty_logits()))
 
     def answer(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        states = encoder.run(ids, mask, adapter=task.adapter, folded=folded)
-        features, relevance = task.pooling(states, mask)
-        logits = (features[0][:, None] * task.head.weight).sum(2) + task.head.bias
+        states = encoder.run(ids, mask, adapter=adapter, folded=folded)
+        features, relevance = pooling(states, mask)
+        logits = (features[0][:, None] * weight).sum(2) + bias
         logits = empty_logits.where(mask.sum(1, keepdim=True) <= empty_length, logits)
         return logits.sigmoid() if task.spec.multi_label else logits.softmax(1), relevance[0]
 
     ids, mask = onnx_graphs.sample(encoder)
-    inputs = {onnx_graphs.IDS: ids, onnx_graphs.MASK: mask}
-    graph = onnx_graphs.trace(encoder, answer, inputs, {}, ("probabilities", "relevance"))
+    inputs = {IDS: ids, MASK: mask}
+    graph = onnx_graphs.trace(encoder, answer, inputs, ("probabilities", "relevance"))
     return onnx_graphs.serialised(graph, int8=int8)
 
 
@@ -134,4 +143,4 @@ def _compare_with_task(folder: Path, task: BaseClassifierTask) -> float:
         # The tokenizer alone cannot take half of a surrogate pair.
         texts.append(f"{entry.label} {entry.description}".encode(errors="replace").decode())
     exported = standalone.Model(folder).probabilities(texts)
-    return float(np.abs(exported - task.probabilities(texts).numpy()).max())
+    return float(np.abs(exported - task.probabilities(texts)).max())

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import save_file
 from torch import nn
 
@@ -33,7 +34,9 @@ def write_peft(task: Task[Any], name: str, folder: Path) -> None:
 
 def _write_classifier(task: ClassifierTask, name: str, folder: Path) -> None:
     encoder = task.encoder
-    adapter = _require_low_rank(task.adapter, name)
+    adapter = _require_low_rank(
+        None if task.adapter is None else Adapter.from_arrays(task.adapter, encoder.device), name
+    )
     modules = _name_modules(encoder.model, encoder.linears(adapter.spec.layers))
     if len(set(modules.values())) < len(modules):
         raise TaskfitError(
@@ -43,9 +46,9 @@ def _write_classifier(task: ClassifierTask, name: str, folder: Path) -> None:
     _write_lora(
         adapter, modules, folder, backbone=task.spec.backbone, task_type="FEATURE_EXTRACTION"
     )
-    head = {"weight": task.weight.contiguous()}
+    head = {"weight": torch.tensor(task.weight).contiguous()}
     if task.floor is not None:
-        head["floor"] = task.floor
+        head["floor"] = torch.tensor(task.floor)
     save_file(head, folder / "head.safetensors")
     pooling = encoder.pooling
     about = describe_classifier(task) | {

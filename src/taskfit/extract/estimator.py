@@ -6,8 +6,6 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 from taskfit.errors import TaskfitError
-from taskfit.extract.fit import fit_extractor
-from taskfit.extract.generative.task import GenerativeTask
 from taskfit.extract.spec import ExtractorOptions, ExtractorSpec
 from taskfit.metrics.extraction import score_fields
 from taskfit.runtimes.select import RuntimeName, runtime_name
@@ -36,7 +34,8 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
         control: For research. `"frozen"` leaves the backbone without an adapter, `"shared"` uses
             only what all fields share, and `"shuffled"` gives each field another's adapter.
         free_text: Allows values that are not a span of the text. It is many times slower.
-        runtime: What predicts: `"torch"`, `"onnx"` or `"onnx-int8"`. A text-to-text model always
+        runtime: What predicts: `"auto"`, `"torch"`, `"onnx"` or `"onnx-int8"`. The first takes
+            ONNX Runtime where it is quicker and gives torch's answers. A text-to-text model always
             runs on torch.
         max_length: Tokens of a text that are read at a time. A longer text is read in windows.
         device: A torch device. By default a CUDA GPU if there is one, else the CPU.
@@ -68,7 +67,7 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
         steps: int | Literal["auto"] = "auto",
         control: Control = None,
         free_text: bool = False,
-        runtime: RuntimeName = "torch",
+        runtime: RuntimeName = "auto",
         max_length: int | None = None,
         device: str | None = None,
         seed: int = 0,
@@ -93,6 +92,9 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
                 each field. None says that the text has no such value. A field that is left out
                 is not labelled. A field with `many` takes a list.
         """
+        # Not at the top, so that a task that is only loaded does not wait for torch.
+        from taskfit.extract.fit import fit_extractor
+
         options = self._check_options(ExtractorOptions)
         runtime = runtime_name(self.runtime)
         self._adopt(fit_extractor(self.fields, X, y, options, device=self.device, runtime=runtime))
@@ -170,6 +172,8 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
         return rows
 
     def _convert_old_task(self, attributes: dict[str, Any]) -> Task[ExtractorSpec]:
+        from taskfit.extract.generative.task import GenerativeTask
+
         return GenerativeTask(
             spec=attributes["record"],
             adapters=attributes["adapters"],

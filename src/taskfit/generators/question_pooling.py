@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import gelu, normalize
 
+from taskfit.generators.question_schema import pooling_shapes
+
 SIMILARITY_SCALE = 4.0
 """Brings cosines to the scale of the other inputs."""
 _MASKED = -1e4
@@ -94,12 +96,6 @@ class Pooling:
         return features, scores.logsumexp(2).mean(2) * _RELEVANCE_SCALE
 
     @property
-    def features(self) -> int:
-        """The number of features of a text."""
-        width, hidden = self.down.shape
-        return hidden + 2 * width
-
-    @property
     def tensors(self) -> dict[str, Tensor]:
         """Every tensor, by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -107,17 +103,8 @@ class Pooling:
     @classmethod
     def zeros(cls, width: int, hidden: int, probes: int) -> Self:
         """Return one question's pooling with every tensor at zero, to take shapes from."""
-        return cls(
-            probes=torch.zeros(1, probes, width),
-            gates=torch.zeros(1, hidden),
-            shifts=torch.zeros(1, hidden),
-            down=torch.zeros(width, hidden),
-            similarity=torch.zeros(2 * probes, hidden),
-            attention=torch.zeros(hidden, probes),
-            sharpness=torch.zeros(probes),
-            summary=torch.zeros((probes + 1) * hidden + 3 * probes, hidden),
-            summary_bias=torch.zeros(hidden),
-        )
+        shapes = pooling_shapes(width, hidden, probes)
+        return cls(**{name: torch.zeros(shape) for name, shape in shapes.items()})
 
 
 def _compare(states: Tensor, probes: Tensor) -> Tensor:

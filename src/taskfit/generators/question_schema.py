@@ -1,12 +1,30 @@
 """The settings of a question generator, readable without torch."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.generators.schema import TrainedRecord
 from taskfit.schema import Record
+
+Size = TypeVar("Size", int, str)
+"""A number, or a name for one."""
+
+
+def pooling_shapes(width: Size, hidden: int, probes: int) -> dict[str, tuple[Size | int, ...]]:
+    """Return the shape of each tensor of one question's `Pooling`, by name."""
+    return {
+        "probes": (1, probes, width),
+        "gates": (1, hidden),
+        "shifts": (1, hidden),
+        "down": (width, hidden),
+        "similarity": (2 * probes, hidden),
+        "attention": (hidden, probes),
+        "sharpness": (probes,),
+        "summary": ((probes + 1) * hidden + 3 * probes, hidden),
+        "summary_bias": (hidden,),
+    }
 
 
 class QuestionSettings(Record):

@@ -1,23 +1,28 @@
 """Reading texts under several adapters, with one pass through the trunk."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
-import torch
-from torch import Tensor
+from taskfit.adapters.arrays import AdapterArrays
+from taskfit.arrays import Array
+from taskfit.backbones.batching import batches, pad_rows
+from taskfit.backbones.outline import EncoderOutline
+from taskfit.runtimes.needs import Network
 
-from taskfit.adapters.adapter import Adapter
-from taskfit.backbones.batching import batches
-from taskfit.backbones.encoder import Encoder
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
-Top = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""(ids, mask, the trunk's output) -> vectors [batch, features] or states [batch, tokens, width]."""
+Top = Callable[[Array, Array, Any, Array | None], Array]
+"""(ids, mask, the trunk's output, what to add to it) -> vectors or token states.
 
-Shift = Callable[[int, list[int], Tensor], Tensor]
-"""(an adapter's number, a batch's positions, its ids) -> what is added to the trunk's output.
-
-The result must broadcast to [batch, tokens, width].
+The addition is [batch, tokens, width], or None. Vectors are [batch, features], and states are
+[batch, tokens, width].
 """
+
+RunNetwork = Callable[[Mapping[str, Array]], Sequence[Array]]
+"""A `Network`'s inputs, by name -> its outputs."""
 
 _HELD_VALUES = 8_000_000
 """How much of the trunk's output is held at a time: 32 MB."""
@@ -27,17 +32,21 @@ class Runtime(Protocol):
     """An encoder, cut into trunk and top, for prediction. `ids` and `mask` are [batch, tokens]."""
 
     @property
-    def encoder(self) -> Encoder:
+    def encoder(self) -> EncoderOutline:
         """The model that it runs."""
+
+    @property
+    def layers(self) -> int:
+        """How many layers are on top."""
 
     @property
     def batch(self) -> tuple[int, int]:
         """The most padding and the most tokens. A CPU is quickest while they fit in its cache."""
 
-    def trunk(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """Return the trunk's output, [batch, tokens, stacks, width]."""
+    def trunk(self, ids: Array, mask: Array) -> Any:
+        """Return the trunk's output, in whatever form this runtime's tops read."""
 
-    def top(self, adapter: Adapter | None, tokens: int, *, pooled: bool = True) -> Top:
+    def top(self, adapter: AdapterArrays | None, tokens: int, *, pooled: bool = True) -> Top:
         """Return a function that runs the top layers.
 
         Args:
@@ -46,86 +55,97 @@ class Runtime(Protocol):
             pooled: Give each row's unit vector. Else give the last layer's token states.
         """
 
-    def each(self, work: Callable[..., Tensor], jobs: Iterable[Sequence[Tensor]]) -> list[Tensor]:
-        """Return `work(*job)` for each job, in order."""
+    def embed_each_under(
+        self, tokens: Sequence[list[int]], adapters: Sequence[AdapterArrays | None]
+    ) -> Array:
+        """Return [rows, features], each row under its own adapter. All are of one shape."""
+
+    def network(self, network: Network) -> RunNetwork:
+        """Return a function that runs the network."""
+
+    def each(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        """Return `work(job)` for each job, in order. They may run side by side."""
+
+
+@dataclass(frozen=True)
+class PaddedRows:
+    """One batch: the `positions` of some rows, and their `ids` and `mask` [batch, tokens]."""
+
+    positions: list[int]
+    ids: Array
+    mask: Array
 
 
 def embed_under(
-    runtime: Runtime,
-    tokens: Sequence[Tensor],
-    adapters: Sequence[Adapter | None],
-    *,
-    shift: Shift | None = None,
-) -> Iterator[tuple[int, list[int], Tensor]]:
+    runtime: Runtime, tokens: Sequence[list[int]], adapters: Sequence[AdapterArrays | None]
+) -> Iterator[tuple[int, list[int], Array]]:
     """Yield an adapter's number, some positions in `tokens`, and their [positions, features].
 
     Each row comes once under each adapter, in no fixed order.
     """
-    for number, groups, vectors in _run_tops(runtime, tokens, adapters, shift=shift, pooled=True):
-        positions = []
-        for group in groups:
-            positions += group
-        yield number, positions, torch.cat(vectors)
+    return _run_tops(runtime, tokens, adapters, lambda _, __, vectors: vectors, None, pooled=True)
 
 
-def states_under(
+def read_states_under(
     runtime: Runtime,
-    tokens: Sequence[Tensor],
-    adapters: Sequence[Adapter | None],
+    tokens: Sequence[list[int]],
+    adapters: Sequence[AdapterArrays | None],
+    read: Callable[[int, PaddedRows, Array], Result],
     *,
-    shift: Shift | None = None,
-) -> Iterator[tuple[int, list[int], Tensor]]:
-    """Yield an adapter's number, a batch's positions in `tokens`, and its last layer's states.
+    shift: Callable[[PaddedRows], Array] | None = None,
+) -> Iterator[tuple[int, list[int], Result]]:
+    """Yield an adapter's number, a batch's positions in `tokens`, and what `read` makes of it.
 
-    The states are [batch, tokens, width], padded on the right to the batch's longest row.
+    Args:
+        runtime: What runs the encoder.
+        tokens: The rows of ids.
+        adapters: Each row is read once under each of them.
+        read: Takes an adapter's number, a batch, and its last layer's states [batch, tokens,
+            width]. Several threads may call it at once.
+        shift: Gives what is added to a batch's output of the trunk, [batch, tokens, width].
     """
-    for number, groups, outputs in _run_tops(runtime, tokens, adapters, shift=shift, pooled=False):
-        for positions, states in zip(groups, outputs, strict=True):
-            yield number, positions, states
+    if shift is not None and runtime.layers >= runtime.encoder.depth:
+        raise ValueError("Every layer is adapted, so there is no trunk to add to.")
+    return _run_tops(runtime, tokens, adapters, read, shift, pooled=False)
 
 
 def _run_tops(
     runtime: Runtime,
-    tokens: Sequence[Tensor],
-    adapters: Sequence[Adapter | None],
+    tokens: Sequence[list[int]],
+    adapters: Sequence[AdapterArrays | None],
+    read: Callable[[int, PaddedRows, Array], Result],
+    shift: Callable[[PaddedRows], Array] | None,
     *,
-    shift: Shift | None,
     pooled: bool,
-) -> Iterator[tuple[int, list[list[int]], list[Tensor]]]:
-    """Yield an adapter's number, the positions in each batch of a round, and each one's output."""
-    for groups in _plan_rounds([len(row) for row in tokens], runtime):
-        inputs = []
-        for group in groups:
-            inputs.append(runtime.encoder.pad([tokens[position] for position in group]))
-        trunks = runtime.each(runtime.trunk, inputs)
-        token_count = sum(ids.numel() for ids, _ in inputs)
+) -> Iterator[tuple[int, list[int], Result]]:
+    def run_top(number: int, top: Top, job: tuple[PaddedRows, Any]) -> Result:
+        rows, trunk = job
+        addition = None if shift is None else shift(rows)
+        return read(number, rows, top(rows.ids, rows.mask, trunk, addition))
+
+    for padded in _plan_rounds(tokens, runtime):
+        trunks = runtime.each(lambda rows: runtime.trunk(rows.ids, rows.mask), padded)
+        jobs = list(zip(padded, trunks, strict=True))
+        token_count = sum(rows.ids.size for rows in padded)
         for number, adapter in enumerate(adapters):
-            jobs = []
-            for group, (ids, mask), trunk in zip(groups, inputs, trunks, strict=True):
-                if shift is not None:
-                    trunk = _add_to_trunk(trunk, shift(number, group, ids))
-                jobs.append((ids, mask, trunk))
-            top = runtime.top(adapter, token_count, pooled=pooled)
-            yield number, groups, runtime.each(top, jobs)
+            work = partial(run_top, number, runtime.top(adapter, token_count, pooled=pooled))
+            for rows, result in zip(padded, runtime.each(work, jobs), strict=True):
+                yield number, rows.positions, result
+            del work  # A top may hold its own copy of the weights.
 
 
-def _add_to_trunk(trunk: Tensor, addition: Tensor) -> Tensor:
-    if trunk.shape[2] == 0:
-        raise ValueError("Every layer is adapted, so there is no trunk to add to.")
-    return trunk + addition.detach().to(trunk).unsqueeze(-2)
-
-
-def _plan_rounds(lengths: Sequence[int], runtime: Runtime) -> Iterator[list[list[int]]]:
+def _plan_rounds(tokens: Sequence[list[int]], runtime: Runtime) -> Iterator[list[PaddedRows]]:
     """Yield as many batches at a time as the trunk's output can be held for."""
-    max_padding, max_tokens = runtime.batch
-    groups: list[list[int]] = []
+    encoder = runtime.encoder
+    padded: list[PaddedRows] = []
     values = 0
-    for group in batches(lengths, max_padding, max_tokens):
+    for positions in batches([len(row) for row in tokens], *runtime.batch):
         if values > _HELD_VALUES:
-            yield groups
-            groups = []
+            yield padded
+            padded = []
             values = 0
-        groups.append(group)
-        values += len(group) * lengths[group[0]] * runtime.encoder.width
-    if groups:
-        yield groups
+        ids, mask = pad_rows([tokens[position] for position in positions], encoder.facts.pad_id)
+        padded.append(PaddedRows(positions, ids, mask))
+        values += ids.size * encoder.width
+    if padded:
+        yield padded

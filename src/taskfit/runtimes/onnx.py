@@ -1,158 +1,192 @@
-"""An encoder in ONNX Runtime: one session for the trunk, and one for each adapter's top layers.
+"""An encoder in ONNX Runtime: one session for the trunk, and one for the top layers.
 
-Tracing takes seconds, so it is done once for a backbone and kept on disk. The top's graph takes
-the adapter as inputs, and a task's session is that graph with the inputs made constant. The graph
-has two outputs, the token states and the pooled vectors, so one tracing serves both uses.
+The top takes an adapter as inputs, so any number of tasks share it. For many tokens, a low-rank
+adapter is folded into a copy of the top's weights, which is a tenth quicker to run.
 """
 
-import hashlib
-import logging
+import os
+import sys
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, final
-from weakref import WeakKeyDictionary
+from typing import final
 
-import onnxruntime
-import torch
-import transformers
-from huggingface_hub import constants
-from torch import Tensor
+import numpy as np
+from onnxruntime import InferenceSession, OrtValue
+from safetensors import safe_open
+from tokenizers import Tokenizer
 
-from taskfit.adapters.adapter import Adapter
+from taskfit.adapters.arrays import AdapterArrays, adapter_shapes
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.encoder import Encoder
-from taskfit.errors import TaskfitError
-from taskfit.runtimes import onnx_graphs as graphs
-from taskfit.runtimes.base import Top
-from taskfit.runtimes.onnx_tracing import (
-    STATES,
-    TRUNK,
-    VECTORS,
-    TraceRequest,
-    adapter_inputs,
-    trace_in_subprocess,
-)
-from taskfit.storage.atomic import atomic_file
-from taskfit.version import __version__
+from taskfit.arrays import Array
+from taskfit.backbones.identity import BackboneId
+from taskfit.backbones.outline import EncoderFacts, EncoderOutline
+from taskfit.runtimes import onnx_cache, onnx_parts
+from taskfit.runtimes.base import Job, Result, RunNetwork, Top, embed_under
+from taskfit.runtimes.needs import IDS, MASK, STATES, Network, Placement
+from taskfit.runtimes.onnx_parts import OUTLINE, TRUNK, VECTORS, Part, graph_file
 
-log = logging.getLogger(__name__)
-
-_GRAPH_VERSION = 2
-"""Raise it when the graphs change, so that those on disk are made again."""
-_DIGEST_BYTES = hashlib.sha256().digest_size
+_FOLD_FROM = 5000
+"""Tokens. For fewer, making the folded session costs more than it saves."""
 _OPENING_LOCK = threading.RLock()
+
+
+@final
+class Session:
+    """One graph, ready to run. `weights` replace those of the same names in its file."""
+
+    def __init__(self, path: Path, weights: Mapping[str, Array] | None = None) -> None:
+        options = onnx_parts.session_options()
+        if weights:
+            values = [OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
+            options.add_external_initializers(list(weights), values)
+        self._session = InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self._inputs = [entry.name for entry in self._session.get_inputs()]
+
+    def run(self, inputs: Mapping[str, Array], outputs: Sequence[str]) -> list[Array]:
+        """Return the named outputs. Inputs that the graph does not use are passed over."""
+        feed = {name: inputs[name] for name in self._inputs}
+        results: list[Array] = self._session.run(outputs, feed)
+        return results
 
 
 @final
 class OnnxRuntime:
     """A `Runtime` on the CPU, with adapters in the top `layers`. `int8` quantises the weights."""
 
-    batch = (24, 512)
+    batch = (8, 256)
 
-    def __init__(self, encoder: Encoder, layers: int, int8: bool) -> None:
-        self.encoder = encoder
-        self._layers = layers
+    def __init__(self, placement: Placement, layers: int, int8: bool) -> None:
+        self.encoder = open_onnx_outline(placement)
+        self.layers = layers
+        self._placement = placement
         self._int8 = int8
-        self._top_sessions: WeakKeyDictionary[Adapter, Any] = WeakKeyDictionary()
-        self._top_graphs: dict[AdapterSpec, bytes] = {}
-        self._trunk_session = None
-        if layers < encoder.depth:
-            self._trunk_session = graphs.open_session(self._fetch_graph(top=None, int8=int8))
+        self._sessions: dict[tuple[Part, str], Session] = {}
+        self._folded: dict[AdapterArrays, Session] = {}
+        self._trunk_part = Part(kind="trunk", layers=layers)
+        # What an adapter in fewer layers gives the others.
+        shapes = adapter_shapes(AdapterSpec(layers=layers, rank=1), self.encoder.sites(layers))
+        self._no_change = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
 
-    def trunk(self, ids: Tensor, mask: Tensor) -> Tensor:
-        if self._trunk_session is None:
-            return self.encoder.run_trunk(ids, mask, self._layers)  # It has no layer to run.
-        return _run(self._trunk_session, {graphs.IDS: ids, graphs.MASK: mask}, TRUNK)
+    def trunk(self, ids: Array, mask: Array) -> Array:
+        if self.layers >= self.encoder.depth:
+            return np.zeros((*ids.shape, 0, self.encoder.width), np.float32)
+        session = self._open(self._trunk_part, graph_file(int8=self._int8))
+        return session.run({IDS: ids, MASK: mask}, [TRUNK])[0]
 
-    def top(self, adapter: Adapter | None, tokens: int, *, pooled: bool = True) -> Top:
-        with _OPENING_LOCK:
-            session = self._open_top(adapter or self._neutral_adapter)
+    def top(self, adapter: AdapterArrays | None, tokens: int, *, pooled: bool = True) -> Top:
+        session, adapter_inputs = self._open_top(adapter, tokens)
 
-        def run(ids: Tensor, mask: Tensor, trunk: Tensor) -> Tensor:
-            inputs = {graphs.IDS: ids, graphs.MASK: mask, TRUNK: trunk}
-            return _run(session, inputs, VECTORS if pooled else STATES)
+        def run(ids: Array, mask: Array, trunk: Array, shift: Array | None) -> Array:
+            if shift is not None:
+                trunk = trunk + shift[:, :, None]
+            inputs = {IDS: ids, MASK: mask, TRUNK: trunk, **adapter_inputs}
+            return session.run(inputs, [VECTORS if pooled else STATES])[0]
 
         return run
 
-    def each(self, work: Callable[..., Tensor], jobs: Iterable[Sequence[Tensor]]) -> list[Tensor]:
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            return list(threads.map(lambda job: work(*job), jobs))
+    def embed_each_under(
+        self, tokens: Sequence[list[int]], adapters: Sequence[AdapterArrays | None]
+    ) -> Array:
+        # Stacking a copy of an adapter for each row would cost more than the fuller batches save.
+        vectors = np.empty((len(tokens), self.encoder.features), np.float32)
+        for adapter in dict.fromkeys(adapters):
+            rows = np.flatnonzero([own is adapter for own in adapters])
+            own_tokens = [tokens[row] for row in rows.tolist()]
+            for _, positions, batch in embed_under(self, own_tokens, [adapter]):
+                vectors[rows[positions]] = batch
+        return vectors
 
-    @cached_property
-    def _neutral_adapter(self) -> Adapter:
-        return self.encoder.neutral_adapter(AdapterSpec(layers=self._layers), seed=0)
+    def network(self, network: Network) -> RunNetwork:
+        session = self._open(Part(kind="network", network=network), graph_file())
+        return lambda inputs: session.run(inputs, network.outputs)
 
-    def _open_top(self, adapter: Adapter) -> Any:
-        """Return the adapter's session, which lives as long as the adapter does."""
-        if adapter not in self._top_sessions:
-            spec = adapter.spec
-            if spec not in self._top_graphs:
-                self._top_graphs[spec] = self._fetch_graph(top=spec, int8=False)
-            model = graphs.bind(self._top_graphs[spec], adapter_inputs(self.encoder, adapter))
-            graph = graphs.serialised(model, int8=self._int8)
-            self._top_sessions[adapter] = graphs.open_session(graph)
-        return self._top_sessions[adapter]
+    def each(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        threads = min(_count_threads(), len(jobs))
+        if threads <= 1:
+            return [work(job) for job in jobs]
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, jobs))
 
-    def _fetch_graph(self, *, top: AdapterSpec | None, int8: bool) -> bytes:
-        """Return the graph of the top for such adapters, or else of the trunk; cached on disk."""
-        path = self._cache_path(top=top, int8=int8)
-        graph = _read_graph(path)
-        if graph is not None:
-            return graph
-        if int8:
-            exact = graphs.bind(self._fetch_graph(top=top, int8=False), {})
-            graph = graphs.serialised(exact, int8=True)
-        else:
-            log.info("Preparing the backbone's %s for ONNX Runtime, once.", "top" if top else TRUNK)
-            request = TraceRequest(
-                backbone=self.encoder.identity,
-                folder=self.encoder.folder,
-                layers=self._layers,
-                top=top,
-            )
-            graph = trace_in_subprocess(request)
-        _write_graph(path, graph)
-        return graph
+    def _open_top(
+        self, adapter: AdapterArrays | None, tokens: int
+    ) -> tuple[Session, Mapping[str, Array]]:
+        """Return the session that runs an adapter, and the further inputs that it takes."""
+        part = Part.top_for(self.layers, None if adapter is None else adapter.spec)
+        if adapter is None:
+            return self._open(part, graph_file(int8=self._int8)), {}
+        if adapter.spec.kind != "low_rank":
+            return self._open(part, graph_file(int8=self._int8)), dict(adapter.tensors)
+        session = self._folded.get(adapter)
+        if session is not None:
+            return session, {}
+        if tokens >= _FOLD_FROM:
+            self._folded = {}  # Only the latest is kept, so that memory does not grow with tasks.
+            session = self._fold(part, adapter)
+            self._folded = {adapter: session}
+            return session, {}
+        session = self._open(part, graph_file(int8=self._int8, low_rank=True))
+        return session, {**self._no_change, **adapter.tensors}
 
-    def _cache_path(self, *, top: AdapterSpec | None, int8: bool) -> Path:
-        backbone = self.encoder.identity
-        model = (backbone.fingerprint, backbone.prefix, backbone.dense_options)
-        libraries = (torch.__version__, transformers.__version__, onnxruntime.__version__)
-        key = repr((_GRAPH_VERSION, __version__, libraries, model, self._layers, top, int8))
-        name = hashlib.sha256(key.encode()).hexdigest()[:32]
-        return Path(constants.HF_ASSETS_CACHE, "taskfit", "onnx", name)
+    def _open(self, part: Part, file: str) -> Session:
+        if (part, file) not in self._sessions:
+            with _OPENING_LOCK:
+                if (part, file) not in self._sessions:
+                    folder = onnx_cache.fetch(self._placement, part)
+                    self._sessions[part, file] = Session(folder / file)
+        return self._sessions[part, file]
+
+    def _fold(self, part: Part, adapter: AdapterArrays) -> Session:
+        """Return a top whose matrices [inputs, outputs] are W + V diag(e) U^T."""
+        folder = onnx_cache.fetch(self._placement, part)
+        tensors = dict(adapter.tensors)
+        weights: dict[str, Array] = {}
+        with safe_open(folder / onnx_parts.WEIGHTS_FILE, framework="numpy") as frozen:
+            for site in self.encoder.sites(adapter.spec.layers):
+                u, e, v = (tensors[f"{site}.delta.{factor}"] for factor in "uev")
+                weight = frozen.get_tensor(site) + (v * e) @ u.T
+                weights |= onnx_parts.quantise(site, weight) if self._int8 else {site: weight}
+        return Session(folder / graph_file(int8=self._int8), weights)
 
 
-_open = lru_cache(maxsize=4)(OnnxRuntime)
+_open_runtime = lru_cache(maxsize=4)(OnnxRuntime)
 
 
-def open_onnx_runtime(encoder: Encoder, layers: int, *, int8: bool) -> OnnxRuntime:
+def open_onnx_runtime(placement: Placement, layers: int, *, int8: bool) -> OnnxRuntime:
     """Return the runtime that this process shares, making it the first time."""
     with _OPENING_LOCK:
-        return _open(encoder, layers, int8)
+        return _open_runtime(placement, layers, int8)
 
 
-def _read_graph(path: Path) -> bytes | None:
-    """Return a cached graph, or None if it is missing or does not match the digest after it."""
-    try:
-        data = path.read_bytes()
-    except OSError:
-        return None
-    graph = data[:-_DIGEST_BYTES]
-    return graph if hashlib.sha256(graph).digest() == data[-_DIGEST_BYTES:] else None
+def open_onnx_outline(placement: Placement) -> EncoderOutline:
+    """Return the encoder's outline from the cache, which this process shares."""
+    folder = onnx_cache.fetch(placement, OUTLINE)
+    if (folder / onnx_parts.TOKENIZER_FILE).exists():
+        return _read_outline(placement.backbone, folder)
+    from taskfit.backbones.loading import load_encoder
+
+    # Its tokenizer exists only in transformers.
+    return load_encoder(placement.backbone, placement.device, placement.bundled)
 
 
-def _write_graph(path: Path, graph: bytes) -> None:
-    # A cache that cannot be written only costs time.
-    with suppress(TaskfitError), atomic_file(path) as file:
-        file.writelines([graph, hashlib.sha256(graph).digest()])
+@lru_cache(maxsize=4)
+def _read_outline(backbone: BackboneId, folder: Path) -> EncoderOutline:
+    facts = EncoderFacts.model_validate_json((folder / onnx_parts.FACTS_FILE).read_bytes())
+    tokenizer = Tokenizer.from_file(str(folder / onnx_parts.TOKENIZER_FILE))
+    return EncoderOutline(backbone, facts, tokenizer)
 
 
-def _run(session: Any, inputs: Mapping[str, Tensor], output: str) -> Tensor:
-    # The exporter drops an input that the graph does not use.
-    feed = {entry.name: inputs[entry.name].cpu().numpy() for entry in session.get_inputs()}
-    return torch.from_numpy(session.run([output], feed)[0])
+def _count_threads() -> int:
+    """Return as many threads as torch has, or would have if it were imported."""
+    if "torch" in sys.modules:
+        import torch
+
+        return torch.get_num_threads()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal() and int(limit):
+        return int(limit)
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,4 +1,4 @@
-"""Making ONNX graphs from an encoder, and changing them."""
+"""Tracing a function of an encoder into an ONNX graph."""
 
 import logging
 import tempfile
@@ -6,22 +6,20 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, final
+from typing import final
 
 import onnx
-import onnxruntime
 import torch
-from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
 from taskfit.backbones.encoder import Encoder
-from taskfit.errors import TaskfitError, first_line
+from taskfit.errors import first_line
+from taskfit.runtimes.onnx_cache import NoOnnxFormError
 
-IDS = "input_ids"
-MASK = "attention_mask"
+BATCHED = {0: "batch", 1: "tokens"}
+"""The open axes of an input that is [any batch, any tokens, ...]."""
 _MAX_BYTES = 2**31
 _NOISY_LOGGERS = ("torch.onnx", "onnxscript", "onnx_ir")
-_ERRORS_ONLY = 3
 
 Traceable = Callable[..., Tensor | tuple[Tensor, ...]]
 
@@ -48,58 +46,54 @@ def sample(encoder: Encoder) -> tuple[Tensor, Tensor]:
 def trace(
     encoder: Encoder,
     work: Traceable,
-    batched: Mapping[str, Tensor],
-    fixed: Mapping[str, Tensor],
-    output: str | tuple[str, ...],
+    inputs: Mapping[str, Tensor],
+    outputs: tuple[str, ...],
+    *,
+    axes: Mapping[str, Mapping[int, str]] | None = None,
+    opset: int | None = None,
 ) -> onnx.ModelProto:
-    """Return `work(*batched, *fixed)` as a graph. No other thread may use torch meanwhile.
+    """Return `work(*inputs.values())` as a graph. No other thread may use torch meanwhile.
 
     Args:
         encoder: The model whose weights `work` uses.
         work: The function to trace.
-        batched: Examples of the inputs that are [any batch, any tokens, ...], by name.
-        fixed: Examples of the inputs whose shapes never change, by name.
-        output: The name of the result, or of each result.
+        inputs: Examples of its arguments, by name.
+        outputs: The name of each result.
+        axes: By input, the names of the axes that may have any size. By default, all are `BATCHED`.
+        opset: The version of ONNX's operators. By default the exporter's, which most programs read.
     """
     name = encoder.identity.name
     module = _ExportedModule(encoder, work).eval()
     if sum(weight.nbytes for weight in module.parameters()) >= _MAX_BYTES:
-        raise TaskfitError(f"{name} is larger than the 2 GB that an ONNX file holds. Use torch.")
-    dynamic_axes = [{0: "batch", 1: "tokens"}] * len(batched) + [None] * len(fixed)
+        raise NoOnnxFormError(f"{name} is larger than the 2 GB that an ONNX file holds. Use torch.")
+    dynamic_axes = [BATCHED if axes is None else axes.get(key) or None for key in inputs]
     with _silence_libraries(), torch.inference_mode(False), torch.no_grad():
         try:
             program = torch.onnx.export(
                 module,
-                (*batched.values(), *fixed.values()),
-                input_names=[*batched, *fixed],
-                output_names=[output] if isinstance(output, str) else output,
+                tuple(inputs.values()),
+                input_names=list(inputs),
+                output_names=outputs,
+                opset_version=opset,
                 dynamic_shapes=(tuple(dynamic_axes),),
                 verbose=False,
             )
         except torch.onnx.OnnxExporterError as error:
             cause = first_line(error.__cause__ or error)
-            raise TaskfitError(f"{name} has no ONNX form ({cause}). Use torch.") from error
+            raise NoOnnxFormError(f"{name} has no ONNX form ({cause}). Use torch.") from error
     assert program is not None  # Only the older exporter, which writes a file, returns None.
     model: onnx.ModelProto = program.model_proto
     _strip_annotations(model.graph)
     return model
 
 
-def bind(graph: bytes, values: Mapping[str, Tensor]) -> onnx.ModelProto:
-    """Return a copy of the graph in which the named inputs are constants."""
-    model = onnx.load_from_string(graph)
-    for graph_input in list(model.graph.input):
-        if graph_input.name in values:
-            array = values[graph_input.name].cpu().contiguous().numpy()
-            model.graph.initializer.append(onnx.numpy_helper.from_array(array, graph_input.name))
-            model.graph.input.remove(graph_input)
-    return model
-
-
 def serialised(model: onnx.ModelProto, *, int8: bool) -> bytes:
     """Return the graph's bytes. With `int8`, its products with weights are quantised."""
+    del model.graph.value_info[:]  # The quantiser infers the shapes anew, and refuses these.
     if not int8:
         return bytes(model.SerializeToString())
+    from onnxruntime.quantization import quantize_dynamic
+
     with _silence_libraries(), tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "int8.onnx")
         # Weights get 7 bits: with 8, the quick instructions of AVX2 overflow.
@@ -107,24 +101,9 @@ def serialised(model: onnx.ModelProto, *, int8: bool) -> bytes:
         return path.read_bytes()
 
 
-def open_session(graph: bytes) -> Any:
-    """Return a session that uses one thread a call.
-
-    Batches run side by side, which is quicker than sharing each product among threads.
-    """
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = _ERRORS_ONLY
-    # An arena would keep its largest batch's memory for each task.
-    options.enable_cpu_mem_arena = False
-    options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
 def _strip_annotations(graph: onnx.GraphProto) -> None:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         del part.metadata_props[:]  # Stack traces, with the paths of this machine.
-    del graph.value_info[:]  # The quantiser infers the shapes anew, and refuses these.
 
 
 @contextmanager

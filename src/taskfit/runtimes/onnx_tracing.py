@@ -1,121 +1,203 @@
-"""Tracing the trunk or the top of an encoder, in a process of its own.
+"""Making the parts of the cache from an encoder in torch. Each graph is checked against torch.
 
-While torch traces, it replaces `nn.Module.__call__` for the whole process, which would break the
-models that other threads are running.
+As a program, it takes a `BuildRequest` on standard input.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
-import onnx
+import numpy as np
+import torch
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.spec import AdapterSpec
+from taskfit.arrays import to_array
 from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.identity import BackboneId
 from taskfit.backbones.loading import load_encoder
-from taskfit.errors import TaskfitError
+from taskfit.errors import TaskfitError, first_line
 from taskfit.runtimes import onnx_graphs as graphs
-from taskfit.schema import Record
+from taskfit.runtimes import onnx_parts
+from taskfit.runtimes.needs import IDS, MASK, STATES, WIDTH, Network, fill_sizes
+from taskfit.runtimes.onnx import Session
+from taskfit.runtimes.onnx_cache import NO_ONNX_FORM, NoOnnxFormError
+from taskfit.runtimes.onnx_parts import TRUNK, VECTORS, BuildRequest, graph_file
+from taskfit.runtimes.onnx_rewriting import write_graphs
 
-TRUNK = "trunk"
-STATES = "token_states"
-VECTORS = "vectors"
-
-
-class TraceRequest(Record):
-    """Which graph to make.
-
-    Attributes:
-        backbone: The encoder.
-        folder: Its files.
-        layers: How many layers are on top.
-        top: The shape of the top's adapter; None to trace the trunk.
-    """
-
-    backbone: BackboneId
-    folder: Path
-    layers: int
-    top: AdapterSpec | None
+_OPSET = 23
+"""The first that has attention as one operator."""
+_TOLERANCE = 1e-4
+"""As a share of the largest value."""
+_CHECKED_TOKENS = 100
+_NOISE = 0.03
 
 
-def trace_in_subprocess(request: TraceRequest) -> bytes:
-    """Return the requested graph, serialised."""
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "graph.onnx")
-        process = subprocess.run(
-            [sys.executable, "-P", "-m", __name__, request.model_dump_json(), path],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-        if process.returncode:
-            lines = process.stderr.decode(errors="replace").strip().splitlines()
-            cause = lines[-1] if lines else "the process was killed"
-            raise TaskfitError(
-                f"{request.backbone.name} could not be prepared for ONNX Runtime ({cause}). "
-                "Use the runtime torch."
-            )
-        return path.read_bytes()
+def build(request: BuildRequest) -> None:
+    """Write the requested parts. No other thread may use torch meanwhile."""
+    encoder = load_encoder(request.backbone, "cpu", request.folder)
+    with torch.inference_mode(False), torch.no_grad():
+        for part, folder in request.parts:
+            folder.mkdir()
+            if part.kind == "outline":
+                _write_outline(encoder, folder)
+            elif part.kind == "trunk":
+                _write_trunk(encoder, folder, part.layers)
+            elif part.network is not None:
+                _write_network(encoder, folder, part.network)
+            elif part.adapter is None:
+                _write_low_rank_top(encoder, folder, part.layers)
+            else:
+                _write_other_top(encoder, folder, part.layers, part.adapter)
 
 
-def adapter_inputs(encoder: Encoder, adapter: Adapter) -> dict[str, Tensor]:
-    """Return the top's further inputs: folded weights [inputs, outputs], else the adapter's own."""
-    folded = encoder.fold(adapter)
-    if folded:
-        return {site: weight.T.contiguous() for site, weight in folded.items()}
-    return {name: adapter.tensors[name] for name in sorted(adapter.tensors)}
+def _write_outline(encoder: Encoder, folder: Path) -> None:
+    (folder / onnx_parts.FACTS_FILE).write_bytes(encoder.facts.model_dump_json().encode())
+    if encoder.tokenizer.is_fast:
+        # Not the backbone's own file: transformers may build another tokenizer from it.
+        path = folder / onnx_parts.TOKENIZER_FILE
+        encoder.tokenizer.backend_tokenizer.save(str(path), pretty=False)
 
 
-def _trace_trunk(encoder: Encoder, layers: int) -> onnx.ModelProto:
+def _write_trunk(encoder: Encoder, folder: Path, layers: int) -> None:
+    if layers >= encoder.depth:
+        return
+    run = partial(encoder.run_trunk, top=layers)
     ids, mask = graphs.sample(encoder)
-    return graphs.trace(
-        encoder,
-        partial(encoder.run_trunk, top=layers),
-        batched={graphs.IDS: ids, graphs.MASK: mask},
-        fixed={},
-        output=TRUNK,
-    )
+    model = graphs.trace(encoder, run, {IDS: ids, MASK: mask}, (TRUNK,), opset=_OPSET)
+    write_graphs(model, folder, sites={})
+    ids, mask = _sample_to_check(encoder)
+    _check(folder / graph_file(), {IDS: ids, MASK: mask}, {TRUNK: run(ids, mask)})
 
 
-def _trace_top(encoder: Encoder, layers: int, spec: AdapterSpec) -> onnx.ModelProto:
-    neutral = encoder.neutral_adapter(spec, seed=0)
-    example_inputs = adapter_inputs(encoder, neutral)
-    is_folded = example_inputs.keys() != neutral.tensors.keys()
+def _write_low_rank_top(encoder: Encoder, folder: Path, layers: int) -> None:
+    """Trace the frozen top with its matrices as inputs, which gives each the name of its site."""
+    matrices = {}
+    for site, linear in encoder.linears(layers).items():
+        matrices[site] = linear.weight.T.contiguous()
 
     def run(ids: Tensor, mask: Tensor, trunk: Tensor, *values: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = dict(zip(example_inputs, values, strict=True))
-        if is_folded:
-            folded = {site: weight.T for site, weight in inputs.items()}
-            states = encoder.run_top(ids, mask, trunk, top=layers, adapter=None, folded=folded)
-        else:
-            states = encoder.run_top(ids, mask, trunk, top=layers, adapter=neutral.replace(inputs))
+        folded = {site: value.T for site, value in zip(matrices, values, strict=True)}
+        states = encoder.run_top(ids, mask, trunk, top=layers, adapter=None, folded=folded)
         return states, encoder.pool(states, mask)
 
+    _trace_top(encoder, folder, layers, run, matrices, are_sites=True)
+    _check_top(encoder, folder / graph_file(), layers, None)
+    adapter = _random_adapter(encoder, AdapterSpec(layers=layers))
+    _check_top(encoder, folder / graph_file(low_rank=True), layers, adapter)
+
+
+def _write_other_top(encoder: Encoder, folder: Path, layers: int, spec: AdapterSpec) -> None:
+    """Trace the top under a kind of adapter that cannot be folded, with its tensors as inputs."""
+    adapter = _random_adapter(encoder, spec)
+
+    def run(ids: Tensor, mask: Tensor, trunk: Tensor, *values: Tensor) -> tuple[Tensor, Tensor]:
+        given = adapter.replace(dict(zip(adapter.tensors, values, strict=True)))
+        states = encoder.run_top(ids, mask, trunk, top=layers, adapter=given)
+        return states, encoder.pool(states, mask)
+
+    _trace_top(encoder, folder, layers, run, adapter.tensors, are_sites=False)
+    _check_top(encoder, folder / graph_file(), layers, adapter)
+
+
+def _trace_top(
+    encoder: Encoder,
+    folder: Path,
+    layers: int,
+    run: graphs.Traceable,
+    further: Mapping[str, Tensor],
+    *,
+    are_sites: bool,
+) -> None:
     ids, mask = graphs.sample(encoder)
-    batched = {graphs.IDS: ids, graphs.MASK: mask, TRUNK: encoder.run_trunk(ids, mask, layers)}
-    return graphs.trace(
-        encoder, run, batched=batched, fixed=example_inputs, output=(STATES, VECTORS)
-    )
+    inputs = {IDS: ids, MASK: mask, TRUNK: encoder.run_trunk(ids, mask, layers), **further}
+    axes = dict.fromkeys((IDS, MASK, TRUNK), graphs.BATCHED)
+    model = graphs.trace(encoder, run, inputs, (STATES, VECTORS), axes=axes, opset=_OPSET)
+    sites = {site: to_array(matrix) for site, matrix in further.items()} if are_sites else {}
+    write_graphs(model, folder, sites=sites)
 
 
-def trace_here(request: TraceRequest) -> bytes:
-    """Return the requested graph, serialised. No other thread may use torch meanwhile."""
-    encoder = load_encoder(request.backbone, "cpu", request.folder)
-    if request.top is None:
-        model = _trace_trunk(encoder, request.layers)
-    else:
-        model = _trace_top(encoder, request.layers, request.top)
-    return graphs.serialised(model, int8=False)
+def _write_network(encoder: Encoder, folder: Path, network: Network) -> None:
+    function = resolve_name(network.builder)(encoder, network)
+    axes: dict[str, dict[int, str]] = {}
+    for name, shape in network.inputs:
+        axes[name] = {}
+        for axis, size in enumerate(shape):
+            if isinstance(size, str) and size != WIDTH:
+                axes[name][axis] = size
+
+    def run(*values: Tensor) -> tuple[Tensor, ...]:
+        return tuple(function(dict(zip(axes, values, strict=True))))
+
+    inputs = _sample_network_inputs(encoder, network, smallest=3)
+    model = graphs.trace(encoder, run, inputs, network.outputs, axes=axes)
+    write_graphs(model, folder, sites={}, int8=False)
+    inputs = _sample_network_inputs(encoder, network, smallest=1)
+    _check(folder / graph_file(), inputs, dict(zip(network.outputs, function(inputs), strict=True)))
+
+
+def _sample_network_inputs(encoder: Encoder, network: Network, smallest: int) -> dict[str, Tensor]:
+    """Return random inputs. No two open sizes are equal, so that none is traced as another."""
+    random = torch.Generator().manual_seed(0)
+    sizes = {WIDTH: encoder.width}
+    inputs = {}
+    for name, shape in network.inputs:
+        for size in shape:
+            if isinstance(size, str):
+                sizes.setdefault(size, smallest + 4 * (len(sizes) - 1))
+        numbers = fill_sizes(shape, sizes)
+        if name == MASK:
+            inputs[name] = torch.ones(numbers, dtype=torch.long)
+            inputs[name][0, -1] = 0
+        elif name in network.integers:
+            inputs[name] = torch.randint(2, numbers, generator=random)
+        else:
+            inputs[name] = 0.1 * torch.randn(numbers, generator=random)
+    return inputs
+
+
+def _sample_to_check(encoder: Encoder) -> tuple[Tensor, Tensor]:
+    """Return ids and a mask of another shape than the traced one."""
+    texts = ["the old cat is here, my friend " * _CHECKED_TOKENS, "a red apple"]
+    return encoder.pad(encoder.token_ids(texts, min(_CHECKED_TOKENS, encoder.longest)))
+
+
+def _random_adapter(encoder: Encoder, spec: AdapterSpec) -> Adapter:
+    random = torch.Generator().manual_seed(0)
+    neutral = encoder.neutral_adapter(spec, seed=0)
+    tensors = {}
+    for name, value in neutral.tensors.items():
+        tensors[name] = value + _NOISE * torch.randn(value.shape, generator=random)
+    return neutral.replace(tensors)
+
+
+def _check_top(encoder: Encoder, path: Path, layers: int, adapter: Adapter | None) -> None:
+    ids, mask = _sample_to_check(encoder)
+    trunk = encoder.run_trunk(ids, mask, layers)
+    states = encoder.run_top(ids, mask, trunk, top=layers, adapter=adapter)
+    inputs = {IDS: ids, MASK: mask, TRUNK: trunk, **(adapter.tensors if adapter else {})}
+    _check(path, inputs, {STATES: states, VECTORS: encoder.pool(states, mask)})
+
+
+def _check(path: Path, inputs: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> None:
+    """Refuse a graph unless it gives the outputs that torch gave."""
+    arrays = {name: to_array(tensor) for name, tensor in inputs.items()}
+    try:
+        outputs: Sequence[np.ndarray] = Session(path).run(arrays, list(expected))
+    except Exception as error:  # ONNX Runtime's errors have no base of their own.
+        raise NoOnnxFormError(f"its graph does not run: {first_line(error)}") from error
+    for output, tensor in zip(outputs, expected.values(), strict=True):
+        wanted = to_array(tensor)
+        tolerance = _TOLERANCE * np.abs(wanted).max()
+        if output.shape != wanted.shape or not np.allclose(output, wanted, rtol=0, atol=tolerance):
+            raise NoOnnxFormError("its graph does not give torch's answers")
 
 
 if __name__ == "__main__":
     try:
-        Path(sys.argv[2]).write_bytes(trace_here(TraceRequest.model_validate_json(sys.argv[1])))
-    except TaskfitError as error:
-        sys.exit(str(error).rstrip("."))
+        build(BuildRequest.model_validate_json(sys.stdin.buffer.read()))
+    except TaskfitError as failure:
+        print(str(failure).removesuffix(" Use torch.").rstrip("."), file=sys.stderr)
+        sys.exit(NO_ONNX_FORM if isinstance(failure, NoOnnxFormError) else 1)

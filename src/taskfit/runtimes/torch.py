@@ -1,15 +1,19 @@
 """Running an encoder in torch."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import final
 
 import torch
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.adapters.arrays import AdapterArrays
+from taskfit.arrays import Array
 from taskfit.backbones.encoder import Encoder
-from taskfit.runtimes.base import Top
+from taskfit.runtimes.base import Job, Result, RunNetwork, Top
+from taskfit.runtimes.needs import Network
 
 _FOLD_FROM = 500
 """Tokens. For fewer, merging the weights costs more than it saves."""
@@ -29,20 +33,47 @@ class TorchRuntime:
     def batch(self) -> tuple[int, int]:
         return _CPU_BATCH if self.encoder.device.type == "cpu" else _GPU_BATCH
 
-    def trunk(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return self.encoder.run_trunk(ids, mask, self.layers)
+    def trunk(self, ids: Array, mask: Array) -> Tensor:
+        return self.encoder.run_trunk(self._to_tensor(ids), self._to_tensor(mask), self.layers)
 
-    def top(self, adapter: Adapter | None, tokens: int, *, pooled: bool = True) -> Top:
-        folded = self.encoder.fold(adapter) if tokens >= _FOLD_FROM else None
+    def top(self, adapter: AdapterArrays | None, tokens: int, *, pooled: bool = True) -> Top:
+        encoder = self.encoder
+        in_torch = None if adapter is None else Adapter.from_arrays(adapter, encoder.device)
+        folded = encoder.fold(in_torch) if tokens >= _FOLD_FROM else None
 
-        def run(ids: Tensor, mask: Tensor, trunk: Tensor) -> Tensor:
-            states = self.encoder.run_top(
-                ids, mask, trunk, top=self.layers, adapter=adapter, folded=folded
+        def run(id_array: Array, mask_array: Array, trunk: Tensor, shift: Array | None) -> Array:
+            ids, mask = self._to_tensor(id_array), self._to_tensor(mask_array)
+            if shift is not None:
+                trunk = trunk + self._to_tensor(shift)[:, :, None]
+            states = encoder.run_top(
+                ids, mask, trunk, top=self.layers, adapter=in_torch, folded=folded
             )
-            return self.encoder.pool(states, mask) if pooled else states
+            return (encoder.pool(states, mask) if pooled else states).cpu().numpy()
 
         return run
 
     @torch.inference_mode()
-    def each(self, work: Callable[..., Tensor], jobs: Iterable[Sequence[Tensor]]) -> list[Tensor]:
-        return [work(*job) for job in jobs]
+    def embed_each_under(
+        self, tokens: Sequence[list[int]], adapters: Sequence[AdapterArrays | None]
+    ) -> Array:
+        in_torch = {}
+        for adapter in filter(None, set(adapters)):
+            in_torch[adapter] = Adapter.from_arrays(adapter, self.encoder.device)
+        by_row = [in_torch[adapter] for adapter in filter(None, adapters)]
+        return self.encoder.embed(tokens, by_row or None).cpu().numpy()
+
+    def network(self, network: Network) -> RunNetwork:
+        function = resolve_name(network.builder)(self.encoder, network)
+
+        def run(inputs: Mapping[str, Array]) -> list[Array]:
+            outputs = function({name: self._to_tensor(array) for name, array in inputs.items()})
+            return [output.cpu().numpy() for output in outputs]
+
+        return run
+
+    @torch.inference_mode()
+    def each(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        return [work(job) for job in jobs]
+
+    def _to_tensor(self, array: Array) -> Tensor:
+        return torch.tensor(array, device=self.encoder.device)

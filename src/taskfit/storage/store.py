@@ -9,7 +9,7 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +31,10 @@ from taskfit.storage.atomic import (
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from taskfit.arrays import Array
+
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
 _TENSOR_FILE = re.compile(r"tensors-[0-9a-f]{16}\.safetensors")
 
 
@@ -78,6 +81,46 @@ class Store(Generic[R]):
         from safetensors.torch import save
 
         data = save({name: value.detach().cpu().contiguous() for name, value in tensors.items()})
+        self._save(folder, record, data)
+
+    def save_arrays(self, folder: Path, record: R, arrays: Mapping[str, "Array"]) -> None:
+        """Do as `save` does, without torch."""
+        from safetensors.numpy import save
+
+        self._save(folder, record, save({name: a.copy(order="C") for name, a in arrays.items()}))
+
+    def describe(self, folder: Path) -> R:
+        """Return the checked description alone, without importing torch."""
+        record, _ = self._read(folder)
+        return record
+
+    def load(self, folder: Path) -> tuple[R, dict[str, "Tensor"]]:
+        """Return the checked description and the tensors."""
+        from safetensors.torch import load
+
+        return self._load(folder, load)
+
+    def load_arrays(self, folder: Path) -> tuple[R, dict[str, "Array"]]:
+        """Do as `load` does, without torch."""
+        from safetensors.numpy import load
+
+        return self._load(folder, load)
+
+    def check_tensors(
+        self, folder: Path, tensors: Mapping[str, "Tensor"], expected: Mapping[str, "Tensor"]
+    ) -> None:
+        """Refuse `tensors` unless they are finite and have the expected names, shapes and types."""
+        wrong = sorted(tensors.keys() ^ expected.keys())
+        if not wrong:
+            wrong = [name for name in tensors if not _is_sound(tensors[name], expected[name])]
+        if wrong:
+            raise self.wrong_tensors(folder, wrong)
+
+    def wrong_tensors(self, folder: Path, names: list[str]) -> TaskfitError:
+        """Return the error for a folder in which these tensors are missing or wrong."""
+        return self._damaged(folder, f"the tensors {listing(names, 3)} are missing or wrong")
+
+    def _save(self, folder: Path, record: R, data: bytes) -> None:
         document = {
             "format": f"taskfit-{self.kind}",
             "format_version": record.format_version,
@@ -96,31 +139,14 @@ class Store(Generic[R]):
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
 
-    def describe(self, folder: Path) -> R:
-        """Return the checked description alone, without importing torch."""
-        record, _ = self._read(folder)
-        return record
-
-    def load(self, folder: Path) -> tuple[R, dict[str, "Tensor"]]:
-        """Return the checked description and the tensors."""
+    def _load(self, folder: Path, parse: Callable[[bytes], T]) -> tuple[R, T]:
         from safetensors import SafetensorError
-        from safetensors.torch import load
 
         record, data = self._read(folder)
         try:
-            return record, load(data)
-        except SafetensorError as error:
+            return record, parse(data)
+        except (SafetensorError, KeyError) as error:  # The second is a type that NumPy lacks.
             raise self._damaged(folder, first_line(error)) from error
-
-    def check_tensors(
-        self, folder: Path, tensors: Mapping[str, "Tensor"], expected: Mapping[str, "Tensor"]
-    ) -> None:
-        """Refuse `tensors` unless they are finite and have the expected names, shapes and types."""
-        wrong = sorted(tensors.keys() ^ expected.keys())
-        if not wrong:
-            wrong = [name for name in tensors if not _is_sound(tensors[name], expected[name])]
-        if wrong:
-            raise self._damaged(folder, f"the tensors {listing(wrong, 3)} are missing or wrong")
 
     def _write(self, folder: Path, document: dict[str, Any], data: bytes) -> None:
         tensor_file = folder / document["tensors"]

@@ -7,10 +7,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self
 
-import torch
-from sklearn.feature_extraction.text import HashingVectorizer
-from torch import Tensor
+import numpy as np
 
+from taskfit.arrays import Array
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tasks.locate import SavedTask, SpecT
 from taskfit.tasks.schema import TASKS
@@ -57,7 +56,7 @@ class Task(ABC, Generic[SpecT]):
         """Check what was saved against its backbone, and return the task."""
 
     @abstractmethod
-    def tensors(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Array]:
         """Return the tensors to save, by name."""
 
     @abstractmethod
@@ -69,7 +68,7 @@ class Task(ABC, Generic[SpecT]):
     def save(self, folder: Path) -> None:
         """Write the task to a new or empty folder, or over an earlier task, atomically."""
         TASKS.check_output(folder)
-        TASKS.save(folder, self.spec, self.tensors())
+        TASKS.save_arrays(folder, self.spec, self.tensors())
 
     def batch_key(self) -> Hashable:
         """Return a key that is equal for tasks which `predict_together` may be given."""
@@ -95,17 +94,19 @@ class Task(ABC, Generic[SpecT]):
         rows = {task: iter(task.predict(texts)) for task, texts in texts_by_task.items()}
         return [next(rows[task]) for task, _ in pairs]
 
-    def uncertainty(self, texts: Sequence[str]) -> Tensor:
+    def uncertainty(self, texts: Sequence[str]) -> Array:
         """Return how unsure the task is of each text, from 0 to 1: [texts]."""
         lowest = []
         for row in self.predict(texts):
             lowest.append(min(prediction.confidence for prediction in row))
-        return 1 - torch.tensor(lowest, dtype=torch.float64)
+        return 1 - np.array(lowest, dtype=np.float64)
 
-    def embed(self, texts: Sequence[str]) -> Tensor:
-        """Return vectors that are close for texts that are alike: [texts, features], on the CPU."""
+    def embed(self, texts: Sequence[str]) -> Array:
+        """Return vectors that are close for texts that are alike: [texts, features]."""
+        from sklearn.feature_extraction.text import HashingVectorizer
+
         ngrams = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), n_features=2**12)
-        return torch.from_numpy(ngrams.transform(texts).toarray())
+        return np.asarray(ngrams.transform(texts).toarray())
 
     def fitted_on(self, texts: Sequence[str]) -> list[bool]:
         """Return whether each text is known to have been one of the examples."""

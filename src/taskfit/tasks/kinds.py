@@ -11,7 +11,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from taskfit.runtimes.select import RuntimeName
+from taskfit.runtimes.select import ONNX_RUNTIMES, RuntimeName
 from taskfit.storage.store import Store
 from taskfit.tasks.locate import SavedTask, backbone_beside
 from taskfit.tasks.schema import TASKS, TaskSpec
@@ -61,7 +61,7 @@ def read_spec(folder: Path) -> TaskSpec:
 
 def read_task(folder: Path) -> SavedTask[TaskSpec]:
     """Return the contents of a task's folder."""
-    spec, tensors = _reading_store().load(folder)
+    spec, tensors = _reading_store().load_arrays(folder)
     bundled = backbone_beside(folder, spec.backbone)
     return SavedTask(str(folder), spec, tensors, None if bundled is None else str(bundled))
 
@@ -70,7 +70,7 @@ def restore_task(
     saved: SavedTask[TaskSpec], device: str | None, runtime: RuntimeName = "torch"
 ) -> "Task[Any]":
     """Return the task, ready to predict. One that cannot use `runtime` runs on torch."""
-    if "onnx_runtime" not in saved.spec.capabilities:
+    if runtime in ONNX_RUNTIMES and "onnx_runtime" not in saved.spec.capabilities:
         runtime = "torch"
     task_class: type[Task[Any]] = resolve_name(KINDS[saved.spec.task].task)
     return task_class.restore(saved, device, runtime)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.outline import EncoderOutline
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +33,13 @@ class LanguageCheck:
 
     decided: bool = False
 
-    def check(self, encoder: Encoder, texts: Sequence[str]) -> None:
+    def check(self, encoder: EncoderOutline, texts: Sequence[str]) -> None:
         """Warn if the texts are in a language that the encoder does not read."""
         if not self.decided:
             self.decided = warn_of_language(encoder, texts)
 
 
-def warn_of_language(encoder: Encoder, texts: Sequence[str]) -> bool:
+def warn_of_language(encoder: EncoderOutline, texts: Sequence[str]) -> bool:
     """Warn if the encoder cannot read the texts. Return whether there was enough text to tell."""
     stride = len(texts) // _SAMPLED_TEXTS + 1
     sample = " ".join(text[:_SAMPLED_CHARACTERS] for text in texts[::stride])
@@ -61,19 +61,19 @@ def warn_of_language(encoder: Encoder, texts: Sequence[str]) -> bool:
     return True
 
 
-def _reads_only_english(encoder: Encoder) -> bool:
+def _reads_only_english(encoder: EncoderOutline) -> bool:
     """Return whether the vocabulary is too small for many languages, and has English words."""
-    is_small = encoder.tokenizer.vocab_size < _LARGEST_ENGLISH_VOCABULARY
+    is_small = encoder.facts.vocabulary < _LARGEST_ENGLISH_VOCABULARY
     return is_small and _unknown_share(encoder, _ENGLISH_PROBE.split()) == 0
 
 
-def _unknown_share(encoder: Encoder, words: list[str]) -> float:
+def _unknown_share(encoder: EncoderOutline, words: list[str]) -> float:
     """Return the share of the letters that are in words which the vocabulary lacks."""
     # After another word, since some vocabularies tell a word from the start of a text.
-    rows = encoder.tokenize([f"a {word}" for word in words], encoder.longest)
+    rows = encoder.token_ids([f"a {word}" for word in words], encoder.longest)
     length_if_known = len(encoder.frame) + 2
     unknown_letters = 0
     for word, row in zip(words, rows, strict=True):
-        if len(row) > length_if_known or encoder.tokenizer.unk_token_id in row.tolist():
+        if len(row) > length_if_known or encoder.facts.unknown_id in row:
             unknown_letters += len(word)
     return unknown_letters / sum(map(len, words))

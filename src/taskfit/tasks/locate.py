@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError, listing
-from taskfit.storage import hub
 from taskfit.tasks.archive import is_archive, unpack_tasks
 from taskfit.tasks.schema import TASKS, TaskSpec
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from taskfit.arrays import Array, Shape
 
 SpecT = TypeVar("SpecT", bound=TaskSpec, covariant=True)
 
+EXAMPLES = "examples"
+"""The one tensor of whole numbers: the digests of the texts that a task was fitted on."""
 BACKBONES = "_backbones"
 """In a bundle, the folder beside its tasks."""
 
@@ -42,7 +43,7 @@ class SavedTask(Generic[SpecT]):
 
     folder: str
     spec: SpecT
-    tensors: Mapping[str, "Tensor"]
+    tensors: Mapping[str, "Array"]
     bundled_backbone: str | None = None
 
     def find_bundled_backbone(self) -> Path | None:
@@ -51,9 +52,26 @@ class SavedTask(Generic[SpecT]):
             return None
         return Path(self.bundled_backbone)
 
-    def check_tensors(self, expected: Mapping[str, "Tensor"]) -> None:
-        """Refuse tensors that lack the names, shapes and types of `expected`, or finite values."""
-        TASKS.check_tensors(Path(self.folder), self.tensors, expected)
+    def check_tensors(self, shapes: Mapping[str, "Shape"]) -> None:
+        """Refuse the tensors unless they have these names and shapes, and finite values."""
+        import numpy as np
+
+        wrong = self.tensors.keys() ^ shapes.keys()
+        for name in self.tensors.keys() & shapes.keys():
+            array = self.tensors[name]
+            dtype = np.int64 if name == EXAMPLES else np.float32
+            if array.shape != shapes[name] or array.dtype != dtype or not np.isfinite(array).all():
+                wrong.add(name)
+        if wrong:
+            raise TASKS.wrong_tensors(Path(self.folder), sorted(wrong))
+
+    def tensors_under(self, prefix: str) -> dict[str, "Array"]:
+        """Return the tensors whose names start with `prefix`, by the rest of their names."""
+        tensors = {}
+        for name, array in self.tensors.items():
+            if name.startswith(prefix):
+                tensors[name.removeprefix(prefix)] = array
+        return tensors
 
 
 def find_tasks(paths: Iterable[str | os.PathLike[str]]) -> list[TaskLocation]:
@@ -96,6 +114,9 @@ def _find_tasks_at(path: Path) -> list[TaskLocation]:
         folders = sorted(file.parent for file in path.glob(f"*/{TASKS.file}"))
         return [TaskLocation(folder.name, folder) for folder in folders or [path]]
     # A slip in the name of a local task should not start a download.
-    if len(path.parts) == 2 and not path.parent.exists() and hub.is_hub_id(path.as_posix()):
-        return [TaskLocation(path.name, hub.stored_folder(path.as_posix(), TASKS.kind))]
+    if len(path.parts) == 2 and not path.parent.exists():
+        from taskfit.storage import hub  # Its client takes a fifth of a second to import.
+
+        if hub.is_hub_id(path.as_posix()):
+            return [TaskLocation(path.name, hub.stored_folder(path.as_posix(), TASKS.kind))]
     return [TaskLocation(path.resolve().name, path)]

@@ -66,7 +66,7 @@ def count_with_task(
         part = texts[start : start + _ROWS_AT_A_TIME]
         progress = part_of(on_progress, start / len(texts), len(part) / len(texts))
         scored = classifier.score(part, progress)
-        probabilities[start : start + len(part)] = scored.probabilities.numpy()
+        probabilities[start : start + len(part)] = scored.probabilities
         rows = classifier.decide(scored)
         warnings += count_warnings(rows)
         for (prediction,) in rows:

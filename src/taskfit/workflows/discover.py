@@ -9,7 +9,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import torch
 
 from taskfit import limits
 from taskfit.classify.base import BaseClassifierTask
@@ -132,7 +131,7 @@ def find_categories(
     taken: list[str] = []
     if task is None:
         network, encoder = open_generator(generator, backbone, device, seed)
-        reader = Reader(encoder, network.shared())
+        reader = Reader(encoder, network.shared().to_arrays())
         warn_of_language(encoder, [texts[position] for position in sample])
     elif isinstance(task, BaseClassifierTask):
         reader = Reader(task.encoder, task.adapter if isinstance(task, ClassifierTask) else None)
@@ -243,7 +242,7 @@ def _find_misfits(task: BaseClassifierTask, texts: Sequence[str]) -> list[int]:
 
     # The task gives every row a label, so look for regions where even the best one is far off.
     vectors = embed_in_parts(task, texts)
-    best_logits = task.window_logits(torch.from_numpy(vectors)).numpy().max(1, keepdims=True)
+    best_logits = task.window_logits(vectors).max(1, keepdims=True)
     if len(texts) > 1:
         best_logits = smooth(best_logits, vectors, _FIT_SMOOTHING)
     bar = _SHARE_OF_WELL_FITTING * np.quantile(best_logits, _WELL_FITTING_QUANTILE)

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from taskfit.adapters.adapter import Adapter
+from taskfit.adapters.arrays import AdapterArrays
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.tokenizing import WindowTokenizer
 from taskfit.classify.neighbours import Floats, unit_rows
 from taskfit.runtimes.base import embed_under
-from taskfit.runtimes.select import open_runtime
+from taskfit.runtimes.torch import TorchRuntime
 from taskfit.tasks.base import OnProgress, ignore_progress
 
 _WINDOWS = 2
@@ -27,7 +26,7 @@ class Reader:
     """
 
     encoder: Encoder
-    adapter: Adapter | None
+    adapter: AdapterArrays | None
 
     def embed(self, texts: Sequence[str], on_progress: OnProgress = ignore_progress) -> Floats:
         """Return unit vectors: the frozen features, followed by any adapted ones."""
@@ -42,22 +41,24 @@ class Reader:
         """Return the unit vectors that a task would see, given those of `embed`."""
         return unit_rows(vectors[:, -self.encoder.features :])
 
-    @torch.no_grad()
     def _embed_under(
-        self, adapters: Sequence[Adapter | None], texts: Sequence[str], on_progress: OnProgress
+        self,
+        adapters: Sequence[AdapterArrays | None],
+        texts: Sequence[str],
+        on_progress: OnProgress,
     ) -> Floats:
         encoder = self.encoder
         tokenizer = WindowTokenizer(encoder, encoder.max_length(None), _WINDOWS)
-        runtime = open_runtime("torch", encoder, self.adapter.spec.layers if self.adapter else 1)
+        runtime = TorchRuntime(encoder, self.adapter.spec.layers if self.adapter else 1)
         vectors = np.empty((len(texts), len(adapters) * encoder.features), dtype=np.float32)
         # By length, so that a batch needs little padding.
         order = np.argsort([len(text) for text in texts], kind="stable")
         for start in range(0, len(texts), _TEXTS_AT_A_TIME):
             rows = order[start : start + _TEXTS_AT_A_TIME]
             windows = tokenizer([texts[row] for row in rows])
-            by_window = torch.empty(len(windows.tokens), len(adapters), encoder.features)
+            by_window = np.empty((len(windows.tokens), len(adapters), encoder.features), np.float32)
             for number, positions, batch in embed_under(runtime, windows.tokens, adapters):
-                by_window[positions, number] = batch.cpu()
-            vectors[rows] = windows.mean(by_window.flatten(1)).numpy()
+                by_window[positions, number] = batch
+            vectors[rows] = windows.mean(by_window.reshape(len(by_window), -1))
             on_progress((start + len(rows)) / len(texts))
         return unit_rows(vectors)

@@ -40,10 +40,10 @@ def suggest(
     sample_size = max(task.suggestion_candidates, _CANDIDATES_PER_ROW * count)
     candidates = rng.sample(unlabelled, min(sample_size, len(unlabelled)))
 
-    uncertainty = task.uncertainty([texts[position] for position in candidates]).numpy()
+    uncertainty = task.uncertainty([texts[position] for position in candidates])
     order = np.argsort(-uncertainty, kind="stable")[: _SHORTLISTED_PER_ROW * count]
     shortlist = [candidates[number] for number in order]
-    vectors = task.embed([texts[position] for position in shortlist]).numpy()
+    vectors = task.embed([texts[position] for position in shortlist])
     central = _choose_central_rows(vectors, uncertainty[order], count=count, seed=seed)
     return [shortlist[number] for number in central]
 

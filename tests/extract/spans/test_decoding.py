@@ -22,7 +22,7 @@ def choose(text, rules, starts, continues=None, pattern=r"[^\W\d]+|\d+|\S"):
         for field, by_position in enumerate(by_field):
             for position, probability in by_position.items():
                 probabilities[field, position, output] = probability
-    return choose_values(text, tokens, probabilities.logit(), rules)
+    return choose_values(text, tokens, probabilities.logit().numpy(), rules)
 
 
 def spelled(text, choices):

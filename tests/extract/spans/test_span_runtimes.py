@@ -9,7 +9,7 @@ TEXTS = [*tiny.sentences(2, seed=5)[0], "my saw " * 150]
 
 
 def test_onnx_gives_the_values_and_confidences_of_torch(span_task):
-    in_torch = load(span_task).predict_details(TEXTS)
+    in_torch = load(span_task, runtime="torch").predict_details(TEXTS)
     in_onnx = load(span_task, runtime="onnx").predict_details(TEXTS)
     assert any(row["first"]["value"] for row in in_torch)
     for expected, row in zip(in_torch, in_onnx, strict=True):

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.arrays import to_array
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.tokenizing import MOST_WINDOWS
 from taskfit.classify.cross_validate import choose_folds, score_held_out
@@ -82,10 +84,11 @@ def fit_question(
     )
     task = QuestionTask(
         spec=spec,
-        adapter=adapter,
-        pooling=pooling,
-        head=head,
-        examples=digests(training_set.texts).unique(),
+        adapter=None if adapter is None else adapter.to_arrays(),
+        pooling={name: to_array(tensor) for name, tensor in pooling.tensors.items()},
+        weight=to_array(head.weight),
+        bias=to_array(head.bias),
+        examples=np.unique(digests(training_set.texts)),
         device=device,
     )
     evidence = training_set.evidence
@@ -101,7 +104,7 @@ def fit_question(
     )
     features = _read_examples(task, evidence.texts).to(encoder.device)
     members = mark_members(evidence, len(spec.classes)).to(encoder.device)
-    task = replace(task, head=refiner(features, members), runtime=runtime)
+    task = replace(with_head(task, refiner(features, members)), runtime=runtime)
     folds = choose_folds(evidence, random.Random(options.seed)) if estimate else []
     if not folds:
         return task, None
@@ -109,7 +112,12 @@ def fit_question(
     for fold in folds:
         rest = sorted(set(range(len(features))) - set(fold))
         logits.append(refiner(features[rest], members[rest])(features[fold]))
-    return task, score_held_out(spec, evidence, folds, torch.cat(logits))
+    return task, score_held_out(spec, evidence, folds, to_array(torch.cat(logits)))
+
+
+def with_head(task: QuestionTask, head: LinearHead) -> QuestionTask:
+    """Return the task with another head."""
+    return replace(task, weight=to_array(head.weight), bias=to_array(head.bias))
 
 
 def _generate(
@@ -155,7 +163,7 @@ def _read_examples(task: QuestionTask, texts: Sequence[str]) -> Tensor:
         features.append(task.features(windows))
     if cut:
         log.warning("%s", *format_warnings({cut_text_warning(task.tokenizer): cut}))
-    return torch.cat(features)
+    return torch.from_numpy(np.concatenate(features))
 
 
 def mark_members(evidence: Evidence, classes: int) -> Tensor:

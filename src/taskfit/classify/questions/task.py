@@ -2,30 +2,27 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, final
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from taskfit.adapters.adapter import Adapter
-from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.loading import load_encoder
+from taskfit.arrays import Array
 from taskfit.backbones.tokenizing import Windows
 from taskfit.classify.base import BaseClassifierTask
 from taskfit.classify.questions.spec import QuestionSpec
-from taskfit.generators.question_pooling import LinearHead, Pooling
-from taskfit.runtimes.base import states_under
-from taskfit.runtimes.select import RuntimeName, open_runtime
+from taskfit.generators.question_schema import pooling_shapes
+from taskfit.runtimes.base import PaddedRows, read_states_under
+from taskfit.runtimes.needs import MASK, STATES, WIDTH, Needs, Network, Sizes
+from taskfit.runtimes.select import RuntimeName
 from taskfit.tasks.base import OnProgress, ignore_progress
-from taskfit.tasks.locate import SavedTask
+from taskfit.tasks.encoder_task import open_runtime, read_adapter
+from taskfit.tasks.locate import EXAMPLES, SavedTask
 
 _WEIGHT = "head.weight"
 _BIAS = "head.bias"
-_EXAMPLES = "examples"
-_ADAPTER_PREFIX = "adapter."
 _POOLING_PREFIX = "pooling."
 _CERTAIN = 10.0
 """A logit that leaves no doubt."""
@@ -34,140 +31,144 @@ _CERTAIN = 10.0
 @final
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QuestionTask(BaseClassifierTask):
-    """A text's logits are `head(pooling(token states))`, over its windows by their relevance.
+    """A text's logits are `weight @ pooling(token states) + bias`.
+
+    Its windows count by their relevance: a plain mean would drown the one sentence of a long text
+    that answers the question. The adapter is shared by all questions of one generator.
 
     Attributes:
-        adapter: Shared by all questions of one generator. None for the frozen control.
+        pooling: The tensors of the question's `Pooling`, by name.
+        weight: The head, [classes, hidden + 2 x width].
+        bias: [classes].
     """
 
     spec: QuestionSpec
-    adapter: Adapter | None
-    pooling: Pooling
-    head: LinearHead
+    pooling: Mapping[str, Array]
+    weight: Array
+    bias: Array
 
     @classmethod
     def restore(
         cls, saved: SavedTask[QuestionSpec], device: str | None, runtime: RuntimeName
     ) -> Self:
         spec = saved.spec
-        bundled_backbone = saved.find_bundled_backbone()
-        encoder = load_encoder(spec.backbone, device, bundled_backbone)
-        adapter = None if spec.adapter is None else encoder.neutral_adapter(spec.adapter, seed=0)
-        pooling = Pooling.zeros(encoder.width, spec.hidden, spec.probes)
-        classes = len(spec.classes)
-        head = LinearHead(torch.zeros(classes, pooling.features), torch.zeros(classes))
-        examples = saved.tensors.get(_EXAMPLES, torch.zeros(0)).flatten().long()
-        saved.check_tensors(_name_tensors(adapter, pooling, head) | {_EXAMPLES: examples})
-
-        tensors = {name: tensor.to(encoder.device) for name, tensor in saved.tensors.items()}
-        if adapter is not None:
-            adapter = adapter.replace({n: tensors[_ADAPTER_PREFIX + n] for n in adapter.tensors})
-        return cls(
+        examples = saved.tensors.get(EXAMPLES, np.empty(0))
+        task = cls(
             spec=spec,
-            adapter=adapter,
-            pooling=Pooling(**{name: tensors[_POOLING_PREFIX + name] for name in pooling.tensors}),
-            head=LinearHead(tensors[_WEIGHT], tensors[_BIAS]),
+            adapter=read_adapter(saved),
+            pooling=saved.tensors_under(_POOLING_PREFIX),
+            weight=saved.tensors.get(_WEIGHT, np.empty(0)),
+            bias=saved.tensors.get(_BIAS, np.empty(0)),
             examples=examples,
             device=device,
             runtime=runtime,
-            bundled_backbone=bundled_backbone,
+            bundled_backbone=saved.find_bundled_backbone(),
+        )
+        shapes = task.adapter_shapes()
+        shapes[_WEIGHT] = (len(spec.classes), task.feature_count)
+        shapes[_BIAS] = (len(spec.classes),)
+        shapes[EXAMPLES] = (examples.size,)
+        for name, shape in pooling_shapes(task.outline.width, spec.hidden, spec.probes).items():
+            shapes[_POOLING_PREFIX + name] = shape
+        saved.check_tensors(shapes)
+        return task
+
+    def tensors(self) -> dict[str, Array]:
+        tensors = {_WEIGHT: self.weight, _BIAS: self.bias, **self.adapter_tensors()}
+        for name, array in self.pooling.items():
+            tensors[_POOLING_PREFIX + name] = array
+        if self.examples is not None:
+            tensors[EXAMPLES] = self.examples
+        return tensors
+
+    @property
+    def feature_count(self) -> int:
+        """The number of features that the head reads of a text."""
+        return self.spec.hidden + 2 * self.outline.width
+
+    @cached_property
+    def network(self) -> Network:
+        """The pooling, as a runtime takes it."""
+        inputs: dict[str, Sizes] = {
+            STATES: ("batch", "tokens", WIDTH),
+            MASK: ("batch", "tokens"),
+            **pooling_shapes(WIDTH, self.spec.hidden, self.spec.probes),
+        }
+        return Network(
+            builder="taskfit.classify.questions.network:build_network",
+            inputs=tuple(inputs.items()),
+            integers=(MASK,),
+            outputs=("features", "relevance"),
         )
 
-    def tensors(self) -> dict[str, Tensor]:
-        tensors = _name_tensors(self.adapter, self.pooling, self.head)
-        if self.examples is not None:
-            tensors[_EXAMPLES] = self.examples
-        return tensors
+    @property
+    def needs(self) -> Needs:
+        return replace(super().needs, networks=frozenset({self.network}))
 
     @cached_property
     def adapter_digest(self) -> str:
         """Equal for tasks that have the same adapter, and so the same token states."""
         digest = hashlib.sha256()
-        if self.adapter is not None:
-            for name, tensor in sorted(self.adapter.tensors.items()):
-                digest.update(name.encode() + tensor.cpu().numpy().tobytes())
+        for name, array in sorted(self.adapter_tensors().items()):
+            digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
 
-    def empty_logits(self) -> Tensor:
+    def empty_logits(self) -> Array:
         """Return logits that choose no label, or `other`, or else favour none."""
-        logits = torch.zeros(1, len(self.spec.classes))
+        logits = np.zeros((1, len(self.spec.classes)), np.float32)
         if self.spec.multi_label:
-            return logits - _CERTAIN
-        if self.spec.other_number is not None:
+            logits -= _CERTAIN
+        elif self.spec.other_number is not None:
             logits[0, self.spec.other_number] = _CERTAIN
         return logits
 
     @classmethod
     def compute_logits(
         cls, tasks: Sequence[Self], windows: Windows, on_progress: OnProgress
-    ) -> list[Tensor]:
+    ) -> list[Array]:
         """Return each task's logits. All the layers run once for the questions of one generator."""
-        heads = [task.head for task in tasks]
-        return _pool_windows(tasks, heads, windows, on_progress)
+        return _pool_windows(tasks, windows, on_progress, with_head=True)
 
-    @torch.no_grad()
-    def features(self, windows: Windows) -> Tensor:
-        """Return what the head reads of each text: [texts, features], on the CPU."""
-        return _pool_windows([self], [None], windows, ignore_progress)[0]
+    def features(self, windows: Windows) -> Array:
+        """Return what the head reads of each text: [texts, features]."""
+        return _pool_windows([self], windows, ignore_progress, with_head=False)[0]
 
-    def embed(self, texts: Sequence[str]) -> Tensor:
+    def embed(self, texts: Sequence[str]) -> Array:
         """Return the states that the question attends to, and the mean ones: [texts, 2 x width]."""
         return self.features(self.tokenizer(self.preprocess(texts)))[:, self.spec.hidden :]
 
 
 def _pool_windows(
-    tasks: Sequence[QuestionTask],
-    heads: Sequence[LinearHead | None],
-    windows: Windows,
-    on_progress: OnProgress,
-) -> list[Tensor]:
-    """Return for each task its head's logits or, without a head, the features: [texts, any]."""
+    tasks: Sequence[QuestionTask], windows: Windows, on_progress: OnProgress, *, with_head: bool
+) -> list[Array]:
+    """Return for each task its head's logits or, without the head, the features: [texts, any]."""
     members: dict[str, list[int]] = defaultdict(list)
     for number, task in enumerate(tasks):
         members[task.adapter_digest].append(number)
     groups = list(members.values())
     adapters = [tasks[group[0]].adapter for group in groups]
-    layers = max((task.spec.adapter or AdapterSpec()).layers for task in tasks)
-    encoder = tasks[0].encoder
-    runtime = open_runtime(tasks[0].runtime, encoder, layers)
+    runtime = open_runtime(tasks, windows.token_count)
+    poolings = [runtime.network(task.network) for task in tasks]
+
+    def pool(group: int, batch: PaddedRows, states: Array) -> list[tuple[Array, Array]]:
+        pooled = []
+        for number in groups[group]:
+            task = tasks[number]
+            features, scores = poolings[number]({STATES: states, MASK: batch.mask, **task.pooling})
+            pooled.append((features @ task.weight.T + task.bias if with_head else features, scores))
+        return pooled
 
     count = len(windows.tokens)
-    lengths = torch.tensor([len(row) for row in windows.tokens], device=encoder.device)
     outputs = []
-    for task, head in zip(tasks, heads, strict=True):
-        outputs.append(torch.empty(count, len(head.bias) if head else task.pooling.features))
-    relevance = torch.empty(len(tasks), count)
+    for task in tasks:
+        columns = len(task.bias) if with_head else task.feature_count
+        outputs.append(np.empty((count, columns), np.float32))
+    relevance = np.empty((len(tasks), count), np.float32)
     done = 0
-    for group, positions, states in states_under(runtime, windows.tokens, adapters):
-        states = states.to(encoder.device)
-        mask = torch.arange(states.shape[1], device=encoder.device) < lengths[positions, None]
-        for number in groups[group]:
-            (features,), (scores,) = tasks[number].pooling(states, mask)
-            head = heads[number]
-            outputs[number][positions] = (head(features) if head else features).cpu()
-            relevance[number, positions] = scores.cpu()
+    for group, positions, pooled in read_states_under(runtime, windows.tokens, adapters, pool):
+        for number, (rows, scores) in zip(groups[group], pooled, strict=True):
+            outputs[number][positions] = rows
+            relevance[number, positions] = scores
         done += len(positions)
         on_progress(done / (len(groups) * count))
-    return [_join_windows(*pair, windows.owners) for pair in zip(outputs, relevance, strict=True)]
-
-
-def _join_windows(rows: Tensor, relevance: Tensor, owners: Tensor) -> Tensor:
-    """Return each text's mean of `rows` [windows, any], weighted by the softmax of `relevance`.
-
-    A plain mean would drown the one sentence of a long text that answers the question.
-    """
-    texts = len(owners.unique_consecutive())
-    highest = torch.full((texts,), -torch.inf).scatter_reduce(0, owners, relevance, "amax")
-    weights = (relevance - highest[owners]).exp()[:, None]
-    totals = torch.zeros(texts, rows.shape[1]).index_add(0, owners, weights * rows)
-    return totals / torch.zeros(texts, 1).index_add(0, owners, weights)
-
-
-def _name_tensors(adapter: Adapter | None, pooling: Pooling, head: LinearHead) -> dict[str, Tensor]:
-    tensors = {_WEIGHT: head.weight, _BIAS: head.bias}
-    for name, tensor in pooling.tensors.items():
-        tensors[_POOLING_PREFIX + name] = tensor
-    if adapter is not None:
-        for name, tensor in adapter.tensors.items():
-            tensors[_ADAPTER_PREFIX + name] = tensor
-    return tensors
+    return [windows.mean(*pair) for pair in zip(outputs, relevance, strict=True)]

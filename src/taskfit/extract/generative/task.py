@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.arrays import Array, to_array
 from taskfit.backbones.loading import load_text_to_text
 from taskfit.backbones.seq2seq import TextToText
 from taskfit.extract.generative.decoding import Decoded, Decoding, Guide, Passage
@@ -67,9 +68,15 @@ class GenerativeTask(Task[GenerativeSpec]):
         else:
             neutral = backbone.neutral_adapter(spec.adapter, torch.Generator())
             adapters = _restore_adapters(saved, neutral, backbone.device)
-        return cls(spec=spec, adapters=adapters, device=device, bundled_backbone=bundled_backbone)
+        return cls(
+            spec=spec,
+            adapters=adapters,
+            device=device,
+            runtime=runtime,
+            bundled_backbone=bundled_backbone,
+        )
 
-    def tensors(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Array]:
         """Return a tensor's commonest version as `all.NAME`, and any other as `FIELD.NAME`."""
         adapters = [adapter for adapter in self.adapters if adapter is not None]
         if not adapters:
@@ -78,11 +85,10 @@ class GenerativeTask(Task[GenerativeSpec]):
         for name in adapters[0].tensors:
             versions = [adapter.tensors[name] for adapter in adapters]
             commonest = _find_commonest(versions)
-            # Copies, because safetensors refuses views of one decoder's output.
-            tensors[f"all.{name}"] = commonest.clone()
+            tensors[f"all.{name}"] = to_array(commonest)
             for field, version in enumerate(versions):
                 if not torch.equal(version, commonest):
-                    tensors[f"{field}.{name}"] = version.clone()
+                    tensors[f"{field}.{name}"] = to_array(version)
         return tensors
 
     @cached_property
@@ -179,15 +185,15 @@ def _restore_adapters(
         keys = {name: _saved_key(field, name, saved.tensors) for name in neutral.tensors}
         keys_by_field.append(keys)
         for name, key in keys.items():
-            expected[key] = neutral.tensors[name]
+            expected[key] = tuple(neutral.tensors[name].shape)
     saved.check_tensors(expected)
 
-    tensors = {key: tensor.to(device) for key, tensor in saved.tensors.items()}
+    tensors = {key: torch.tensor(array, device=device) for key, array in saved.tensors.items()}
     adapters: list[Adapter | None] = []
     for keys in keys_by_field:
         adapters.append(neutral.replace({name: tensors[key] for name, key in keys.items()}))
     return adapters
 
 
-def _saved_key(field: int, name: str, tensors: Mapping[str, Tensor]) -> str:
+def _saved_key(field: int, name: str, tensors: Mapping[str, Array]) -> str:
     return f"{field}.{name}" if f"{field}.{name}" in tensors else f"all.{name}"

@@ -13,11 +13,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
-from torch import Tensor
 
+from taskfit.arrays import Array, sigmoid
 from taskfit.extract.spans.settings import Calibration
-from taskfit.extract.spans.tagger import CONTINUE, START
+from taskfit.extract.spans.shapes import CONTINUE, START
 from taskfit.extract.spans.tokens import Tokens
 from taskfit.extract.targets import is_boundary
 from taskfit.extract.values import is_candidate
@@ -78,13 +77,13 @@ class Choice:
 
 
 def choose_values(
-    text: str, tokens: Tokens, logits: Tensor, rules: Sequence[FieldRule]
+    text: str, tokens: Tokens, logits: Array, rules: Sequence[FieldRule]
 ) -> list[Choice]:
     """Return each field's values in the text's order. logits: [fields, tokens, OUTPUTS].
 
     The likeliest candidate of any field chooses first. A list has each different value once.
     """
-    probabilities = logits.double().sigmoid().numpy()
+    probabilities = sigmoid(logits)
     candidates = []
     for number, rule in enumerate(rules):
         candidates += find_candidates(text, tokens, probabilities[number], number, rule)
@@ -207,7 +206,10 @@ def _share_by_value(text: str, spans: dict[tuple[int, int], float]) -> dict[tupl
 
 def _calibrate(probability: float, share: float, rule: FieldRule) -> float:
     calibration = rule.calibration
-    score = calibration.slope * logit(min(probability, 1 - _CERTAINTY))
+    probability = min(probability, 1 - _CERTAINTY)
+    score = calibration.slope * math.log(probability / (1 - probability))
     if rule.many:
-        return float(expit(score + calibration.many_bias))
-    return float(expit(score + calibration.share_weight * math.log(share) + calibration.bias))
+        score += calibration.many_bias
+    else:
+        score += calibration.share_weight * math.log(share) + calibration.bias
+    return (1 + math.tanh(score / 2)) / 2  # The sigmoid.

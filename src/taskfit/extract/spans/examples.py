@@ -4,13 +4,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from torch import Tensor
-
+from taskfit.arrays import Array, sigmoid
 from taskfit.errors import listing
 from taskfit.extract.spans.decoding import FieldRule, find_candidates
 from taskfit.extract.spans.refine import LabelledTokens
 from taskfit.extract.spans.settings import Calibration
-from taskfit.extract.spans.tagger import START
+from taskfit.extract.spans.shapes import START
 from taskfit.extract.spans.targets import Marks, token_range
 from taskfit.extract.spans.tokens import Span, Tokens
 from taskfit.extract.targets import find_value
@@ -24,7 +23,7 @@ def mark_examples(
     fields: Mapping[str, FieldDefinition],
     rows: Mapping[str, Values],
     tokens: Sequence[Tokens],
-    logits: Sequence[Tensor],
+    logits: Sequence[Array],
 ) -> list[LabelledTokens]:
     """Return the rows with their values as spans, and warn of values that are in no text.
 
@@ -68,7 +67,7 @@ def mark_examples(
 
 
 def _find_mentions(
-    text: str, value: str, field: FieldDefinition, tokens: Tokens, logits: Tensor
+    text: str, value: str, field: FieldDefinition, tokens: Tokens, logits: Array
 ) -> list[Span]:
     """Return where the text spells the value or, for a typed field, says the same otherwise.
 
@@ -79,7 +78,7 @@ def _find_mentions(
         return spans
     meaning = parse_value(field.type, value).value
     rule = FieldRule(many=True, type=field.type, calibration=Calibration())
-    candidates = find_candidates(text, tokens, logits.double().sigmoid().numpy(), 0, rule)
+    candidates = find_candidates(text, tokens, sigmoid(logits), 0, rule)
     for candidate in sorted(candidates, key=lambda candidate: -candidate.probability):
         parsed = parse_value(field.type, text[candidate.start : candidate.end])
         if meaning is not None and parsed.value == meaning:
@@ -87,7 +86,7 @@ def _find_mentions(
     return []
 
 
-def _mark_likeliest(mentions: Sequence[Span], tokens: Tokens, logits: Tensor) -> Marks:
+def _mark_likeliest(mentions: Sequence[Span], tokens: Tokens, logits: Array) -> Marks:
     """Mark the mention that the model favours: the 3 of "3 bikes", and not that of "3 May"."""
     likeliest = max(
         mentions, key=lambda span: logits[token_range(tokens, span).start, START].item()

@@ -21,7 +21,6 @@ from taskfit.extract.spans.task import SpanTask
 from taskfit.extract.spans.tokens import tokenize
 from taskfit.extract.spec import ExtractorOptions
 from taskfit.generators.loading import load_weights, open_backbone_of, read_generator
-from taskfit.runtimes.select import open_runtime
 from taskfit.tasks.language import warn_of_language
 from taskfit.tasks.options import Control
 from taskfit.text.fields import FieldDefinition, Values, shuffle_descriptions
@@ -89,7 +88,13 @@ def fit_spans(
         questions={name: question.spec for name, question in questions.items()},
         fitted_with=options.shared_options(),
     )
-    return SpanTask(spec=spec, model=model, questions=questions, device=device)
+    return SpanTask(
+        spec=spec,
+        adapter=None if model.adapter is None else model.adapter.to_arrays(),
+        weights=model.weight_arrays(),
+        questions=questions,
+        device=device,
+    )
 
 
 def open_span_generator(options: ExtractorOptions, device: str | None) -> SpanGenerator:
@@ -154,5 +159,5 @@ def find_examples(
     if not fields or not rows:
         return []
     tokens = tokenize(encoder, list(rows))
-    logits = model.tag_texts(open_runtime("torch", encoder, model.layers), tokens, window)
+    logits = model.tag_texts(encoder, tokens, window)
     return mark_examples(fields, rows, tokens, logits)

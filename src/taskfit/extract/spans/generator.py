@@ -14,7 +14,8 @@ from taskfit.backbones.encoder import Encoder
 from taskfit.errors import TaskfitError
 from taskfit.extract.spans.model import SpanModel
 from taskfit.extract.spans.settings import SpanSettings, TaggerShape
-from taskfit.extract.spans.tagger import MASKED, OUTPUTS, FieldAdapters, Tagger
+from taskfit.extract.spans.shapes import OUTPUTS
+from taskfit.extract.spans.tagger import MASKED, FieldAdapters, Tagger
 from taskfit.generators.kernels import Kernels
 
 DESCRIPTION_TOKENS = 40

@@ -11,9 +11,9 @@ from torch import Tensor
 from taskfit.backbones.encoder import Encoder
 from taskfit.extract.spans.model import SpanModel
 from taskfit.extract.spans.settings import SpanRefinement
-from taskfit.extract.spans.tagger import FieldAdapters
+from taskfit.extract.spans.tagger import FieldAdapters, make_batch
 from taskfit.extract.spans.targets import Marks, tagging_loss, token_range
-from taskfit.extract.spans.tokens import Span, Tokens, make_batch, plan_windows
+from taskfit.extract.spans.tokens import Span, Tokens, plan_windows
 
 _EMPTY_WINDOWS = 2
 """Of a long text, so that its windows without a value do not drown those with one."""

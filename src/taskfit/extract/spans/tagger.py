@@ -1,27 +1,45 @@
 """The small network over the encoder that marks one field's spans, under that field's adapter."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self, final
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 from torch.nn.functional import gelu, layer_norm, normalize
 
+from taskfit.backbones.encoder import Encoder
 from taskfit.extract.spans.settings import TaggerShape
-from taskfit.extract.spans.tokens import LAYOUT_CODES, Batch
+from taskfit.extract.spans.shapes import LAYOUT, MATCHES
+from taskfit.extract.spans.tokens import LAYOUT_CODES, Tokens, pad_layouts
+from taskfit.runtimes.needs import IDS, MASK, STATES, Network, fill_sizes
 
-OUTPUTS = 3
-START = 0
-"""The output which says that a value starts at this token."""
-CONTINUE = 1
-"""The output which says that a value that has reached the token before takes this one too."""
-INSIDE = 2
-"""The output which says that this token is part of a value."""
 MASKED = -1e4
 """The weight of a description's padding."""
 _COSINE_SCALE = 6.0
 _ATTENTION_SCALE = 12.0
-_MATCHES = 4
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Padded windows with their special tokens.
+
+    ids, mask: [windows, tokens]. layout: [windows, tokens, 3]. A window's own tokens start at
+    position `first`.
+    """
+
+    ids: Tensor
+    mask: Tensor
+    layout: Tensor
+    first: int
+
+
+def make_batch(encoder: Encoder, windows: Sequence[Tokens]) -> Batch:
+    """Frame and pad the windows."""
+    ids, mask = encoder.pad([encoder.add_special_tokens(window.ids) for window in windows])
+    layout = torch.from_numpy(pad_layouts(windows, encoder.text_start)).to(ids.device)
+    return Batch(ids=ids, mask=mask, layout=layout, first=encoder.text_start)
 
 
 @dataclass(frozen=True)
@@ -42,20 +60,6 @@ class FieldAdapters:
     spellings: Tensor
     values: Tensor
     weights: Tensor
-
-    @classmethod
-    def make_blank(cls, count: int, words: int, features: int, shape: TaggerShape) -> Self:
-        """Return zeros for `count` fields whose descriptions are padded to `words` tokens."""
-        return cls(
-            gates=torch.zeros(count, shape.width),
-            shift=torch.zeros(count, shape.width),
-            head=torch.zeros(count, OUTPUTS, shape.width + 1),
-            probes=torch.zeros(count, shape.probes, features),
-            keys=torch.zeros(count, words, features),
-            spellings=torch.zeros(count, words, features),
-            values=torch.zeros(count, words, shape.width),
-            weights=torch.zeros(count, words),
-        )
 
     def __len__(self) -> int:
         return len(self.gates)
@@ -83,11 +87,12 @@ class Tagger(nn.Module):
 
     def __init__(self, features: int, shape: TaggerShape) -> None:
         super().__init__()
+        self.shape = shape
         width = shape.width
         self.layout_below = nn.Embedding(LAYOUT_CODES, features, padding_idx=0)
         self.layout_above = nn.Embedding(LAYOUT_CODES, 2 * width, padding_idx=0)
         self.down = nn.Linear(features, 2 * width)
-        self.from_matches = nn.Linear(shape.probes + _MATCHES, width, bias=False)
+        self.from_matches = nn.Linear(shape.probes + MATCHES, width, bias=False)
         self.mix = nn.Linear(width, width)
         self.forwards = nn.LSTM(width, width // 2, batch_first=True)
         self.backwards = nn.LSTM(width, width // 2, batch_first=True)
@@ -126,12 +131,44 @@ class Tagger(nn.Module):
     def _read_both_ways(self, hidden: Tensor, mask: Tensor) -> Tensor:
         """[windows, fields, tokens, width] -> the same. Padding stays last in both directions."""
         positions = torch.arange(mask.shape[1], device=mask.device)
-        mirrored = (mask.sum(1, keepdim=True) - 1 - positions) % mask.shape[1]
+        mirrored = mask.sum(1, keepdim=True) - 1 - positions
+        mirrored = mirrored.where(mirrored >= 0, positions)
         mirrored = mirrored[:, None, :, None]
         forwards, _ = self.forwards(hidden.flatten(0, 1))
         backwards, _ = self.backwards(_reorder(hidden, mirrored).flatten(0, 1))
-        backwards = _reorder(backwards.unflatten(0, hidden.shape[:2]), mirrored)
-        return torch.cat([forwards.unflatten(0, hidden.shape[:2]), backwards], dim=-1)
+        # Not `unflatten`: a trace takes the LSTM's number of tokens for a constant.
+        shape = (*hidden.shape[:3], self.forwards.hidden_size)
+        return torch.cat(
+            [forwards.reshape(shape), _reorder(backwards.reshape(shape), mirrored)], -1
+        )
+
+
+def build_network(
+    encoder: Encoder, network: Network
+) -> Callable[[Mapping[str, Tensor]], tuple[Tensor]]:
+    """Return the function that `tagger_network` describes. It is for one thread at a time."""
+    shapes = dict(network.inputs)
+    width, probes = fill_sizes((shapes["fields.gates"][1], shapes["fields.probes"][1]), {})
+    with torch.device("meta"):
+        tagger = Tagger(encoder.width, TaggerShape(width=width, probes=probes))
+
+    def tag(inputs: Mapping[str, Tensor]) -> tuple[Tensor]:
+        batch = Batch(inputs[IDS], inputs[MASK], inputs[LAYOUT], first=encoder.text_start)
+        spellings = encoder.model.get_input_embeddings()(batch.ids)
+        of_fields = {name: value[None] for name, value in take_part(inputs, "fields").items()}
+        arguments = (inputs[STATES], spellings, batch, FieldAdapters(**of_fields))
+        return (functional_call(tagger, take_part(inputs, "tagger"), arguments),)
+
+    return tag
+
+
+def take_part(tensors: Mapping[str, Tensor], part: str) -> dict[str, Tensor]:
+    """Return the tensors that are named `PART.NAME`, by NAME."""
+    taken = {}
+    for name, value in tensors.items():
+        if name.startswith(f"{part}."):
+            taken[name.removeprefix(f"{part}.")] = value
+    return taken
 
 
 def _reorder(hidden: Tensor, positions: Tensor) -> Tensor:

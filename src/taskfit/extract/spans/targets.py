@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from taskfit.extract.spans.tagger import CONTINUE, INSIDE, OUTPUTS, START
-from taskfit.extract.spans.tokens import Batch, Span, Tokens
+from taskfit.extract.spans.shapes import CONTINUE, INSIDE, OUTPUTS, START
+from taskfit.extract.spans.tagger import Batch
+from taskfit.extract.spans.tokens import Span, Tokens
 
 _INSIDE_WEIGHT = 0.3
 _FEWEST_VALUES = 4

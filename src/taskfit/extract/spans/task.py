@@ -1,23 +1,21 @@
 """A fitted span extractor: all that prediction needs, and nothing of the generator."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from torch import Tensor
-
-from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.loading import load_encoder
+from taskfit.arrays import Array
 from taskfit.extract.spans.decoding import Candidate, Choice, FieldRule, choose_values
-from taskfit.extract.spans.model import SpanModel
+from taskfit.extract.spans.reading import tag_texts
+from taskfit.extract.spans.shapes import FIELDS, WORDS, tagger_network, weight_shapes
 from taskfit.extract.spans.spec import SpanFieldRecord, SpanSpec
 from taskfit.extract.spans.tokens import Tokens, tokenize
 from taskfit.extract.values import parse_value
-from taskfit.runtimes.select import RuntimeName, open_runtime
+from taskfit.runtimes.needs import WIDTH, Needs, fill_sizes
+from taskfit.runtimes.select import RuntimeName
 from taskfit.tasks.base import OnProgress, Task, ignore_progress, part_of
+from taskfit.tasks.encoder_task import EncoderTask, open_runtime, read_adapter
 from taskfit.tasks.kinds import restore_task
-from taskfit.tasks.language import LanguageCheck
 from taskfit.tasks.locate import SavedTask
 from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction
@@ -36,31 +34,20 @@ _UNPARSED = (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SpanTask(Task[SpanSpec]):
+class SpanTask(EncoderTask[SpanSpec]):
     """Reads a text once for all the fields that are spans, and once for all that have choices.
 
     Attributes:
-        model: The weights for `spec.span_fields`.
+        weights: The tagger's and those of `spec.span_fields`, by the names of `weight_shapes`.
         questions: By field, the classifiers that answer those with choices.
     """
 
-    model: SpanModel
+    weights: Mapping[str, Array]
     questions: Mapping[str, Task[Any]]
-    language: LanguageCheck = field(default_factory=LanguageCheck, repr=False)
 
     @classmethod
     def restore(cls, saved: SavedTask[SpanSpec], device: str | None, runtime: RuntimeName) -> Self:
         spec = saved.spec
-        bundled = saved.find_bundled_backbone()
-        encoder = load_encoder(spec.backbone, device, bundled)
-        blank = SpanModel.make_blank(
-            encoder,
-            layers=spec.layers,
-            adapter=spec.adapter,
-            shape=spec.tagger,
-            fields=len(spec.span_fields),
-            words=spec.description_tokens,
-        )
         tensors = dict(saved.tensors)
         questions = {}
         for number, (name, question) in enumerate(spec.questions.items()):
@@ -72,31 +59,41 @@ class SpanTask(Task[SpanSpec]):
                 bundled_backbone=saved.bundled_backbone if shares_backbone else None,
             )
             questions[name] = restore_task(saved_question, device, runtime)
-        replace(saved, tensors=tensors).check_tensors(blank.tensors())
-        return cls(
+        open_shapes = weight_shapes(spec.tagger)
+        task = cls(
             spec=spec,
-            model=blank.with_tensors(tensors, encoder.device),
+            adapter=read_adapter(saved),
+            weights={name: tensors[name] for name in open_shapes if name in tensors},
             questions=questions,
             device=device,
             runtime=runtime,
-            bundled_backbone=bundled,
+            bundled_backbone=saved.find_bundled_backbone(),
         )
+        sizes = {
+            WIDTH: task.outline.width,
+            FIELDS: len(spec.span_fields),
+            WORDS: spec.description_tokens,
+        }
+        shapes = {name: fill_sizes(shape, sizes) for name, shape in open_shapes.items()}
+        replace(saved, tensors=tensors).check_tensors(shapes | task.adapter_shapes())
+        return task
 
-    def tensors(self) -> dict[str, Tensor]:
-        tensors = self.model.tensors()
+    def tensors(self) -> dict[str, Array]:
+        tensors = {**self.adapter_tensors(), **self.weights}
         for number, question in enumerate(self.questions.values()):
             for name, value in question.tensors().items():
-                tensors[_question_prefix(number) + name] = value.clone()
+                tensors[_question_prefix(number) + name] = value
         return tensors
 
-    @cached_property
-    def encoder(self) -> Encoder:
-        return load_encoder(self.spec.backbone, self.device, self.bundled_backbone)
+    @property
+    def needs(self) -> Needs:
+        networks = frozenset({tagger_network(self.spec.tagger)})
+        return Needs(self.spec.layers, frozenset({self.spec.adapter}), networks)
 
     def predict(
         self, texts: Sequence[str], on_progress: OnProgress = ignore_progress
     ) -> list[list[Prediction]]:
-        self.language.check(self.encoder, texts)
+        self.language.check(self.outline, texts)
         by_text: dict[str, dict[str, Prediction]] = {text: {} for text in texts}
         passes = bool(self.spec.span_fields) + bool(self.questions)
         if self.spec.span_fields:
@@ -113,14 +110,20 @@ class SpanTask(Task[SpanSpec]):
         rules = []
         for record, calibration in zip(fields, self.spec.calibrations, strict=True):
             rules.append(FieldRule(record.many, record.type, calibration))
-        runtime = open_runtime(self.runtime, self.encoder, self.spec.layers)
         all_characters = max(sum(map(len, by_text)), 1)
         done = 0.0
         for texts in _split_into_chunks(list(by_text)):
             share = sum(map(len, texts)) / all_characters
-            tokens = tokenize(self.encoder, texts)
-            progress = part_of(report, done, share)
-            logits = self.model.tag_texts(runtime, tokens, self.spec.max_length, progress)
+            tokens = tokenize(self.outline, texts)
+            logits = tag_texts(
+                open_runtime([self], sum(map(len, tokens))),
+                tokens,
+                adapter=self.adapter,
+                weights=self.weights,
+                shape=self.spec.tagger,
+                window=self.spec.max_length,
+                on_progress=part_of(report, done, share),
+            )
             done += share
             for text, text_tokens, text_logits in zip(texts, tokens, logits, strict=True):
                 choices = choose_values(text, text_tokens, text_logits, rules)
@@ -129,7 +132,10 @@ class SpanTask(Task[SpanSpec]):
                     by_text[text][record.name] = _to_prediction(text, record, choice, warnings)
 
     def _add_answers(self, by_text: dict[str, dict[str, Prediction]], report: OnProgress) -> None:
-        questions = [replace(task, runtime=self.runtime) for task in self.questions.values()]
+        questions = [
+            task if task.runtime == self.runtime else replace(task, runtime=self.runtime)
+            for task in self.questions.values()
+        ]
         answers = type(questions[0]).predict_together(questions, list(by_text), report)
         for record in self.spec.fields:
             if record.name not in self.questions:
@@ -139,7 +145,8 @@ class SpanTask(Task[SpanSpec]):
                 by_text[text][record.name] = _to_field_answer(text, record, answer)
 
     def _is_unreadable(self, tokens: Tokens) -> bool:
-        unknown = tokens.ids.count(self.encoder.tokenizer.unk_token_id)
+        unknown_id = self.outline.facts.unknown_id
+        unknown = 0 if unknown_id is None else tokens.ids.count(unknown_id)
         return unknown > _UNKNOWN_SHARE * len(tokens)
 
 
@@ -195,7 +202,7 @@ def _question_prefix(number: int) -> str:
     return f"question.{number}."
 
 
-def _take_prefixed(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+def _take_prefixed(tensors: dict[str, Array], prefix: str) -> dict[str, Array]:
     """Remove the tensors whose names start with `prefix`, and return them without it."""
     taken = {}
     for name in list(tensors):

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+import numpy as np
 
-from taskfit.backbones.encoder import Encoder
+from taskfit.arrays import Array
+from taskfit.backbones.outline import EncoderOutline
 
 Span = tuple[int, int]
 """A start, and an end that is not included."""
@@ -40,21 +39,7 @@ class Tokens:
         return type(self)(self.ids[start:end], self.offsets[start:end], self.layout[start:end])
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Padded windows with their special tokens.
-
-    ids, mask: [windows, tokens]. layout: [windows, tokens, 3]. A window's own tokens start at
-    position `first`.
-    """
-
-    ids: Tensor
-    mask: Tensor
-    layout: Tensor
-    first: int
-
-
-def tokenize(encoder: Encoder, texts: Sequence[str]) -> list[Tokens]:
+def tokenize(encoder: EncoderOutline, texts: Sequence[str]) -> list[Tokens]:
     """Return each whole text's tokens."""
     tokenized = []
     for text, pieces in zip(texts, encoder.tokenize_with_offsets(texts), strict=True):
@@ -76,18 +61,13 @@ def plan_windows(length: int, size: int) -> list[Span]:
     return [(start, start + size) for start in starts]
 
 
-def make_batch(encoder: Encoder, windows: Sequence[Tokens]) -> Batch:
-    """Frame and pad the windows."""
-    first = encoder.text_start
-    rows = []
-    layouts = []
-    blank = (0, 0, 0)
-    for window in windows:
-        rows.append(encoder.add_special_tokens(window.ids))
-        layouts.append(torch.tensor([*[blank] * first, *window.layout, blank]))
-    ids, mask = encoder.pad(rows)
-    layout = pad_sequence(layouts, batch_first=True).to(ids.device)
-    return Batch(ids=ids, mask=mask, layout=layout, first=first)
+def pad_layouts(windows: Sequence[Tokens], first: int) -> Array:
+    """Return the codes [windows, tokens, 3] of windows whose own tokens start at `first`."""
+    length = first + max(map(len, windows)) + 1
+    layouts = np.zeros((len(windows), length, 3), dtype=np.int64)
+    for layout, window in zip(layouts, windows, strict=True):
+        layout[first : first + len(window)] = np.reshape(window.layout, (-1, 3))
+    return layouts
 
 
 def _layout(text: str, offsets: Sequence[Span]) -> list[tuple[int, int, int]]:

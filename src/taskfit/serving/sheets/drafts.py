@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, final
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from taskfit.arrays import Array, to_array
 from taskfit.classify.calibrate import calibrate
 from taskfit.classify.fit import fit_classifier
-from taskfit.classify.questions.fit import mark_members
+from taskfit.classify.questions.fit import mark_members, with_head
 from taskfit.classify.questions.refine import AUTO_STEPS, Refiner
 from taskfit.classify.questions.task import QuestionTask
 from taskfit.classify.spec import ClassifierOptions
@@ -22,10 +24,12 @@ from taskfit.classify.task import ClassifierTask
 from taskfit.classify.training_set import TrainingSet, build_training_set
 from taskfit.errors import TaskfitError
 from taskfit.extract.spans.fit import find_examples, open_span_generator
+from taskfit.extract.spans.model import SpanModel
 from taskfit.extract.spans.refine import refine
 from taskfit.extract.spans.task import SpanTask
 from taskfit.extract.spec import ExtractorOptions
 from taskfit.generators.loading import open_generator
+from taskfit.generators.question_pooling import LinearHead
 from taskfit.serving.schemas import Definition
 from taskfit.tasks.base import Task
 from taskfit.text.fields import Values, values_in
@@ -71,14 +75,14 @@ class _HeadDrafter:
         task = self._task
         training_set = _gather(definition)
         evidence = training_set.evidence
-        embedded = evidence.embedded(self._vectors.read(evidence.all_texts).to(task.weight.device))
+        embedded = evidence.embedded(self._vectors.read(evidence.all_texts).to(task.encoder.device))
         calibration = calibrate(self._head, embedded, task.spec.other_number)
         weight = calibration.factor * self._head.discriminant(embedded)
         return replace(
             task,
             spec=task.spec.model_copy(update={"classes": training_set.classes}),
-            weight=weight[: len(training_set.classes)],  # Without a multi-label task's "no label".
-            floor=calibration.floor,
+            weight=to_array(weight[: len(training_set.classes)]),  # Without "no label".
+            floor=None if calibration.floor is None else to_array(calibration.floor),
         )
 
 
@@ -93,7 +97,11 @@ class _QuestionDrafter:
             None, None, options, declared=definition.labels, device=task.device
         ).task
         assert isinstance(unrefined, QuestionTask)
-        self._task = replace(task, head=unrefined.head)
+        self._task = replace(task, weight=unrefined.weight, bias=unrefined.bias)
+        self._generated = LinearHead(
+            torch.tensor(unrefined.weight, device=task.encoder.device),
+            torch.tensor(unrefined.bias, device=task.encoder.device),
+        )
         self._vectors = _VectorCache(
             lambda texts: task.features(task.tokenizer(texts)), _gather(definition).evidence.texts
         )
@@ -105,7 +113,7 @@ class _QuestionDrafter:
         if not evidence.texts:
             return task
         refiner = Refiner(
-            generated=task.head,
+            generated=self._generated,
             hidden=task.spec.hidden,
             steps=AUTO_STEPS,
             multi_label=task.spec.multi_label,
@@ -113,7 +121,7 @@ class _QuestionDrafter:
         )
         features = self._vectors.read(evidence.texts).to(task.encoder.device)
         members = mark_members(evidence, len(task.spec.classes)).to(task.encoder.device)
-        return replace(task, head=refiner(features, members))
+        return with_head(task, refiner(features, members))
 
 
 @final
@@ -124,6 +132,7 @@ class _SpanDrafter:
         options = ExtractorOptions(**task.spec.fitted_with.model_dump())
         self._settings = open_span_generator(options, task.device).settings.refinement
         self._task = task
+        self._model = SpanModel.from_task(task)
         self._learned = _list_rows(definition)
 
     @torch.inference_mode(False)
@@ -138,14 +147,14 @@ class _SpanDrafter:
             return task
         old_texts = random.Random(len(rows)).sample(old_texts, min(len(old_texts), _OLD_ROWS))
         examples = find_examples(
-            task.model,
+            self._model,
             task.encoder,
             {field.name: field for field in task.spec.span_fields},
             {text: rows[text] for text in [*new_texts[-_NEW_ROWS:], *old_texts]},
             task.spec.max_length,
         )
-        model = refine(
-            task.model,
+        model = self._model = refine(
+            self._model,
             task.encoder,
             examples,
             settings=self._settings,
@@ -153,7 +162,8 @@ class _SpanDrafter:
             steps=_SPAN_STEPS,
             seed=0,
         )
-        self._task = replace(task, model=model)
+        adapter = None if model.adapter is None else model.adapter.to_arrays()
+        self._task = replace(task, adapter=adapter, weights=model.weight_arrays())
         return self._task
 
 
@@ -161,17 +171,16 @@ class _SpanDrafter:
 class _VectorCache:
     """Remembers each text's vector. It reads `texts` at once, so that no draft waits for them."""
 
-    def __init__(self, embed: Callable[[Sequence[str]], Tensor], texts: Sequence[str]) -> None:
+    def __init__(self, embed: Callable[[Sequence[str]], Array], texts: Sequence[str]) -> None:
         self._embed = embed
-        self._vectors: dict[str, Tensor] = {}
+        self._vectors: dict[str, Array] = {}
         self._add(texts)
 
     def read(self, texts: Sequence[str]) -> Tensor:
         """Return the vectors of at least one text: [texts, features]."""
         self._add(texts)
-        return torch.stack([self._vectors[text] for text in texts])
+        return torch.from_numpy(np.stack([self._vectors[text] for text in texts]))
 
-    @torch.no_grad()
     def _add(self, texts: Sequence[str]) -> None:
         unread = [text for text in dict.fromkeys(texts) if text not in self._vectors]
         for start in range(0, len(unread), _TEXTS_AT_A_TIME):

@@ -12,8 +12,8 @@ from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.loading import load_encoder
 from taskfit.extract.spans.generator import Description, SpanGenerator, read_descriptions
 from taskfit.extract.spans.settings import SpanGeneratorRecord
+from taskfit.extract.spans.tagger import make_batch
 from taskfit.extract.spans.targets import tagging_loss
-from taskfit.extract.spans.tokens import make_batch
 from taskfit.generators.schema import GENERATORS
 from taskfit.training.checkpoint import fingerprints
 from taskfit.training.job import Job, Outcome

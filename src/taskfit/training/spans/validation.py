@@ -10,7 +10,6 @@ from taskfit.extract.spans.model import SpanModel
 from taskfit.extract.spans.settings import Calibration
 from taskfit.extract.spans.tokens import tokenize
 from taskfit.metrics.extraction import normalise_value
-from taskfit.runtimes.select import open_runtime
 from taskfit.training.spans.datasets import SpanRow, SpanSet
 
 
@@ -71,7 +70,7 @@ def score_model(
     for span_field in span_set.fields.values():
         rules.append(FieldRule(span_field.many, "text", calibration))
     tokens = tokenize(encoder, [row.text for row in rows])
-    logits = model.tag_texts(open_runtime("torch", encoder, model.layers), tokens, window)
+    logits = model.tag_texts(encoder, tokens, window)
     tally = Tally()
     for row, row_tokens, row_logits in zip(rows, tokens, logits, strict=True):
         tally.add(row, span_set, choose_values(row.text, row_tokens, row_logits, rules))
