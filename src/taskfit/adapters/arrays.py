@@ -1,19 +1,49 @@
 """An adapter as a task holds it: in NumPy arrays, which every runtime can read."""
 
+import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import Self, final
+from weakref import WeakKeyDictionary
 
 from taskfit.adapters.kinds import Sites, plan_maps
+from taskfit.adapters.shelf import ShelvedArrays
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.arrays import Array, Shape
 
+_BYTES_IN_MEMORY = 2**23
+"""Of all of a process's adapters together. The others are shelved."""
 
-@dataclass(frozen=True, eq=False)
+_LOCK = threading.Lock()
+_sizes_in_memory: WeakKeyDictionary["AdapterArrays", int] = WeakKeyDictionary()
+
+
+@final
 class AdapterArrays:
-    """The `spec` and the `tensors` of an `Adapter`, which makes these and is made from them."""
+    """The `spec` and the `tensors` of an `Adapter`, which makes these and is made from them.
 
-    spec: AdapterSpec
-    tensors: Mapping[str, Array]
+    A process keeps only its first few in memory, so that a hundred tasks take little more than one.
+    """
+
+    def __init__(self, spec: AdapterSpec, tensors: Mapping[str, Array]) -> None:
+        self.spec = spec
+        self._tensors: Mapping[str, Array] | ShelvedArrays = tensors
+        size = sum(array.nbytes for array in tensors.values())
+        with _LOCK:
+            if not _sizes_in_memory or sum(_sizes_in_memory.values()) + size <= _BYTES_IN_MEMORY:
+                _sizes_in_memory[self] = size
+            elif size:
+                with suppress(OSError):  # A full disk only costs memory.
+                    self._tensors = ShelvedArrays(tensors)
+
+    @property
+    def tensors(self) -> Mapping[str, Array]:
+        """The arrays, by name. Take them once for each use."""
+        return self._tensors.read() if isinstance(self._tensors, ShelvedArrays) else self._tensors
+
+    def __reduce__(self) -> tuple[type[Self], tuple[AdapterSpec, Mapping[str, Array]]]:
+        # An open file cannot be pickled.
+        return type(self), (self.spec, self.tensors)
 
 
 def adapter_shapes(spec: AdapterSpec, sites: Sites) -> dict[str, Shape]:

@@ -118,7 +118,7 @@ class OnnxRuntime:
         if adapter is None:
             return self._open(part, graph_file(int8=self._int8)), {}
         if adapter.spec.kind != "low_rank":
-            return self._open(part, graph_file(int8=self._int8)), dict(adapter.tensors)
+            return self._open(part, graph_file(int8=self._int8)), adapter.tensors
         session = self._folded.get(adapter)
         if session is not None:
             return session, {}
@@ -141,7 +141,7 @@ class OnnxRuntime:
     def _fold(self, part: Part, adapter: AdapterArrays) -> Session:
         """Return a top whose matrices [inputs, outputs] are W + V diag(e) U^T."""
         folder = onnx_cache.fetch(self._placement, part)
-        tensors = dict(adapter.tensors)
+        tensors = adapter.tensors
         weights: dict[str, Array] = {}
         with safe_open(folder / onnx_parts.WEIGHTS_FILE, framework="numpy") as frozen:
             for site in self.encoder.sites(adapter.spec.layers):

@@ -236,9 +236,11 @@ class PredictionJob:
 
     @contextmanager
     def _open_workers(self, on_progress: Callable[[float], None]) -> Iterator["Workers"]:
-        saved_tasks = []
-        for location, spec in zip(self.locations, self.specs, strict=True):
-            saved_tasks.append(replace(read_task(location.folder), spec=spec))
+        # One at a time: an opened task takes far less memory than its file.
+        saved_tasks = (
+            replace(read_task(location.folder), spec=spec)
+            for location, spec in zip(self.locations, self.specs, strict=True)
+        )
         if self.cluster is None:
             from taskfit.workflows.parts import ThisProcess
 
@@ -251,7 +253,7 @@ class PredictionJob:
 
         with connect(
             self.cluster,
-            saved_tasks,
+            list(saved_tasks),
             device=self.device,
             runtime=self.runtime,
             threads=self.threads,
