@@ -1,5 +1,7 @@
 import csv
 import math
+import os
+import subprocess
 import sys
 import threading
 from dataclasses import dataclass
@@ -25,10 +27,13 @@ def _own_graph_cache(tmp_path_factory):
     Only the tests that ask for graphs wait for them: other processes get a cache that cannot be
     written, and in this one no amount of work pays for an export.
     """
+    run_folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        run_folder = run_folder.parent  # The workers share it.
     not_a_folder = tmp_path_factory.mktemp("no-assets") / "file"
     not_a_folder.touch()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path_factory.mktemp("assets")))
+        patch.setattr(constants, "HF_ASSETS_CACHE", str(run_folder / "assets"))
         patch.setenv("HF_ASSETS_CACHE", str(not_a_folder))
         patch.setattr(auto, "_PAYS_FOR_EXPORT", math.inf)
         yield
@@ -125,3 +130,33 @@ def cli(monkeypatch, capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def run_alone(tmp_path):
+    """Runs the command in a new process. Gives its outcome and the packages that it imported."""
+
+    def run(*arguments):
+        command = [sys.executable, "-X", "importtime", "-m", "taskfit", *map(str, arguments)]
+        environment = os.environ | {"HF_ASSETS_CACHE": constants.HF_ASSETS_CACHE}
+        done = subprocess.run(
+            command, capture_output=True, text=True, cwd=tmp_path, env=environment
+        )
+        imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+        assert "typer" in imported
+        return Outcome(done.returncode, done.stdout, done.stderr), imported
+
+    return run
+
+
+@pytest.fixture
+def predict_without_torch(run_alone):
+    """Gives the rows of `predict` with its default runtime, for tasks whose graphs are cached."""
+
+    def predict(*arguments):
+        # On a machine with a GPU, the default device is that.
+        outcome, imported = run_alone("predict", *arguments, "--device", "cpu")
+        assert not imported & {"torch", "transformers", "sklearn", "scipy", "onnx", "pyarrow"}
+        return outcome.rows
+
+    return predict

@@ -2,8 +2,6 @@ import csv
 import json
 import random
 import shutil
-import subprocess
-import sys
 
 import pytest
 import tiny
@@ -23,14 +21,11 @@ def write(path, content):
     return path
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["fit", "--help"], ["fit", "no.csv", "-o", "t"]])
-def test_help_and_a_bad_file_do_not_wait_for_torch(arguments, tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "taskfit", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == (0 if "--help" in arguments else 2)
-    assert "typer" in imported
-    assert not imported & {"torch", "transformers", "sklearn"}
+@pytest.mark.parametrize("arguments", ["--help", "fit no.csv -o t", "predict t a.csv --limit 0"])
+def test_help_and_a_mistake_wait_for_no_heavy_library(arguments, run_alone):
+    outcome, imported = run_alone(*arguments.split())
+    assert outcome.status == (0 if "--help" in arguments else 2)
+    assert not imported & {"torch", "transformers", "sklearn", "scipy", "numpy", "onnxruntime"}
 
 
 def test_fit_reports_counts_confusions_and_an_estimate(fit, examples):

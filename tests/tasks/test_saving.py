@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import sys
 import pytest
 import tiny
 import torch
+from huggingface_hub import constants
 from numpy.testing import assert_allclose, assert_array_equal
 
 from taskfit import Classifier, TaskfitError, load
@@ -30,10 +32,15 @@ def test_a_reload_has_the_same_probabilities_and_options(backbone, tmp_path, con
     assert again.get_params() == classifier.get_params()
 
 
-def test_another_process_gives_the_same_probabilities(task):
-    code = "import sys, taskfit; print(taskfit.load(sys.argv[1]).predict_proba(['a cat']).tolist())"
-    printed = subprocess.check_output([sys.executable, "-c", code, task])
-    assert_allclose(json.loads(printed), load(task).predict_proba(["a cat"]), atol=1e-6)
+def test_another_process_gives_the_same_probabilities_without_torch(task):
+    load(task, runtime="onnx")  # It fills the cache of graphs.
+    code = (
+        "import sys, taskfit; model = taskfit.load(sys.argv[1], device='cpu'); "
+        "print(model.predict_proba(['a cat']).tolist()); sys.exit('torch' in sys.modules)"
+    )
+    environment = os.environ | {"HF_ASSETS_CACHE": constants.HF_ASSETS_CACHE}
+    printed = subprocess.check_output([sys.executable, "-c", code, task], env=environment)
+    assert_allclose(json.loads(printed), load(task).predict_proba(["a cat"]), atol=1e-5)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

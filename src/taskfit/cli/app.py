@@ -1,5 +1,7 @@
 """The `taskfit` command: its sub-commands, and how mistakes are reported."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -53,6 +55,7 @@ def _taskfit(
 
 def main() -> None:
     """Run the command. A mistake ends it with one message and the status 2."""
+    atexit.register(gc.freeze)  # Searching all modules for garbage would only delay the exit.
     try:
         with console.notices():
             app(prog_name="taskfit")

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from rich.cells import cell_len
-from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
 
 from taskfit.text.control_characters import spell_out_controls
 
@@ -66,6 +64,12 @@ def notices() -> Iterator[None]:
 @contextmanager
 def progress(title: str, total: float | None, done: float = 0) -> Iterator[Callable[[float], None]]:
     """Show a bar with the time left, on a terminal only. Yield the function that moves it."""
+    if not sys.stderr.isatty():
+        yield lambda completed: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
     terminal = Console(stderr=True)
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(

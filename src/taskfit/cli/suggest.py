@@ -66,7 +66,7 @@ def suggest(
     from taskfit.workflows.suggest import suggest as choose_rows
 
     options.limit_threads(threads)
-    fitted = open_task(location.folder, device)
+    fitted = open_task(location.folder, device, "auto")
     with console.progress("Choosing", total=None):
         chosen = choose_rows(fitted, worksheet.texts, worksheet.labelled, count=count, seed=seed)
         predictions = fitted.predict([worksheet.texts[position] for position in chosen])

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
-from taskfit.training.methods import read_recipe, run_recipe
 
 
 def train(
@@ -32,6 +31,8 @@ def train(
     threads: options.Threads = None,
 ) -> None:
     """Train a generator. The same command resumes a run that was stopped."""
+    from taskfit.training.methods import read_recipe, run_recipe
+
     checked = read_recipe(recipe, overrides or ())
     if grid and not getattr(checked, "grid", None):
         raise TaskfitError(f"The recipe {recipe} has no grid table. Add one, or leave --grid out.")

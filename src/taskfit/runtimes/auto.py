@@ -66,9 +66,10 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
 def _prepare_now(placement: Placement, parts: Collection[Part]) -> bool:
     try:
         onnx_cache.prepare(placement, parts)
-    except TaskfitError as error:
-        # If the backbone itself is at fault, loading it in torch says so.
-        log.debug("%s", error)
+    except onnx_cache.NoOnnxFormError:
+        log.info("It has no ONNX form that gives torch's answers, so torch predicts.")
+        return False
+    except TaskfitError:  # If the backbone itself is at fault, loading it in torch says so.
         return False
     return True
 

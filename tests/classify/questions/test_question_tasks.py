@@ -95,11 +95,15 @@ def test_a_task_without_a_question_writes_no_new_keys(task):
     assert not {"question", "ordered"} & written.keys()
 
 
-def test_the_onnx_runtime_gives_the_same_answers(fitted):
-    pytest.importorskip("onnxruntime")
+def test_the_onnx_runtime_gives_the_same_answers(
+    fitted, tmp_path, cli, examples, predict_without_torch
+):
     in_onnx = pickle.loads(pickle.dumps(fitted)).set_params(runtime="onnx")
     texts = [*TEXTS, LONG_TEXT]
     np.testing.assert_allclose(in_onnx.predict_proba(texts), fitted.predict_proba(texts), atol=1e-4)
+    fitted.save(tmp_path / "task")
+    rows = predict_without_torch(tmp_path / "task", examples)
+    assert rows == cli("predict", tmp_path / "task", examples, "--runtime", "onnx").rows
 
 
 def test_several_questions_share_every_layer(backbone, fitted, monkeypatch):

@@ -1,0 +1,176 @@
+"""The cache of graphs, and when the runtime `auto` uses it."""
+
+import shutil
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+from huggingface_hub import constants
+
+from taskfit import TaskfitError, load
+from taskfit.runtimes import auto, onnx, onnx_cache, onnx_rewriting, onnx_tracing
+from taskfit.runtimes.onnx_parts import list_parts
+from taskfit.tasks.encoder_task import open_runtime
+
+TEXTS = tiny.sentences(3, seed=5)[0]
+
+
+@pytest.fixture
+def expected(task):
+    return load(task, runtime="onnx").predict_proba(TEXTS)
+
+
+class EmptyCache:
+    """A cache of its own. Building copies the parts from the one that all tests share."""
+
+    def __init__(self, folder, patch):
+        self.shared = Path(constants.HF_ASSETS_CACHE, "taskfit", "onnx")
+        self.folder = folder / "taskfit" / "onnx"
+        self.built = []
+        self.patch = patch
+        patch.setattr(constants, "HF_ASSETS_CACHE", str(folder))
+        patch.setattr(onnx_cache, "build_in_subprocess", self.build)
+        self.start_again()
+
+    def build(self, request):
+        for part, folder in request.parts:
+            self.built.append(part.kind)
+            shutil.copytree(self.shared / folder.name, folder)
+            (folder / "checksums.json").unlink()
+
+    def start_again(self):
+        """Forget all that a process remembers."""
+        self.built.clear()
+        onnx._open_runtime.cache_clear()
+        self.patch.setattr(onnx_cache, "_checked_folders", set())
+        self.patch.setattr(onnx_cache, "_private_folders", {})
+        self.patch.setattr(auto, "_operations", Counter())
+        self.patch.setattr(auto, "_attempted", set())
+
+
+@pytest.fixture
+def cache(expected, tmp_path, monkeypatch):
+    yield EmptyCache(tmp_path / "assets", monkeypatch)
+    onnx._open_runtime.cache_clear()
+
+
+def in_onnx(task):
+    return load(task, runtime="onnx").predict_proba(TEXTS)
+
+
+def chooses_onnx_at_start(task, monkeypatch):
+    """Return what a process chooses that has not imported transformers."""
+    loaded = load(task, runtime="torch").task_
+    with monkeypatch.context() as patch:
+        patch.delitem(sys.modules, "transformers")
+        return auto.chooses_onnx(loaded.placement, list_parts(loaded.needs), operations=0)
+
+
+def test_a_second_run_predicts_without_the_heavy_libraries(
+    task, expected, examples, cli, predict_without_torch
+):
+    rows = predict_without_torch(task, examples, "--threads", "2")
+    assert rows == cli("predict", task, examples, "--runtime", "onnx").rows
+
+
+def test_parts_are_made_once(cache, task, expected):
+    assert (in_onnx(task) == expected).all()
+    assert sorted(cache.built) == ["outline", "top", "trunk"]
+    assert len(list(cache.folder.iterdir())) == 3
+    cache.start_again()
+    assert (in_onnx(task) == expected).all()
+    assert not cache.built
+
+
+@pytest.mark.parametrize("file", ["weights.safetensors", "low-rank-fp32.onnx", "checksums.json"])
+@pytest.mark.parametrize("fault", ["one bit", "empty", "missing"])
+def test_a_damaged_part_is_made_again(cache, task, expected, file, fault):
+    in_onnx(task)
+    cache.start_again()
+    (path,) = cache.folder.glob(f"top-*/{file}")
+    data = path.read_bytes()
+    path.unlink()
+    if fault != "missing":
+        path.write_bytes(b"" if fault == "empty" else data[:-1] + bytes([data[-1] ^ 1]))
+    assert (in_onnx(task) == expected).all()
+    assert cache.built == ["top"]
+
+
+def test_the_cache_may_be_deleted_while_a_task_is_loaded(cache, task, expected):
+    model = load(task, runtime="onnx")
+    shutil.rmtree(cache.folder)
+    assert (model.predict_proba(TEXTS) == expected).all()
+
+
+def test_another_process_may_finish_the_same_parts_first(cache, task, expected, monkeypatch):
+    def build_slowly(request):
+        cache.build(request)
+        for _, draft in request.parts:
+            shutil.copytree(cache.shared / draft.name, cache.folder / draft.name)
+            (cache.folder / draft.name / "theirs").touch()
+
+    monkeypatch.setattr(onnx_cache, "build_in_subprocess", build_slowly)
+    assert (in_onnx(task) == expected).all()
+    assert all((part / "theirs").exists() for part in cache.folder.iterdir())
+
+
+def test_a_cache_that_cannot_be_written_is_no_failure(cache, task, expected, tmp_path, monkeypatch):
+    (tmp_path / "assets").touch()
+    assert not chooses_onnx_at_start(task, monkeypatch)
+    assert not cache.built
+    assert (in_onnx(task) == expected).all()
+
+
+def test_auto_exports_at_once_in_a_process_that_only_predicts(cache, task, monkeypatch):
+    assert chooses_onnx_at_start(task, monkeypatch)
+    assert len(cache.built) == 3
+
+
+def test_auto_leaves_torch_when_the_work_pays_for_it(cache, task, monkeypatch):
+    model = load(task, device="cpu")
+    hundred_tokens = 100 * model.task_.outline.operations_per_token
+    monkeypatch.setattr(auto, "_PAYS_FOR_OPENING", hundred_tokens)
+    monkeypatch.setattr(auto, "_PAYS_FOR_EXPORT", 3 * hundred_tokens)
+
+    def runtime_for(tokens):
+        earlier = set(threading.enumerate())
+        runtime = open_runtime([model.task_], tokens)
+        for thread in set(threading.enumerate()) - earlier:
+            thread.join()
+        return type(runtime).__name__
+
+    assert (runtime_for(200), cache.built) == ("TorchRuntime", [])
+    assert (runtime_for(200), len(cache.built)) == ("TorchRuntime", 3)
+    assert runtime_for(1) == "OnnxRuntime"
+    in_torch = load(task, runtime="torch").predict_proba(TEXTS)
+    np.testing.assert_allclose(model.predict_proba(TEXTS), in_torch, atol=1e-4, rtol=0)
+    cache.start_again()
+    assert [runtime_for(60), runtime_for(60)] == ["TorchRuntime", "OnnxRuntime"]
+
+
+def test_auto_leaves_a_gpu_to_torch(expected, task, monkeypatch):
+    monkeypatch.setattr(auto, "_has_gpu", lambda: True)
+    assert not chooses_onnx_at_start(task, monkeypatch)
+
+
+def test_a_graph_that_differs_from_torch_is_refused_once(cache, task, monkeypatch):
+    def write_wrong_graphs(model, folder, **options):
+        shutil.copytree(cache.shared / folder.name, folder, dirs_exist_ok=True)
+        weights = folder / onnx_rewriting.WEIGHTS_FILE
+        data = weights.read_bytes()
+        weights.write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+
+    monkeypatch.setattr(onnx_tracing.graphs, "trace", lambda *_, **__: None)
+    monkeypatch.setattr(onnx_tracing, "write_graphs", write_wrong_graphs)
+    monkeypatch.setattr(onnx_cache, "build_in_subprocess", onnx_tracing.build)
+    assert not chooses_onnx_at_start(task, monkeypatch)
+    with pytest.raises(TaskfitError, match="does not give torch's answers"):
+        in_onnx(task)
+    monkeypatch.setattr(onnx_cache, "build_in_subprocess", cache.build)
+    cache.start_again()
+    assert not chooses_onnx_at_start(task, monkeypatch)
+    assert not cache.built
