@@ -68,12 +68,14 @@ def test_a_workbook_keeps_its_sheets_and_gets_typed_cells(tab):
     assert changed == {"xl/worksheets/sheet2.xml", "xl/styles.xml"}
 
 
-def test_a_delimited_file_keeps_its_delimiter(tab):
+def test_a_delimited_file_keeps_its_delimiter_and_its_title(tab):
     rows = [["id", "text"], ["1", "my apple, old; red"], ["2", "=a saw"]]
+    title = [["Notes of May"], []]
     for file, delimiter in (("a.csv", ";"), ("a.csv", "\t"), ("a.tsv", "\t"), ("a.csv", "|")):
-        tab.start(content=to_csv(rows, delimiter), file=file)
+        tab.start(content=to_csv([*title, *rows], delimiter), file=file)
         text = tab.download().decode("utf-8-sig")
-        header, first, second = csv.reader(io.StringIO(text), delimiter=delimiter)
+        *above, header, first, second = csv.reader(io.StringIO(text), delimiter=delimiter)
+        assert above == title
         assert header == ["id", "text", "topic", "topic_confidence", "topic_answered_by"]
         assert first[:2] == rows[1]
         assert second[1] == "'=a saw"

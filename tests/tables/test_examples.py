@@ -118,6 +118,9 @@ def test_an_undeclared_label_is_named_by_its_line(read):
     [
         ("a.txt", "bug\r\n\r\nidea\r\n", ""),
         ("a.txt", "bug=it broke, badly\nidea", "it broke, badly"),
+        ("a.txt", "```text\nbug=it broke\nidea\n```\n", "it broke"),
+        ("a.csv", "```csv\nlabel,description\nbug,it broke\nidea,\n```\n", "it broke"),
+        ("a.csv", "~~~\nbug\nidea\n~~~", ""),
         ("a.csv", "bug\nidea\n", ""),
         ("a.csv", "Label\nbug\nidea\n", ""),
         ("a.csv", "description;name\nit broke;bug\n;idea\n", "it broke"),

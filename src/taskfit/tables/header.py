@@ -99,7 +99,7 @@ def stream_from_grid(
         raise TaskfitError(f"{source.name} is empty. Give a file with a header and rows.")
     header_line, names = header
     extent = _measure(source, records(), header)
-    if extent.has_title:
+    if extent.above_header:
         log.warning(
             "%s: the header is on %s %d; what is above it is left out.",
             source.name,
@@ -123,7 +123,8 @@ def stream_from_grid(
 
     count = extent.rows + extent.lone_blanks if keeps_blanks else extent.rows
     table = Table(source.name, list(map(str, used_cells(names))), rows=[], lines=(), unit=unit)
-    return Stream(table, count, numbered).with_header(header_line=header_line)
+    stream = Stream(table, count, numbered)
+    return stream.with_header(header_line=header_line, above_header=extent.above_header)
 
 
 @dataclass
@@ -133,7 +134,7 @@ class _Extent:
     columns: set[int] = field(default_factory=set)
     rows: int = 0
     lone_blanks: int = 0
-    has_title: bool = False
+    above_header: list[list[str]] = field(default_factory=list)
 
 
 def _measure(source: Source, records: Iterable[Numbered], header: Numbered) -> _Extent:
@@ -143,7 +144,8 @@ def _measure(source: Source, records: Iterable[Numbered], header: Numbered) -> _
     unchecked_cells = 0
     for line, row in records:
         if line <= header_line:
-            extent.has_title |= line < header_line and has_content(row)
+            if line < header_line and (extent.above_header or has_content(row)):
+                extent.above_header.append(row)
         elif any(row):
             extent.rows += 1
             if not is_all_named or len(row) > len(names):

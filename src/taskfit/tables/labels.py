@@ -30,6 +30,8 @@ __all__ = [
 
 log = logging.getLogger(__name__)
 
+_CODE_FENCE = re.compile(r"(`{3,}|~{3,})\s*[\w-]*")
+"""What stands round a list that was copied from a chat or from Markdown."""
 _PUNCTUATION = re.compile(r"(?<=\w)[\s_-]+|\.$")
 
 
@@ -44,7 +46,10 @@ def parse_label(flag: str) -> tuple[str, str]:
 def read_label_file(path: Path, encoding: str | None = None) -> list[tuple[str, str]]:
     """Return names with descriptions, from lines as `parse_label` takes them or from a table."""
     table = read_table(path, ReadOptions(encoding=encoding))
-    labels = [(name, text) for name, text in _declarations(table, path) if trimmed(name)]
+    labels = []
+    for name, description in _declarations(table, path):
+        if trimmed(name) and not _CODE_FENCE.fullmatch(trimmed(name)):
+            labels.append((name, description))
     if not labels:
         raise TaskfitError(f"{path} names no label. Write one on each line.")
     return labels

@@ -113,6 +113,7 @@ class Table:
         delimiter: What stands between the cells of a delimited file.
         sheet: The name of the workbook's sheet that holds the table.
         header_line: Where the header is, counted like `lines`.
+        above_header: The rows of any title or notes, from the first that holds something.
     """
 
     source: str
@@ -128,6 +129,7 @@ class Table:
     delimiter: str | None = None
     sheet: str | None = None
     header_line: int = 1
+    above_header: Sequence[list[str]] = ()
 
     def place(self, row: int) -> str:
         """Return where a row is in the file, such as "line 7"."""

@@ -5,6 +5,8 @@ import { Problem, Select, active, columnName, html, percent, plural, useAction, 
 
 const TYPING_PAUSE_MS = 250;
 const AS_NEW_LABEL = "new";
+/** What stands round a list that was copied from a chat or from Markdown. */
+const CODE_FENCE = /^\s*(`{3,}|~{3,})[ \t]*[\w-]*[ \t]*(\r?\n|$)/gm;
 
 export const newLabel = (name, description = "", note = null) =>
   ({ key: randomId(), id: "", name, firstName: name, description, is_other: false, spellings: [], removed: false, note });
@@ -28,7 +30,8 @@ function withLabels(labels, added) {
 /** Returns the question with what stands in its box for new labels added to them. */
 export function withTypedLabels(question) {
   const typed = question.typed ?? "";
-  const names = typed.split(typed.includes("\n") ? "\n" : /[,;，、]/).map((name) => name.trim()).filter(Boolean);
+  const separator = typed.includes("\n") ? "\n" : /[,;，、]/;
+  const names = typed.replace(CODE_FENCE, "").split(separator).map((name) => name.trim()).filter(Boolean);
   return { ...question, typed: "", labels: withLabels(question.labels, names.map((name) => newLabel(name))) };
 }
 

@@ -169,6 +169,9 @@ def _write_table(sheet: Sheet, table: Table) -> tuple[str, bytes]:
         check_format(Path(f"results{suffix}"), table)
     except TaskfitError:  # Such as a cell that is too long for a workbook.
         suffix = ".csv"
+    if table.delimiter is not None:  # In a delimited file, a title is only some further rows.
+        first, *rest = [*table.above_header, table.columns, *table.rows]
+        table = replace(table, columns=first, rows=rest, lines=())
     with temporary_path(f"results{suffix}") as path:
         write_table(table, path, delimiter=table.delimiter)
         return suffix, path.read_bytes()
