@@ -133,22 +133,29 @@ def test_neither_a_refit_nor_extraction_holds_up_classification(serve, things, h
     assert {p["label"] for p in predict(client, "t")} <= {"cat", "saw"}
 
 
-def test_a_short_request_passes_a_long_one(task, hold, monkeypatch):
+@pytest.mark.parametrize("long_text", ["word " * 5_000, "字" * 5_000], ids=["English", "Chinese"])
+def test_a_short_request_is_answered_while_a_long_one_runs(task, monkeypatch, long_text):
     batches = []
-    monkeypatch.setattr(
-        service_module, "predict_pairs", lambda pairs: batches.append(pairs) or pairs
-    )
-    gate = hold(service_module, "predict_pairs")
+    long_one_runs = threading.Event()
+    short_one_is_done = threading.Event()
+
+    def predict_pairs(pairs):
+        batches.append([text for _, text in pairs])
+        if long_text in batches[-1]:
+            long_one_runs.set()
+            short_one_is_done.wait(60)
+        return pairs
+
+    monkeypatch.setattr(service_module, "predict_pairs", predict_pairs)
     service = Service([task], None, "cpu", {})
     topics = service.find("topics").task
-    long_request = service.predict(topics, ["word " * 1700] * 20)
-    gate.reached.wait(60)
-    service.predict(topics, ["cat"])
-    gate.release.set()
+    long_request = service.predict(topics, [long_text] * 3)
+    long_one_runs.wait(60)
+    service.predict(topics, ["cat"]).result()
+    short_one_is_done.set()
     long_request.result()
     service.close()
-    assert len(batches[0]) == 1
-    assert (topics, "cat") in batches[1]
+    assert batches == [[long_text], ["cat"], [long_text], [long_text]]
 
 
 def test_a_full_queue_is_refused(serve, task, hold, monkeypatch):

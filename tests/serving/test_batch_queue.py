@@ -13,7 +13,9 @@ class HeldQueue:
         self.batches = []
         self._started = threading.Event()
         self._released = threading.Event()
-        self.queue = BatchQueue("tests", self._shout, measure=len, batch_size=10, capacity=100)
+        self.queue = BatchQueue(
+            "tests", self._shout, measure=len, batch_size=10, weigh=len, capacity=100
+        )
         self.running = self.queue.submit(["."])
         self._started.wait()
 

@@ -1,6 +1,6 @@
 """A queue that gathers the items of many requests into batches, and runs them on its own threads.
 
-Work is measured in sizes that the caller gives, such as characters. A batch has a bounded size, and
+Work is measured in sizes that the caller gives, such as tokens. A batch has a bounded size, and
 the waiting jobs get equal shares of the work (fair queueing), so a small job passes large ones and
 none waits for ever.
 """
@@ -26,6 +26,7 @@ class _Job(Generic[Item, Result]):
 
     items: Sequence[Item]
     sizes: Sequence[int]
+    weights: Sequence[int]
     turn: float
     started: int = 0
     results: dict[int, Result] = field(default_factory=dict)
@@ -49,7 +50,8 @@ class BatchQueue(Generic[Item, Result]):
         process: Returns a result for each item of a batch.
         measure: Returns an item's size.
         batch_size: The most size in a batch. An item that is larger runs alone.
-        capacity: The most size that may be unfinished. Further jobs are refused.
+        weigh: Returns how much of the capacity an item takes.
+        capacity: The most weight that may be unfinished. Further jobs are refused.
         workers: The threads that run batches.
         threads: The number of torch's threads, which the workers share.
     """
@@ -61,6 +63,7 @@ class BatchQueue(Generic[Item, Result]):
         *,
         measure: Callable[[Item], int] = lambda item: 1,
         batch_size: int,
+        weigh: Callable[[Item], int] = lambda item: 1,
         capacity: int,
         workers: int = 1,
         threads: int = 1,
@@ -69,12 +72,13 @@ class BatchQueue(Generic[Item, Result]):
         self._process = process
         self._measure = measure
         self._batch_size = batch_size
+        self._weigh = weigh
         self._capacity = capacity
         self._changed = threading.Condition()
         self._waiting: list[_Job[Item, Result]] = []
         self._clock = 0.0
         """The work that a job would have had by now, had it been waiting from the start."""
-        self._unfinished_size = 0
+        self._unfinished_weight = 0
         self._idle_workers = 0
         self._closed = False
         self._workers = []
@@ -90,20 +94,21 @@ class BatchQueue(Generic[Item, Result]):
         `even_if_full` is for the server's own work, which is bounded in other ways.
         """
         sizes = [self._measure(item) for item in items]
+        weights = [self._weigh(item) for item in items]
         with self._changed:
             if self._closed:
                 raise server_is_stopping()
-            if self._unfinished_size + sum(sizes) > self._capacity and not even_if_full:
+            if self._unfinished_weight + sum(weights) > self._capacity and not even_if_full:
                 raise HttpError(
                     HTTPStatus.TOO_MANY_REQUESTS,
                     f"The queue for {self._name} is full. Try again shortly.",
                 )
-            job: _Job[Item, Result] = _Job(items, sizes, turn=self._clock)
+            job: _Job[Item, Result] = _Job(items, sizes, weights, turn=self._clock)
             job.future.set_running_or_notify_cancel()  # Only the queue may end it.
             if items:
                 job.turn += sizes[0]
                 self._waiting.append(job)
-                self._unfinished_size += sum(sizes)
+                self._unfinished_weight += sum(weights)
                 self._changed.notify_all()
             else:
                 job.future.set_result([])
@@ -167,7 +172,7 @@ class BatchQueue(Generic[Item, Result]):
                 self._fail(job, error)
         with self._changed:
             for job, positions in batch.items():
-                self._unfinished_size -= sum(job.sizes[position] for position in positions)
+                self._unfinished_weight -= sum(job.weights[position] for position in positions)
                 if len(job.results) == len(job.items) and not job.future.done():
                     job.future.set_result([job.results[n] for n in range(len(job.items))])
 
@@ -184,6 +189,6 @@ class BatchQueue(Generic[Item, Result]):
         """End a job with `error`, and drop its items that have not started. Hold the lock."""
         if job in self._waiting:
             self._waiting.remove(job)
-            self._unfinished_size -= job.unstarted_size
+            self._unfinished_weight -= sum(job.weights[job.started :])
         if not job.future.done():
             job.future.set_exception(error)

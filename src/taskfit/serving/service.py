@@ -23,6 +23,7 @@ from taskfit.extract.spec import ExtractorOptions
 from taskfit.runtimes.select import RuntimeName
 from taskfit.serving.batch_queue import BatchQueue
 from taskfit.serving.errors import HttpError, writing_to_disk
+from taskfit.serving.prediction_queue import PredictionQueue
 from taskfit.serving.schemas import Definition
 from taskfit.serving.workspace import TASK, Workspace
 from taskfit.tasks.base import Task
@@ -36,15 +37,11 @@ from taskfit.workflows.together import predict_pairs
 
 log = logging.getLogger(__name__)
 
-# Predictions are measured in characters, with something added for each text.
-_TEXT_OVERHEAD = 100
-_CLASSIFICATION_BATCH = 16_000
-"""A hundred short texts or one long one: about a second on one core."""
-_EXTRACTION_BATCH = 4_000
+_CLASSIFICATION_TOKENS = 4_096
+"""In a batch: about half a second on one core."""
+_EXTRACTION_TOKENS = 1_024
 _MOST_WORKERS = 4
 """More would mostly wait for Python's lock."""
-
-_PredictionQueue = BatchQueue[tuple[Task[Any], str], list[Prediction]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,23 +87,16 @@ class Service:
         self._open_tasks(folders)
 
         threads = torch.get_num_threads()
-        self._classifying: _PredictionQueue = BatchQueue(
+        self._classifying = PredictionQueue(
             "classification",
             predict_pairs,
-            measure=_measure_pair,
-            batch_size=_CLASSIFICATION_BATCH,
-            capacity=limits.QUEUED_CHARACTERS,
+            batch_tokens=_CLASSIFICATION_TOKENS,
             # Small batches gain more from running side by side than from sharing their products.
             workers=min(threads, _MOST_WORKERS),
             threads=threads,
         )
-        self._extracting: _PredictionQueue = BatchQueue(
-            "extraction",
-            predict_pairs,
-            measure=_measure_pair,
-            batch_size=_EXTRACTION_BATCH,
-            capacity=limits.QUEUED_CHARACTERS,
-            threads=threads,
+        self._extracting = PredictionQueue(
+            "extraction", predict_pairs, batch_tokens=_EXTRACTION_TOKENS, workers=1, threads=threads
         )
         self._changes: BatchQueue[Callable[[], Any], Any] = BatchQueue(
             "fitting", _run_changes, batch_size=1, capacity=limits.QUEUED_FITS, threads=threads
@@ -156,7 +146,7 @@ class Service:
     ) -> Future[list[list[Prediction]]]:
         """Queue the texts, and return the future of each one's predictions."""
         queue = self._extracting if task.spec.field_names else self._classifying
-        return queue.submit([(task, text) for text in texts], even_if_full=even_if_full)
+        return queue.submit(task, texts, even_if_full=even_if_full)
 
     def queue_change(
         self, change: Callable[[], Any], *, even_if_full: bool = False
@@ -269,11 +259,6 @@ def zip_tasks(tasks: Mapping[str, Task[Any]]) -> bytes:
                 for path in sorted(Path(scratch).iterdir()):
                     files.write(path, f"{name}/{path.name}")
     return archive.getvalue()
-
-
-def _measure_pair(pair: tuple[Task[Any], str]) -> int:
-    _, text = pair
-    return len(text) + _TEXT_OVERHEAD
 
 
 def _run_changes(changes: Sequence[Callable[[], Any]]) -> list[Any]:
