@@ -26,6 +26,7 @@ from taskfit.serving.errors import HttpError, writing_to_disk
 from taskfit.serving.prediction_queue import PredictionQueue
 from taskfit.serving.schemas import Definition
 from taskfit.serving.workspace import TASK, Workspace
+from taskfit.tasks import language
 from taskfit.tasks.base import Task
 from taskfit.tasks.kinds import open_task
 from taskfit.tasks.locate import find_tasks
@@ -161,22 +162,31 @@ class Service:
         """Queue a moment's work for a sheet. Each sheet queues one step at a time."""
         return self._sheet_steps.submit([step], even_if_full=True)
 
-    def find_categories(self, texts: Sequence[str], count: int | None) -> list[Category]:
+    def choose_models(self, *, multilingual: bool) -> Mapping[str, str | None]:
+        """Return the `generator` or `backbone` for categories."""
+        return {"generator": language.MULTILINGUAL_GENERATOR} if multilingual else self._models
+
+    def find_categories(
+        self, texts: Sequence[str], count: int | None, *, multilingual: bool = False
+    ) -> list[Category]:
         """Return the categories that the texts fall into, as new classifiers would read them."""
+        models = self.choose_models(multilingual=multilingual)
         return find_categories(
             texts,
             count=count,
-            generator=self._models.get("generator"),
-            backbone=self._models.get("backbone"),
+            generator=models.get("generator"),
+            backbone=models.get("backbone"),
             device=self._device,
         )
 
-    def fit(self, definition: Definition, columns: Columns | None = None) -> Task[Any]:
+    def fit(
+        self, definition: Definition, columns: Columns | None = None, *, multilingual: bool = False
+    ) -> Task[Any]:
         """Return a new task, which is not served until it is stored."""
         texts = [example.text for example in definition.examples]
         task: Task[Any]
         if definition.fields is None:
-            models = dict(self._models)
+            models = dict(self.choose_models(multilingual=multilingual))
             if definition.asks_question and models.get("generator") is not None:
                 models = {}  # That generator is for categories, and questions have their own.
             task = fit_classifier(

@@ -10,6 +10,7 @@ from taskfit.backbones.outline import EncoderOutline
 log = logging.getLogger(__name__)
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_GENERATOR = "multilingual"
 
 _WORD = re.compile(r"[^\W\d_]+")
 _TAG_OR_LINK = re.compile(r"[#@]\w+|https?:\S+")
@@ -41,24 +42,30 @@ class LanguageCheck:
 
 def warn_of_language(encoder: EncoderOutline, texts: Sequence[str]) -> bool:
     """Warn if the encoder cannot read the texts. Return whether there was enough text to tell."""
-    stride = len(texts) // _SAMPLED_TEXTS + 1
-    sample = " ".join(text[:_SAMPLED_CHARACTERS] for text in texts[::stride])
-    words = _WORD.findall(_TAG_OR_LINK.sub("", sample).lower())
-    if sum(map(len, words)) < _FEWEST_LETTERS:
-        return False
-    if sum(map(len, set(words))) < _FEWEST_LETTERS_IN_DIFFERENT_WORDS:
-        return False
-    common_words = [word for word in words if _COMMON_ENGLISH.fullmatch(word)]
-    if len(common_words) >= _COMMON_ENGLISH_SHARE * len(words):
-        return True
-    if _reads_only_english(encoder) and _unknown_share(encoder, words) > _UNKNOWN_SHARE:
+    unreadable = is_unreadable(encoder, texts)
+    if unreadable:
         log.warning(
             "These texts do not look like English, which is all that %s reads well. Fit with the "
             "backbone %s instead.",
             encoder.identity.name,
             MULTILINGUAL,
         )
-    return True
+    return unreadable is not None
+
+
+def is_unreadable(encoder: EncoderOutline, texts: Sequence[str]) -> bool | None:
+    """Return whether the encoder reads only English and the texts are not; None if too few tell."""
+    stride = len(texts) // _SAMPLED_TEXTS + 1
+    sample = " ".join(text[:_SAMPLED_CHARACTERS] for text in texts[::stride])
+    words = _WORD.findall(_TAG_OR_LINK.sub("", sample).lower())
+    if sum(map(len, words)) < _FEWEST_LETTERS:
+        return None
+    if sum(map(len, set(words))) < _FEWEST_LETTERS_IN_DIFFERENT_WORDS:
+        return None
+    common_words = [word for word in words if _COMMON_ENGLISH.fullmatch(word)]
+    if len(common_words) >= _COMMON_ENGLISH_SHARE * len(words):
+        return False
+    return _reads_only_english(encoder) and _unknown_share(encoder, words) > _UNKNOWN_SHARE
 
 
 def _reads_only_english(encoder: EncoderOutline) -> bool:

@@ -97,11 +97,14 @@ export function PlanScreen({ sheet }) {
             <button type="button" aria-label="Restore ${question.name}"
               onClick=${() => changeQuestion(question.key)({ removed: false })}>Restore</button>
           </p>`)}
+        <${Check} checked=${Boolean(draft.multilingual)} onChange=${(multilingual) => change({ multilingual })}>
+          The texts are not in English: use the multilingual model for categories
+        <//>
         <p class="quiet">
           Limits: ${limits.questions} questions and fields, of which ${limits.label_sets} have labels;
           ${[
             ` ${number(limits.labels)} labels in each; ${number(limits.label_characters)} characters in a name or a description,`,
-            `and ${number(limits.question_characters)} in a question. The usual models read English.`,
+            `and ${number(limits.question_characters)} in a question. The models for questions, scales and fields read English.`,
             "You can change all of this later, and your answers follow.",
           ].join(" ")}
         </p>
@@ -231,11 +234,11 @@ function startDraft({ file, state }) {
   return { ...base, text_columns: [file.text_column], context_columns, questions: [question] };
 }
 
-function toPlan({ text_columns, context_columns, questions }) {
+function toPlan({ text_columns, context_columns, questions, multilingual }) {
   function toQuestion({ key, isNew, isStarter, asks, typed, ...question }) {
     const toLabel = ({ key, note, firstName, ...label }) =>
       question.file_column === null ? label : { ...label, spellings: listSpellings({ ...label, firstName }) };
     return { ...question, labels: question.labels.map(toLabel) };
   }
-  return { text_columns, context_columns, questions: questions.map(withTypedLabels).map(toQuestion) };
+  return { text_columns, context_columns, multilingual, questions: questions.map(withTypedLabels).map(toQuestion) };
 }

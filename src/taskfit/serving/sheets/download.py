@@ -170,8 +170,8 @@ def _write_table(sheet: Sheet, table: Table) -> tuple[str, bytes]:
     except TaskfitError:  # Such as a cell that is too long for a workbook.
         suffix = ".csv"
     if table.delimiter is not None:  # In a delimited file, a title is only some further rows.
-        first, *rest = [*table.above_header, table.columns, *table.rows]
-        table = replace(table, columns=first, rows=rest, lines=())
+        rows = [*table.above_header, table.columns, *table.rows]
+        table = replace(table, columns=rows[0], rows=rows[1:], lines=())
     with temporary_path(f"results{suffix}") as path:
         write_table(table, path, delimiter=table.delimiter)
         return suffix, path.read_bytes()

@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief
-from taskfit.schema import Record
+from taskfit.schema import Record, added_key
 from taskfit.tables.label_cells import spelling_key
 from taskfit.text.fields import FieldDefinition, ValueType, checked_fields
 from taskfit.text.names import column_key, label_key, trimmed
@@ -59,6 +59,11 @@ class Question(Named):
     def active_labels(self) -> list[Label]:
         return [label for label in self.labels if not label.removed]
 
+    @property
+    def has_categories(self) -> bool:
+        """Whether it has plain labels. Questions, scales and fields have other generators."""
+        return self.kind == "labels" and not self.description and not self.ordered
+
     def accepts(self, values: Sequence[str]) -> bool:
         """Return whether these label ids or values answer the question as it now stands."""
         if len(values) > 1 and not self.many:
@@ -84,10 +89,14 @@ class Question(Named):
 
 @dataclass(frozen=True)
 class Part:
-    """The questions that one task answers: one set of labels, or all of the fields."""
+    """The questions that one task answers: one set of labels, or all of the fields.
+
+    With `multilingual`, the task is fitted with the generator for other languages.
+    """
 
     key: str
     questions: list[Question]
+    multilingual: bool = False
 
     @property
     def is_extractor(self) -> bool:
@@ -99,11 +108,15 @@ class Part:
 
 
 class Plan(Record):
-    """The columns that the model reads, those that are shown beside them, and the questions."""
+    """The columns that the model reads, those that are shown beside them, and the questions.
+
+    With `multilingual`, categories are fitted with the generator for other languages.
+    """
 
     text_columns: list[NonNegativeInt] = []
     context_columns: list[NonNegativeInt] = []
     questions: list[Question] = []
+    multilingual: bool = added_key(False)
 
     @property
     def active_questions(self) -> list[Question]:
@@ -115,7 +128,8 @@ class Plan(Record):
         parts: dict[str, Part] = {}
         for question in self.active_questions:
             key = question.id if question.kind == "labels" else FIELDS_PART
-            parts.setdefault(key, Part(key, [])).questions.append(question)
+            multilingual = self.multilingual and question.has_categories
+            parts.setdefault(key, Part(key, [], multilingual)).questions.append(question)
         return list(parts.values())
 
     def find(self, question_id: str) -> Question:

@@ -104,7 +104,9 @@ def _to_plan(setup: Setup, old: Plan) -> Plan:
             file_column=setup.label_column,
         )
         questions.append(question)
-    return Plan(text_columns=[setup.text_column], questions=questions)
+    return Plan(
+        text_columns=[setup.text_column], questions=questions, multilingual=old.multilingual
+    )
 
 
 def _to_setup(plan: Plan) -> Setup:

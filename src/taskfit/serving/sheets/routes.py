@@ -315,7 +315,8 @@ def _add_model_routes(routes: APIRouter, workbench: Workbench) -> None:
         with reading(workbench, name) as learner:
             learner.sheet.upload.check_columns(body.text_columns)
             texts = learner.sheet.upload.sample_texts(body.text_columns, _CHARACTERS_FOR_CATEGORIES)
-        find = partial(service.find_categories, texts, body.count)
+            multilingual = learner.sheet.plan.multilingual
+        find = partial(service.find_categories, texts, body.count, multilingual=multilingual)
         (categories,) = service.queue_change(find).result()
         proposals = []
         for category in categories:

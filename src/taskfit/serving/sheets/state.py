@@ -63,8 +63,20 @@ def describe_state(learner: Learner, client: str) -> dict[str, Any]:
         "is_busy": learner.is_busy,
         "unswept": learner.count_unswept(),
         "error": learner.trainer.error,
+        "language": _describe_language(learner),
         "undo": _describe_undo(sheet, client),
     }
+
+
+def _describe_language(learner: Learner) -> dict[str, Any]:
+    """Return the questions whose model cannot read the texts, and whether another could."""
+    plan = learner.sheet.plan
+    questions = []
+    for fit in learner.trainer.ready_fits:
+        if fit.misreads_language and fit.request.part in plan.parts:
+            questions += fit.request.part.questions
+    can_switch = not plan.multilingual and any(question.has_categories for question in questions)
+    return {"misread": [question.name for question in questions], "can_switch": can_switch}
 
 
 def _count_entries(sheet: Sheet, question_id: str) -> dict[str, Any]:

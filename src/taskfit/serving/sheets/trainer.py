@@ -26,7 +26,9 @@ from taskfit.serving.sheets.fit_requests import FitRequest, build_request
 from taskfit.serving.sheets.plan import Part
 from taskfit.serving.sheets.sheet import Sheet
 from taskfit.serving.workspace import EXAMPLES
+from taskfit.tasks import language
 from taskfit.tasks.base import Task
+from taskfit.tasks.encoder_task import EncoderTask
 
 Step = Callable[[], None]
 
@@ -41,6 +43,7 @@ class Fit:
     Attributes:
         number: Higher for a later fit.
         is_draft: Whether a better task is still to be made from the same request.
+        misreads_language: Whether the task reads only English, which the sheet's texts are not.
     """
 
     request: FitRequest
@@ -49,6 +52,7 @@ class Fit:
     error: str | None = None
     is_draft: bool = False
     drafter: Drafter | None = None
+    misreads_language: bool = False
 
 
 @final
@@ -193,22 +197,28 @@ class Trainer:
 
     def _fit_in_stages(self, request: FitRequest) -> None:
         stored_task = self._find_stored_task(request)
-        task = stored_task or self._service.fit(request.definition, request.columns)
-        drafter = make_drafter(task, request.definition)
-        fit = Fit(request=request, number=next(self._numbers), task=task, drafter=drafter)
+        task = stored_task or self._service.fit(
+            request.definition, request.columns, multilingual=request.part.multilingual
+        )
+        with self._sheet.lock:
+            rows = self._sheet.upload.sample_texts(request.text_columns, _UNLABELLED_CHARACTERS)
+        fit = Fit(
+            request=request,
+            number=next(self._numbers),
+            task=task,
+            drafter=make_drafter(task, request.definition),
+            misreads_language=_misreads_language(task, rows),
+        )
         if stored_task is not None:
             with self._sheet.lock:
                 self._stored = fit
-        elif isinstance(task, ClassifierTask):
-            with self._sheet.lock:
-                rows = self._sheet.upload.sample_texts(request.text_columns, _UNLABELLED_CHARACTERS)
-            if len(rows) >= limits.FEWEST_UNLABELLED_ROWS:
-                self._keep(replace(fit, is_draft=True))
-                _stop_if_asked()
-                examples = [example.text for example in request.definition.examples]
-                task, _ = learn_from_unlabelled(task, rows, examples=examples, seed=0)
-                _stop_if_asked()
-                fit = replace(fit, number=next(self._numbers), task=task)
+        elif isinstance(task, ClassifierTask) and len(rows) >= limits.FEWEST_UNLABELLED_ROWS:
+            self._keep(replace(fit, is_draft=True))
+            _stop_if_asked()
+            examples = [example.text for example in request.definition.examples]
+            task, _ = learn_from_unlabelled(task, rows, examples=examples, seed=0)
+            _stop_if_asked()
+            fit = replace(fit, number=next(self._numbers), task=task)
         self._keep(fit)
 
     def _is_outdated(self, request: FitRequest) -> bool:
@@ -241,6 +251,11 @@ class Trainer:
         stored = self._service.workspace.read(self._sheet.name, EXAMPLES, Definition)
         if stored is None or served.task.spec.columns.text != request.columns.text:
             return None
+        if isinstance(served.task, ClassifierTask):
+            models = self._service.choose_models(multilingual=request.part.multilingual)
+            generators = {served.task.spec.fitted_with.generator, models.get("generator")}
+            if len(generators) > 1 and language.MULTILINGUAL_GENERATOR in generators:
+                return None
         is_same = replace(request, definition=stored).signature == request.signature
         return served.task if is_same else None
 
@@ -255,6 +270,10 @@ class Trainer:
         with self._sheet.lock:
             self._stored = fit
             self._storing_error = error
+
+
+def _misreads_language(task: Task[Any], texts: list[str]) -> bool:
+    return isinstance(task, EncoderTask) and bool(language.is_unreadable(task.outline, texts))
 
 
 def _explain(error: Exception) -> str:
