@@ -83,6 +83,21 @@ class TrunkCache:
             self._measured_tokens |= self._tokenize(new_texts[start : start + _CHUNK])
         return [len(self._measured_tokens[text]) for text in texts]
 
+    def fill(self, texts: Sequence[str]) -> bool:
+        """Pass texts through the trunk now, in batches of like length. Return whether all fit.
+
+        Args:
+            texts: The texts that will be embedded later.
+        """
+        new_texts = [text for text in dict.fromkeys(texts) if text not in self._entries]
+        lengths = dict(zip(new_texts, self.lengths(new_texts), strict=True))
+        new_texts.sort(key=lengths.__getitem__)
+        for start in range(0, len(new_texts), _CHUNK):
+            self._add(new_texts[start : start + _CHUNK])
+            if self.bytes > self._max_bytes:
+                return False
+        return True
+
     def embed(
         self, texts: Sequence[str], adapter: Adapter | None = None, *, summary: bool = False
     ) -> Tensor:

@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -41,6 +42,9 @@ class InnerLoop(Record):
         steps: The number of inner steps.
         rate: The learning rate of the steps.
         classifier_rate: The classifier's learning rate, if it differs from that of z.
+        gate_steps: How many of the steps move z; by default, all. The others move only the
+            classifier, and so need no pass through the backbone.
+        training_gate_steps: The same in training episodes, if it differs.
         optimiser: `"adam"` or `"sgd"`.
         order: 2 differentiates through the steps; 1 treats them as a constant.
 
@@ -54,6 +58,8 @@ class InnerLoop(Record):
     steps: NonNegativeInt = 40
     rate: PositiveFloat = 0.1
     classifier_rate: PositiveFloat | None = added_key(None)
+    gate_steps: NonNegativeInt | None = added_key(None)
+    training_gate_steps: NonNegativeInt | None = added_key(None)
     optimiser: Literal["adam", "sgd"] = "adam"
     order: Literal[1, 2] = 1
 
@@ -86,6 +92,15 @@ class GeneratorSettings(Record):
         return adapter
 
 
+def _check_has_input(template: str) -> str:
+    if "{input}" not in template:
+        raise ValueError("it must hold {input}, and may hold {description}")
+    return template
+
+
+Template = Annotated[str, AfterValidator(_check_has_input)]
+
+
 class Prompt(Record):
     """How a text-to-text backbone is asked, and how it answers.
 
@@ -95,19 +110,12 @@ class Prompt(Record):
         max_answer: The most tokens of an answer.
     """
 
-    template: str = "question: {description} context: {input}"
+    template: Template = "question: {description} context: {input}"
     absent: Annotated[str, Field(pattern=r"\S")] = "n/a"
     max_length: PositiveInt = 512
     max_answer: PositiveInt = 64
     beams: PositiveInt = 4
     early_stopping: bool = False
-
-    @field_validator("template")
-    @classmethod
-    def _check_has_input(cls, template: str) -> str:
-        if "{input}" not in template:
-            raise ValueError("it must hold {input}, and may hold {description}")
-        return template
 
     def of(self, description: str, text: str) -> str:
         """Return the prompt for one text. Braces in either argument stay as they are."""

@@ -140,8 +140,11 @@ class Loop(Generic[T]):
                 "The processes differ in their recipe, data or checkpoint. Give every machine the "
                 "same files, and -o a folder that they share."
             )
-        seconds_so_far = self.state.metrics[-1]["seconds"] if self.state.metrics else 0
-        self._started = time.monotonic() - seconds_so_far
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the steps, or the patience, have run out."""
+        return self.state.step >= self.schedule.steps or self._is_out_of_patience()
 
     @property
     def best(self) -> Entry:
@@ -153,10 +156,11 @@ class Loop(Generic[T]):
     def train(self, on_step: Callable[[int], object]) -> dict[str, Tensor]:
         """Run the remaining steps, and return the weights that are kept."""
         state, schedule = self.state, self.schedule
+        self._start_clocks()
         if not state.metrics and schedule.validate_start:
             self._checkpoint([], validate=True)
         losses = []
-        while state.step < schedule.steps and not self._is_out_of_patience():
+        while not self.is_finished:
             losses.append(self._update())
             validate = state.step % schedule.validate_every == 0 or state.step == schedule.steps
             if validate or state.step % schedule.checkpoint_every == 0:
@@ -165,6 +169,12 @@ class Loop(Generic[T]):
             on_step(state.step)
         self._processes.once(self._write_log)
         return state.best or state.model.state_dict()
+
+    def _start_clocks(self) -> None:
+        """Let the log's times go on from its last entry."""
+        last = self.state.metrics[-1] if self.state.metrics else {}
+        self._started = time.monotonic() - last.get("seconds", 0)
+        self._cpu_started = time.process_time() - last.get("cpu_seconds", 0)
 
     def _update(self) -> float:
         """Take one step, and return the mean of its tasks' logged losses."""
@@ -209,6 +219,7 @@ class Loop(Generic[T]):
         if validate:
             entry |= self._validate()
         entry["seconds"] = round(time.monotonic() - self._started, 1)
+        entry["cpu_seconds"] = round(time.process_time() - self._cpu_started, 1)
         state.metrics.append(entry)
         if validate and self.schedule.keep == "best" and self.best["step"] == state.step:
             state.best = {name: value.clone() for name, value in state.model.state_dict().items()}

@@ -58,7 +58,34 @@ def test_the_inner_steps_move_the_gates_unless_they_are_fixed(encoder, kind):
     assert (gates(False, 3) == 1).all()
 
 
-def test_the_inner_optimiser_is_torchs_adam():
+@pytest.mark.parametrize(
+    ("gate_steps", "training", "passes"), [(None, False, 6), (2, False, 3), (2, True, 1)]
+)
+def test_the_examples_are_embedded_again_only_after_z_moves(
+    encoder, monkeypatch, gate_steps, training, passes
+):
+    generator, cache = build(encoder, steps=6, gate_steps=gate_steps, training_gate_steps=0)
+    embed, gates = cache.embed, []
+
+    def record(texts, adapter=None, **options):
+        if adapter is not None:
+            gates.append(tuple(adapter.gates.tolist()))
+        return embed(texts, adapter, **options)
+
+    monkeypatch.setattr(cache, "embed", record)
+    adapt(generator.train(training), cache, SUPPORT, generator.settings.inner)
+    assert len(set(gates)) == len(gates) == passes
+
+
+@pytest.mark.parametrize("gate_steps", [None, 1])
+def test_both_orders_take_the_same_steps(encoder, gate_steps):
+    generator, cache = build(encoder, gate_steps=gate_steps, classifier_rate=0.01)
+    first, second = (loss(generator, cache, 1, order=order) for order in (1, 2))
+    torch.testing.assert_close(first, second, rtol=1e-3, atol=0)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_the_inner_optimiser_is_torchs_adam(order):
     start = torch.tensor([1.0, -2.0, 0.5])
     value = start.clone().requires_grad_()
     optimiser = torch.optim.Adam([value], lr=0.1)
@@ -66,7 +93,7 @@ def test_the_inner_optimiser_is_torchs_adam():
         optimiser.zero_grad()
         (value**4).sum().backward()
         optimiser.step()
-    (result,) = descend(lambda values: (values[0] ** 4).sum(), [start], InnerLoop())
+    (result,) = descend(lambda values: (values[0] ** 4).sum(), [start], InnerLoop(order=order))
     torch.testing.assert_close(result, value.detach())
 
 

@@ -13,6 +13,7 @@ import tiny
 import torch
 
 from taskfit import Classifier, TaskfitError, load
+from taskfit.backbones.encoder import Encoder
 from taskfit.generators.loading import read_generator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord
 from taskfit.training.amal import train as episodic
@@ -71,7 +72,7 @@ class Project:
 
     def metrics(self):
         lines = (self.output / "metrics.jsonl").read_text().splitlines()
-        return [json.loads(line) | {"seconds": None} for line in lines]
+        return [json.loads(line) | {"seconds": None, "cpu_seconds": None} for line in lines]
 
     def result(self):
         last_state = json.loads((self.output / "checkpoint/checkpoint.json").read_text())["tensors"]
@@ -144,6 +145,28 @@ def test_a_killed_run_resumes_to_the_same_bits(project, finished, cli):
     assert "Resuming from step" in outcome.err
     assert "Saved the generator" in outcome.out
     assert project.result() == finished.result()
+
+
+def test_a_precomputed_run_reads_its_texts_first_and_resumes_to_the_same_bits(project, monkeypatch):
+    project.edit("steps = 60", "steps = 6")
+    project.edit("[episodes]", "[episodes]\nprecompute = true")
+    project.run().train()
+    whole = project.result()
+    shutil.rmtree(project.output)
+    project.interrupt(at=5)
+
+    def forbid_the_trunk(*_):
+        monkeypatch.setattr(Encoder, "run_trunk", None)
+        return nullcontext(lambda step: None)
+
+    project.run(progress=forbid_the_trunk).train()
+    assert project.result() == whole
+
+
+def test_precomputing_refuses_a_cache_that_is_too_small(project):
+    project.edit("[optimisation]", "precompute = true\n[optimisation]\ncache_megabytes = 0.01")
+    with pytest.raises(TaskfitError, match=r"Raise optimisation\.cache_megabytes"):
+        project.run().train()
 
 
 @pytest.mark.parametrize("changed", ["recipe", "data"])

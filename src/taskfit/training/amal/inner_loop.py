@@ -1,7 +1,7 @@
 """AMAL's inner update (algorithm 1, lines 7 to 16): gradient steps on z and on a classifier."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -38,34 +38,48 @@ def adapt(
 ) -> AdaptedTask:
     """Return the task after the inner steps on its examples.
 
-    z is encoded once, before the steps. It is sampled in training mode only.
+    z is encoded once, before the steps. It is sampled in training mode only. The examples pass
+    through the backbone again only after z has moved, which is where nearly all the time goes.
     """
-    task = evidence.embedded(generator.read(cache, evidence))
     shared = generator.shared()
-    classifier = list(generator.classifier.values)
-    classifier_rates = [settings.classifier_rate or settings.rate] * len(classifier)
+    start = list(generator.classifier.values)
+    rates = [settings.classifier_rate or settings.rate] * len(start)
+    targets = torch.tensor(evidence.targets, device=start[0].device)
+
+    def compute_loss(vectors: Tensor, values: Sequence[Tensor]) -> Tensor:
+        return cross_entropy(TaskClassifier.logits(vectors, values), targets)
 
     if not generator.settings.gated:
-        # The adapter is fixed, so the examples pass through the backbone only once.
-        vectors = cache.embed(evidence.texts, shared)
+        fixed = cache.embed(evidence.texts, shared)
+        stepped = descend(lambda values: compute_loss(fixed, values), start, settings, rates=rates)
+        return AdaptedTask(shared, stepped, fixed.new_zeros(()))
 
-        def classifier_loss(values: Sequence[Tensor]) -> Tensor:
-            return cross_entropy(TaskClassifier.logits(vectors, values), task.targets)
-
-        stepped = descend(classifier_loss, classifier, settings, rates=classifier_rates)
-        return AdaptedTask(shared, stepped, vectors.new_zeros(()))
-
+    task = evidence.embedded(generator.read(cache, evidence))
     z, divergence = generator.gates.encode_gaussian(task, sample=generator.training)
+    latent = _start_descent([z], settings, [settings.rate])
+    classifier = _start_descent(start, settings, rates)
+    gate_steps = _schedule_gate_steps(settings, training=generator.training)
 
-    def build_task(values: Sequence[Tensor]) -> AdaptedTask:
-        latent, *weights = values
-        return AdaptedTask(shared.with_gates(generator.gates.decode(latent)), weights, divergence)
+    def decode(values: Sequence[Tensor]) -> Adapter:
+        return shared.with_gates(generator.gates.decode(values[0]))
 
-    def task_loss(values: Sequence[Tensor]) -> Tensor:
-        return cross_entropy(build_task(values).logits(cache, evidence.texts), task.targets)
-
-    rates = [settings.rate, *classifier_rates]
-    return build_task(descend(task_loss, [z, *classifier], settings, rates=rates))
+    vectors = None
+    with _taking_gradients(settings) as second_order:
+        for step in range(settings.steps):
+            if vectors is None:
+                vectors = cache.embed(evidence.texts, decode(latent.values))
+            loss = compute_loss(vectors, classifier.values)
+            if step in gate_steps:
+                both = [*latent.values, *classifier.values]
+                z_gradient, *gradients = torch.autograd.grad(loss, both, create_graph=second_order)
+                latent.step([z_gradient])
+                classifier.step(gradients)
+                vectors = None
+            else:
+                classifier.step(
+                    torch.autograd.grad(loss, classifier.values, create_graph=second_order)
+                )
+    return AdaptedTask(decode(latent.finish()), classifier.finish(), divergence)
 
 
 def descend(
@@ -89,26 +103,99 @@ def descend(
         >>> descend(lambda values: values[0].square().sum(), [torch.tensor([8.0])], settings)
         [tensor([2.])]
     """
-    rates = rates or [settings.rate] * len(start)
-    second_order = settings.order == 2 and torch.is_grad_enabled()
-    values = []
-    for value in start:
-        stays_in_graph = second_order and value.requires_grad
-        values.append(value if stays_in_graph else value.detach().requires_grad_())
-    adams = [_Adam(value) for value in values]
+    descent = _start_descent(start, settings, rates or [settings.rate] * len(start))
+    with _taking_gradients(settings) as second_order:
+        for _ in range(settings.steps):
+            values = descent.values
+            descent.step(torch.autograd.grad(loss(values), values, create_graph=second_order))
+    return descent.finish()
+
+
+def _schedule_gate_steps(settings: InnerLoop, *, training: bool) -> set[int]:
+    """Return the steps that move z, evenly spaced so that the classifier can follow each.
+
+    >>> sorted(_schedule_gate_steps(InnerLoop(steps=40, gate_steps=3), training=False))
+    [10, 20, 30]
+    >>> sorted(_schedule_gate_steps(InnerLoop(steps=3), training=False))
+    [0, 1, 2]
+    """
+    count = settings.steps if settings.gate_steps is None else settings.gate_steps
+    if training and settings.training_gate_steps is not None:
+        count = settings.training_gate_steps
+    return {number * settings.steps // (count + 1) for number in range(1, count + 1)}
+
+
+def _is_second_order(settings: InnerLoop) -> bool:
+    """Return whether an outer gradient is being recorded, and must pass through the steps."""
+    return settings.order == 2 and torch.is_grad_enabled()
+
+
+@contextmanager
+def _taking_gradients(settings: InnerLoop) -> Iterator[bool]:
+    """Enable gradients for the inner steps, and yield whether those need a graph of their own."""
+    second_order = _is_second_order(settings)
     # The fused attention kernels have no second derivative.
     attention = sdpa_kernel(SDPBackend.MATH) if second_order else nullcontext()
     with torch.enable_grad(), attention:
-        for _ in range(settings.steps):
-            gradients = torch.autograd.grad(loss(values), values, create_graph=second_order)
-            for n, gradient in enumerate(gradients):
-                direction = adams[n].step(gradient) if settings.optimiser == "adam" else gradient
-                values[n] = values[n] - rates[n] * direction
-            if not second_order:
-                values = [value.detach().requires_grad_() for value in values]
-    if second_order:
-        return values
-    return [first + (last - first).detach() for first, last in zip(start, values, strict=True)]
+        yield second_order
+
+
+class _FirstOrderDescent:
+    """Steps in place on copies of the tensors, which is several times quicker than with a graph."""
+
+    def __init__(
+        self, start: Sequence[Tensor], settings: InnerLoop, rates: Sequence[float]
+    ) -> None:
+        self._start = start
+        self.values = [value.detach().clone().requires_grad_() for value in start]
+        groups = []
+        for value, rate in zip(self.values, rates, strict=True):
+            groups.append({"params": [value], "lr": rate})
+        optimiser = torch.optim.Adam if settings.optimiser == "adam" else torch.optim.SGD
+        self._optimiser = optimiser(groups, fused=True)
+
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        """Move `values` against their gradients."""
+        for value, gradient in zip(self.values, gradients, strict=True):
+            # The fused step reads memory in order, and autograd may return any layout.
+            value.grad = torch.empty_like(value).copy_(gradient)
+        self._optimiser.step()
+
+    def finish(self) -> list[Tensor]:
+        """Return the values as their start plus a constant."""
+        pairs = zip(self._start, self.values, strict=True)
+        return [first + (last - first).detach() for first, last in pairs]
+
+
+class _SecondOrderDescent:
+    """Steps that stay in the graph, so that the outer gradient passes through them."""
+
+    def __init__(
+        self, start: Sequence[Tensor], settings: InnerLoop, rates: Sequence[float]
+    ) -> None:
+        self.values = []
+        for value in start:
+            self.values.append(value if value.requires_grad else value.detach().requires_grad_())
+        self._rates = rates
+        self._adams = [_Adam(value) for value in start] if settings.optimiser == "adam" else None
+
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        """Replace `values` by new tensors, moved against their gradients."""
+        for n, gradient in enumerate(gradients):
+            direction = self._adams[n].step(gradient) if self._adams else gradient
+            self.values[n] = self.values[n] - self._rates[n] * direction
+
+    def finish(self) -> list[Tensor]:
+        """Return the values."""
+        return self.values
+
+
+def _start_descent(
+    start: Sequence[Tensor], settings: InnerLoop, rates: Sequence[float]
+) -> _FirstOrderDescent | _SecondOrderDescent:
+    if _is_second_order(settings):
+        return _SecondOrderDescent(start, settings, rates)
+    return _FirstOrderDescent(start, settings, rates)
 
 
 class _Adam:

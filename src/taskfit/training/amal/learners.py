@@ -133,7 +133,8 @@ class InnerLoopLearner(GeneratorLearner):
         return Prediction(logits, self._add_orthogonality(penalty))
 
     def groups(self, settings: Optimisation) -> list[dict[str, Any]]:
-        classifier = _make_group(self.generator.classifier, settings.rate, settings.weight_decay)
+        rate = settings.rate if settings.classifier_rate is None else settings.classifier_rate
+        classifier = _make_group(self.generator.classifier, rate, settings.weight_decay)
         return [*super().groups(settings), classifier]
 
 

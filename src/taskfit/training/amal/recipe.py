@@ -47,6 +47,8 @@ class Episodes(Record):
         nameless: The share of episodes in which the classes' names are hidden.
         texts_per_class: The most texts that are used of each of a set's classes.
         exact: If true, a set or a class that is too small is an error, not a smaller episode.
+        precompute: Pass all the run's texts through the trunk first, which is about three times
+            quicker than one at a time. They must fit in the cache.
     """
 
     ways: tuple[Ways, Ways] = (2, 16)
@@ -57,6 +59,7 @@ class Episodes(Record):
     texts_per_class: PositiveInt = 1000
     max_length: PositiveInt = 64
     exact: bool = False
+    precompute: bool = added_key(False)
 
 
 class Optimisation(Record):
@@ -65,6 +68,7 @@ class Optimisation(Record):
     Attributes:
         rate: The peak rate of the kernels, and of AMAL's classifier.
         gate_rate: The peak rate of the gate network.
+        classifier_rate: The peak rate of the start of AMAL's classifier, if it is not `rate`.
         anchor: The weight of the drift between adapted and frozen vectors.
         divergence: AMAL's lambda, the weight of the KL term.
         orthogonality: AMAL's gamma, the weight of eq. 5.
@@ -75,6 +79,7 @@ class Optimisation(Record):
     episodes_per_step: PositiveInt = 2
     rate: PositiveFloat = 0.002
     gate_rate: NonNegativeFloat = 0.001
+    classifier_rate: NonNegativeFloat | None = added_key(None)
     warm_up: NonNegativeInt = 50
     weight_decay: NonNegativeFloat = 0.01
     clip: PositiveFloat = 1.0

@@ -11,8 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from taskfit.backbones.hooks import mixed_precision
 from taskfit.backbones.loading import load_encoder
 from taskfit.backbones.trunk_cache import TrunkCache
+from taskfit.errors import TaskfitError
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord
 from taskfit.training.amal.episodes import Episode, draw_training_episode, draw_validation_episodes
@@ -37,29 +39,41 @@ def train(recipe: Recipe, job: Job) -> Outcome:
     return Outcome(best=run.loop.best, steps=run.loop.state.step)
 
 
+def open_cache(recipe: Recipe, device: str | None) -> TrunkCache:
+    """Return the recipe's backbone, with an empty cache."""
+    encoder = load_encoder(recipe.backbone, device)
+    return TrunkCache(
+        encoder,
+        top=recipe.generator.adapter.layers,
+        max_length=encoder.max_length(min(recipe.episodes.max_length, encoder.longest)),
+        megabytes=recipe.optimisation.cache_megabytes,
+        exact=not recipe.episodes.precompute,
+    )
+
+
 @final
 class EpisodicRun:
     """A run of a recipe, and its loop's `Objective`.
 
     Args:
         build: Makes another learner than the recipe's generator. Only its checkpoint is saved.
+        cache: What `open_cache` gave for this recipe, to share the trunk's work between runs.
     """
 
     def __init__(
-        self, recipe: Recipe, job: Job, build: Callable[[TrunkCache], Learner] | None = None
+        self,
+        recipe: Recipe,
+        job: Job,
+        build: Callable[[TrunkCache], Learner] | None = None,
+        *,
+        cache: TrunkCache | None = None,
     ) -> None:
         self.recipe = recipe
         self._job = job
         check_output(job.output)
         self._training_pools, self._validation_pools = load_pools(recipe, job.data)
-        encoder = load_encoder(recipe.backbone, job.processes.device)
-        self._cache = TrunkCache(
-            encoder,
-            top=recipe.generator.adapter.layers,
-            max_length=encoder.max_length(min(recipe.episodes.max_length, encoder.longest)),
-            megabytes=recipe.optimisation.cache_megabytes,
-            exact=True,
-        )
+        self._cache = cache or open_cache(recipe, job.processes.device)
+        encoder = self._cache.encoder
         with torch.random.fork_rng():
             torch.manual_seed(recipe.seed)
             self.learner = (build or self._build_learner)(self._cache).to(encoder.device)
@@ -87,6 +101,8 @@ class EpisodicRun:
     def train(self) -> dict[str, Tensor]:
         """Run the remaining steps, save the generator, and return the weights that are kept."""
         job = self._job
+        if self.recipe.episodes.precompute and not self.loop.is_finished:
+            self._precompute()
         with job.progress("Training", self.loop.schedule.steps, self.loop.state.step) as on_step:
             weights = self.loop.train(on_step)
         if isinstance(self.learner, GeneratorLearner):
@@ -121,8 +137,7 @@ class EpisodicRun:
     def validate(self) -> Entry:
         """Return the mean accuracy of each validation set, the mean of those, and the loss."""
         settings = self.recipe.validation
-        named = self.recipe.episodes.nameless < 1
-        episodes = draw_validation_episodes(self._validation_pools, settings, named=named)
+        episodes = self._draw_validation_episodes()
         scores = self._job.processes.map(self._score, episodes)
         losses = []
         accuracies = defaultdict(list)
@@ -138,6 +153,26 @@ class EpisodicRun:
         if settings.by == "loss":
             entry["rank"] = [-fmean(losses)]
         return entry
+
+    def _draw_validation_episodes(self) -> list[Episode]:
+        named = self.recipe.episodes.nameless < 1
+        return draw_validation_episodes(self._validation_pools, self.recipe.validation, named=named)
+
+    def _precompute(self) -> None:
+        """Cache the texts of the whole run. A resumed run batches them alike, to the same bits."""
+        episodes = self._draw_validation_episodes()
+        for step in range(self.recipe.optimisation.steps):
+            episodes += self.tasks(step)
+        texts = []
+        for episode in episodes:
+            texts += [*episode.evidence.all_texts, *episode.queries]
+        with mixed_precision(self._job.processes.mixed):
+            all_fit = self._cache.fill(texts)
+        if not all_fit:
+            raise TaskfitError(
+                "The run's texts do not fit in the cache, as episodes.precompute needs. Raise "
+                "optimisation.cache_megabytes, or set episodes.precompute=false."
+            )
 
     def _score(self, episode: Episode) -> tuple[float, float]:
         """Return the loss and the accuracy on an episode's queries."""
