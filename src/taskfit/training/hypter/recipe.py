@@ -1,11 +1,11 @@
 """The keys of a recipe that trains a hypernetwork."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from taskfit.generators.settings import HypernetworkSettings, Prompt, View
-from taskfit.schema import Record, Share
+from taskfit.generators.settings import HypernetworkSettings, Prompt, Template, View
+from taskfit.schema import Record, Share, added_key
 
 GridKey = Annotated[str, Field(pattern=r"^(hypernetwork|adaptation)\.\w+$")]
 GridValues = Annotated[tuple[bool | int | float | str, ...], Field(min_length=1)]
@@ -70,6 +70,7 @@ class Adaptation(Stage):
         kernel_rate: The peak rate of a low-rank adapter's kernels.
         ungated: The share of batches that train those kernels alone, with every gate at one.
         even_lengths: A batch has one layout and inputs of like length, which saves padding.
+        template: The prompt's template from this stage on, if it differs from that of stage 1.
     """
 
     tasks: PositiveInt = 4
@@ -77,6 +78,7 @@ class Adaptation(Stage):
     kernel_rate: PositiveFloat = 0.001
     ungated: Share = 0.0
     even_lengths: bool = False
+    template: Template | None = added_key(None)
 
 
 class SubTaskValidation(Record):
@@ -104,3 +106,10 @@ class HypterRecipe(Record):
     validation: SubTaskValidation = SubTaskValidation()
     sources: Annotated[tuple[SubTaskSource, ...], Field(min_length=1)]
     grid: dict[GridKey, GridValues] = {}
+
+    def for_stage_2(self) -> Self:
+        """Return the recipe with the prompt that stage 2 and the saved generator use."""
+        if self.adaptation.template is None:
+            return self
+        prompt = self.prompt.model_copy(update={"template": self.adaptation.template})
+        return self.model_copy(update={"prompt": prompt})

@@ -54,6 +54,11 @@ def train(recipe: HypterRecipe, job: Job) -> Outcome:
     return run.search_grid() if job.grid else run.train()
 
 
+def list_stage_1_keys(recipe: HypterRecipe) -> dict[str, Any]:
+    """Return the keys that decide stage 1's result, with their values."""
+    return recipe.model_dump(mode="json", exclude=_IGNORED_BY_STAGE_1)
+
+
 @final
 class _Run:
     def __init__(self, recipe: HypterRecipe, job: Job) -> None:
@@ -106,7 +111,7 @@ class _Run:
             "Stage 1",
             stage,
             settings,
-            recipe_keys=recipe.model_dump(mode="json", exclude=_IGNORED_BY_STAGE_1),
+            recipe_keys=list_stage_1_keys(recipe),
             backbone=backbone,
             output=job.output / _STAGE_1,
         )
@@ -116,8 +121,9 @@ class _Run:
     def _run_stage_2(self, recipe: HypterRecipe, backbone: TextToText, output: Path) -> Entry:
         """Save a hypernetwork in `output`, and return the validation of its weights."""
         job = self._job
+        recipe = recipe.for_stage_2()
         reader, pool = self._description_encoder, self._pool
-        if recipe is not self._recipe:  # A point of the grid may change either.
+        if recipe is not self._recipe:  # A point of the grid, or another prompt, may change either.
             reader = load_encoder(recipe.hypernetwork.encoder, self._device)
             pool = SubTaskPool(recipe, job.data)
         network = Hypernetwork(recipe.hypernetwork, backbone, reader, seed=recipe.seed)
