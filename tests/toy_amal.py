@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tiny
 
-RECIPE = Path(__file__).parent.parent / "recipes/amal-reuters.toml"
+RECIPE = Path(__file__).parent.parent / "recipes/amal-reuters-paper.toml"
 SPLITS = ("train", "val", "test")
 
 

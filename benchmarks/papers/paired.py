@@ -6,22 +6,14 @@ python benchmarks/papers/paired.py FIRST.jsonl OTHER.jsonl... [--metric accuracy
 import argparse
 import json
 from pathlib import Path
-from statistics import fmean
 
-from taskfit.metrics.intervals import bootstrap
+from results import format_mean
 
 
 def read_scores(path: Path) -> dict[str, dict]:
     """Return a file's rows by the name of their episode or sub-task."""
     rows = map(json.loads, path.read_text().splitlines())
     return {row["name"]: row for row in rows}
-
-
-def format_mean(values: list[float], weights: list[int], sign: str = "") -> str:
-    """Return the weighted mean and its 95% interval, in %."""
-    mean = fmean(values, weights)
-    low, high = bootstrap(values, weights)
-    return f"{100 * mean:{sign}.2f} ({100 * low:{sign}.2f} to {100 * high:{sign}.2f})"
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -41,8 +33,9 @@ def main(arguments: list[str] | None = None) -> None:
                 weights.append(row["examples"])
         if not scores:
             raise SystemExit(f"{path} shares no episode or sub-task with {first_path}.")
-        gap = "" if path == first_path else format_mean(gaps, weights, sign="+")
-        print(f"| {path.stem} | {format_mean(scores, weights)} | {gap} | {len(scores)} |")
+        gap = "" if path == first_path else format_mean(gaps, weights, sign="+", digits=2)
+        score = format_mean(scores, weights, digits=2)
+        print(f"| {path.stem} | {score} | {gap} | {len(scores)} |")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,10 @@
 import json
+from pathlib import Path
+from statistics import fmean
 
 import amal_analyses
 import amal_rivals
+import amal_table
 import own_generator
 import paired
 import pytest
@@ -27,6 +30,11 @@ SMALL = ["--ways", 3, "--shots", 3, "--queries", 3, "--episodes", 4, "--json"]
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     return toy_amal.write_data(tmp_path_factory.mktemp("sets"))
+
+
+@pytest.fixture(autouse=True)
+def _few_resamples(monkeypatch):
+    monkeypatch.setattr("taskfit.metrics.intervals._RESAMPLES", 200)
 
 
 def train(backbone, data, output, *more):
@@ -95,7 +103,9 @@ def test_the_papers_generator_also_serves_a_classifier(generator):
     ]
 
 
-@pytest.mark.parametrize("key", ["divergence=1.0", "orthogonality=10.0", "decay=0.1"])
+@pytest.mark.parametrize(
+    "key", ["divergence=1.0", "orthogonality=10.0", "decay=0.1", "classifier_rate=0"]
+)
 def test_each_term_of_the_outer_update_counts(backbone, data, tmp_path, key):
     common = ["optimisation.decay_every=1"]
     runs = [
@@ -208,6 +218,29 @@ def test_rivals_are_scored_on_the_benchmarks_own_episodes(cli, backbone, generat
         )
 
 
+def test_one_command_writes_the_table_and_goes_on_where_it_stopped(
+    cli, backbone, data, tmp_path, monkeypatch
+):
+    recipe = RECIPE.with_name("amal-reuters.toml")
+    arguments = [recipe, "--data", data, "-o", tmp_path, *flags(overrides(backbone))]
+    arguments = list(map(str, [*arguments, "--episodes", 4, "--shots", 3]))
+    amal_table.main(arguments)
+    table = (tmp_path / "table.md").read_text()
+    for method in ("amal", "fixed-gates"):
+        run = tmp_path / "amal-reuters" / method
+        cli("benchmark", run, "--data", data / "reuters", *SMALL, "--scores", tmp_path / method)
+        assert (tmp_path / method).read_text() == Path(f"{run}-3-shot.jsonl").read_text()
+    accuracies = [row["accuracy"] for row in paired.read_scores(tmp_path / "amal").values()]
+    assert f"| 3 | 4 | {100 * fmean(accuracies):.1f} (" in table
+
+    with pytest.raises(TaskfitError, match="the recipe has changed"):
+        amal_table.main([*arguments, "--set", "seed=1"])
+    (tmp_path / "amal-reuters/prototypical-3-shot.jsonl").unlink()
+    monkeypatch.setattr(EpisodicRun, "loss", None)
+    amal_table.main(arguments)
+    assert (tmp_path / "table.md").read_text() == table
+
+
 def test_the_analyses_give_their_tables_and_figures(backbone, data, tmp_path, capsys):
     arguments = [RECIPE, "--data", data, "-o", tmp_path, *flags(overrides(backbone))]
     arguments += ["--episodes", 2, "--layers", 2, "--bottlenecks", 8, "--ranks", 4, 16]
@@ -232,7 +265,9 @@ def test_a_class_keeps_its_repeats_only_where_an_episode_needs_them(tmp_path):
 
 @pytest.mark.parametrize("name", ["20news", "amazon", "huffpost", "rcv1", "reuters"])
 def test_the_papers_recipes_differ_only_in_their_data(name):
-    recipe = read_recipe(RECIPE.with_name(f"amal-{name}.toml"))
+    recipe = read_recipe(RECIPE.with_name(f"amal-{name}-paper.toml"))
     assert [source.set for source in (*recipe.sources, *recipe.validation.sources)] == [name, name]
     assert recipe.generator == read_recipe(RECIPE).generator
     assert recipe.optimisation == read_recipe(RECIPE).optimisation
+    cheap = read_recipe(RECIPE.with_name(f"amal-{name}.toml"))
+    assert (cheap.sources, cheap.validation.sources) == (recipe.sources, recipe.validation.sources)

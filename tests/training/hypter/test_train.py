@@ -3,6 +3,7 @@ import shutil
 from contextlib import nullcontext
 from pathlib import Path
 
+import hypter_table
 import pytest
 import torch
 from tiny_text import conflicting_subtasks, write_rows
@@ -10,8 +11,8 @@ from tiny_text import conflicting_subtasks, write_rows
 from taskfit import Classifier, Extractor, TaskfitError
 from taskfit.backbones.loading import load_text_to_text
 from taskfit.generators.from_description import Hypernetwork
-from taskfit.generators.loading import open_hypernetwork
-from taskfit.generators.schema import GENERATORS
+from taskfit.generators.loading import open_hypernetwork, read_generator
+from taskfit.generators.schema import GENERATORS, HypernetworkRecord
 from taskfit.generators.settings import HypernetworkSettings
 from taskfit.training.distributed import Processes
 from taskfit.training.hypter.batches import SubTaskPool
@@ -76,6 +77,11 @@ class Project:
             recipe, Job(self.data, output or self.output, Processes("cpu"), progress=progress)
         )
         return output or self.output
+
+
+@pytest.fixture(autouse=True)
+def _few_resamples(monkeypatch):
+    monkeypatch.setattr("taskfit.metrics.intervals._RESAMPLES", 200)
 
 
 @pytest.fixture
@@ -177,6 +183,29 @@ def test_the_grid_shares_stage_1_and_keeps_its_best_point(project, cli):
     assert open_hypernetwork(str(project.output), None, "cpu").record.settings.width == 2
 
 
+def test_one_command_compares_two_prompts_over_one_stage_1(project, cli, monkeypatch):
+    described = project.recipe.with_name("described.toml")
+    described.write_text('extends = "r.toml"\nadaptation.template = "{description} {input}"')
+    arguments = [project.recipe, described, "--data", project.data, "-o", project.output]
+    arguments += ["--examples", 2, "--set", "adaptation.steps=1", "--set", "prompt.beams=1"]
+    hypter_table.main(list(map(str, arguments)))
+    table = (project.output / "table.md").read_text()
+    assert len(table.splitlines()) == 2 + len(hypter_table.METHODS)
+    assert len(list(project.output.glob("**/stage-1"))) == 1
+    runs = [project.output / name for name in ("r/hypter", "described/hypter", "described/shared")]
+    records = [read_generator(str(run), HypernetworkRecord)[1] for run in runs]
+    assert ["{description}" in record.prompt.template for record in records] == [False, True, True]
+    assert [record.settings.described for record in records] == [True, True, False]
+
+    scores = project.data / "scores.jsonl"
+    command = ["benchmark", runs[1], "--data", project.set, "--examples", 2, "--scores", scores]
+    cli(*command, "--control", "shuffled")
+    assert scores.read_text() == (project.output / "described/shuffled.jsonl").read_text()
+    monkeypatch.setattr(hypter_table, "run_recipe", None)
+    hypter_table.main(list(map(str, arguments)))
+    assert (project.output / "table.md").read_text() == table
+
+
 def test_a_generator_can_be_moved_but_cannot_classify(project, tmp_path):
     moved = shutil.move(project.train(), tmp_path / "moved")
     assert Extractor({"fruit": "a fruit"}, generator=moved).fit().fields_ == ["fruit"]
@@ -212,6 +241,7 @@ def test_variation_drops_markers_and_keeps_the_answer_in_the_text(project):
     [
         ("adaptation.stpes=3", "adaptation.stpes: unknown key"),
         ("prompt.template=hello", "must hold {input}"),
+        ("adaptation.template=hello", "must hold {input}"),
         ("seed", "KEY=VALUE"),
         ("backbone.name=x", "no table 'backbone'"),
         ('sources=[{ set = "other" }]', "has no train file"),
