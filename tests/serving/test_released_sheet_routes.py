@@ -154,7 +154,7 @@ def test_a_sheet_goes_on_through_a_full_disk_and_stores_its_task_afterwards(clie
 
 
 def test_a_fit_that_failed_is_tried_again_at_the_next_look(client, monkeypatch):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise TaskfitError("The model cannot be downloaded.")
 
     with monkeypatch.context() as patch:
