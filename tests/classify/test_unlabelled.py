@@ -19,7 +19,7 @@ def simulate(sizes, name_noise):
     vectors = unit_rows(2 * common + centres[truth] + 1.5 * rng.normal(size=(len(truth), 64)))
     names = centres + name_noise * rng.normal(size=centres.shape)
     names -= np.outer(names @ common, common) / (common @ common)
-    return vectors, truth, Head(weight=12 * unit_rows(names))
+    return vectors, truth, Head(weight=12 * unit_rows(names), shots=0)
 
 
 def gain(sizes, name_noise):
@@ -38,6 +38,18 @@ def test_the_head_moves_toward_the_clouds_of_the_rows():
 
 def test_a_class_with_nine_tenths_of_the_rows_is_not_split():
     assert gain([900, 40, 30, 30], name_noise=1) >= 0
+
+
+def test_the_steps_of_a_scale_are_not_traded_for_topics():
+    rng = np.random.default_rng(0)
+    level, topic = rng.uniform(-1, 1, 600), rng.integers(5, size=600)
+    topics = 0.5 * rng.normal(size=(5, 32))[topic] + 0.1 * rng.normal(size=(600, 32))
+    vectors = np.column_stack([level, np.ones(600), topics]) / 4
+    steps = np.linspace(-0.8, 0.8, 5)
+    weight = 20 * np.column_stack([steps, -(steps**2) / 2, 0.005 * rng.normal(size=(5, 32))])
+    adapted = adapt_head(Head(weight=weight, shots=0), vectors, anchors=vectors[:0])
+    changed = (vectors @ adapted.T).argmax(1) != (vectors @ weight.T).argmax(1)
+    assert changed.mean() < 0.03
 
 
 def test_the_task_changes_and_is_an_ordinary_one(backbone, tmp_path):

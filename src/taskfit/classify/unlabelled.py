@@ -6,6 +6,7 @@ the head is regressed on the result. Nothing assumes that the classes are of one
 badly where they are not.
 """
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from taskfit.classify.neighbours import Floats, smooth
 from taskfit.classify.task import ClassifierTask
 
 _ROWS_AT_A_TIME = 1_024
-_SMOOTHING = 0.3
+_SMOOTHING = 0.15
 _RIDGE = 0.4
 _MOST_LOSS = 0.015
 """The share of all rows by which a class may shrink. Smoothing feeds whichever class leads, even
@@ -27,10 +28,12 @@ one that leads by mistake; this bounds what that can cost."""
 _SELF_TRAINING_WEIGHT = 2.0
 _SELF_TRAINING_ROUNDS = 3
 _SHARPNESS = 2
-_EVEN_SHARE = 0.3
-_UNEVEN_SHARE = 0.45
+_UNEVEN_SHARES = (0.3, 0.45)
 """As the largest class grows from the one share to the other, self-training ceases to count: it
 would split a class that has most of the rows."""
+_SCALE_LIKE_SHARES = (0.65, 0.85)
+"""The same for the share of the logits' variance that lies along one line. Such classes are the
+steps of a scale, between which the rows have no gaps."""
 
 
 def learn_from_unlabelled(
@@ -77,6 +80,7 @@ def adapt_task(task: ClassifierTask, vectors: Floats, *, anchors: Floats) -> Cla
         bar = task.floor + logit(np.clip(spec.threshold, 0.01, 0.99))
     head = Head(
         weight=weight[is_label],
+        shots=sum(entry.examples for entry in spec.classes) / len(spec.classes),
         bar=bar,
         multi_label=spec.multi_label,
     )
@@ -90,11 +94,13 @@ class Head:
 
     Attributes:
         weight: [classes, features], without `other`.
+        shots: The mean number of examples in a class.
         bar: What a logit must reach for its label to apply: [rows, 1] beside `other`, [classes]
             in a multi-label task, else None.
     """
 
     weight: Floats
+    shots: float
     bar: Floats | None = None
     multi_label: bool = False
 
@@ -108,7 +114,7 @@ def adapt_head(head: Head, vectors: Floats, *, anchors: Floats) -> Floats:
     classes_compete = not head.multi_label and len(head.weight) > 1
     targets: Floats = before
     if classes_compete and head.bar is None:
-        targets = _self_train(targets, vectors)
+        targets = _self_train(targets, vectors, head.shots)
     targets = smooth(targets, vectors, _SMOOTHING)
     if classes_compete:
         # Averaging has drawn the classes' logits together, which would lower every confidence.
@@ -146,16 +152,15 @@ def _choose_rows(task: ClassifierTask, texts: Sequence[str], rng: random.Random)
     return rows[: limits.SAMPLED_ROWS]
 
 
-def _self_train(logits: Floats, vectors: Floats) -> Floats:
+def _self_train(logits: Floats, vectors: Floats, shots: float) -> Floats:
     """Add what ridge regression on the other rows' soft labels Q predicts for each row.
 
         H = X (X^T X + r I)^-1 X^T,  prediction_i = ((H Q)_i - H_ii Q_i) / (1 - H_ii)
 
-    A row's own label is left out, or it would only confirm itself.
+    A row's own label is left out, or it would only confirm itself. A name is a poor guess at where
+    its class lies, so the prediction counts most without examples.
     """
-    largest_share = np.bincount(logits.argmax(1)).max() / len(logits)
-    evenness = np.interp(largest_share, [_EVEN_SHARE, _UNEVEN_SHARE], [1, 0])
-    weight = float(evenness * _SELF_TRAINING_WEIGHT)
+    weight = _SELF_TRAINING_WEIGHT * _trust_in_clusters(logits) / math.sqrt(1 + shots)
     centred = vectors - vectors.mean(0)
     gram = centred.T @ centred + _RIDGE * np.eye(centred.shape[1])
     solved = np.linalg.solve(gram, centred.T)  # H is centred @ solved.
@@ -174,6 +179,16 @@ def _self_train(logits: Floats, vectors: Floats) -> Floats:
     means = logits.mean(0)
     rescaled: Floats = means + (pulled - means) * _divide(_spread(logits), _spread(pulled))
     return rescaled
+
+
+def _trust_in_clusters(logits: Floats) -> float:
+    """Return how far the classes can be taken for clusters of the rows, from 0 to 1."""
+    largest_share = np.bincount(logits.argmax(1)).max() / len(logits)
+    differences = logits - logits.mean(1, keepdims=True)
+    variances = np.linalg.svd(differences - differences.mean(0), compute_uv=False) ** 2
+    along_one_line = _divide(float(variances[0]), float(variances.sum()))
+    evenness = np.interp(largest_share, _UNEVEN_SHARES, [1, 0])
+    return float(evenness * np.interp(along_one_line, _SCALE_LIKE_SHARES, [1, 0]))
 
 
 def _regress(wanted: Floats, vectors: Floats, anchors: Floats) -> Floats:
