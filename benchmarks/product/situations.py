@@ -166,11 +166,12 @@ def several(sample: Sample) -> Table:
 def languages(sample: Sample) -> Table:
     """At 5 shots, with the set's English label names."""
     rows, test = sample.examples(5), sample.test(200)
-    many = partial(sample.fit, rows, generator=None, backbone=MULTILINGUAL)
+    many = partial(sample.fit, rows, generator="multilingual")
     yield {
         "default": sample.fit(rows).score(*test),
         "multilingual": many().score(*test),
-        "multilingual, frozen": many(control="frozen").score(*test),
+        "shared": many(control="shared").score(*test),
+        "no generator": many(generator=None, backbone=MULTILINGUAL).score(*test),
     }
 
 

@@ -33,7 +33,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "unrefined": {"steps": 0},
     "shared-unrefined": {"control": "shared", "steps": 0},
     "int8": {"runtime": "onnx-int8"},
-    "no-generator": {"generator": None, "backbone": "sentence-transformers/all-MiniLM-L6-v2"},
+    "no-generator": {},
 }
 NONSENSE = ("blorp", "zindle", "quaff", "mimsy", "torgle", "vash", "plinth", "drogo", "snerk")
 
@@ -59,6 +59,13 @@ def aliases(method: str, labels: list[str]) -> dict[str, str]:
     return {label: label for label in labels}
 
 
+def choose_options(method: str, generator: str | None) -> dict[str, Any]:
+    if method == "no-generator":
+        _, encoder = open_generator(generator, None, None, 0)
+        return {"backbone": encoder.identity.name}
+    return {"generator": generator, **OPTIONS[method]}
+
+
 @cache
 def frozen_vectors(generator: str | None, texts: tuple[str, ...]) -> np.ndarray:
     _, encoder = open_generator(generator, None, None, 0)
@@ -70,7 +77,7 @@ def run(task: SuiteTask, method: str, shots: int, draw: int, generator: str | No
     (texts, labels), (test, truth) = task.examples(shots, draw), task.test()
     alias = aliases(method, task.labels)
     if method != "logistic":
-        model = Classifier(list(alias.values()), **{"generator": generator} | OPTIONS[method])
+        model = Classifier(list(alias.values()), **choose_options(method, generator))
         model.fit(texts, [alias[label] for label in labels])
         classes, scores = model.classes_, model.predict_proba(test)
     elif shots:

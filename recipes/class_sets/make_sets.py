@@ -1,50 +1,26 @@
-"""Makes a data folder that adds tasks about form and function to the labelled sets.
+"""Makes the data folder that the shipped classifiers' recipes train on.
 
-python recipes/derive_sets.py DATA SUPERNI OUTPUT
+python recipes/class_sets/make_sets.py DATA OUTPUT
 
-Some relabel the pool's own texts by rules, so that tasks conflict on them. The others are
-permissively licensed sub-tasks of Super-NaturalInstructions.
+DATA holds the folders `classification`, `questions` and `text_to_text`. OUTPUT gets links to the
+labelled sets, and new sets about tone, form and function.
 """
 
 import argparse
 import json
 import random
-import re
 from pathlib import Path
+
+from asked import convert_questions
+from rules import Rows, label_forms, label_roles
+from written import write_acts, write_sentences, write_tones
 
 from taskfit.tables.io import write_table
 from taskfit.tables.table import Table
 from taskfit.training.amal.datasets import read_index, read_set
 from taskfit.training.hypter.datasets import find_split_file, read_subtasks
 
-TEXTS = ("clinc150", "acid", "mtop_intent", "goemotions", "reddit_titles")
-MOST = 600
-# The first pattern that a text holds gives its class.
-RULES = {
-    "sentence_kind": {"question": r"\?$", "exclamation": r"!$", "statement": r"\w\.$"},
-    "wanted_answer": {
-        "person": r"^who\b",
-        "place": r"^where\b|^(what|which) (city|country|state|place)\b",
-        "time": r"^when\b|^what (time|day|date|year)\b",
-        "reason": r"^why\b",
-        "amount": r"^how (many|much|long|old|far)\b",
-        "method": r"^how (do|can|to|should)\b",
-        "meaning": r"^what does .* mean|^what is an? \w+( \w+)?\??$",
-        "yes or no": r"^(is|are|does|did|am|was) ",
-    },
-    "negation": {"negated": r"\b(not|never|no|cannot)\b|n['\u2019]t\b", "affirmed": ""},
-    "number": {"number": r"\d", "no number": ""},
-    "person": {"self": r"^(i|my|we)\b", "reader": r"^your?\b", "others": r"^(he|she|they)\b"},
-    "time": {
-        "future": r"\b(will|going to|gonna)\b",
-        "past": r"\b(was|were|had|did|went|got)\b",
-        "present": r"\b(is|are|am)\b",
-    },
-    "certainty": {
-        "unsure": r"\b(maybe|perhaps|probably|might|i guess|not sure)\b",
-        "sure": r"\b(definitely|absolutely|certainly|obviously|always|clearly)\b",
-    },
-}
+# Sub-tasks of Super-NaturalInstructions.
 SUBTASKS = {
     "task575": "speaker",
     "task834": "maths_topic",
@@ -58,46 +34,61 @@ SUBTASKS = {
     "task274": "overruling",
     "task429": "tense",
     "task115": "advice",
+    "task046": "question_kind",
+    "task364": "regard",
+    "task682": "privacy_topic",
+    "task761": "app_reviews",
+    "task823": "replies",
+    "task1489": "sarcasm",
+    "task1495": "drug_effect",
+    "task1599": "turn",
 }
+NON_COMMERCIAL = ("superni_privacy_topic",)
 
 
-def label_by_rule(texts: list[str], patterns: dict[str, str]) -> list[list[str]]:
-    """Return rows of text and label, with up to `MOST` of each label."""
-    classes = {label: [] for label in patterns}
-    for text in texts:
-        for label, pattern in patterns.items():
-            if re.search(pattern, text, re.IGNORECASE):
-                classes[label].append(text)
-                break
-    rows = []
-    for label, members in classes.items():
-        rows += [[text, label] for text in members[:MOST]]
-    return rows
+def convert_subtasks(folder: Path) -> dict[str, Rows]:
+    """Return a set for each of `SUBTASKS`."""
+    sets = {}
+    for split in ("train", "dev"):
+        for task in read_subtasks(find_split_file(folder, split)).subtasks:
+            name = SUBTASKS.get(task.name.split("_")[0])
+            if name is not None:
+                sets[f"superni_{name}"] = [[row.input, row.outputs[0]] for row in task.examples]
+    return sets
 
 
-def main(arguments: list[str] | None = None) -> None:
+def make_sets(data: Path, rng: random.Random) -> dict[str, Rows]:
+    """Return every new set, by name."""
+    labelled = data / "classification"
+    requests = []
+    for name in ("acid", "clinc150"):
+        for texts in read_set(labelled / name).values():
+            requests += texts
+    return {
+        **label_forms(labelled),
+        "rule_role": label_roles(labelled),
+        **convert_subtasks(data / "text_to_text" / "superni_short"),
+        **convert_questions(data / "questions"),
+        **write_sentences(rng),
+        **write_tones(requests, rng),
+        "written_acts": write_acts(rng),
+    }
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for name in ("data", "superni", "output"):
-        parser.add_argument(name, type=Path)
-    options = parser.parse_args(arguments)
-    texts = []
-    for name in TEXTS:
-        for class_texts in read_set(options.data / name).values():
-            texts += class_texts
-    random.Random(0).shuffle(texts)
-    sets = {f"rule_{name}": label_by_rule(texts, patterns) for name, patterns in RULES.items()}
-    for task in read_subtasks(find_split_file(options.superni, "train")).subtasks:
-        name = SUBTASKS.get(task.name.split("_")[0])
-        if name is not None:
-            sets[f"superni_{name}"] = [[row.input, row.outputs[0]] for row in task.examples]
+    parser.add_argument("data", type=Path)
+    parser.add_argument("output", type=Path)
+    options = parser.parse_args()
     options.output.mkdir(parents=True)
-    index = read_index(options.data)
+    labelled = options.data / "classification"
+    index = read_index(labelled)
     for name in index:
-        (options.output / name).symlink_to((options.data / name).resolve())
-    for name, rows in sets.items():
+        (options.output / name).symlink_to((labelled / name).resolve())
+    for name, rows in make_sets(options.data, random.Random(0)).items():
         table = Table(name, ["text", "label"], rows, [])
         write_table(table, options.output / name / "all.csv", raw=True)
-    index |= {name: {"use": "training"} for name in sets}
+        index[name] = {"use": "evaluation only: licence" if name in NON_COMMERCIAL else "training"}
     (options.output / "index.json").write_text(json.dumps(index), encoding="utf-8")
 
 

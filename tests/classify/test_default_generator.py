@@ -137,6 +137,18 @@ def test_texts_in_another_language_get_one_warning(caplog, text, warns):
     for _ in range(2):
         model.predict([text] * 4)
     assert caplog.text.count("do not look like English") == warns
+    assert caplog.text.count("--generator multilingual") == warns
+
+
+def test_the_multilingual_generator_joins_labels_and_texts_of_different_languages(caplog):
+    texts = [
+        "Me cobraron dos veces la tarjeta y quiero que devuelvan el dinero.",
+        "我的包裹还没有送到，请问快递在哪里？",
+        "Le logiciel affiche une erreur à chaque démarrage.",
+    ]
+    labels = ["Rechnung und Zahlung", "Lieferung", "Softwarefehler"]
+    assert Classifier(labels, generator="multilingual").fit().predict(texts).tolist() == labels
+    assert "English" not in caplog.text
 
 
 def test_the_controls_differ_from_the_generated_adapter():

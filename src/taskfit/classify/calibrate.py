@@ -42,6 +42,11 @@ class Calibration(NamedTuple):
     factor: float
     floor: Tensor | None
 
+    def times(self, factor: float) -> "Calibration":
+        """Return the calibration whose logits are `factor` times these."""
+        floor = None if self.floor is None else factor * self.floor
+        return Calibration(factor * self.factor, floor)
+
 
 def calibrate(head: Head, embedded: Embedded, other: int | None) -> Calibration:
     """Return the calibration for a task. `other` is the class that means "none of these"."""

@@ -32,8 +32,8 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         question: What to ask of each text. Without labels, the answers are no and yes.
         ordered: The labels are a scale, listed from low to high. Near misses then cost less in
             the fit, and `predict_expected` gives a number.
-        generator: `minilm` (the default), `mpnet`, a folder or a Hub id. With `question` or
-            `ordered`, the default is `questions`.
+        generator: `minilm` (the default), `mpnet`, `multilingual`, a folder or a Hub id. With
+            `question` or `ordered`, the default is `questions`.
         backbone: An encoder to use without a trained generator: a folder or a Hub id.
         steps: Refinement steps on the examples; 0 is pure generation.
         control: `"frozen"` uses no adapter, `"shared"` only its task-independent part, and

@@ -20,6 +20,8 @@ _SHOTS_READ = 16
 """The generator's summary of a class stops changing long before a large class ends."""
 _RANDOM_ROWS = 200
 """Also read of a multi-label task, so that its calibration sees how common each label is."""
+_AFTER_REFINEMENT = 0.9
+"""A factor on the logits: refinement spreads them by more than it adds to their accuracy."""
 _UNRELATED_TASK = Evidence(["gardening", "astronomy", "chess"], texts=[], targets=[])
 """The shuffled control takes this task's adapter."""
 
@@ -83,6 +85,8 @@ class Fitter:
             )
         if adapter is not generated or len(sample.texts) < len(evidence.texts):
             embedded = self._embed(evidence, adapter)
+        if adapter is not generated:
+            calibration = calibration.times(_AFTER_REFINEMENT)
         weight = calibration.factor * head.discriminant(embedded)
         return FittedWeights(adapter, weight, calibration)
 

@@ -9,7 +9,7 @@ from torch.nn.functional import one_hot
 
 from taskfit.generators.evidence import Embedded
 
-SCALE_SPREAD = 0.3
+SCALE_SPREAD = 0.5
 """How far, in logarithms, a task's best scale is expected to lie from the learned one."""
 
 _TINY = 1e-8

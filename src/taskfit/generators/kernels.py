@@ -1,5 +1,6 @@
 """The part of an adapter that a generator learns directly, and that all its tasks share."""
 
+from collections.abc import Mapping
 from typing import final
 
 import torch
@@ -52,6 +53,14 @@ class Kernels(nn.Module):
             gram = kernel.T @ kernel if rows >= columns else kernel @ kernel.T
             distances.append((gram - torch.eye(len(gram), device=gram.device)).norm())
         return torch.stack(distances).sum()
+
+
+def scale_kernels(weights: Mapping[str, Tensor], factor: float) -> dict[str, Tensor]:
+    """Return a generator's weights with every U, and so every projection, times `factor`."""
+    scaled = {}
+    for name, value in weights.items():
+        scaled[name] = factor * value if name.endswith(_parameter_name(".u")) else value
+    return scaled
 
 
 def _parameter_name(tensor_name: str) -> str:

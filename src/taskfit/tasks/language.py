@@ -45,9 +45,12 @@ def warn_of_language(encoder: EncoderOutline, texts: Sequence[str]) -> bool:
     unreadable = is_unreadable(encoder, texts)
     if unreadable:
         log.warning(
-            "These texts do not look like English, which is all that %s reads well. Fit with the "
-            "backbone %s instead.",
+            "These texts do not look like English, which is all that %s reads well. For labels, "
+            "fit with the generator %s (--generator %s). For a question or fields, fit on examples "
+            "with the backbone %s.",
             encoder.identity.name,
+            MULTILINGUAL_GENERATOR,
+            MULTILINGUAL_GENERATOR,
             MULTILINGUAL,
         )
     return unreadable is not None

@@ -14,7 +14,7 @@ import torch
 
 from taskfit import Classifier, TaskfitError, load
 from taskfit.backbones.encoder import Encoder
-from taskfit.generators.loading import read_generator
+from taskfit.generators.loading import open_generator, read_generator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord
 from taskfit.training.amal import train as episodic
 from taskfit.training.amal.episodes import draw_training_episode
@@ -255,6 +255,27 @@ def test_the_index_is_followed(project, entry, message):
         project.run()
 
 
+def test_a_set_that_its_licence_keeps_from_training_may_validate(project):
+    index = {"seen": {"use": "training"}, "unseen": {"use": "evaluation only: licence"}}
+    (project.data / "index.json").write_text(json.dumps(index))
+    recipe = read_recipe(project.recipe, ["follow_index=true"])
+    _, (pool,) = load_pools(recipe, project.data)
+    assert pool.set == "unseen"
+
+
+def test_the_adapter_strength_scales_the_saved_adapter(project, finished):
+    shutil.copytree(finished.output, project.output)
+    project.edit("[validation]", "adapter_strength = 0.5\n[validation]")
+    project.run().train()
+    whole, encoder = open_generator(str(finished.output), None, "cpu", 0)
+    halved, _ = open_generator(str(project.output), None, "cpu", 0)
+    site, linear = next(iter(encoder.linears(1).items()))
+    zero = torch.zeros_like(linear.weight)
+    change = whole.shared().folded(site, zero)
+    assert change.any()
+    torch.testing.assert_close(halved.shared().folded(site, zero), change / 2)
+
+
 def test_episodes_keep_queries_apart_and_wordings_together(project):
     groups = '{ "food | edible" = ["fruit"], "rest | inedible" = ["tool", "animal"] }'
     project.edit('"seen"', f'"seen", groups = {groups}')
@@ -313,7 +334,7 @@ def test_mistakes_in_extending(project, text, message):
         read_recipe(path)
 
 
-@pytest.mark.parametrize("name", ["minilm", "mpnet"])
+@pytest.mark.parametrize("name", ["minilm", "mpnet", "multilingual"])
 def test_a_shipped_generator_matches_its_recipe(name):
     root = Path(__file__).parents[3]
     recipe = read_recipe(root / f"recipes/{name}.toml")

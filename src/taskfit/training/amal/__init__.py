@@ -1,1 +1,1 @@
-"""Training on episodes of labelled sets: AMAL as published, and `minilm` and `mpnet`."""
+"""Training on episodes of labelled sets: AMAL as published, and the shipped classifiers."""

@@ -11,6 +11,9 @@ from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.training.amal.datasets import SPLITS, find_set, read_index, read_set
 from taskfit.training.amal.recipe import Episodes, EpisodeSource, Recipe, Validation
 
+_VALIDATION_ONLY = "evaluation only: licence"
+"""index.json's `use` of a set that nothing shipped may learn from."""
+
 
 @dataclass(frozen=True)
 class PoolClass:
@@ -138,6 +141,8 @@ def _check_index(recipe: Recipe, data: Path) -> None:
     index = read_index(data)
     for source in (*recipe.sources, *recipe.validation.sources):
         use = index.get(source.set, {}).get("use", "not listed")
+        if use == _VALIDATION_ONLY and source not in recipe.sources:
+            continue
         allows_train_classes_only = SPLITS in use
         takes_train_classes = source.classes == "train" and source.splits == SPLITS
         if not use.startswith("training") or (

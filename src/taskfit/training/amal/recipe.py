@@ -73,6 +73,8 @@ class Optimisation(Record):
         divergence: AMAL's lambda, the weight of the KL term.
         orthogonality: AMAL's gamma, the weight of eq. 5.
         decay: A factor on the rates every `decay_every` steps, in place of the linear decay.
+        adapter_strength: A factor on every U when the generator is saved. Below one, it takes the
+            adapter back toward the frozen backbone, for unseen tasks (Wortsman et al. 2022).
     """
 
     steps: PositiveInt = 2000
@@ -88,6 +90,7 @@ class Optimisation(Record):
     orthogonality: NonNegativeFloat = 0.0
     decay: Annotated[float, Field(gt=0, le=1)] | None = None
     decay_every: PositiveInt = 5
+    adapter_strength: PositiveFloat = 1.0
     checkpoint_every: PositiveInt = 50
     cache_megabytes: NonNegativeFloat = 4000
 

@@ -16,6 +16,7 @@ from taskfit.backbones.loading import load_encoder
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.errors import TaskfitError
 from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.generators.kernels import scale_kernels
 from taskfit.generators.schema import GENERATORS, GeneratorRecord
 from taskfit.training.amal.episodes import Episode, draw_training_episode, draw_validation_episodes
 from taskfit.training.amal.learners import GeneratorLearner, Learner, make_learner
@@ -26,7 +27,7 @@ from taskfit.training.job import Job, Outcome
 from taskfit.training.loop import Entry, Loop, Schedule, check_output
 
 _MAY_CHANGE_ON_RESUME = {
-    "optimisation": {"cache_megabytes", "checkpoint_every"},
+    "optimisation": {"adapter_strength", "cache_megabytes", "checkpoint_every"},
     "generator": {"refinement"},
 }
 """These keys change neither the episodes nor the updates."""
@@ -106,6 +107,7 @@ class EpisodicRun:
         with job.progress("Training", self.loop.schedule.steps, self.loop.state.step) as on_step:
             weights = self.loop.train(on_step)
         if isinstance(self.learner, GeneratorLearner):
+            weights = scale_kernels(weights, self.recipe.optimisation.adapter_strength)
             record = GeneratorRecord(
                 backbone=self._cache.encoder.identity,
                 settings=self.recipe.generator,
