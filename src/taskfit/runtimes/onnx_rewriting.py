@@ -34,7 +34,9 @@ def write_graphs(
         int8: Whether to write the quantised graphs too.
     """
     graph = model.graph
+    _read_sites_directly(graph, sites)
     _join_heads(graph)
+    _drop_unused_nodes(graph)
     del graph.value_info[:]
     _keep(graph.input, [entry for entry in graph.input if entry.name not in sites])
     weights = _take_matrices(graph) | dict(sites)
@@ -127,6 +129,18 @@ class _LinearMaps:
         return name
 
 
+def _read_sites_directly(graph: GraphProto, sites: Collection[str]) -> None:
+    """Skip a matrix's two transpositions, which the exporter leaves where a map is used twice."""
+    transposed = {}
+    for node in graph.node:
+        if node.op_type == "Transpose":
+            transposed[node.output[0]] = node.input[0]
+        elif node.op_type == "MatMul":
+            original = transposed.get(transposed.get(node.input[1], ""))
+            if original in sites:
+                node.input[1] = original
+
+
 def _join_heads(graph: GraphProto) -> None:
     """Have each Attention split its heads itself, which saves four transpositions."""
     writers = {name: node for node in graph.node for name in node.output}
@@ -155,7 +169,6 @@ def _join_heads(graph: GraphProto) -> None:
             node.attribute.append(helper.make_attribute(name, shapes[source][1].dim_value))
         node.input[:3] = list(filter(None, sources))
         node.output[0], join.output[0] = join.output[0], f"{join.output[0]}.unused"
-    _drop_unused_nodes(graph)
 
 
 def _swaps_heads(node: NodeProto) -> bool:
