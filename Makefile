@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: browser bytecode demo docs lint test test-lowest
+.PHONY: bench browser bytecode demo docs lint test test-lowest
 
 demo: bytecode
 	$(BIN)/taskfit demo
@@ -31,6 +31,19 @@ lint: $(VENV)/installed-dev
 
 docs: $(VENV)/installed-dev
 	$(BIN)/mkdocs build --strict --site-dir build/site
+
+# The table of speed and memory, on standard output. PARTS picks some of it, and BENCH_FLAGS takes
+# the other options of bench.py. Each rival's libraries lie in a folder of their own.
+RIVALS ?= build/rivals
+
+bench: $(VENV)/installed-dev bytecode $(RIVALS)/onnx/installed $(RIVALS)/setfit/installed
+	@test -n "$(SUITE)" || { echo "Name the suite's folder: make bench SUITE=FOLDER" >&2; exit 2; }
+	@$(BIN)/python benchmarks/product/bench.py "$(SUITE)" --rivals "$(RIVALS)" \
+		$(if $(PARTS),--parts $(PARTS)) $(BENCH_FLAGS)
+
+$(RIVALS)/%/installed: benchmarks/product/speed/%.txt | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(@D) --requirement $<
+	touch $@
 
 # The quick tests, on the lowest version of each library that pyproject.toml allows. Where the
 # lowest torch comes only as a CUDA build of several GB, TORCH=torch==X picks another.

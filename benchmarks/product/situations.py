@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from fit_time import load_setfit
 from sklearn.metrics import roc_auc_score
+from speed.rivals import load_setfit
 
 from taskfit import Classifier
 from taskfit.metrics.classification import score, score_sets
