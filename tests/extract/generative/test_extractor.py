@@ -58,7 +58,7 @@ def test_a_saved_task_holds_no_example_and_no_tensor_twice(taught, tmp_path):
     assert {name[-2:] for name in tensors if not name.startswith("all.")} == {".u"}
     assert pickle.loads(pickle.dumps(taught)).predict(TEXTS) == load(tmp_path).predict(TEXTS)
     del tensors["all.0.query.delta.v"]
-    TASKS.save(tmp_path, record, tensors)
+    TASKS.save_arrays(tmp_path, record, tensors)
     with pytest.raises(TaskfitError, match="damaged"):
         load(tmp_path)
 
