@@ -4,6 +4,7 @@ import shutil
 import sys
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -130,7 +131,8 @@ def test_auto_exports_at_once_in_a_process_that_only_predicts(cache, task, monke
     assert len(cache.built) == 3
 
 
-def test_auto_leaves_torch_when_the_work_pays_for_it(cache, task, monkeypatch):
+@pytest.mark.parametrize("in_server", [False, True])
+def test_auto_leaves_torch_when_the_work_pays_for_it(cache, task, monkeypatch, in_server):
     model = load(task, device="cpu")
     hundred_tokens = 100 * model.task_.outline.operations_per_token
     monkeypatch.setattr(auto, "_PAYS_FOR_OPENING", hundred_tokens)
@@ -138,13 +140,18 @@ def test_auto_leaves_torch_when_the_work_pays_for_it(cache, task, monkeypatch):
 
     def runtime_for(tokens):
         earlier = set(threading.enumerate())
-        runtime = open_runtime([model.task_], tokens)
+        if in_server:
+            with ThreadPoolExecutor(1) as pool:
+                runtime = pool.submit(open_runtime, [model.task_], tokens).result()
+        else:
+            runtime = open_runtime([model.task_], tokens)
         for thread in set(threading.enumerate()) - earlier:
             thread.join()
         return type(runtime).__name__
 
     assert (runtime_for(200), cache.built) == ("TorchRuntime", [])
-    assert (runtime_for(200), len(cache.built)) == ("TorchRuntime", 3)
+    assert runtime_for(200) == ("TorchRuntime" if in_server else "OnnxRuntime")
+    assert len(cache.built) == 3
     assert runtime_for(1) == "OnnxRuntime"
     in_torch = load(task, runtime="torch").predict_proba(TEXTS)
     np.testing.assert_allclose(model.predict_proba(TEXTS), in_torch, atol=1e-4, rtol=0)

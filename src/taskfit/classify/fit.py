@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,8 +99,12 @@ def fit_classifier(
     unlabelled_rows = 0
     if unlabelled and isinstance(task, ClassifierTask):
         task, unlabelled_rows = learn_from_unlabelled(
-            task, unlabelled, examples=training_set.texts, seed=options.seed
+            replace(task, runtime="torch"),
+            unlabelled,
+            examples=training_set.texts,
+            seed=options.seed,
         )
+        task = replace(task, runtime=runtime)
     return FitResult(task, scores, unlabelled_rows)
 
 

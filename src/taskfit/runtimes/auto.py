@@ -53,13 +53,15 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
     attempt = (backbone, frozenset(parts))
     if attempt in _attempted or onnx_cache.was_refused(backbone, parts):
         return False
-    if is_starting and onnx_cache.is_writable():
-        _attempted.add(attempt)
+    pays_for_next_start = is_starting and onnx_cache.is_writable()
+    if not pays_for_next_start and _operations[backbone] < _PAYS_FOR_EXPORT:
+        return False
+    _attempted.add(attempt)
+    # A script might end before an export beside it did, and so pay for one on every run.
+    if is_starting or threading.current_thread() is threading.main_thread():
         return _prepare_now(placement, parts)
-    if _operations[backbone] >= _PAYS_FOR_EXPORT:
-        _attempted.add(attempt)
-        # Torch goes on meanwhile, so that no caller waits, and a later call finds the parts.
-        threading.Thread(target=_prepare_quietly, args=(placement, parts), daemon=True).start()
+    # A server's requests should not wait. Torch goes on, and a later call finds the parts.
+    threading.Thread(target=_prepare_quietly, args=(placement, parts), daemon=True).start()
     return False
 
 

@@ -41,7 +41,6 @@ _GRAPH_VERSION = 3
 _CHECKSUMS_FILE = "checksums.json"
 _BLOCK_BYTES = 2**20
 
-_BUILDING_LOCK = threading.Lock()
 _checked_folders: set[Path] = set()
 _private_folders: dict[str, Path] = {}
 
@@ -84,7 +83,7 @@ def prepare(placement: Placement, parts: Collection[Part], *, announce: bool = T
 
     _, source = locate_same(backbone, bundled=placement.bundled)
     root = _cache_folder() if is_writable() else _private_root()
-    with _BUILDING_LOCK, writing(root):
+    with _building_lock(os.getpid()), writing(root):
         root.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".taskfit-", suffix=".tmp", dir=root) as scratch:
             drafts = []
@@ -196,6 +195,12 @@ def _name_refusal(backbone: BackboneId, parts: Collection[Part]) -> str:
 
 def _cache_folder() -> Path:
     return Path(constants.HF_ASSETS_CACHE, "taskfit", "onnx")
+
+
+@cache
+def _building_lock(process: int) -> threading.Lock:
+    """Return a process's own lock: one that was forked during a build would wait for ever."""
+    return threading.Lock()
 
 
 @cache
