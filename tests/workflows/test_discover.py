@@ -36,6 +36,14 @@ def test_categories_are_named_for_what_they_hold():
         assert all(word in ["", *SURVEY][position] for position in category.typical)
 
 
+def test_reviews_are_grouped_by_their_subject_and_not_by_their_mood():
+    verdicts = ["wonderful, I loved it", "superb, I am delighted", "great, I recommend it"]
+    verdicts += ["awful, I hated it", "terrible, I am furious", "bad, I regret it"]
+    subjects = ["hotel", "hotel room", "hotel bed", "pizza", "pizza crust", "pizza topping"]
+    reviews = [f"The {subject} was {verdict}" for subject in subjects for verdict in verdicts]
+    assert sorted(name.split()[0] for name in discover(reviews, 2)) == ["hotel", "pizza"]
+
+
 def test_a_task_gets_categories_for_the_rows_that_fit_none_of_its_labels(cli, tmp_path):
     Classifier(["late delivery", "refund"]).fit().save(tmp_path / "task")
     (tmp_path / "rows.txt").write_text("\n".join(SURVEY))

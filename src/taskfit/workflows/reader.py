@@ -16,6 +16,8 @@ from taskfit.tasks.base import OnProgress, ignore_progress
 _WINDOWS = 2
 """The start of a long text says what it is about."""
 _TEXTS_AT_A_TIME = 256
+_ADAPTED_WEIGHT = 0.5
+"""The adapter stresses tone too. At full weight, it would split one subject by its moods."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,11 @@ class Reader:
 
     def embed(self, texts: Sequence[str], on_progress: OnProgress = ignore_progress) -> Floats:
         """Return unit vectors: the frozen features, followed by any adapted ones."""
-        adapters = [None] if self.adapter is None else [None, self.adapter]
-        return self._embed_under(adapters, texts, on_progress)
+        if self.adapter is None:
+            return self._embed_under([None], texts, on_progress)
+        vectors = self._embed_under([None, self.adapter], texts, on_progress)
+        vectors[:, self.encoder.features :] *= _ADAPTED_WEIGHT
+        return unit_rows(vectors)
 
     def embed_adapted(self, texts: Sequence[str]) -> Floats:
         """Return what `adapted_part(embed(texts))` does, for less work."""
