@@ -25,9 +25,9 @@ _MOST_LOSS = 0.015
 """The share of all rows by which a class may shrink. Smoothing feeds whichever class leads, even
 one that leads by mistake; this bounds what that can cost."""
 
-_SELF_TRAINING_WEIGHT = 2.0
+_SELF_TRAINING_WEIGHT = 3.0
+_SELF_TRAINING_RIDGE = 1.0
 _SELF_TRAINING_ROUNDS = 3
-_SHARPNESS = 2
 _UNEVEN_SHARES = (0.3, 0.45)
 """As the largest class grows from the one share to the other, self-training ceases to count: it
 would split a class that has most of the rows."""
@@ -160,14 +160,14 @@ def _self_train(logits: Floats, vectors: Floats, shots: float) -> Floats:
     A row's own label is left out, or it would only confirm itself. A name is a poor guess at where
     its class lies, so the prediction counts most without examples.
     """
-    weight = _SELF_TRAINING_WEIGHT * _trust_in_clusters(logits) / math.sqrt(1 + shots)
+    weight = _SELF_TRAINING_WEIGHT * _trust_in_clusters(logits) / math.cbrt(1 + shots)
     centred = vectors - vectors.mean(0)
-    gram = centred.T @ centred + _RIDGE * np.eye(centred.shape[1])
+    gram = centred.T @ centred + _SELF_TRAINING_RIDGE * np.eye(centred.shape[1])
     solved = np.linalg.solve(gram, centred.T)  # H is centred @ solved.
     leverage = (centred * solved.T).sum(1, keepdims=True)
     pulled = logits
     for _ in range(_SELF_TRAINING_ROUNDS):
-        soft_labels = softmax(_SHARPNESS * pulled, axis=1)
+        soft_labels = softmax(pulled, axis=1)
         soft_labels = soft_labels - soft_labels.mean(0)
         fitted = centred @ (solved @ soft_labels)
         predicted = (fitted - leverage * soft_labels) / (1 - leverage)
