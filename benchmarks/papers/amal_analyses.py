@@ -16,15 +16,17 @@ from matplotlib.figure import Figure
 from meta_rivals import Prototypical
 from sklearn.manifold import TSNE
 from support_rivals import TUNED
+from torch.nn.functional import cross_entropy
 from transformers import AutoModel
 
 from taskfit import research
+from taskfit.backbones.hooks import mixed_precision
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.training.amal.inner_loop import adapt
 from taskfit.training.amal.learners import make_learner
 from taskfit.training.amal.recipe import Recipe
-from taskfit.training.amal.train import EpisodicRun
+from taskfit.training.amal.train import EpisodicRun, open_cache
 from taskfit.training.distributed import Processes
 from taskfit.training.job import Job
 from taskfit.training.methods import read_recipe
@@ -174,8 +176,30 @@ def trunk(options: argparse.Namespace) -> None:
     )
 
 
+def cost(options: argparse.Namespace) -> None:
+    """The CPU time of a training episode in bf16: its texts' trunk, and all the rest."""
+    recipe = load_recipe(options)
+    cache = open_cache(recipe, "cpu")
+    generator = ExampleGenerator(recipe.generator, cache.encoder, 0)
+    learner = make_learner(generator, cache, recipe.optimisation).train()
+    trunk_seconds, other_seconds = [], []
+    for episode in draw_episodes(recipe, options.data, "train", options.episodes):
+        with mixed_precision(True):
+            start = time.process_time()
+            cache.fill([*episode.evidence.texts, *episode.queries])
+            filled = time.process_time()
+            prediction = learner(episode.evidence, episode.queries)
+        loss = cross_entropy(prediction.logits, torch.tensor(episode.answers))
+        (loss + prediction.penalty).backward()
+        trunk_seconds.append(filled - start)
+        other_seconds.append(time.process_time() - filled)
+    for name, seconds in (("The trunk", trunk_seconds), ("The rest", other_seconds)):
+        print(f"{name}: {median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f}).")
+
+
 def main(arguments: list[str] | None = None) -> None:
-    analyses = {work.__name__: work for work in (layers, sizes, tsne, swap, parameters, trunk)}
+    functions = (layers, sizes, tsne, swap, parameters, trunk, cost)
+    analyses = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("analysis", choices=analyses)
     parser.add_argument("recipe", type=Path)

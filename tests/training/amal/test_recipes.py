@@ -244,11 +244,12 @@ def test_one_command_writes_the_table_and_goes_on_where_it_stopped(
 def test_the_analyses_give_their_tables_and_figures(backbone, data, tmp_path, capsys):
     arguments = [RECIPE, "--data", data, "-o", tmp_path, *flags(overrides(backbone))]
     arguments += ["--episodes", 2, "--layers", 2, "--bottlenecks", 8, "--ranks", 4, 16]
-    for analysis in ("layers", "sizes", "tsne", "swap", "parameters"):
+    for analysis in ("layers", "sizes", "tsne", "swap", "parameters", "cost"):
         amal_analyses.main([analysis, *map(str, arguments)])
     printed = capsys.readouterr().out
     assert "| 8, 4 |" in printed
     assert "| Prototypical | " in printed
+    assert "The rest: " in printed
     assert "| 8, 16 |" not in printed
     assert f"| AMAL, kernels | {2 * 2 * 2 * (24 + 8) * 4:,} |" in printed
     assert {path.name for path in tmp_path.glob("*.png")} == {"layers.png", "tsne.png"}
