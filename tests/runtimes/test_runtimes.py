@@ -117,6 +117,25 @@ def test_onnx_takes_any_low_rank_adapter_as_inputs_or_folded(
             assert (gaps.max() if name == "onnx" else gaps.mean()) < tolerance
 
 
+def test_small_calls_add_up_to_a_fold_unless_another_task_comes_between(backbone, monkeypatch):
+    first, second = (replace(tiny.adapted_task(backbone, seed=n), runtime="onnx") for n in (0, 1))
+    folded = []
+    fold = onnx_runtime.OnnxRuntime._fold
+
+    def spy(runtime, part, adapter):
+        folded.append(adapter)
+        return fold(runtime, part, adapter)
+
+    monkeypatch.setattr(onnx_runtime.OnnxRuntime, "_fold", spy)
+    monkeypatch.setattr(onnx_runtime, "_FOLD_FROM", 8)
+    for task in [first, second] * 3:
+        task.predict(["cat"])
+    assert folded == []
+    for _ in range(6):
+        first.predict(["cat"])
+    assert folded == [first.adapter]
+
+
 def test_mistakes(task, t5, tmp_path, cli, examples):
     with pytest.raises(TaskfitError, match="Use one of 'auto', 'torch', 'onnx', 'onnx-int8'"):
         Classifier(["a", "b"], runtime="tensorrt").fit()

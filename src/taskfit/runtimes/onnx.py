@@ -65,6 +65,7 @@ class OnnxRuntime:
         self._int8 = int8
         self._sessions: dict[tuple[Part, str], Session] = {}
         self._folded: dict[AdapterArrays, Session] = {}
+        self._streak: tuple[AdapterArrays | None, int] = (None, 0)
         self._trunk_part = Part(kind="trunk", layers=layers)
         # What an adapter in fewer layers gives the others.
         shapes = adapter_shapes(AdapterSpec(layers=layers, rank=1), self.encoder.sites(layers))
@@ -119,10 +120,16 @@ class OnnxRuntime:
             return self._open(part, graph_file(int8=self._int8)), {}
         if adapter.spec.kind != "low_rank":
             return self._open(part, graph_file(int8=self._int8)), adapter.tensors
+        # Small calls add up, as in a server, until another adapter comes between them.
+        latest, earlier_tokens = self._streak
+        if latest is adapter:
+            tokens += earlier_tokens
+        self._streak = (adapter, tokens)
         session = self._folded.get(adapter)
         if session is not None:
             return session, {}
         if tokens >= _FOLD_FROM:
+            self._streak = (None, 0)  # So that another thread does not fold it too.
             self._folded = {}  # Only the latest is kept, so that memory does not grow with tasks.
             session = self._fold(part, adapter)
             self._folded = {adapter: session}
