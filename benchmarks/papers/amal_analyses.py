@@ -20,7 +20,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModel
 
 from taskfit import research
-from taskfit.backbones.hooks import mixed_precision
+from taskfit.backbones.precision import mixed_precision
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.training.amal.inner_loop import adapt

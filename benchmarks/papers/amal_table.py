@@ -29,7 +29,7 @@ from results import (
 from torch import Tensor
 
 from taskfit import TaskfitError, research
-from taskfit.backbones.hooks import mixed_precision
+from taskfit.backbones.precision import mixed_precision
 from taskfit.training.amal.learners import make_learner
 from taskfit.training.amal.recipe import Recipe
 from taskfit.training.amal.train import EpisodicRun, open_cache
@@ -40,8 +40,8 @@ from taskfit.training.recipe_file import change_recipe
 
 PUBLISHED = {
     "amal-huffpost": 600,
-    "amal-reuters": 100,
-    "amal-20news": 100,
+    "amal-reuters": 200,
+    "amal-20news": 200,
     "amal-huffpost-bert": 200,
 }
 """The recipes of the manual's table, each with its number of test episodes."""

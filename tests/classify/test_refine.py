@@ -22,7 +22,7 @@ def test_refinement_lowers_the_loss_and_leaves_its_input_alone(encoder, kind):
         return leave_one_out_loss(head, evidence.embedded(cache.embed(evidence.all_texts, adapter)))
 
     before = loss(start)
-    refined = refine(
+    refined, first_reading = refine(
         start,
         evidence,
         head=head,
@@ -33,6 +33,7 @@ def test_refinement_lowers_the_loss_and_leaves_its_input_alone(encoder, kind):
     )
     assert loss(refined) < 0.95 * before
     assert loss(start) == before
+    assert leave_one_out_loss(head, first_reading).item() == pytest.approx(before.item())
 
 
 def test_the_rate_grows_with_the_evidence_up_to_a_limit():

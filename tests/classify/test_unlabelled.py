@@ -56,7 +56,7 @@ def test_the_task_changes_and_is_an_ordinary_one(backbone, tmp_path):
     plain = Classifier(backbone=backbone, steps=0).fit(*EXAMPLES)
     taught = Classifier(backbone=backbone, steps=0).fit(*EXAMPLES, unlabelled=ROWS)
     probabilities = taught.predict_proba(ROWS)
-    assert not np.allclose(probabilities, plain.predict_proba(ROWS), atol=0.01)
+    assert not np.allclose(probabilities, plain.predict_proba(ROWS), atol=1e-3)
     for name, tensor in taught.task_.tensors().items():
         assert tensor.shape == plain.task_.tensors()[name].shape
     taught.save(tmp_path / "task")

@@ -3,6 +3,7 @@
 import pytest
 import tiny
 
+from taskfit.classify.refine import Refined
 from taskfit.serving.schemas import Definition
 from taskfit.serving.service import Service
 from taskfit.serving.sheets.drafts import make_drafter
@@ -27,7 +28,9 @@ def define(count, **options):
 
 @pytest.mark.parametrize("options", [{}, {"multi_label": True}, {"other": "animal"}], ids=str)
 def test_a_classifiers_draft_is_a_fit_that_keeps_the_adapter(service, options, monkeypatch):
-    monkeypatch.setattr("taskfit.classify.fitter.refine", lambda adapter, *_, **__: adapter)
+    monkeypatch.setattr(
+        "taskfit.classify.fitter.refine", lambda adapter, *_, **__: Refined(adapter)
+    )
     first, later = define(2, **options), define(15, **options)
     draft = make_drafter(service.fit(first), first)(later)
     expected = service.fit(later).score(NEW_TEXTS).probabilities

@@ -11,12 +11,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.batching import batches, pad_rows
+from taskfit.backbones.batching import MAX_PADDING, batches, pad_rows
 from taskfit.backbones.families import Family
 from taskfit.backbones.hooks import WiredModel, fold_adapter
 from taskfit.backbones.identity import BackboneId
 from taskfit.backbones.outline import EncoderFacts, EncoderOutline
 from taskfit.backbones.pooling import POOLERS, Pooling
+from taskfit.backbones.precision import is_in_mixed_precision
 from taskfit.errors import TaskfitError
 
 MIN_LENGTH = 4
@@ -160,7 +161,7 @@ class Encoder(EncoderOutline):
     def trunk(self, tokens: Sequence[Tensor], top: int) -> list[Tensor]:
         """Return the trunk's output for each row, [tokens, stacks, width]."""
         outputs = {}
-        for batch in batches([len(row) for row in tokens]):
+        for batch in _group_by_length(tokens):
             ids, mask = self.pad([tokens[position] for position in batch])
             for position, padded in zip(batch, self.run_trunk(ids, mask, top), strict=True):
                 # A view would keep the whole batch in memory.
@@ -187,7 +188,7 @@ class Encoder(EncoderOutline):
             return torch.zeros(0, self.width if summary else self.features, device=self.device)
         order = []
         vectors = []
-        for batch in batches([len(row) for row in tokens]):
+        for batch in _group_by_length(tokens):
             ids, mask = self.pad([tokens[position] for position in batch])
             batch_adapter = _select_rows(adapter, batch)
             if trunk is None:
@@ -223,6 +224,12 @@ class Encoder(EncoderOutline):
             cut_side=self.tokenizer.truncation_side,
             splits_special_tokens=self.tokenizer.split_special_tokens,
         )
+
+
+def _group_by_length(tokens: Sequence[Row]) -> list[list[int]]:
+    # In bfloat16 a token costs half as much, and each new shape of batch is compiled.
+    padding = 2 * MAX_PADDING if is_in_mixed_precision() else MAX_PADDING
+    return batches([len(row) for row in tokens], padding)
 
 
 def _select_rows(adapter: Adapter | Sequence[Adapter] | None, batch: list[int]) -> Adapter | None:

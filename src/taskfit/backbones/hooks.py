@@ -7,7 +7,7 @@ from a context variable, so threads can use one model with different adapters. T
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,11 +15,10 @@ from typing import Any, final
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from taskfit.adapters.adapter import Adapter, Sites
 from taskfit.backbones.families import Family, TextToTextFamily, find_modules
-from taskfit.errors import TaskfitError
+from taskfit.backbones.precision import autocast, is_in_mixed_precision
 
 
 @dataclass
@@ -48,7 +47,6 @@ class _Call:
 
 
 _CALL: ContextVar[_Call | None] = ContextVar("taskfit_call", default=None)
-_MIXED: ContextVar[bool] = ContextVar("taskfit_mixed", default=False)
 
 
 @final
@@ -140,9 +138,9 @@ class WiredModel:
         return sorted({min(end, last) for end in self._stack_ends})
 
     def _forward(self, ids: Tensor, mask: Tensor, call: _Call) -> Tensor:
-        with _calling(call), _autocast(self.model):
+        with _calling(call), autocast(self.model):
             states: Tensor = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
-        return states.float() if _MIXED.get() else states
+        return states.float() if is_in_mixed_precision() else states
 
 
 @final
@@ -162,7 +160,7 @@ class WiredTextToText:
     def adapted(self, adapter: Adapter | None, *, fold: bool = False) -> Iterator[None]:
         """Make the model's calls in this thread use `adapter`. `fold` pays over many tokens."""
         folded = fold_adapter(adapter, self.linears) if fold and adapter else {}
-        with _calling(_Call(adapter, folded)), _autocast(self._model):
+        with _calling(_Call(adapter, folded)), autocast(self._model):
             yield
 
 
@@ -190,38 +188,6 @@ def fold_adapter(adapter: Adapter, linears: Mapping[str, nn.Linear]) -> dict[str
         if weight is not None:
             weights[site] = weight
     return weights
-
-
-def is_mixed(precision: str) -> bool:
-    """Return whether the precision is bfloat16, and refuse one that is not supported."""
-    if precision not in ("no", "fp32", "bf16"):
-        raise TaskfitError(
-            f"The precision {precision} is not supported: T5 overflows in fp16, and an inner "
-            "loop's gradients underflow. Use bf16 or fp32."
-        )
-    return precision == "bf16"
-
-
-@contextmanager
-def mixed_precision(enabled: bool) -> Iterator[None]:
-    """Make backbones multiply in bfloat16. Generators, heads and losses keep their precision."""
-    token = _MIXED.set(enabled)
-    try:
-        yield
-    finally:
-        _MIXED.reset(token)
-
-
-@contextmanager
-def _autocast(model: nn.Module) -> Iterator[None]:
-    if not _MIXED.get():
-        yield
-        return
-    device = next(model.parameters()).device.type
-    # On a CPU, the fused attention's backward pass is several times slower in bfloat16.
-    attention = sdpa_kernel(SDPBackend.MATH) if device == "cpu" else nullcontext()
-    with torch.autocast(device, torch.bfloat16), attention:
-        yield
 
 
 @contextmanager

@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 from taskfit.adapters.adapter import Adapter
+from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
 from taskfit.backbones.tokenizing import WindowTokenizer
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.classify.calibrate import Calibration, calibrate
@@ -64,31 +66,8 @@ class Fitter:
     @torch.enable_grad()  # Whatever mode the caller is in.
     def __call__(self, evidence: Evidence) -> FittedWeights:
         """Return the adapter and the head for a task."""
-        head = self.generator.head
-        rng = random.Random(self.seed)
-        self._frozen_vectors.clear()
-        sample = _sample_for_generator(evidence, rng)
-        generated = self._generate(sample)
-        embedded = self._embed(sample, generated)
-        # Taken now: refinement makes the leave-one-out predictions look better than they are.
-        calibration = calibrate(head, embedded, self.other)
-        adapter = generated
-        if generated is not None:
-            adapter = refine(
-                generated,
-                evidence,
-                head=head,
-                cache=self.cache,
-                settings=self.generator.settings.refinement,
-                steps=self.steps,
-                rng=rng,
-            )
-        if adapter is not generated or len(sample.texts) < len(evidence.texts):
-            embedded = self._embed(evidence, adapter)
-        if adapter is not generated:
-            calibration = calibration.times(_AFTER_REFINEMENT)
-        weight = calibration.factor * head.discriminant(embedded)
-        return FittedWeights(adapter, weight, calibration)
+        with self._choose_precision(evidence):
+            return self._fit(evidence)
 
     @torch.inference_mode(False)
     @torch.enable_grad()
@@ -103,6 +82,46 @@ class Fitter:
             held_out: Positions of examples, of which none is its class's only one.
             effort: The share of a whole refinement's cost to spend, in fewer and larger steps.
         """
+        with self._choose_precision(evidence):
+            return self._cross_predict(evidence, held_out, effort)
+
+    def _choose_precision(self, evidence: Evidence) -> AbstractContextManager[None]:
+        """A fit that does not refine is quick anyway, and stays the same on every processor."""
+        encoder = self.cache.encoder
+        refines = bool(evidence.texts) and self.steps != 0 and self.control != "frozen"
+        if refines and gains_from_bfloat16(encoder.device, encoder.width):
+            return mixed_precision(True)
+        return nullcontext()
+
+    def _fit(self, evidence: Evidence) -> FittedWeights:
+        head = self.generator.head
+        rng = random.Random(self.seed)
+        self._frozen_vectors.clear()
+        sample = _sample_for_generator(evidence, rng)
+        generated = self._generate(sample)
+        adapter, embedded = generated, None
+        if generated is not None:
+            adapter, embedded = refine(
+                generated,
+                evidence,
+                head=head,
+                cache=self.cache,
+                settings=self.generator.settings.refinement,
+                steps=self.steps,
+                rng=rng,
+            )
+        if embedded is None:
+            embedded = self._embed(sample, generated)
+        # Under the generated adapter: the refined one's leave-one-out predictions flatter it.
+        calibration = calibrate(head, embedded, self.other)
+        if adapter is not generated or len(sample.texts) < len(evidence.texts):
+            embedded = self._embed(evidence, adapter)
+        if adapter is not generated:
+            calibration = calibration.times(_AFTER_REFINEMENT)
+        weight = calibration.factor * head.discriminant(embedded)
+        return FittedWeights(adapter, weight, calibration)
+
+    def _cross_predict(self, evidence: Evidence, held_out: Sequence[int], effort: float) -> Tensor:
         head = self.generator.head
         settings = self.generator.settings.refinement
         rng = random.Random(self.seed)
@@ -123,7 +142,7 @@ class Fitter:
                 settings=hurried,
                 steps=steps,
                 rng=rng,
-            )
+            ).adapter
         embedded = self._embed(evidence.subset([*held_out, *others]), adapter)
         logits, _ = head.leave_one_out(embedded)
         return logits[: len(held_out)]

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -11,8 +12,6 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from taskfit.adapters.adapter import Adapter
-from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.hooks import mixed_precision
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Embedded, Evidence
 from taskfit.generators.head import Head
@@ -25,8 +24,6 @@ _MOST_ROUNDS = 6
 """The most by which the usual number of steps is multiplied for a large task."""
 _SETTLED_LOSS = 0.1
 """Once the leave-one-out loss is below this, the examples have nothing more to teach."""
-_NARROWEST_FOR_BFLOAT16 = 256
-"""In a narrower model, converting the numbers costs more than the products gain."""
 
 
 class RefinementPlan(NamedTuple):
@@ -34,6 +31,13 @@ class RefinementPlan(NamedTuple):
 
     steps: int
     tokens: int
+
+
+class Refined(NamedTuple):
+    """The refined adapter, and the evidence under the first one, if a step has read all of it."""
+
+    adapter: Adapter
+    start: Embedded | None = None
 
 
 def refine(
@@ -45,7 +49,7 @@ def refine(
     settings: Refinement,
     steps: int | None,
     rng: random.Random,
-) -> Adapter:
+) -> Refined:
     """Return the adapter after Adam steps on its U and V, or itself if there is nothing to learn.
 
     With `steps` None, a task that is too large for one step gets more of them, and the steps end
@@ -53,7 +57,7 @@ def refine(
     """
     known_classes = [size for size in _class_sizes(evidence) if size > 0]
     if steps == 0 or not evidence.texts or len(known_classes) < 2:
-        return adapter
+        return Refined(adapter)
     lengths = cache.lengths(evidence.texts)
     kernels = {}
     for name, tensor in adapter.kernels.items():
@@ -61,14 +65,18 @@ def refine(
     optimiser = torch.optim.Adam(kernels.values(), lr=settings.rate_for(len(evidence.texts)))
     budget = _token_budget(cache)
     steps_per_round = math.ceil(sum(lengths) / budget)
-    losses = []
+    losses: list[float] = []
+    start = None
 
     for _ in range(plan_refinement(evidence, cache, settings, steps=steps).steps):
         batch = _draw_batch(evidence, lengths, budget=budget, rng=rng)
         if max(_class_sizes(batch)) < 2:
             continue  # Leaving an example out would leave nothing of its class.
-        with mixed_precision(_gains_from_bfloat16(cache.encoder)):
-            embedded = batch.embedded(cache.embed(batch.all_texts, adapter.replace(kernels)))
+        embedded = batch.embedded(cache.embed(batch.all_texts, adapter.replace(kernels)))
+        if batch is evidence and not losses and max(lengths) < cache.max_length:
+            start = replace(
+                embedded, examples=embedded.examples.detach(), names=embedded.names.detach()
+            )
         if not head.scored(embedded).any():
             continue
         loss = leave_one_out_loss(head, embedded)
@@ -78,7 +86,8 @@ def refine(
         losses.append(loss.item())
         if steps is None and _has_settled(losses, steps_per_round):
             break
-    return adapter.replace({name: tensor.detach() for name, tensor in kernels.items()})
+    refined = adapter.replace({name: tensor.detach() for name, tensor in kernels.items()})
+    return Refined(refined, start)
 
 
 def plan_refinement(
@@ -119,13 +128,6 @@ def _multi_label_loss(logits: Tensor, members: Tensor) -> Tensor:
 def _has_settled(losses: Sequence[float], steps_per_round: int) -> bool:
     """Return whether the loss was low through a whole round of the examples."""
     return len(losses) >= steps_per_round and fmean(losses[-steps_per_round:]) < _SETTLED_LOSS
-
-
-def _gains_from_bfloat16(encoder: Encoder) -> bool:
-    """Return whether the processor multiplies this model's matrices faster in bfloat16."""
-    if encoder.device.type != "cpu" or encoder.width < _NARROWEST_FOR_BFLOAT16:
-        return False
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _token_budget(cache: TrunkCache) -> int:

@@ -109,7 +109,7 @@ def benchmark(
         if output is not None:
             check_output_file(output, data.iterdir() if data.is_dir() else [data])
 
-    from taskfit.backbones.hooks import is_mixed, mixed_precision
+    from taskfit.backbones.precision import is_mixed, mixed_precision
     from taskfit.generators.loading import generator_kind, read_generator
     from taskfit.generators.schema import GeneratorRecord
     from taskfit.training.amal import benchmark as amal

@@ -7,7 +7,7 @@ from typing import TypeVar, final
 import torch
 from torch import nn
 
-from taskfit.backbones.hooks import is_mixed
+from taskfit.backbones.precision import is_mixed
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -13,7 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar, final
 import torch
 from torch import Tensor, nn
 
-from taskfit.backbones.hooks import mixed_precision
+from taskfit.backbones.precision import mixed_precision
 from taskfit.errors import TaskfitError
 from taskfit.generators.schema import GENERATORS
 from taskfit.storage.atomic import atomic_file

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from taskfit.backbones.hooks import mixed_precision
 from taskfit.backbones.loading import load_encoder
+from taskfit.backbones.precision import mixed_precision
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.errors import TaskfitError
 from taskfit.generators.from_examples import ExampleGenerator
@@ -28,7 +28,7 @@ from taskfit.training.loop import Entry, Loop, Schedule, check_output
 
 _MAY_CHANGE_ON_RESUME = {
     "optimisation": {"adapter_strength", "cache_megabytes", "checkpoint_every"},
-    "generator": {"refinement"},
+    "generator": {"refinement", "scale_spread"},
 }
 """These keys change neither the episodes nor the updates."""
 
