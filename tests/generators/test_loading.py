@@ -7,6 +7,7 @@ import torch
 from taskfit import Classifier, TaskfitError
 from taskfit.generators.loading import generator_kind, read_generator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord, TrainedRecord
+from taskfit.generators.settings import GeneratorSettings
 
 
 class RhymeRecord(TrainedRecord):
@@ -29,11 +30,16 @@ def test_the_kind_of_an_older_file_is_inferred(name, kind):
     assert generator_kind(name) == kind
 
 
-def test_an_older_kind_is_written_as_older_releases_read_it(tmp_path):
+@pytest.mark.parametrize(
+    ("settings", "version"),
+    [({}, 2), ({"inner": {}}, 2), ({"scale_spread": 0.5}, 3), ({"inner": {"gate_steps": 1}}, 3)],
+)
+def test_an_older_kind_is_written_in_the_oldest_version_that_holds_it(tmp_path, settings, version):
     _, record, tensors = read_generator("minilm", GeneratorRecord)
+    record = record.model_copy(update={"settings": GeneratorSettings(**settings)})
     GENERATORS.save(tmp_path, record, tensors)
     document = json.loads((tmp_path / "generator.json").read_text())
-    assert document["format_version"] == 2
+    assert document["format_version"] == version
     assert "kind" not in document
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from taskfit.generators.evidence import Embedded
-from taskfit.generators.head import SCALE_SPREAD, Head
+from taskfit.generators.head import Head
 
 _PRIOR_COSINE = 0.2
 """Without examples, the cosine from which a text fits a label's name."""
@@ -90,7 +90,7 @@ def _calibrate_multi_label(head: Head, embedded: Embedded, members: Tensor) -> C
     margins = (logits - floor).cpu().double()
     targets = targets.cpu().double()
     spreads = torch.tensor(
-        [SCALE_SPREAD, _SHARED_FLOOR_SPREAD, *[_LABEL_FLOOR_SPREAD] * label_count]
+        [head.scale_spread, _SHARED_FLOOR_SPREAD, *[_LABEL_FLOOR_SPREAD] * label_count]
     )
 
     def loss_and_gradient(point: object) -> tuple[float, object]:

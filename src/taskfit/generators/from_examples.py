@@ -51,9 +51,10 @@ class ExampleGenerator(nn.Module):
         self.gates = gates.to_empty(device="cpu")
         self.gates.initialise(random)
         if settings.inner is not None:
-            self.kernels.orthogonalise(random)
+            if settings.inner.kernels == "orthogonal":
+                self.kernels.orthogonalise(random)
             self.classifier = TaskClassifier(encoder.features, settings.inner, random)
-        self.head = Head()
+        self.head = Head(settings.scale_spread)
         self.to(encoder.device)
 
     def shared(self) -> Adapter:

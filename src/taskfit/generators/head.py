@@ -8,9 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
 from taskfit.generators.evidence import Embedded
-
-SCALE_SPREAD = 0.5
-"""How far, in logarithms, a task's best scale is expected to lie from the learned one."""
+from taskfit.generators.settings import SCALE_SPREAD
 
 _TINY = 1e-8
 _ROWS_AT_A_TIME = 64
@@ -40,8 +38,9 @@ class Head(nn.Module):
     keep a class with few examples, or none, in the race. k, lambda and s are meta-learned.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, scale_spread: float = SCALE_SPREAD) -> None:
         super().__init__()
+        self.scale_spread = scale_spread
         self.log_name_weight = nn.Parameter(torch.tensor(math.log(2.0)))
         self.log_ridge = nn.Parameter(torch.tensor(math.log(2.0)))
         self.log_scale = nn.Parameter(torch.tensor([math.log(12.0), 0.15, 0.1, 0.0]))
@@ -113,7 +112,8 @@ class Head(nn.Module):
             return 1.0
         logits, targets = self.leave_one_out(task)
         log_factors = torch.arange(-40, 61, device=logits.device) / 20
-        costs = (log_factors / SCALE_SPREAD) ** 2 / 2  # The prior; the rows add their likelihood.
+        # The prior; the rows add their likelihood.
+        costs = (log_factors / self.scale_spread) ** 2 / 2
         chunks = zip(logits.split(_ROWS_AT_A_TIME), targets.split(_ROWS_AT_A_TIME), strict=True)
         for rows, row_targets in chunks:
             scaled = log_factors.exp()[:, None, None] * rows

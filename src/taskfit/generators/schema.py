@@ -44,7 +44,7 @@ class GeneratorRecord(TrainedRecord):
 
     @property
     def format_version(self) -> int:  # type: ignore[override]
-        return 3 if self.backbone.has_newer_keys else 2
+        return 3 if self.backbone.has_newer_keys or self.settings.has_newer_keys else 2
 
 
 class HypernetworkRecord(TrainedRecord):

@@ -18,6 +18,8 @@ from taskfit.adapters.spec import AdapterSpec
 from taskfit.schema import Record, added_key
 
 LAYOUT_SLOT = re.compile(r"\{(input|description|\d+)\}")
+SCALE_SPREAD = 0.3
+_NEWER_KEYS = ("scale_spread", "gate_steps", "training_gate_steps", "kernels")
 
 
 class Refinement(Record):
@@ -47,6 +49,7 @@ class InnerLoop(Record):
         training_gate_steps: The same in training episodes, if it differs.
         optimiser: `"adam"` or `"sgd"`.
         order: 2 differentiates through the steps; 1 treats them as a constant.
+        kernels: Their start: `"orthogonal"` as in the paper, or `"neutral"`, which changes nothing.
 
     Examples:
         >>> InnerLoop(steps=5, optimiser="sgd", order=2).rate
@@ -62,6 +65,7 @@ class InnerLoop(Record):
     training_gate_steps: NonNegativeInt | None = added_key(None)
     optimiser: Literal["adam", "sgd"] = "adam"
     order: Literal[1, 2] = 1
+    kernels: Literal["orthogonal", "neutral"] = added_key("orthogonal")
 
 
 class GeneratorSettings(Record):
@@ -72,8 +76,10 @@ class GeneratorSettings(Record):
         hidden: The width of the decoder.
         reads: The frozen vector that stands for a text: the pooled one, or [CLS] as in AMAL.
         gated: If false, every gate stays at one, so all tasks share one adapter.
-        inner: If set, the generator is trained and benchmarked as in AMAL: z is Gaussian, the
-            kernels start at random, and an inner loop takes the place of the closed-form head.
+        inner: If set, the generator is trained and benchmarked as in AMAL: z is Gaussian, and an
+            inner loop takes the place of the closed-form head.
+        scale_spread: How far, in logarithms, a fit expects a task's best scale of logits to lie
+            from the learned one.
     """
 
     adapter: AdapterSpec = AdapterSpec()
@@ -83,6 +89,7 @@ class GeneratorSettings(Record):
     gated: bool = True
     inner: InnerLoop | None = None
     refinement: Refinement = Refinement()
+    scale_spread: PositiveFloat = added_key(SCALE_SPREAD)
 
     @field_validator("adapter")
     @classmethod
@@ -90,6 +97,12 @@ class GeneratorSettings(Record):
         if adapter.kind == "dense":
             raise ValueError("a dense adapter has no gates; use low_rank, bottleneck or bias")
         return adapter
+
+    @property
+    def has_newer_keys(self) -> bool:
+        """Whether it sets a key that version 2 of a generator's format lacks."""
+        written = {*self.model_dump(), *(self.inner.model_dump() if self.inner else ())}
+        return not written.isdisjoint(_NEWER_KEYS)
 
 
 def _check_has_input(template: str) -> str:

@@ -139,6 +139,14 @@ def test_the_orthogonality_penalty(encoder):
     assert kernels.penalty().item() == pytest.approx(3 * 4**0.5, abs=1e-3)  # |4 I - I| at rank 4.
 
 
+@pytest.mark.parametrize(("kernels", "is_neutral"), [("neutral", True), ("orthogonal", False)])
+def test_the_kernels_can_start_as_no_change(encoder, kernels, is_neutral):
+    settings = GeneratorSettings(inner=InnerLoop(kernels=kernels))
+    adapter = ExampleGenerator(settings, encoder, seed=0).shared()
+    tokens = encoder.tokenize(["a pear"], 8)
+    assert torch.allclose(encoder.embed(tokens, adapter), encoder.embed(tokens)) == is_neutral
+
+
 @pytest.mark.parametrize("gated", [True, False])
 def test_the_classifier_can_have_a_rate_of_its_own(encoder, gated):
     generator, cache = build(encoder, gated=gated, steps=1)
