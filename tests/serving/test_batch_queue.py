@@ -48,6 +48,15 @@ def test_waiting_jobs_share_batches_and_get_their_own_results(held):
     assert held.batches[1:] == [["a", "g", "bb", "cc", "dd", "ee"], ["ff"]]
 
 
+def test_a_batch_takes_all_that_waits_of_one_group_and_the_groups_take_turns(held):
+    futures = []
+    for item in ("a1", "b1", "a2", "c1", "b2"):
+        futures.append(held.queue.submit([item], group=item[0]))
+    held.release()
+    assert [future.result() for future in futures] == [["A1"], ["B1"], ["A2"], ["C1"], ["B2"]]
+    assert held.batches[1:] == [["a1", "a2"], ["b1", "b2"], ["c1"]]
+
+
 def test_a_short_job_passes_long_ones_which_take_turns(held):
     first = held.queue.submit(["a" * 12, "b" * 12])
     second = held.queue.submit(["c" * 12, "d" * 12])

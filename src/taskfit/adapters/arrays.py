@@ -11,7 +11,7 @@ from taskfit.adapters.shelf import ShelvedArrays
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.arrays import Array, Shape
 
-_BYTES_IN_MEMORY = 2**23
+_BYTES_IN_MEMORY = 2**24
 """Of all of a process's adapters together. The others are shelved."""
 
 _LOCK = threading.Lock()

@@ -111,6 +111,13 @@ class ClassifierTask(BaseClassifierTask):
             on_progress(done / (len(tasks) * len(windows.tokens)))
         return [windows.mean(task_logits) for task_logits in logits]
 
+    def pairs_key(self) -> Hashable:
+        """Only torch gives each row of a batch its own adapter."""
+        from taskfit.runtimes.auto import runs_on_cpu
+
+        uses_torch = self.runtime == "torch" or not runs_on_cpu(self.device)
+        return type(self) if uses_torch else self
+
     @classmethod
     def predict_pairs(cls, pairs: Sequence[tuple[Self, str]]) -> list[list[Prediction]]:
         """Return each text's prediction. Tasks whose adapters have one shape share batches."""

@@ -41,7 +41,7 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
         operations: The work at hand, in floating-point operations.
     """
     backbone = placement.backbone
-    if not _runs_on_cpu(placement.device):
+    if not runs_on_cpu(placement.device):
         return False
     _operations[backbone] += operations
     is_starting = "transformers" not in sys.modules
@@ -81,7 +81,8 @@ def _prepare_quietly(placement: Placement, parts: Collection[Part]) -> None:
         onnx_cache.prepare(placement, parts, announce=False)
 
 
-def _runs_on_cpu(device: str | None) -> bool:
+def runs_on_cpu(device: str | None) -> bool:
+    """Return whether a device, or the default one, is the CPU."""
     return device == "cpu" or (device is None and not _has_gpu())
 
 

@@ -56,7 +56,8 @@ class Session:
 class OnnxRuntime:
     """A `Runtime` on the CPU, with adapters in the top `layers`. `int8` quantises the weights."""
 
-    batch = (8, 256)
+    batch = (128, 512)
+    """Padding costs only attention here, so there may be much of it."""
 
     def __init__(self, placement: Placement, layers: int, int8: bool) -> None:
         self.encoder = open_onnx_outline(placement)

@@ -15,6 +15,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_h
 from safetensors.numpy import save_file
 
 from taskfit.arrays import Array
+from taskfit.runtimes.onnx_packing import pack_tokens
 from taskfit.runtimes.onnx_parts import WEIGHTS_FILE, graph_file, quantise
 
 _MICROSOFT = "com.microsoft"
@@ -22,7 +23,7 @@ _HEADS_FIRST = [0, 2, 1, 3]
 
 
 def write_graphs(
-    model: ModelProto, folder: Path, *, sites: Mapping[str, Array], int8: bool = True
+    model: ModelProto, folder: Path, *, sites: Mapping[str, Array], is_encoder: bool = True
 ) -> None:
     """Write a part's graphs and their weights. `model` is used up.
 
@@ -31,22 +32,25 @@ def write_graphs(
         folder: The part's folder.
         sites: The inputs that are the matrices [inputs, outputs] of adapted linear maps, with their
             values. If there are any, the graphs for low-rank adapters are written too.
-        int8: Whether to write the quantised graphs too.
+        is_encoder: Whether it is some of an encoder's layers. Those skip the padding, and have
+            quantised graphs too.
     """
     graph = model.graph
     _read_sites_directly(graph, sites)
     _join_heads(graph)
+    if is_encoder:
+        _keep(graph.node, pack_tokens(graph))
     _drop_unused_nodes(graph)
     del graph.value_info[:]
     _keep(graph.input, [entry for entry in graph.input if entry.name not in sites])
     weights = _take_matrices(graph) | dict(sites)
-    if int8:
+    if is_encoder:
         for node in graph.node:
             if _is_linear_map(node, weights):
                 weights |= quantise(node.input[1], weights[node.input[1]])
     stored = _save_weights(weights, folder / WEIGHTS_FILE)
     model.opset_import.append(helper.make_opsetid(_MICROSOFT, 1))
-    for is_int8 in {False, int8}:
+    for is_int8 in {False, is_encoder}:
         for low_rank in {False, bool(sites)}:
             variant = ModelProto()
             variant.CopyFrom(model)

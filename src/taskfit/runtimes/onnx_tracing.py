@@ -133,7 +133,7 @@ def _write_network(encoder: Encoder, folder: Path, network: Network) -> None:
 
     inputs = _sample_network_inputs(encoder, network, smallest=3)
     model = graphs.trace(encoder, run, inputs, network.outputs, axes=axes)
-    write_graphs(model, folder, sites={}, int8=False)
+    write_graphs(model, folder, sites={}, is_encoder=False)
     inputs = _sample_network_inputs(encoder, network, smallest=1)
     _check(folder / graph_file(), inputs, dict(zip(network.outputs, function(inputs), strict=True)))
 
@@ -188,8 +188,10 @@ def _check(path: Path, inputs: Mapping[str, Tensor], expected: Mapping[str, Tens
         outputs: Sequence[np.ndarray] = Session(path).run(arrays, list(expected))
     except Exception as error:  # ONNX Runtime's errors have no base of their own.
         raise NoOnnxFormError(f"its graph does not run: {first_line(error)}") from error
-    for output, tensor in zip(outputs, expected.values(), strict=True):
+    for output, (name, tensor) in zip(outputs, expected.items(), strict=True):
         wanted = to_array(tensor)
+        if name in (TRUNK, STATES) and output.shape == wanted.shape:
+            output[arrays[MASK] == 0] = wanted[arrays[MASK] == 0]  # Padding is not computed.
         tolerance = _TOLERANCE * np.abs(wanted).max()
         if output.shape != wanted.shape or not np.allclose(output, wanted, rtol=0, atol=tolerance):
             raise NoOnnxFormError("its graph does not give torch's answers")

@@ -6,7 +6,7 @@ none waits for ever.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -27,6 +27,7 @@ class _Job(Generic[Item, Result]):
     items: Sequence[Item]
     sizes: Sequence[int]
     weights: Sequence[int]
+    group: Hashable
     turn: float
     started: int = 0
     results: dict[int, Result] = field(default_factory=dict)
@@ -88,10 +89,13 @@ class BatchQueue(Generic[Item, Result]):
             worker.start()
             self._workers.append(worker)
 
-    def submit(self, items: Sequence[Item], *, even_if_full: bool = False) -> Future[list[Result]]:
+    def submit(
+        self, items: Sequence[Item], *, group: Hashable = None, even_if_full: bool = False
+    ) -> Future[list[Result]]:
         """Queue a job, and return the future of its items' results, in their order.
 
-        `even_if_full` is for the server's own work, which is bounded in other ways.
+        Only jobs of one `group` share a batch. `even_if_full` is for the server's own work, which
+        is bounded in other ways.
         """
         sizes = [self._measure(item) for item in items]
         weights = [self._weigh(item) for item in items]
@@ -103,7 +107,7 @@ class BatchQueue(Generic[Item, Result]):
                     HTTPStatus.TOO_MANY_REQUESTS,
                     f"The queue for {self._name} is full. Try again shortly.",
                 )
-            job: _Job[Item, Result] = _Job(items, sizes, weights, turn=self._clock)
+            job: _Job[Item, Result] = _Job(items, sizes, weights, group, turn=self._clock)
             job.future.set_running_or_notify_cancel()  # Only the queue may end it.
             if items:
                 job.turn += sizes[0]
@@ -138,14 +142,16 @@ class BatchQueue(Generic[Item, Result]):
             self._run(batch)
 
     def _take_batch(self) -> _Batch[Item, Result]:
-        """Take items in the order of their turns, until the next one does not fit."""
+        """Take items of the next job's group, in turn, until the next one does not fit."""
+        group = min(self._waiting, key=lambda job: job.turn).group
+        members = [job for job in self._waiting if job.group == group]
         room = self._batch_size
         if self._idle_workers > 1:  # Leave the others their share.
             waiting_size = sum(job.unstarted_size for job in self._waiting)
             room = min(room, waiting_size // self._idle_workers + 1)
         batch: _Batch[Item, Result] = {}
-        while self._waiting:
-            job = min(self._waiting, key=lambda job: job.turn)
+        while members:
+            job = min(members, key=lambda job: job.turn)
             size = job.sizes[job.started]
             if batch and size > room:
                 break
@@ -156,6 +162,7 @@ class BatchQueue(Generic[Item, Result]):
             if job.started < len(job.items):
                 job.turn += job.sizes[job.started]
             else:
+                members.remove(job)
                 self._waiting.remove(job)
         return batch
 

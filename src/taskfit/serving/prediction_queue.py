@@ -79,7 +79,8 @@ class PredictionQueue:
     ) -> Future[list[list[Prediction]]]:
         """Queue a request, and return the future of each text's predictions."""
         lane = self._short if sum(map(estimate_tokens, texts)) <= SHORT_TOKENS else self._long
-        return lane.submit([(task, text) for text in texts], even_if_full=even_if_full)
+        pairs = [(task, text) for text in texts]
+        return lane.submit(pairs, group=task.pairs_key(), even_if_full=even_if_full)
 
     def close(self) -> None:
         """Fail the requests that are waiting, and return when the running batches are done."""

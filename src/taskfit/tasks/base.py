@@ -85,6 +85,10 @@ class Task(ABC, Generic[SpecT]):
             predictions.append(task.predict(texts, progress))
         return predictions
 
+    def pairs_key(self) -> Hashable:
+        """Return a key that is equal for tasks whose texts gain from one `predict_pairs`."""
+        return self
+
     @classmethod
     def predict_pairs(cls, pairs: Sequence[tuple[Self, str]]) -> list[list[Prediction]]:
         """Return each text's predictions under its own task, as a server's batch needs."""
