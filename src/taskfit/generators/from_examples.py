@@ -49,10 +49,11 @@ class ExampleGenerator(nn.Module):
             )
         random = torch.Generator().manual_seed(seed + 1)
         self.gates = gates.to_empty(device="cpu")
-        self.gates.initialise(random)
+        starts_as_published = settings.inner is not None and settings.inner.kernels == "orthogonal"
+        self.gates.initialise(random, neutral=not starts_as_published)
+        if starts_as_published:
+            self.kernels.orthogonalise(random)
         if settings.inner is not None:
-            if settings.inner.kernels == "orthogonal":
-                self.kernels.orthogonalise(random)
             self.classifier = TaskClassifier(encoder.features, settings.inner, random)
         self.head = Head(settings.scale_spread)
         self.to(encoder.device)
@@ -84,7 +85,6 @@ class GateNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self._latent_width = latent
-        self._gaussian = gaussian
         self.example_encoder = nn.Linear(features, latent)
         self.name_encoder = nn.Linear(features, latent)
         # The relation network's first layer, split by halves so that no pair is concatenated.
@@ -94,13 +94,10 @@ class GateNetwork(nn.Module):
         self.decoder_hidden = nn.Linear(latent, hidden)
         self.decoder_output = nn.Linear(hidden, gates)
 
-    def initialise(self, random: torch.Generator) -> None:
-        """Draw the weights, so that every gate starts at one.
-
-        With a Gaussian z the last layer is drawn too: steps on z need a decoder that heeds it.
-        """
+    def initialise(self, random: torch.Generator, *, neutral: bool = True) -> None:
+        """Draw the weights. If `neutral`, the last layer is zero, and so every gate is one."""
         for name, value in self.named_parameters():
-            if name.endswith("bias") or (name.startswith("decoder_output") and not self._gaussian):
+            if name.endswith("bias") or (name.startswith("decoder_output") and neutral):
                 nn.init.zeros_(value)
             else:
                 nn.init.normal_(value, std=value.shape[1] ** -0.5, generator=random)

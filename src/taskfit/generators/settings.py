@@ -19,7 +19,14 @@ from taskfit.schema import Record, added_key
 
 LAYOUT_SLOT = re.compile(r"\{(input|description|\d+)\}")
 SCALE_SPREAD = 0.3
-_NEWER_KEYS = ("scale_spread", "gate_steps", "training_gate_steps", "kernels")
+_NEWER_KEYS = (
+    "scale_spread",
+    "classifier_optimiser",
+    "gate_steps",
+    "training_gate_steps",
+    "kernels",
+    "standardise",
+)
 
 
 class Refinement(Record):
@@ -48,8 +55,12 @@ class InnerLoop(Record):
             classifier, and so need no pass through the backbone.
         training_gate_steps: The same in training episodes, if it differs.
         optimiser: `"adam"` or `"sgd"`.
+        classifier_optimiser: The classifier's, if it differs from that of z.
         order: 2 differentiates through the steps; 1 treats them as a constant.
-        kernels: Their start: `"orthogonal"` as in the paper, or `"neutral"`, which changes nothing.
+        kernels: Their start: `"orthogonal"` as in the paper, or `"neutral"`, which changes nothing
+            and has every gate at one.
+        standardise: Centre and scale the classifier's inputs by the task's examples, so that one
+            rate of plain gradient steps suits any backbone.
 
     Examples:
         >>> InnerLoop(steps=5, optimiser="sgd", order=2).rate
@@ -64,8 +75,16 @@ class InnerLoop(Record):
     gate_steps: NonNegativeInt | None = added_key(None)
     training_gate_steps: NonNegativeInt | None = added_key(None)
     optimiser: Literal["adam", "sgd"] = "adam"
+    classifier_optimiser: Literal["adam", "sgd"] | None = added_key(None)
     order: Literal[1, 2] = 1
     kernels: Literal["orthogonal", "neutral"] = added_key("orthogonal")
+    standardise: bool = added_key(False)
+
+    def for_classifier(self) -> Self:
+        """Return the settings whose `rate` and `optimiser` are the classifier's."""
+        rate = self.classifier_rate or self.rate
+        optimiser = self.classifier_optimiser or self.optimiser
+        return self.model_copy(update={"rate": rate, "optimiser": optimiser})
 
 
 class GeneratorSettings(Record):

@@ -142,7 +142,9 @@ def test_the_orthogonality_penalty(encoder):
 @pytest.mark.parametrize(("kernels", "is_neutral"), [("neutral", True), ("orthogonal", False)])
 def test_the_kernels_can_start_as_no_change(encoder, kernels, is_neutral):
     settings = GeneratorSettings(inner=InnerLoop(kernels=kernels))
-    adapter = ExampleGenerator(settings, encoder, seed=0).shared()
+    generator = ExampleGenerator(settings, encoder, seed=0)
+    adapter = generator.shared()
+    assert (generator.gates.decode(torch.ones(2, settings.latent)) == 1).all() == is_neutral
     tokens = encoder.tokenize(["a pear"], 8)
     assert torch.allclose(encoder.embed(tokens, adapter), encoder.embed(tokens)) == is_neutral
 
@@ -157,3 +159,33 @@ def test_the_classifier_can_have_a_rate_of_its_own(encoder, gated):
     moves = [(task.classifier[0] - start).abs().max().item() for task in (same, own)]
     assert moves == pytest.approx([0.1, 0.003], rel=1e-3)
     assert torch.equal(same.adapter.gates, own.adapter.gates)
+
+
+@pytest.mark.parametrize("gated", [True, False])
+def test_the_classifier_can_have_an_optimiser_of_its_own(encoder, gated):
+    generator, cache = build(encoder, gated=gated, steps=1)
+    inner = generator.settings.inner
+    adam, own, plain = (
+        adapt(generator, cache, SUPPORT, inner.model_copy(update=change))
+        for change in ({}, {"classifier_optimiser": "sgd"}, {"optimiser": "sgd"})
+    )
+    assert torch.equal(own.classifier[0], plain.classifier[0])
+    assert not torch.allclose(own.classifier[0], adam.classifier[0])
+    assert torch.equal(own.adapter.gates, adam.adapter.gates)
+
+
+@pytest.mark.parametrize("gated", [True, False])
+@pytest.mark.parametrize("standardise", [True, False])
+def test_standardised_answers_ignore_the_vectors_offset_and_scale(
+    encoder, monkeypatch, gated, standardise
+):
+    generator, cache = build(encoder, gated=gated, optimiser="sgd", standardise=standardise)
+    before = loss(generator, cache, 1)
+    embed = cache.embed
+
+    def distort(texts, adapter=None, **options):
+        vectors = embed(texts, adapter, **options)
+        return vectors if adapter is None else 3 * vectors + 1
+
+    monkeypatch.setattr(cache, "embed", distort)
+    assert torch.isclose(loss(generator, cache, 1), before, rtol=1e-3) == standardise

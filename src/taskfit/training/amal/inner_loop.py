@@ -22,15 +22,23 @@ _EPSILON = 1e-8
 
 @dataclass(frozen=True)
 class AdaptedTask:
-    """A task's adapter and classifier. `divergence` is the scalar Omega of eq. 4."""
+    """A task's adapter and classifier.
+
+    Attributes:
+        divergence: The scalar Omega of eq. 4.
+        standard: The vectors [examples, features] by which the classifier's inputs are
+            standardised, if they are.
+    """
 
     adapter: Adapter
     classifier: Sequence[Tensor]
     divergence: Tensor
+    standard: Tensor | None = None
 
     def logits(self, cache: TrunkCache, texts: Sequence[str]) -> Tensor:
         """Return the logits: [texts, ways]."""
-        return TaskClassifier.logits(cache.embed(texts, self.adapter), self.classifier)
+        vectors = cache.embed(texts, self.adapter)
+        return TaskClassifier.logits(_standardise(vectors, self.standard), self.classifier)
 
 
 def adapt(
@@ -43,43 +51,49 @@ def adapt(
     """
     shared = generator.shared()
     start = list(generator.classifier.values)
-    rates = [settings.classifier_rate or settings.rate] * len(start)
     targets = torch.tensor(evidence.targets, device=start[0].device)
 
-    def compute_loss(vectors: Tensor, values: Sequence[Tensor]) -> Tensor:
-        return cross_entropy(TaskClassifier.logits(vectors, values), targets)
+    def read_examples(adapter: Adapter) -> tuple[Tensor, Tensor | None]:
+        """Return the classifier's inputs, and the vectors by which they were standardised."""
+        vectors = cache.embed(evidence.texts, adapter)
+        standard = vectors if settings.standardise else None
+        return _standardise(vectors, standard), standard
+
+    def compute_loss(inputs: Tensor, values: Sequence[Tensor]) -> Tensor:
+        return cross_entropy(TaskClassifier.logits(inputs, values), targets)
 
     if not generator.settings.gated:
-        fixed = cache.embed(evidence.texts, shared)
-        stepped = descend(lambda values: compute_loss(fixed, values), start, settings, rates=rates)
-        return AdaptedTask(shared, stepped, fixed.new_zeros(()))
+        fixed, standard = read_examples(shared)
+        stepped = descend(lambda values: compute_loss(fixed, values), start, settings.for_classifier())
+        return AdaptedTask(shared, stepped, fixed.new_zeros(()), standard)
 
     task = evidence.embedded(generator.read(cache, evidence))
     z, divergence = generator.gates.encode_gaussian(task, sample=generator.training)
-    latent = _start_descent([z], settings, [settings.rate])
-    classifier = _start_descent(start, settings, rates)
+    latent = _start_descent([z], settings)
+    classifier = _start_descent(start, settings.for_classifier())
     gate_steps = _schedule_gate_steps(settings, training=generator.training)
 
     def decode(values: Sequence[Tensor]) -> Adapter:
         return shared.with_gates(generator.gates.decode(values[0]))
 
-    vectors = None
+    inputs = None
+    standard = None
     with _taking_gradients(settings) as second_order:
         for step in range(settings.steps):
-            if vectors is None:
-                vectors = cache.embed(evidence.texts, decode(latent.values))
-            loss = compute_loss(vectors, classifier.values)
+            if inputs is None:
+                inputs, standard = read_examples(decode(latent.values))
+            loss = compute_loss(inputs, classifier.values)
             if step in gate_steps:
                 both = [*latent.values, *classifier.values]
                 z_gradient, *gradients = torch.autograd.grad(loss, both, create_graph=second_order)
                 latent.step([z_gradient])
                 classifier.step(gradients)
-                vectors = None
+                inputs = None
             else:
                 classifier.step(
                     torch.autograd.grad(loss, classifier.values, create_graph=second_order)
                 )
-    return AdaptedTask(decode(latent.finish()), classifier.finish(), divergence)
+    return AdaptedTask(decode(latent.finish()), classifier.finish(), divergence, standard)
 
 
 def descend(
@@ -103,12 +117,26 @@ def descend(
         >>> descend(lambda values: values[0].square().sum(), [torch.tensor([8.0])], settings)
         [tensor([2.])]
     """
-    descent = _start_descent(start, settings, rates or [settings.rate] * len(start))
+    descent = _start_descent(start, settings, rates)
     with _taking_gradients(settings) as second_order:
         for _ in range(settings.steps):
             values = descent.values
             descent.step(torch.autograd.grad(loss(values), values, create_graph=second_order))
     return descent.finish()
+
+
+def _standardise(vectors: Tensor, standard: Tensor | None) -> Tensor:
+    """Shift and scale vectors as would give `standard` a mean of 0 and a mean square length of 1.
+
+    >>> examples = torch.tensor([[1.0, 5.0], [5.0, 5.0]])
+    >>> _standardise(torch.tensor([[7.0, 3.0]]), examples).tolist()
+    [[2.0, -1.0]]
+    """
+    if standard is None:
+        return vectors
+    # As a constant, so that training still gains by moving the classes apart.
+    variance = standard.detach().var(0, correction=0).sum()
+    return (vectors - standard.mean(0)) / (variance + _EPSILON).sqrt()
 
 
 def _schedule_gate_steps(settings: InnerLoop, *, training: bool) -> set[int]:
@@ -191,8 +219,9 @@ class _SecondOrderDescent:
 
 
 def _start_descent(
-    start: Sequence[Tensor], settings: InnerLoop, rates: Sequence[float]
+    start: Sequence[Tensor], settings: InnerLoop, rates: Sequence[float] | None = None
 ) -> _FirstOrderDescent | _SecondOrderDescent:
+    rates = rates or [settings.rate] * len(start)
     if _is_second_order(settings):
         return _SecondOrderDescent(start, settings, rates)
     return _FirstOrderDescent(start, settings, rates)
