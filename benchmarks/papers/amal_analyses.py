@@ -20,7 +20,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModel
 
 from taskfit import research
-from taskfit.backbones.precision import mixed_precision
+from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.training.amal.inner_loop import adapt
@@ -177,14 +177,14 @@ def trunk(options: argparse.Namespace) -> None:
 
 
 def cost(options: argparse.Namespace) -> None:
-    """The CPU time of a training episode in bf16: its texts' trunk, and all the rest."""
+    """The CPU time of a training episode, in bf16 where that gains: the trunk, and the rest."""
     recipe = load_recipe(options)
     cache = open_cache(recipe, "cpu")
     generator = ExampleGenerator(recipe.generator, cache.encoder, 0)
     learner = make_learner(generator, cache, recipe.optimisation).train()
     trunk_seconds, other_seconds = [], []
     for episode in draw_episodes(recipe, options.data, "train", options.episodes):
-        with mixed_precision(True):
+        with mixed_precision(gains_from_bfloat16(cache.encoder.device, cache.encoder.width)):
             start = time.process_time()
             cache.fill([*episode.evidence.texts, *episode.queries])
             filled = time.process_time()

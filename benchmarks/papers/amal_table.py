@@ -40,8 +40,8 @@ from taskfit.training.recipe_file import change_recipe
 
 PUBLISHED = {
     "amal-huffpost": 600,
-    "amal-reuters": 200,
-    "amal-20news": 200,
+    "amal-reuters": 600,
+    "amal-20news": 600,
     "amal-huffpost-bert": 200,
 }
 """The recipes of the manual's table, each with its number of test episodes."""
@@ -167,13 +167,13 @@ def lengthen(recipe: Recipe, factor: float) -> Recipe:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = make_parser(__doc__, [RECIPES / f"{name}.toml" for name in PUBLISHED])
-    parser.add_argument("--shots", type=int, nargs="+", default=[5, 1])
+    parser.add_argument("--shots", type=int, nargs="+", help="by default, those it trains on")
     parser.add_argument("--episodes", type=int, help="by default, as many as in the manual")
     options = parser.parse_args(arguments)
     lines = []
     for path in options.recipes:
         comparison = Comparison(path, options)
-        for shots in options.shots:
+        for shots in options.shots or comparison.recipe.episodes.shots:
             lines.append(comparison.make_line(shots))
             write_text(options.output / "table.md", format_table(HEADER, lines))
     print(format_table(HEADER, lines), end="")

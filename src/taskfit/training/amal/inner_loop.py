@@ -64,7 +64,9 @@ def adapt(
 
     if not generator.settings.gated:
         fixed, standard = read_examples(shared)
-        stepped = descend(lambda values: compute_loss(fixed, values), start, settings.for_classifier())
+        stepped = descend(
+            lambda values: compute_loss(fixed, values), start, settings.for_classifier()
+        )
         return AdaptedTask(shared, stepped, fixed.new_zeros(()), standard)
 
     task = evidence.embedded(generator.read(cache, evidence))
@@ -134,8 +136,7 @@ def _standardise(vectors: Tensor, standard: Tensor | None) -> Tensor:
     """
     if standard is None:
         return vectors
-    # As a constant, so that training still gains by moving the classes apart.
-    variance = standard.detach().var(0, correction=0).sum()
+    variance = standard.var(0, correction=0).sum()
     return (vectors - standard.mean(0)) / (variance + _EPSILON).sqrt()
 
 
