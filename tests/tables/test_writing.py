@@ -40,6 +40,7 @@ def table_of(columns, rows):
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(table=tables())
 @example(table=table_of(["text"], [["<r>a</r>"], ["label"], ["text,label"]]))
+@example(table=table_of(["\ufeff", ",", "text"], [["", "", ","]]))
 def test_what_we_write_reads_back_the_same(tmp_path_factory, kind, table):
     path = tmp_path_factory.getbasetemp() / f"round-trip.{kind}"
     write_table(table, path, raw=True)

@@ -89,12 +89,21 @@ def write(table: Stream, file: BinaryIO, delimiter: str, *, raw: bool, mark: boo
     header = [table.header.columns]
     if mark and not all(map(str.isascii, chain.from_iterable(chain(header, table.rows())))):
         file.write(codecs.BOM_UTF8)
-    write_rows(chain(header, table.rows()), file, delimiter, raw=raw)
+    # Outside quotes, a first name's own U+FEFF would be read as the file's BOM.
+    looks_marked = "".join(table.header.columns[:1]).startswith("\ufeff")
+    write_rows(header, file, delimiter, raw=raw, quote_all=looks_marked)
+    write_rows(table.rows(), file, delimiter, raw=raw)
 
 
-def write_rows(rows: Iterable[list[str]], file: BinaryIO, delimiter: str, *, raw: bool) -> None:
+def write_rows(
+    rows: Iterable[list[str]], file: BinaryIO, delimiter: str, *, raw: bool, quote_all: bool = False
+) -> None:
     """Write rows as UTF-8. A terminal is shown control characters, and does not obey them."""
-    writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"), delimiter=delimiter)
+    writer = csv.writer(
+        codecs.getwriter("utf-8")(file, "backslashreplace"),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL,
+    )
     is_terminal = file.isatty()
     for row in rows:
         cells = row if raw else map(guard_formula, row)
