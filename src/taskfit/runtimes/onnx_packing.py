@@ -6,12 +6,13 @@ texts of any lengths can share a batch, and with it one reading of the weights.
 """
 
 from collections.abc import Sequence
-from typing import Any, final
+from typing import final
 
 import numpy as np
 from onnx import GraphProto, NodeProto, helper, numpy_helper
 
 from taskfit.runtimes.needs import MASK
+from taskfit.runtimes.onnx_nodes import NodeList
 
 _TOKEN_BY_TOKEN = frozenset(
     {"MatMul", "LayerNormalization", "Add", "Mul", "Gelu", "Relu", "Sigmoid", "Tanh"}
@@ -38,15 +39,15 @@ class _Packer:
     """Gathers a graph's new nodes, in order."""
 
     def __init__(self, shapes: dict[str, Shape]) -> None:
-        self.nodes: list[NodeProto] = []
+        self.nodes = NodeList("packing")
         self._shapes = shapes
         self._packed: dict[str, str] = {}
-        is_real = self._add("Reshape", MASK, self._add_constant([-1]))
-        self._real_positions = self._add("NonZero", is_real)  # [1, real]
-        counts = self._add("CumSum", is_real, self._add_constant(0))
-        numbers = self._add("Sub", counts, self._add_constant(1))
+        is_real = self.nodes.add("Reshape", MASK, self._add_constant([-1]))
+        self._real_positions = self.nodes.add("NonZero", is_real)  # [1, real]
+        counts = self.nodes.add("CumSum", is_real, self._add_constant(0))
+        numbers = self.nodes.add("Sub", counts, self._add_constant(1))
         # [batch, tokens]. Padding repeats the real token before it.
-        self._packed_positions = self._add("Reshape", numbers, self._add("Shape", MASK))
+        self._packed_positions = self.nodes.add("Reshape", numbers, self.nodes.add("Shape", MASK))
 
     def rewrite(self, node: NodeProto) -> None:
         """Add the node, on packed tokens if it can be."""
@@ -55,7 +56,7 @@ class _Packer:
             return
         inputs = [self._pack(name) if self._holds_tokens(name) else name for name in node.input]
         output = node.output[0]
-        packed = self._add(node.op_type, *inputs)
+        packed = self.nodes.add(node.op_type, *inputs)
         self.nodes[-1].attribute.extend(node.attribute)
         self._packed[output] = packed
         rows = self._flatten(packed, like=output)
@@ -80,21 +81,15 @@ class _Packer:
     def _pack(self, name: str) -> str:
         if name not in self._packed:
             rows = self._flatten(name, like=name)
-            self._packed[name] = self._add("Gather", rows, self._real_positions)
+            self._packed[name] = self.nodes.add("Gather", rows, self._real_positions)
         return self._packed[name]
 
     def _flatten(self, name: str, *, like: str) -> str:
         width = int(self._shapes[like][2])
-        return self._add("Reshape", name, self._add_constant([-1, width]))
+        return self.nodes.add("Reshape", name, self._add_constant([-1, width]))
 
     def _add_constant(self, value: int | Sequence[int]) -> str:
-        return self._add("Constant", value=numpy_helper.from_array(np.array(value, np.int64)))
-
-    def _add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        """Append a node, and return the name of its output."""
-        output = f"packing.{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
+        return self.nodes.add("Constant", value=numpy_helper.from_array(np.array(value, np.int64)))
 
 
 def _read_shapes(graph: GraphProto) -> dict[str, Shape]:

@@ -15,6 +15,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_h
 from safetensors.numpy import save_file
 
 from taskfit.arrays import Array
+from taskfit.runtimes.onnx_nodes import NodeList
 from taskfit.runtimes.onnx_packing import pack_tokens
 from taskfit.runtimes.onnx_parts import WEIGHTS_FILE, graph_file, quantise
 
@@ -72,7 +73,7 @@ class _LinearMaps:
         self._weights = weights
         self._int8 = int8
         self._sites = sites
-        self._nodes: list[NodeProto] = []
+        self._nodes = NodeList("linear")
         self._constants: dict[str, TensorProto] = {}
 
     def rewrite(self) -> None:
@@ -108,24 +109,20 @@ class _LinearMaps:
 
     def _add_map(self, x: str, weight: str, bias: str, output: str) -> None:
         inputs, outputs = self._weights[weight].shape
-        rows = self._add("Reshape", x, self._constant(-1, inputs))
+        rows = self._nodes.add("Reshape", x, self._constant(-1, inputs))
         if self._int8:
             quantised = (f"{weight}.int8", f"{weight}.scale", "")  # The zero point is 0.
-            y = self._add("DynamicQuantizeMatMul", rows, *quantised, bias, domain=_MICROSOFT)
+            y = self._nodes.add("DynamicQuantizeMatMul", rows, *quantised, bias, domain=_MICROSOFT)
         else:
-            y = self._add("Gemm", rows, weight, bias)
+            y = self._nodes.add("Gemm", rows, weight, bias)
         if weight in self._sites:
             u, e, v = (f"{weight}.delta.{factor}" for factor in "uev")
-            gated = self._add("Mul", self._add("MatMul", rows, v), e)
-            y = self._add("Gemm", gated, u, y, transB=1)
-        shape = self._add("Concat", self._add("Shape", x, end=-1), self._constant(outputs), axis=0)
+            gated = self._nodes.add("Mul", self._nodes.add("MatMul", rows, v), e)
+            y = self._nodes.add("Gemm", gated, u, y, transB=1)
+        shape = self._nodes.add(
+            "Concat", self._nodes.add("Shape", x, end=-1), self._constant(outputs), axis=0
+        )
         self._nodes.append(helper.make_node("Reshape", [y, shape], [output]))
-
-    def _add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        """Append a node, and return the name of its output."""
-        output = f"linear.{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
 
     def _constant(self, *sizes: int) -> str:
         name = f"sizes{sizes}"
