@@ -35,6 +35,7 @@ FIELDS_FILE_BYTES = 1_000_000
 CLASSES = 1_000
 LABEL_CHARACTERS = 1_000
 QUESTION_CHARACTERS = 500
+TEXT_TOKENS = 500_000
 
 # Unlabelled rows. Among fewer, a row's neighbours are too often of another class. Of more, a
 # random sample is read.

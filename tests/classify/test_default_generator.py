@@ -14,7 +14,7 @@ from taskfit import Classifier, load
 from taskfit.backbones import loading
 from taskfit.generators.loading import open_generator
 from taskfit.tables.io import read_table
-from taskfit.tasks.language import warn_of_language
+from taskfit.tasks.language import is_unreadable
 
 PACKAGE, FIXTURES = Path(taskfit.__file__).parent, Path(__file__).parents[1] / "fixtures"
 (TEXTS, LABELS), (NEW, WANTED) = (
@@ -132,12 +132,12 @@ def test_several_labels_from_names_alone():
         ("mattress warranty, delivery status, pillow covers, refund policy", False),
     ],
 )
-def test_texts_in_another_language_get_one_warning(caplog, text, warns):
+def test_texts_in_another_language_get_one_warning_a_call(caplog, text, warns):
     model = Classifier(["billing", "bug"]).fit()
     for _ in range(2):
         model.predict([text] * 4)
-    assert caplog.text.count("do not look like English") == warns
-    assert caplog.text.count("--generator multilingual") == warns
+    assert caplog.text.count("do not look like English") == 2 * warns
+    assert caplog.text.count("--generator multilingual") == 2 * warns
 
 
 def test_the_multilingual_generator_joins_labels_and_texts_of_different_languages(caplog):
@@ -207,20 +207,19 @@ def test_an_emoji_decides_the_label_in_new_texts_too(tmp_path):
     Classifier(steps=0).fit(texts, ["happy", "angry"] * 3).save(tmp_path)
     predicted = load(tmp_path).predict(["Rode to work 😀", "Rode to work 😡"])
     assert predicted.tolist() == ["happy", "angry"]
-    assert json.loads((tmp_path / "task.json").read_text())["format_version"] == 4
+    assert json.loads((tmp_path / "task.json").read_text())["format_version"] == 5
 
 
-def test_a_task_without_newer_keys_keeps_the_released_format(tickets, tmp_path):
+def test_a_task_has_the_released_keys_and_those_of_format_5(tickets, tmp_path):
     tickets.save(tmp_path)
     saved = json.loads((tmp_path / "task.json").read_text())
     released = json.loads((FIXTURES / "task-v3-other/task.json").read_text())
-    assert saved["format_version"] == 3
-    assert saved.keys() == released.keys()
+    assert saved["format_version"] == 5
+    assert saved.keys() == {*released, "parses_html", "keeps_content", "skips_empty"}
 
 
-def test_one_english_word_in_every_text_is_not_taken_for_another_language(tickets, caplog):
-    assert not warn_of_language(tickets.task_.encoder, [f"refund {n}" for n in range(1, 11)])
-    assert "English" not in caplog.text
+def test_one_english_word_in_every_text_is_not_taken_for_another_language(tickets):
+    assert not is_unreadable(tickets.task_.encoder, [f"refund {n}" for n in range(1, 11)])
 
 
 def test_a_version_1_task_still_cuts_long_texts_also_when_saved_again(tmp_path):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
-from taskfit import Classifier, TaskfitError, load
+from taskfit import Classifier, TaskfitError, limits, load
 from taskfit.classify import refine as refinement
 
 TEXTS, LABELS = tiny.sentences(5)
@@ -87,7 +87,8 @@ def test_a_reload_and_a_pickle_answer_alike(make, tmp_path, options):
         assert clone(again).get_params() == model.get_params()
 
 
-def test_a_long_text_gets_the_mean_of_its_windows_logits(make, caplog):
+def test_a_long_text_gets_the_mean_of_its_windows_logits(make, caplog, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_TOKENS", 1984)
     model = make().fit(TEXTS, LABELS)
     whole, *halves = np.log(model.predict_proba([LONG, "old " * 62, "cat dog " * 31]))
     assert np.ptp(whole - np.mean(halves, axis=0)) < 1e-4 < np.ptp(whole - halves[0])
@@ -103,16 +104,16 @@ def test_the_end_of_a_long_example_counts_unless_max_length_is_given(make):
     assert_allclose(cut, 0.5, atol=0.01)
 
 
-def test_cleaning_is_suggested_and_hides_the_noise(make, caplog):
+def test_cleaning_hides_the_noise_unless_it_is_turned_off(make):
     def noisy(texts):
         return [f"<p>{text}</p><blockquote>my cat saw a pear</blockquote>" for text in texts]
 
     expected = make().fit(TEXTS, LABELS).predict_proba(NEW)
-    model = make(clean=True).fit(noisy(TEXTS), LABELS)
+    model = make().fit(noisy(TEXTS), LABELS)
     assert_array_equal(model.predict_proba(noisy(NEW)), expected)
-    assert not caplog.text
-    make(steps=0).fit(noisy(TEXTS), LABELS)
-    assert "100% of the examples have HTML" in caplog.text
+    plain = make(clean=False).fit(TEXTS, LABELS)
+    assert_array_equal(plain.predict_proba(NEW), expected)
+    assert abs(plain.predict_proba(noisy(NEW)) - expected).max() > 0.01
 
 
 @pytest.mark.parametrize(

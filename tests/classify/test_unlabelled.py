@@ -89,7 +89,7 @@ def test_a_question_says_that_it_does_not_use_them(backbone, caplog):
 
 
 @pytest.mark.parametrize(
-    ("rows", "message"), [("a cat", "unlabelled texts"), (["a cat", None], "unlabelled text at")]
+    ("rows", "message"), [("a cat", "unlabelled texts"), (["a cat", 7], "unlabelled text at")]
 )
 def test_what_is_not_a_list_of_texts_is_refused(backbone, rows, message):
     with pytest.raises(TaskfitError, match=message):

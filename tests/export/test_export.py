@@ -74,7 +74,9 @@ def test_onnx_reads_and_answers_as_the_task_does(export, shallow, tmp_path, kind
     texts = [*TEXTS, "", "<p>cat</p>\n> saw", "old " * 70 + "saw " * 70]
     found = exported.probabilities(texts)
     np.testing.assert_allclose(found, model.predict_proba(texts), atol=1e-4)
-    assert [exported.answer(row)["prediction"] for row in found] == list(model.predict(texts))
+    assert [answer["prediction"] for answer in exported.predict(texts)] == list(
+        model.predict(texts)
+    )
 
 
 def test_onnx_in_int8(export, tmp_path):

@@ -24,7 +24,7 @@ def test_the_onnx_export_answers_as_the_task_does(cli, scale, tmp_path):
     texts = [*TEXTS, "", "old " * 70 + "cat saw " * 35]
     probabilities = exported.probabilities(texts)
     np.testing.assert_allclose(probabilities, scale.predict_proba(texts), atol=1e-4)
-    expected = [exported.answer(row)["expected"] for row in probabilities]
+    expected = np.array([answer["expected"] for answer in exported.predict(texts)], dtype=float)
     np.testing.assert_allclose(expected, scale.predict_expected(texts), atol=1e-3)
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 INTERFACE = json.loads((Path(__file__).parent / "fixtures" / "interface.json").read_bytes())
+CHANGED_DEFAULTS = {("taskfit:Classifier", "clean"): True}
+"""Each has its upgrade step in the changelog."""
 VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -43,7 +45,8 @@ def test_a_public_name_takes_its_released_arguments(name):
         if not argument["required"]:
             assert parameter.default is not parameter.empty, parameter
         if "default" in argument:
-            assert parameter.default == argument["default"], parameter
+            default = CHANGED_DEFAULTS.get((name, parameter.name), argument["default"])
+            assert parameter.default == default, parameter
     for added in parameters.values():
         assert added.kind in VARIADIC or added.default is not added.empty, added
 

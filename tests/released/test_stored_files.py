@@ -55,7 +55,10 @@ def test_a_generator_of_classifiers(name, released_answers):
     released = released_answers[name]
     classifier = Classifier(generator=FIXTURES / name, steps=0, runtime="torch")
     classifier.fit(released["examples"], released["example_labels"])
-    assert_same_classification(classifier, released)
+    # This is a new fit, and so gives an empty text no label.
+    pairs = zip(released["texts"], released["labels"], strict=True)
+    labels = [label if text else None for text, label in pairs]
+    assert_same_classification(classifier, released | {"labels": labels})
 
 
 def test_a_generator_of_extractors(released_answers, assert_contains):

@@ -255,7 +255,7 @@ def test_bad_input_is_told_its_cause(serve, task, tmp_path):
         ("PUT", "t", {"fields": {"day": ""}}, "'day' has no description"),
         ("PUT", "t", {"examples": [{"text": "a"}]}, "example 0 needs a label"),
         ("PUT", "t", {"fields": {"day": {"description": "a", "type": "day"}}}, "'date'"),
-        ("PUT", "t", {"fields": {"day": "a"}, "clean": True}, "with fields, leave out clean"),
+        ("PUT", "t", {"fields": {"day": "a"}, "clean": False}, "with fields, leave out clean"),
         ("PUT", "t", {"examples": [{"text": "a", "label": ["b"]}]}, "needs multi_label"),
         ("PUT", "taken", DEFINITION, "only in case"),
     ]

@@ -3,7 +3,7 @@
 import pytest
 import tiny
 
-from taskfit import Classifier, load
+from taskfit import Classifier, limits, load
 
 # Its windows differ, so it matters whether the floor of `other` comes before their mean or after.
 LONG_TEXT = "cat dog " * 40 + "the old is here " * 20 + "apple hammer " * 40
@@ -24,7 +24,8 @@ def test_python_the_cli_the_server_and_suggest_give_one_probability(backbone, cl
     assert answer["predictions"][0]["confidence"] == pytest.approx(best, abs=1e-6)
 
 
-def test_the_server_takes_the_options_and_warns_of_cut_texts(serve):
+def test_the_server_takes_the_options_and_warns_of_cut_texts(serve, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_TOKENS", 1984)
     client = serve()
     options = {"other": "none", "abstain_below": 1.0, "clean": True}
     fitted = client.put("/v1/tasks/pets", json={"labels": ["cat", "dog"], **options}).json()

@@ -87,7 +87,7 @@ def test_a_replacement_takes_effect_exactly_if_it_raises_no_error(
 @pytest.mark.parametrize(
     ("definition", "version"),
     [
-        ({"labels": ["a", "b"], "clean": False}, 1),
+        ({"labels": ["a", "b"], "clean": True}, 1),
         ({"fields": {"day": "The day"}, "examples": [{"text": "a", "values": {"day": "a"}}]}, 1),
         ({"labels": ["a", "b"], "other": "b"}, 2),
         ({"fields": {"day": {"description": "The day", "type": "date"}}}, 2),

@@ -35,8 +35,6 @@ def test_containers(container):
 @pytest.mark.parametrize(
     ("options", "texts", "labels", "message"),
     [
-        ({}, ["a", None], ["x", "y"], "position 1 is None"),
-        ({}, pd.Series(["a", None]), ["x", "y"], "position 1 is nan"),
         ({}, [7, "b"], ["x", "y"], "position 0 is 7"),
         ({}, ["a", "b"], ["x", float("nan")], "Position 1 of the labels is nan"),
         ({}, ["a", "b"], ["x", 1], "mixed types"),

@@ -73,3 +73,33 @@ def test_html_is_parsed_but_older_tasks_read_it_as_before(message, parsed, in_ol
 def test_emoji_are_named_only_on_request(text, named):
     assert Preprocessing(names_emoji=True).apply(text) == named
     assert Preprocessing().apply(text) == text
+
+
+HEADERS = "From: Ann\nDate: Monday\nSubject: Card"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        f"FYI\n\n---------- Forwarded message ---------\n{HEADERS}\n\n{SAID}",
+        f"FYI\nSent from my phone\n\nBegin forwarded message:\n> From: Ann\n> To: Bo\n>\n> {SAID}",
+        f"Subject: FW: Card\n\nFYI\n\n{HEADERS}\n\n{SAID}\n\n{HEADERS}\n\nIs it mended?",
+        f'<p>FYI</p><div class="gmail_quote">-- Forwarded message --<br>{SAID}</div>',
+        f"Hello,\nThanks!\nIt happened again.\n{SAID}",
+        "Terms\nDisclaimer\n" + "The seller shall deliver the goods on time.\n" * 40 + SAID,
+        "See the list.\nRegards\nAnn\n" + "1 box of nails\n" * 20 + SAID,
+    ],
+)
+def test_forwarded_messages_and_the_rest_of_a_document_are_kept(message):
+    assert cleaned(message).endswith(SAID)
+    assert SAID not in Preprocessing(clean=True, parses_html=True).apply(message)
+
+
+def test_a_forward_in_the_quoted_history_is_history():
+    history = f"{HEADERS}\n\nFYI\n-- Forwarded message --\nIs it mended?"
+    assert cleaned(f"{SAID}\n\n{history}") == SAID
+
+
+@pytest.mark.parametrize("noise", ["\n-- \nAnn", "\nThanks\nAnn", f"\n{HEADERS}\nOld", "\n> Old"])
+def test_older_tasks_still_drop_what_they_did(noise):
+    assert Preprocessing(clean=True, parses_html=True).apply(SAID + noise) == SAID

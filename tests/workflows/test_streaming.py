@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 import tiny
 
-from taskfit import limits
+from taskfit import Classifier, limits
 from taskfit.tables import source as sources
 from taskfit.tables.formats import parquet
 from taskfit.tables.io import read_table, write_table
@@ -79,11 +79,30 @@ def test_a_text_is_computed_once_in_whichever_part(cli, task, source, computed):
     assert (sum(map(len, computed)), found[:60]) == (60, found[60:])
 
 
-def test_cut_texts_get_one_warning(cli, task, source):
-    source.write_text("text\n" + "".join(f"{'cat ' * (2100 + n)}\n" for n in range(20)))
-    warning, tally, _ = cli("predict", task, source).err.splitlines()
+@pytest.fixture
+def short_task(backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_TOKENS", 2000)
+    Classifier(backbone=backbone, steps=0).fit(*tiny.sentences(2)).save(tmp_path / "topics")
+    return tmp_path / "topics"
+
+
+def test_cut_texts_are_marked_and_get_one_warning(cli, short_task, source):
+    source.write_text("text\ncat\n" + "".join(f"{'cat ' * (2100 + n)}\n" for n in range(20)))
+    outcome = cli("predict", short_task, source)
+    warning, tally, _ = outcome.err.splitlines()
     assert "20 of the texts" in warning
     assert tally.startswith("topics: ")
+    cut = "Only the first 2048 tokens of the text were read."
+    assert [row[-1] for row in outcome.rows] == ["problem", "", *[cut] * 20]
+
+
+def test_a_problem_in_a_late_part_is_marked_in_a_file_and_named_on_a_stream(
+    cli, short_task, source, computed
+):
+    source.write_text("text\n" + "cat\n" * 30 + "cat " * 2100)
+    assert "after the header was written: 31." in cli("predict", short_task, source).err
+    cli("predict", short_task, source, "-o", source.with_name("out.csv"))
+    assert source.with_name("out.csv").read_text().strip().endswith("of the text were read.")
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet", "txt"])

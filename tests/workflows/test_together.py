@@ -25,7 +25,7 @@ def test_tasks_in_one_batch_get_their_own_answers(backbone):
 def test_a_task_with_only_empty_texts_can_share_a_batch(backbone):
     first, second = (tiny.adapted_task(backbone, seed=seed) for seed in (0, 1))
     rows = predict_pairs([(first, " "), (second, "")])
-    assert [prediction.confidence for (prediction,) in rows] == pytest.approx([1 / 3, 1 / 3])
+    assert [(row[0].value, row[0].confidence) for row in rows] == [(None, 0), (None, 0)]
 
 
 @pytest.mark.parametrize("kind", ["low_rank", "bottleneck", "bias"])

@@ -29,5 +29,5 @@ class BackboneId(Record):
 
     @property
     def has_newer_keys(self) -> bool:
-        """Whether a file that holds it needs format version 4 (a task) or 3 (a generator)."""
+        """Whether a file that holds it needs format version 3, if it is a generator."""
         return self.tokenizer_digest is not None or bool(self.prefix) or self.dense_options

@@ -1,16 +1,20 @@
 """From texts of any length to the rows of tokens that an encoder takes, and back."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from taskfit import limits
 from taskfit.arrays import Array
 from taskfit.backbones.outline import EncoderOutline
 from taskfit.text.windows import token_windows
 
-MOST_WINDOWS = 32
-"""Bounds the time for one text."""
+
+def count_windows(encoder: EncoderOutline, length: int) -> int:
+    """Return how many windows of `length` tokens hold the longest text that is read."""
+    return math.ceil(limits.TEXT_TOKENS / max(length - len(encoder.frame), 1))
 
 
 @dataclass(frozen=True)
@@ -20,12 +24,12 @@ class Windows:
     Attributes:
         tokens: Each window's row of ids.
         owners: [windows], the position of each window's text.
-        truncated: How many texts go on past their last window.
+        cut: For each text, whether it fills its last window, and so may go on past it.
     """
 
     tokens: list[list[int]]
     owners: Array
-    truncated: int
+    cut: list[bool]
 
     @property
     def token_count(self) -> int:
@@ -61,19 +65,23 @@ class WindowTokenizer:
         frame = len(self.encoder.frame)
         return max(self.windows * (self.length - frame) + frame, self.length)
 
+    @property
+    def is_short(self) -> bool:
+        """Whether it reads less than a new task does by default."""
+        return self.reach < limits.TEXT_TOKENS
+
     def __call__(self, texts: Sequence[str]) -> Windows:
         """Return the windows of the texts."""
         tokens = []
         counts = []
-        truncated = 0
+        cut = []
         for row in self.encoder.token_ids(texts, self.reach):
             windows = self._split(row)
             tokens += windows
             counts.append(len(windows))
-            if len(row) == self.reach:
-                truncated += 1
+            cut.append(len(row) == self.reach)
         owners = np.repeat(np.arange(len(counts)), counts)
-        return Windows(tokens, owners, truncated)
+        return Windows(tokens, owners, cut)
 
     def _split(self, row: list[int]) -> list[list[int]]:
         if len(row) <= self.length:

@@ -1,20 +1,22 @@
 """What every fitted classifier does, whatever its head: the one path from texts to labels."""
 
+import hashlib
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from taskfit.arrays import Array
 from taskfit.backbones.tokenizing import Windows, WindowTokenizer
-from taskfit.classify.digests import digests
+from taskfit.classify.digests import digests, recall, remember
 from taskfit.classify.predict import ScoredTexts, UniqueTexts
 from taskfit.classify.spec import ClassifierSpec
 from taskfit.tasks.base import OnProgress, ignore_progress
-from taskfit.tasks.cut_texts import cut_text_warning, find_cut_texts
 from taskfit.tasks.encoder_task import EncoderTask
+from taskfit.tasks.problems import Problems, cut_problem, language_problems, with_problems
 from taskfit.text.labels import Label
 from taskfit.text.predictions import Prediction
 
@@ -24,9 +26,12 @@ class BaseClassifierTask(EncoderTask[ClassifierSpec]):
     """Reads texts in windows, has a subclass turn them into logits, and decides on labels.
 
     Attributes:
-        examples: The `digests` of the texts that it was fitted on; None in an old task.
+        weight: The head, [classes, features].
+        examples: The `digests` of the texts that it was fitted on. They are not saved with it,
+            so a loaded task has None, unless it is of format 2 to 4.
     """
 
+    weight: Array
     examples: Array | None = None
 
     @classmethod
@@ -49,10 +54,8 @@ class BaseClassifierTask(EncoderTask[ClassifierSpec]):
         return type(self), self.placement, self.runtime, reading
 
     def preprocess(self, texts: Sequence[str]) -> list[str]:
-        """Return the texts as the model reads them. Warn, once, of another language."""
-        texts = list(map(self.spec.preprocessing.apply, texts))
-        self.language.check(self.outline, texts)
-        return texts
+        """Return the texts as the model reads them."""
+        return list(map(self.spec.preprocessing.apply, texts))
 
     @classmethod
     def score_together(
@@ -62,31 +65,39 @@ class BaseClassifierTask(EncoderTask[ClassifierSpec]):
         tokenizer = tasks[0].tokenizer
         unique = UniqueTexts(tasks[0].preprocess(texts))
         logits_by_task: list[list[Array]] = [[] for _ in tasks]
-        cut_texts: set[str] = set()
+        problems: dict[str, Problems] = {}
         for chunk, on_chunk_progress in unique.chunks(on_progress):
             windows = tokenizer(chunk)
-            cut_texts |= tasks[0].find_cut(chunk, windows)
+            problems |= tasks[0].find_problems(chunk, windows)
             for number, logits in enumerate(cls.compute_logits(tasks, windows, on_chunk_progress)):
                 logits_by_task[number].append(logits)
         return [
-            task.expand_scores(unique, chunks, cut_texts)
+            task.expand_scores(unique, chunks, problems)
             for task, chunks in zip(tasks, logits_by_task, strict=True)
         ]
 
-    def find_cut(self, texts: Sequence[str], windows: Windows) -> set[str]:
-        """Return those of the texts that are longer than their `windows` hold."""
-        return {texts[position] for position in find_cut_texts(self.tokenizer, windows)}
+    def find_problems(self, texts: Sequence[str], windows: Windows) -> dict[str, Problems]:
+        """Return, by text, why it is not read well in these windows."""
+        foreign = language_problems(self.outline, texts)
+        too_long = (cut_problem(self.tokenizer),)
+        return {
+            text: problems + too_long if is_cut else problems
+            for text, problems, is_cut in zip(texts, foreign, windows.cut, strict=True)
+        }
 
     def expand_scores(
-        self, unique: UniqueTexts, logits: Sequence[Array], cut_texts: set[str]
+        self, unique: UniqueTexts, logits: Sequence[Array], problems: Mapping[str, Problems]
     ) -> ScoredTexts:
         """Return the scores of all given texts, from the chunks of the unique ones' logits."""
         all_logits = unique.expand(logits, empty=self.empty_logits())
-        cut = [text in cut_texts for text in unique.given]
-        return ScoredTexts(self.spec.decision_rule.probabilities(all_logits), cut)
+        return ScoredTexts(
+            self.spec.decision_rule.probabilities(all_logits),
+            problems=[problems.get(text, ()) for text in unique.given],
+            empty=[self.spec.skips_empty and not text.strip() for text in unique.given],
+        )
 
     def score(self, texts: Sequence[str], on_progress: OnProgress = ignore_progress) -> ScoredTexts:
-        """Return the texts' probabilities, and which of the texts were cut."""
+        """Return the texts' probabilities, and which of the texts could not be read."""
         return self.score_together([self], texts, on_progress)[0]
 
     def probabilities(self, texts: Sequence[str]) -> Array:
@@ -94,13 +105,14 @@ class BaseClassifierTask(EncoderTask[ClassifierSpec]):
         return self.score(texts).probabilities
 
     def decide(self, scored: ScoredTexts) -> list[list[Prediction]]:
-        """Return each text's one prediction, with a warning if the text was cut."""
-        predictions = self.spec.decision_rule.decide(scored.probabilities)
-        warnings = (cut_text_warning(self.tokenizer),)
-        rows = []
-        for prediction, was_cut in zip(predictions, scored.cut, strict=True):
-            rows.append([replace(prediction, warnings=warnings) if was_cut else prediction])
-        return rows
+        """Return each text's one prediction, with any problems. An empty text gets no label."""
+        rule = self.spec.decision_rule
+        predictions = rule.decide(scored.probabilities)
+        rows = zip(predictions, scored.problems, scored.empty, strict=True)
+        return [
+            [rule.no_answer() if is_empty else with_problems(prediction, problems)]
+            for prediction, problems, is_empty in rows
+        ]
 
     def predict(
         self, texts: Sequence[str], on_progress: OnProgress = ignore_progress
@@ -121,8 +133,17 @@ class BaseClassifierTask(EncoderTask[ClassifierSpec]):
         """Return the pairs of labels that the task tells apart least, if its head can say."""
         return []
 
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if self.examples is not None and self.examples.size:
+            remember(self._cache_key(), self.examples)
+
     def fitted_on(self, texts: Sequence[str]) -> list[bool]:
-        if self.examples is None:
-            return super().fitted_on(texts)
-        is_example: list[bool] = np.isin(digests(texts), self.examples).tolist()
+        examples = recall(self._cache_key()) if self.examples is None else self.examples
+        is_example: list[bool] = np.isin(digests(texts), examples).tolist()
         return is_example
+
+    def _cache_key(self) -> str:
+        """Return a name that a copy of the task has too, whatever its folder and its cut-offs."""
+        counts = [entry.examples for entry in self.spec.classes]
+        return hashlib.sha256(self.weight.tobytes() + str(counts).encode()).hexdigest()

@@ -52,6 +52,10 @@ class DecisionRule:
             predictions.append(Prediction(label, confidence, parsed=value))
         return predictions
 
+    def no_answer(self) -> Prediction:
+        """Return the prediction for an empty text."""
+        return Prediction(LabelSet.of((), self.separator) if self.multi_label else None, 0.0)
+
     def expected_values(self, probabilities: Array) -> Array:
         """Return each text's mean place on the scale, weighted by probability: [texts]."""
         return np.asarray(probabilities @ np.array(scale_values(self.labels)))

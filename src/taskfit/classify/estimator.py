@@ -32,8 +32,9 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         question: What to ask of each text. Without labels, the answers are no and yes.
         ordered: The labels are a scale, listed from low to high. Near misses then cost less in
             the fit, and `predict_expected` gives a number.
-        generator: `minilm` (the default), `mpnet`, `multilingual`, a folder or a Hub id. With
-            `question` or `ordered`, the default is `questions`.
+        generator: `minilm`, `mpnet`, `multilingual`, a folder or a Hub id. The default is `minilm`,
+            or `multilingual` if the texts are not English; with `question` or `ordered`, it is
+            `questions`.
         backbone: An encoder to use without a trained generator: a folder or a Hub id.
         steps: Refinement steps on the examples; 0 is pure generation.
         control: `"frozen"` uses no adapter, `"shared"` only its task-independent part, and
@@ -100,7 +101,7 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         other: Any = None,
         multi_label: bool = False,
         threshold: float = 0.5,
-        clean: bool = False,
+        clean: bool = True,
         max_length: int | None = None,
         runtime: RuntimeName = "auto",
         device: str | None = None,
@@ -172,7 +173,7 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         """
         task = self.task_
         scored = task.score(as_texts(X))
-        if any(scored.cut):
+        if any(scored.problems):
             log_warnings(task.decide(scored))
         return scored.probabilities
 
@@ -183,8 +184,9 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
             X: The texts.
 
         Returns:
-            An array of labels, with None where the task abstains. For a multi-label task, a list
-            of lists, or a matrix of ones and zeros if `fit` was given one.
+            An array of labels, with None where the task abstains or the text is empty or null. For
+            a multi-label task, a list of lists, or a matrix of ones and zeros if `fit` was given
+            one.
         """
         task = self.task_
         rows = task.predict(as_texts(X))
@@ -195,13 +197,14 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
             if self._fitted_on_matrix:
                 return matrix_labels.to_matrix(label_sets, len(self.classes_))
             return label_sets
-        may_abstain = task.spec.abstain_below is not None
+        may_abstain = task.spec.abstain_below is not None or None in values
         return np.array(values, dtype=object if may_abstain else self.classes_.dtype)
 
     def predict_expected(self, X: Any) -> NDArray[np.float64]:
         """Return each text's expected value on an ordered scale.
 
-        Labels that are numbers count as themselves, and others as 1, 2, 3 from the lowest.
+        Labels that are numbers count as themselves, and others as 1, 2, 3 from the lowest. An
+        empty text gets NaN.
 
         Args:
             X: The texts.
@@ -209,11 +212,14 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         spec = self.task_.spec
         if not spec.ordered:
             raise TaskfitError("Only a scale has an expected value. Fit with ordered=True.")
-        expected: NDArray[np.float64] = self.predict_proba(X) @ np.array(scale_values(spec.labels))
-        return expected
+        texts = as_texts(X)
+        expected = self.predict_proba(texts) @ np.array(scale_values(spec.labels))
+        return np.where(_have_text(texts), expected, np.nan)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of texts that get exactly their labels. An abstention counts as wrong.
+        """Return the share of texts that get exactly their labels.
+
+        An abstention counts as wrong. Empty texts are left out, as by `taskfit evaluate`.
 
         Args:
             X: The texts.
@@ -221,14 +227,20 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
             sample_weight: A weight for each text.
         """
         spec = self.task_.spec
-        if self._fitted_on_matrix or (not spec.multi_label and spec.abstain_below is None):
-            return float(super().score(X, y, sample_weight))
-        predicted = self.predict(X)
+        texts = as_texts(X)
+        has_text = _have_text(texts)
+        if not has_text.any():
+            raise TaskfitError("No row has a text. Give some texts to score.")
+        weights = has_text * (1.0 if sample_weight is None else np.asarray(sample_weight))
+        may_lack_label = spec.multi_label or spec.abstain_below is not None or not has_text.all()
+        if self._fitted_on_matrix or not may_lack_label:
+            return float(super().score(texts, y, weights))
+        predicted = self.predict(texts)
         if not spec.multi_label:
             predicted = [[label] for label in predicted]
         pairs = zip(predicted, as_label_sets(y), strict=True)
         is_right = [labels == true_labels for labels, true_labels in pairs]
-        return float(np.average(is_right, weights=sample_weight))
+        return float(np.average(is_right, weights=weights))
 
     @classmethod
     def from_task(cls, task: BaseClassifierTask) -> Self:
@@ -281,3 +293,7 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         super().__setstate__(state)
         if isinstance(state.get("estimate_"), dict):
             self.estimate_ = TypeAdapter(Scores).validate_python(state["estimate_"])
+
+
+def _have_text(texts: list[str]) -> NDArray[np.bool_]:
+    return np.array([bool(text.strip()) for text in texts], dtype=bool)

@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from taskfit import limits
 from taskfit.arrays import to_array
-from taskfit.backbones.tokenizing import MOST_WINDOWS, WindowTokenizer
+from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.tokenizing import WindowTokenizer, count_windows
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.classify.base import BaseClassifierTask
 from taskfit.classify.cross_validate import cross_validate
@@ -24,9 +26,9 @@ from taskfit.classify.unlabelled import learn_from_unlabelled
 from taskfit.generators.loading import open_generator
 from taskfit.metrics.classification import Scores
 from taskfit.runtimes.select import RuntimeName
-from taskfit.tasks.cut_texts import cut_text_warning, find_cut_texts
-from taskfit.tasks.language import warn_of_language
+from taskfit.tasks import language
 from taskfit.tasks.options import Control as Control
+from taskfit.tasks.problems import cut_problem
 from taskfit.text.labels import SEPARATORS
 from taskfit.text.names import Columns
 from taskfit.text.predictions import format_warnings
@@ -87,12 +89,12 @@ def fit_classifier(
         "classes": training_set.classes,
         "separator": separator or choose_separator(training_set),
         "declared": declared is not None,
-        "parses_html": training_set.preprocessing.parses_html,
-        "names_emoji": training_set.preprocessing.names_emoji,
+        **training_set.preprocessing._asdict(),
+        "skips_empty": True,
         "fitted_with": options.shared_options(),
         **options.labelling_options(),
     }
-    fit = fit_question if options.asks_question else _fit_categories
+    fit = fit_question if options.asks_question else partial(_fit_categories, unlabelled=unlabelled)
     task, scores = fit(
         training_set, options, spec_keys, device=device, runtime=runtime, estimate=estimate
     )
@@ -124,18 +126,26 @@ def _fit_categories(
     options: ClassifierOptions,
     spec_keys: Mapping[str, Any],
     *,
+    unlabelled: Sequence[str],
     device: str | None,
     runtime: RuntimeName,
     estimate: bool,
 ) -> tuple[BaseClassifierTask, Scores | None]:
-    """Fit a classifier that has no question. The arguments are those of `fit_question`."""
+    """Fit a classifier that has no question. The other arguments are those of `fit_question`."""
     generator, encoder = open_generator(options.generator, options.backbone, device, options.seed)
+    names_no_model = options.generator is None and options.backbone is None
+    if names_no_model and _has_foreign_texts(encoder, training_set, unlabelled):
+        log.info("The texts are not all English, so the task gets the multilingual model.")
+        options = options.model_copy(update={"generator": language.MULTILINGUAL_GENERATOR})
+        spec_keys = {**spec_keys, "fitted_with": options.shared_options()}
+        generator, encoder = open_generator(options.generator, None, device, options.seed)
+    length = encoder.max_length(options.max_length)
     adapter_spec = generator.settings.adapter
     spec = ClassifierSpec(
         backbone=encoder.identity,
         adapter=None if options.control == "frozen" else adapter_spec,
-        max_length=encoder.max_length(options.max_length),
-        windows=MOST_WINDOWS if options.max_length is None else 1,
+        max_length=length,
+        windows=count_windows(encoder, length) if options.max_length is None else 1,
         **spec_keys,
     )
     cache = TrunkCache(encoder, adapter_spec.layers, spec.max_length, _CACHE_MEGABYTES)
@@ -167,6 +177,17 @@ def _fit_categories(
     return task, cross_validate(task, evidence, fitter, factor=fitted.calibration.factor)
 
 
+def _has_foreign_texts(
+    encoder: Encoder, training_set: TrainingSet, unlabelled: Sequence[str]
+) -> bool:
+    """Return whether the encoder cannot read the examples, the unlabelled rows or the labels."""
+    evidence = training_set.evidence
+    names = " ".join(filter(None, evidence.names))
+    sample = unlabelled[:: len(unlabelled) // limits.SAMPLED_ROWS + 1]
+    rows = [training_set.preprocessing.apply(text) for text in sample]
+    return any(language.is_unreadable(encoder, texts) for texts in (evidence.texts, rows, [names]))
+
+
 def choose_separator(training_set: TrainingSet) -> str:
     """Return the first of the usual separators that is in no label."""
     all_labels = "".join(str(entry.label) for entry in training_set.classes)
@@ -178,10 +199,10 @@ def choose_separator(training_set: TrainingSet) -> str:
 
 def warn_of_examples(texts: Sequence[str], tokenizer: WindowTokenizer, cache: TrunkCache) -> None:
     """Warn of examples in a language that the backbone does not read, and of cut ones."""
-    warn_of_language(tokenizer.encoder, texts)
+    language.warn_of_language(tokenizer.encoder, texts)
     cut = 0
     for text, length in zip(texts, cache.lengths(texts), strict=True):
         if length == tokenizer.length:
-            cut += len(find_cut_texts(tokenizer, tokenizer([text])))
+            cut += sum(tokenizer([text]).cut)
     if cut:
-        log.warning("%s", *format_warnings({cut_text_warning(tokenizer): cut}))
+        log.warning("%s", *format_warnings({cut_problem(tokenizer).warning: cut}))

@@ -8,9 +8,11 @@ import numpy as np
 
 from taskfit.arrays import Array
 from taskfit.tasks.base import OnProgress, part_of
+from taskfit.tasks.problems import Problems
 
 _CHUNK_SIZE = 2048
-"""Texts whose tokens are held at a time."""
+_CHUNK_CHARACTERS = 2_000_000
+"""The tokens of so many texts, or of about so many characters, are held at a time."""
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,27 @@ class ScoredTexts:
 
     Attributes:
         probabilities: [texts, classes], in float64.
-        cut: For each text, whether it was longer than the task reads.
+        problems: For each text, why it could not be read.
+        empty: For each text, whether it is empty, and so gets no label.
     """
 
     probabilities: Array
-    cut: list[bool]
+    problems: list[Problems]
+    empty: list[bool]
+
+
+def split_into_chunks(texts: Sequence[str]) -> Iterator[list[str]]:
+    """Yield the texts in order, in parts whose tokens fit in memory."""
+    chunk: list[str] = []
+    characters = 0
+    for text in texts:
+        chunk.append(text)
+        characters += len(text)
+        if len(chunk) == _CHUNK_SIZE or characters >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
 
 
 @final
@@ -39,8 +57,7 @@ class UniqueTexts:
         """Yield the texts in parts, each with a callback for the share of it that is done."""
         all_characters = sum(map(len, self.texts))
         done = 0
-        for start in range(0, len(self.texts), _CHUNK_SIZE):
-            chunk = self.texts[start : start + _CHUNK_SIZE]
+        for chunk in split_into_chunks(self.texts):
             characters = sum(map(len, chunk))
             yield chunk, part_of(on_progress, done / all_characters, characters / all_characters)
             done += characters

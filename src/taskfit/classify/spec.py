@@ -1,7 +1,7 @@
 """A classifier's options, and its task.json. Neither needs torch."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, StrictStr, model_validator
 
@@ -53,7 +53,7 @@ class LabellingOptions(Record):
     multi_label: Flag = False
     threshold: _Probability = Field(default=DEFAULT_THRESHOLD, description=_PROBABILITY_REMEDY)
     abstain_below: _Probability | None = Field(default=None, description=_PROBABILITY_REMEDY)
-    clean: Flag = False
+    clean: Flag = True
     question: _Question = added_key(None)
     ordered: Flag = added_key(False)
 
@@ -110,10 +110,10 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
         separator: Between the labels in one cell.
         declared: Whether the classes were given as `labels`, and not found among the examples.
         parses_html: See `Preprocessing`.
+        keeps_content: Likewise.
         names_emoji: Likewise. It is set where an example or a description had an emoji.
+        skips_empty: Whether an empty text gets no label. Tasks up to format 4 give it one.
     """
-
-    oldest_format: ClassVar[int] = 3
 
     task: Literal["classifier"] = "classifier"
     adapter: AdapterSpec | None
@@ -122,17 +122,16 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
     classes: Annotated[list[ClassRecord], Field(min_length=1)]
     separator: Annotated[str, Field(min_length=1)] = ";"
     declared: bool
+    clean: Flag = False
     parses_html: bool = added_key(False)
     names_emoji: bool = added_key(False)
+    keeps_content: bool = added_key(False)
+    skips_empty: bool = added_key(False)
 
     @property
     def preprocessing(self) -> Preprocessing:
         """What is done to each text before it is read."""
-        return Preprocessing(self.clean, self.parses_html, self.names_emoji)
-
-    @property
-    def has_newer_keys(self) -> bool:
-        return super().has_newer_keys or self.parses_html or self.names_emoji
+        return Preprocessing(self.clean, self.parses_html, self.names_emoji, self.keeps_content)
 
     @property
     def labels(self) -> list[Label]:
@@ -174,4 +173,6 @@ class ClassifierSpec(TaskSpec, LabellingOptions):
     def describe_predictions(self, predictions: Sequence[Prediction]) -> dict[str, Any]:
         (prediction,) = predictions
         described = {"label": prediction.value, "confidence": prediction.confidence}
+        if prediction.problem:
+            described["problem"] = prediction.problem
         return described | {_EXPECTED: prediction.parsed} if self.ordered else described

@@ -31,11 +31,9 @@ class ClassifierTask(BaseClassifierTask):
     """A window's logits are `apply_floor(weight @ vector)`, and a text's are their mean.
 
     Attributes:
-        weight: The head, [classes, features].
         floor: [1] in a task with `other`, [classes] in a multi-label task, else None.
     """
 
-    weight: Array
     floor: Array | None = None
 
     @classmethod
@@ -65,8 +63,6 @@ class ClassifierTask(BaseClassifierTask):
         tensors = {_WEIGHT: self.weight, **self.adapter_tensors()}
         if self.floor is not None:
             tensors[_FLOOR] = self.floor
-        if self.examples is not None:
-            tensors[EXAMPLES] = self.examples
         return tensors
 
     def floor_terms(self) -> tuple[Array, Array]:
@@ -174,5 +170,6 @@ def _score_in_one_batch(
     scored = {}
     for task, unique, windows, start in inputs:
         logits = windows.mean(task.window_logits(vectors[start : start + len(windows.tokens)]))
-        scored[task] = task.expand_scores(unique, [logits], task.find_cut(unique.texts, windows))
+        problems = task.find_problems(unique.texts, windows)
+        scored[task] = task.expand_scores(unique, [logits], problems)
     return scored

@@ -4,7 +4,6 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
-from html import unescape
 from typing import Any
 
 from taskfit import limits
@@ -12,13 +11,10 @@ from taskfit.classify.spec import ClassRecord, LabellingOptions
 from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.generators.evidence import Evidence
 from taskfit.tasks.validation import as_descriptions, as_label_sets, as_labels, as_texts
-from taskfit.text.cleaning import Preprocessing, cleaned, has_emoji, name_emoji
+from taskfit.text.cleaning import Preprocessing, has_emoji, name_emoji
 from taskfit.text.labels import Label, as_numbers, as_words, wordings
 
 log = logging.getLogger(__name__)
-
-_NOISE_SAMPLE = 200
-_NOISY_SHARE = 0.1
 
 _Example = tuple[tuple[int, ...], str]
 """The numbers of a text's classes, and the text."""
@@ -54,11 +50,10 @@ def build_training_set(
     _check_class_count(list(descriptions), options)
     order = _order_scale(descriptions, declared) if options.ordered else sorted(descriptions)
     descriptions = {label: descriptions[label] for label in order}
-    if not options.clean:
-        _suggest_cleaning(texts)
     preprocessing = Preprocessing(
         clean=options.clean,
         parses_html=options.clean,
+        keeps_content=options.clean,
         names_emoji=any(map(has_emoji, [*texts, *descriptions.values()])),
     )
 
@@ -223,14 +218,3 @@ def _name_classes(
             "Nothing says what %s means. Add a description or examples.", listing(unexplained)
         )
     return [names.get(label) for label in descriptions]
-
-
-def _suggest_cleaning(texts: Sequence[str]) -> None:
-    sample = texts[:: len(texts) // _NOISE_SAMPLE + 1]
-    noisy = [text for text in sample if cleaned(text).split() != unescape(text).split()]
-    if len(noisy) > _NOISY_SHARE * len(sample):
-        log.warning(
-            "%d%% of the examples have HTML, a signature or a quoted reply. To keep those from "
-            "the model, add --clean, or clean=True in Python.",
-            100 * len(noisy) / len(sample),
-        )

@@ -84,9 +84,8 @@ def fit(
     ] = False,
     threshold: options.Threshold = None,
     clean: Annotated[
-        bool,
-        _label_option("--clean", help="Keep HTML, signatures and quoted replies from the model."),
-    ] = False,
+        bool, _label_option(help="Keep HTML, signatures and quoted replies from the model.")
+    ] = True,
     estimate: Annotated[
         bool, _label_option(help="Estimate the accuracy, in up to as long again.")
     ] = True,
@@ -156,7 +155,6 @@ def fit(
         abstain_below=abstain_below,
         multi_label=multi_label,
         threshold=threshold,
-        clean=clean,
     )
     if separator is not None and not (multi_label and separator):
         raise TaskfitError("--separator needs a character, and --multi-label beside it.")
@@ -173,6 +171,7 @@ def fit(
 
     if free_text:
         raise TaskfitError("--free-text is for extraction. Add --field, or leave it out.")
+    label_flags["clean"] = clean
     classifier_options = check_options(ClassifierOptions, model_flags | label_flags)
     declared = read_label_file(labels, encoding) if labels else []
     declared += map(parse_label, label or ())

@@ -16,5 +16,6 @@ def describe_classifier(task: BaseClassifierTask) -> dict[str, Any]:
         "max_length": spec.max_length,
         "most_tokens": task.tokenizer.reach,
         "preprocessing": spec.preprocessing._asdict(),
+        "skips_empty": spec.skips_empty,
         **spec.labelling_options(),
     }

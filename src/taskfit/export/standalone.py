@@ -62,6 +62,15 @@ class Model:
         totals = 1 + odds if is_multi_label else odds.sum(1, keepdims=True)
         return np.asarray(odds / totals)
 
+    def predict(self, texts: list[str]) -> list[dict[str, Any]]:
+        """Return each text's `answer`. An empty text gets no label."""
+        answers = list(map(self.answer, self.probabilities(texts)))
+        for text, answer in zip(texts, answers, strict=True):
+            if self.about["skips_empty"] and not text.strip():
+                nothing: list[Any] | None = [] if self.about["multi_label"] else None
+                answer.update(dict.fromkeys(answer), prediction=nothing, confidence=0.0)
+        return answers
+
     def answer(self, probabilities: NDArray[np.float64]) -> dict[str, Any]:
         """Return the `prediction` and its `confidence` for one text's probabilities [labels]."""
         if self.about["multi_label"]:
@@ -94,4 +103,4 @@ class Model:
 if __name__ == "__main__":
     model = Model()
     for text in sys.argv[1:]:
-        print(json.dumps(model.answer(model.probabilities([text])[0])))
+        print(json.dumps(model.predict([text])[0]))

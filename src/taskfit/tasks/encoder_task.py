@@ -1,7 +1,7 @@
 """What the tasks that read texts with an encoder share: finding it, and a runtime for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,6 @@ from taskfit.runtimes.base import Runtime
 from taskfit.runtimes.needs import Needs, Placement
 from taskfit.runtimes.select import open_in_torch, open_onnx_if_chosen, open_outline
 from taskfit.tasks.base import Task
-from taskfit.tasks.language import LanguageCheck
 from taskfit.tasks.locate import SavedTask, SpecT
 
 if TYPE_CHECKING:
@@ -31,7 +30,6 @@ class EncoderTask(Task[SpecT]):
     """
 
     adapter: AdapterArrays | None
-    language: LanguageCheck = field(default_factory=LanguageCheck, repr=False)
 
     @property
     def needs(self) -> Needs:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 SpecT = TypeVar("SpecT", bound=TaskSpec, covariant=True)
 
 EXAMPLES = "examples"
-"""The one tensor of whole numbers: the digests of the texts that a task was fitted on."""
+"""Up to format 4, the one tensor of whole numbers: the digests of a task's examples."""
 BACKBONES = "_backbones"
 """In a bundle, the folder beside its tasks."""
 

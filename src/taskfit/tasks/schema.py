@@ -17,7 +17,7 @@ from taskfit.tasks.options import FitOptions, check_options
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction
 
-NEWEST_FORMAT = 4
+NEWEST_FORMAT = 5
 
 StoredLabel = StrictStr | StrictBool | StrictInt | float
 Capability = Literal["onnx_runtime", "onnx_export", "peft", "abstain", "threshold"]
@@ -43,8 +43,7 @@ class TaskSpec(Record):
         columns: The columns that the examples were read from.
     """
 
-    oldest_format: ClassVar[int] = NEWEST_FORMAT
-    """The first format version that had this kind of task as it is now written."""
+    format_version: ClassVar[int] = NEWEST_FORMAT
     rows_per_part: ClassVar[int] = 2048
     """Some seconds of work: enough to fill batches, and little to lose if a run is stopped."""
 
@@ -52,16 +51,6 @@ class TaskSpec(Record):
     backbone: BackboneId
     columns: Columns = Columns()
     fitted_with: FitOptions
-
-    @property
-    def format_version(self) -> int:  # type: ignore[override]
-        """The oldest version of the format that can hold this task."""
-        return NEWEST_FORMAT if self.has_newer_keys else self.oldest_format
-
-    @property
-    def has_newer_keys(self) -> bool:
-        """Whether a key is set that only the newest format has."""
-        return self.backbone.has_newer_keys or self.fitted_with.control == "shuffled"
 
     @property
     def field_names(self) -> list[str]:

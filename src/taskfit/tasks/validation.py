@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from numbers import Real
 from typing import Any
@@ -12,16 +13,32 @@ from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.text.fields import Values, values_in
 from taskfit.text.labels import Label
 
+_READ_FILES = (
+    "Give what the file says, not its name: read it first, or use the command taskfit predict, "
+    "which reads documents and tables."
+)
+
 
 def as_texts(values: Any, what: str = "texts") -> list[str]:
-    """Return a list of strings from any container. `what` is what a message calls them."""
-    texts = _as_list(values, what)
+    """Return a list of strings from any container. `what` is what a message calls them.
+
+    A null is an empty text, as an empty cell of a file is.
+
+    >>> as_texts(["a", None, float("nan")])
+    ['a', '', '']
+    """
+    if isinstance(values, os.PathLike):
+        raise TaskfitError(f"The {what} are one path, {brief(os.fspath(values))}. {_READ_FILES}")
+    texts = ["" if _is_missing(value) else value for value in _as_list(values, what)]
     for position, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise TaskfitError(
-                f"The {what.removesuffix('s')} at position {position} is {brief(text)}, not a "
-                "string. Remove that row, or turn it into a string."
-            )
+        if isinstance(text, str):
+            continue
+        subject = f"The {what.removesuffix('s')} at position {position}"
+        if isinstance(text, os.PathLike):
+            raise TaskfitError(f"{subject} is the path {brief(os.fspath(text))}. {_READ_FILES}")
+        raise TaskfitError(
+            f"{subject} is {brief(text)}, not a string. Remove that row, or turn it into a string."
+        )
     return texts
 
 

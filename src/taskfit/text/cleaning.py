@@ -47,6 +47,12 @@ _SIGN_OFF = re.compile(
     r"|thank you|best|all the best|cheers|(yours )?(sincerely|faithfully)",
     re.I,
 )
+_FORWARD = re.compile(r"(begin )?forwarded message:?", re.I)
+_FORWARD_SUBJECT = re.compile(r"subject: ?fwd?:", re.I)
+_ANY_HEADER = re.compile(r"\*?(from|sent|date|to|cc|reply-to|subject):", re.I)
+_MOST_HEADERS = 7
+_MOST_WORDS_IN_A_FOOTER = 200
+_MOST_LINES_IN_A_SIGNATURE = 12
 _MOST_WORDS_IN_A_NAME = 4
 _MOST_WORDS_IN_A_SIGNATURE_LINE = 14
 
@@ -58,16 +64,19 @@ class Preprocessing(NamedTuple):
         clean: Remove HTML, quoted replies and signatures.
         parses_html: With `clean`, read HTML with a parser. Tasks of format 3 match its tags.
         names_emoji: Write each emoji as its name.
+        keeps_content: With `clean`, keep a forwarded message, and whatever is too long to be a
+            footer or a signature. Tasks up to format 4 drop those.
     """
 
     clean: bool = False
     parses_html: bool = False
     names_emoji: bool = False
+    keeps_content: bool = False
 
     def apply(self, text: str) -> str:
         """Return the text as the task reads it."""
         if self.clean:
-            text = cleaned(text, parse_html=self.parses_html)
+            text = cleaned(text, parse_html=self.parses_html, keep_content=self.keeps_content)
         return name_emoji(text) if self.names_emoji else text
 
 
@@ -91,18 +100,22 @@ def name_emoji(text: str) -> str:
     return _EMOJI.sub(name, _EMOJI_MODIFIER.sub("", text)).strip()
 
 
-def cleaned(text: str, *, parse_html: bool = True) -> str:
+def cleaned(text: str, *, parse_html: bool = True, keep_content: bool = True) -> str:
     """Return what the writer says or, if that would be nothing, the text with its quotes.
 
     >>> cleaned("<p>It is <b>broken</b>.</p><blockquote>Does it work?</blockquote>")
     'It is broken.'
     """
+    remove_replies = _keep_content if keep_content else _remove_replies
     is_html = _FIRST_HTML_SIGN.search(text) or (parse_html and _NEWER_HTML_SIGN.search(text))
     if not is_html:
-        return _remove_replies(html.unescape(text) if ";" in text else text) or text
+        return remove_replies(html.unescape(text) if ";" in text else text) or text
     strip_tags = _parse_html if parse_html else _match_tags
-    own_words = _remove_replies(strip_tags(text, keep_quotes=False))
-    return own_words or strip_tags(text, keep_quotes=True).strip()
+    # Mail programs mark a forwarded message up as a quote.
+    forwards = keep_content and _FORWARD.search(text) is not None
+    own_words = remove_replies(strip_tags(text, keep_quotes=forwards))
+    visible = own_words or strip_tags(text, keep_quotes=True).strip()
+    return visible or (text if keep_content else "")
 
 
 class _VisibleText(HTMLParser):
@@ -172,9 +185,73 @@ def _match_tags(markup: str, *, keep_quotes: bool) -> str:
     return html.unescape("".join(visible.parts))
 
 
+def _keep_content(text: str) -> str:
+    """Return the writer's own lines, and those of any message that they forward."""
+    kept: list[str] = []
+    for lines in _split_messages(_lines_of(text)):
+        lines = [line for line in lines if not line.startswith(">")]
+        lines = [line for line in lines[: _find_footer(lines)] if line.strip("_-=")]
+        tail = max(len(lines) - _MOST_LINES_IN_A_SIGNATURE - 1, 0)
+        end = tail + _find_signature(lines[tail:])
+        # What follows "Thanks" may be the message itself.
+        kept += lines if _is_sentence(_line_at(lines, end + 1)) else lines[:end]
+    return "\n".join(kept)
+
+
+def _split_messages(lines: list[str]) -> list[list[str]]:
+    """Return the lines of the message and of each that it forwards, up to the quoted history."""
+    messages: list[list[str]] = [[]]
+    has_body = is_indented = False
+    number = 0
+    while number < len(lines):
+        line, next_line = lines[number], _line_at(lines, number + 1)
+        if is_indented:
+            line, next_line = line.removeprefix(">").strip(), next_line.removeprefix(">").strip()
+        attribution_lines = _count_attribution_lines(line, next_line)
+        number += attribution_lines or 1
+        if attribution_lines and _line_at(lines, number).startswith(">"):
+            continue  # The answer may stand under the quote.
+        starts_earlier = has_body and (attribution_lines or _starts_earlier(line, next_line))
+        says_forward = starts_earlier and any(
+            map(_FORWARD_SUBJECT.match, messages[-1][:_MOST_HEADERS])
+        )
+        if (says_forward and len(messages) == 1) or _FORWARD.fullmatch(line.strip("- ")):
+            messages.append([])
+            has_body, is_indented = False, next_line.startswith(">")
+        elif starts_earlier:
+            break
+        elif line:
+            messages[-1].append(line)
+            has_body = has_body or not (line.startswith(">") or _ANY_HEADER.match(line))
+    return messages
+
+
+def _find_footer(lines: list[str]) -> int:
+    """Return the line at which a footer starts, or the end. A document goes on past such a line."""
+    start = len(lines)
+    words = 0
+    for number in range(len(lines) - 1, 0, -1):
+        if _FOOTER.fullmatch(lines[number]):
+            start = number
+        else:
+            words += len(lines[number].split())
+        if words > _MOST_WORDS_IN_A_FOOTER:
+            break
+    return start
+
+
+def _is_sentence(line: str) -> bool:
+    words = line.split()
+    return len(words) > 1 and words[-1].islower() and line.endswith((".", "!"))
+
+
+def _lines_of(text: str) -> list[str]:
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+
+
 def _remove_replies(text: str) -> str:
-    """Return the writer's own lines: no quotes, earlier messages, footer or signature."""
-    lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+    """Return the writer's own lines, as tasks up to format 4 find them."""
+    lines = _lines_of(text)
     own_lines: list[str] = []
     number = 0
     while number < len(lines):
@@ -183,7 +260,8 @@ def _remove_replies(text: str) -> str:
         number += attribution_lines or 1
         if attribution_lines and _line_at(lines, number).startswith(">"):
             continue  # The answer may stand under the quote.
-        if own_lines and (attribution_lines or _ends_message(line, next_line)):
+        ends_message = _starts_earlier(line, next_line) or _FOOTER.fullmatch(line)
+        if own_lines and (attribution_lines or ends_message):
             break
         if not line.startswith(">") and line.strip("_-="):
             own_lines.append(line)
@@ -201,11 +279,11 @@ def _count_attribution_lines(line: str, next_line: str) -> int:
     return 2 if _ATTRIBUTION.fullmatch(f"{line} {next_line}") else 0
 
 
-def _ends_message(line: str, next_line: str) -> bool:
-    """Return whether a forwarded or earlier message, or a footer, starts at `line`."""
+def _starts_earlier(line: str, next_line: str) -> bool:
+    """Return whether a forwarded or earlier message starts at `line`."""
     if line.lstrip("*").lower().startswith("from:") and _MAIL_HEADER.fullmatch(next_line):
         return True
-    return bool(_EARLIER_MESSAGE.fullmatch(line) or _FOOTER.fullmatch(line))
+    return bool(_EARLIER_MESSAGE.fullmatch(line))
 
 
 def _find_signature(lines: list[str]) -> int:

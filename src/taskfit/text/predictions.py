@@ -2,6 +2,7 @@
 
 import datetime
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 ParsedValue = str | int | float | Decimal | datetime.date
 
 ITEM_SEPARATOR = "; "
+_SENTENCE = re.compile(r"\S[^.]*\.")
 
 
 class Details(TypedDict):
@@ -25,6 +27,7 @@ class Details(TypedDict):
     start: int | None
     end: int | None
     parsed: NotRequired[ParsedValue | None]
+    problem: NotRequired[str]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Prediction:
         items: For a field with many values, a prediction for each. `value` then lists them.
         warnings: What the user should know of this prediction. Each message has `{count}`
             where the number of such texts goes, so that a whole file gets it only once.
+        problem: Why the task could not read the text, or not all of it. Empty if it could.
     """
 
     value: Label | LabelSet | None
@@ -47,6 +51,7 @@ class Prediction:
     parsed: ParsedValue | None = None
     items: tuple["Prediction", ...] | None = None
     warnings: tuple[str, ...] = ()
+    problem: str = ""
 
     @classmethod
     def from_items(cls, items: Sequence["Prediction"], confidence: float) -> Self:
@@ -57,16 +62,24 @@ class Prediction:
     def details(self, *, with_parsed: bool = False) -> Details | list[Details]:
         """Return a field's value as users get it: a dictionary, or a list of them for many."""
         if self.items is None:
-            return self._single_details(with_parsed)
-        return [item._single_details(with_parsed) for item in self.items]
+            return self._single_details(with_parsed, self.problem)
+        return [item._single_details(with_parsed, self.problem) for item in self.items]
 
-    def _single_details(self, with_parsed: bool) -> Details:
+    def _single_details(self, with_parsed: bool, problem: str) -> Details:
         start, end = self.span or (None, None)
         value = None if self.value is None else str(self.value)
         details = Details(value=value, confidence=self.confidence, start=start, end=end)
         if with_parsed:
             details["parsed"] = self.parsed
+        if problem:
+            details["problem"] = problem
         return details
+
+
+def problem_of(row: Iterable[Prediction]) -> str:
+    """Return why a text could not be read, from all its predictions. Empty if it could."""
+    sentences = (part for prediction in row for part in _SENTENCE.findall(prediction.problem))
+    return " ".join(dict.fromkeys(sentences))
 
 
 def count_warnings(rows: Iterable[Iterable[Prediction]]) -> Counter[str]:

@@ -35,7 +35,7 @@ _READING_SHARE = 0.85
 _FIT_SMOOTHING = 0.5
 _WELL_FITTING_QUANTILE = 0.8
 _SHARE_OF_WELL_FITTING = 0.5
-_PLAIN_TEXT = Preprocessing(clean=True, parses_html=True, names_emoji=True)
+_PLAIN_TEXT = Preprocessing(clean=True, parses_html=True, names_emoji=True, keeps_content=True)
 
 
 @dataclass(frozen=True, kw_only=True)

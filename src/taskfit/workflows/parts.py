@@ -10,7 +10,7 @@ from typing import Any, Protocol, final
 
 from taskfit.tasks.base import OnProgress, Task
 from taskfit.tasks.schema import TaskSpec
-from taskfit.text.predictions import Prediction, count_warnings, format_warnings
+from taskfit.text.predictions import Prediction, count_warnings, format_warnings, problem_of
 from taskfit.workflows.results import result_cells
 from taskfit.workflows.together import PredictionsByTask, predict_together
 
@@ -49,7 +49,10 @@ class ThisProcess:
 def predict_parts(
     parts: Iterable[TextsByTask], specs: Sequence[TaskSpec], workers: Workers
 ) -> Iterator[list[list[str]]]:
-    """Yield each part's result cells, by row. At the end, log each kind of warning once."""
+    """Yield each part's result cells, by row. A row's last cell is its problem, or empty.
+
+    At the end, log each kind of warning once.
+    """
     predictor = _PartPredictor(specs, workers)
     under_way: deque[_StartedPart] = deque()
     for part in parts:
@@ -114,6 +117,7 @@ class _PartPredictor:
             for spec, text, predictions in zip(self._specs, texts, by_task, strict=True):
                 cells[key] += result_cells(spec, text, predictions)
                 whole_row += predictions
+            cells[key].append(problem_of(whole_row))
             self.warnings.update(count_warnings([whole_row]))
         for key, row_cells in cells.items():
             self._remember(key, row_cells)

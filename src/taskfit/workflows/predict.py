@@ -6,14 +6,15 @@ Importing it needs no torch, so that a mistake in the input is reported at once.
 import hashlib
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from taskfit.errors import TaskfitError
+from taskfit.errors import TaskfitError, listing
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tables.columns import ColumnChoice, texts_of
 from taskfit.tables.documents.table import TEXT_COLUMN, open_documents
@@ -27,6 +28,7 @@ from taskfit.tasks.schema import TASKS, TaskSpec
 from taskfit.tasks.threads import limit_threads
 from taskfit.text.names import RESULTS, Columns
 from taskfit.version import __version__
+from taskfit.workflows.problem_column import ProblemColumn
 from taskfit.workflows.resume import Journal
 from taskfit.workflows.tally import Tally
 
@@ -50,12 +52,14 @@ class Input:
         text_columns: For each task, the positions of its text columns.
         copied: The part of `table` that the output repeats.
         rows_per_part: The most rows that are computed at a time.
+        of_documents: Whether the rows are documents, and so have a column for problems.
     """
 
     table: Stream
     text_columns: list[list[int]]
     copied: Stream
     rows_per_part: int
+    of_documents: bool = False
 
     def parts(self) -> Iterator[list[list[str]]]:
         """Yield each part's texts: by task, then by row."""
@@ -111,6 +115,7 @@ def open_document_input(
             text_columns=[[TEXT_COLUMN] for _ in specs],
             copied=table.map_rows(_without_text).with_header(columns=names),
             rows_per_part=_DOCUMENTS_PER_PART,
+            of_documents=True,
         )
 
 
@@ -139,19 +144,34 @@ class PredictionJob:
     def write_to_standard_output(self, *, raw: bool) -> Tally:
         """Write CSV, each part as soon as it is done."""
         tally = Tally(self.specs)
-        input_rows = self.input.copied.rows()
-        # The header waits for the first part, so that a task that cannot load prints nothing.
-        waiting = [self._output_columns()]
+        input_rows = enumerate(self.input.copied.rows(), start=1)
+        columns = self._output_columns()
+        layout: ProblemColumn | None = None
+        unmarked: list[int] = []
 
         def write_part(results: list[list[str]]) -> None:
+            nonlocal layout
             tally.add(results)
-            waiting.extend([*next(input_rows), *cells] for cells in results)
-            delimited.write_rows(waiting, sys.stdout.buffer, ",", raw=raw)
+            rows = []
+            # The header waits for the first part, so that a task that cannot load prints nothing.
+            if layout is None:
+                layout = self._place_problems(columns, results)
+                rows.append(layout.columns)
+            for cells, (number, row) in zip(results, input_rows, strict=False):
+                rows.append(layout.fill(row, cells))
+                if cells[-1] and layout.position is None:
+                    unmarked.append(number)
+            delimited.write_rows(rows, sys.stdout.buffer, ",", raw=raw)
             sys.stdout.buffer.flush()
-            waiting.clear()
 
         self._run(write_part)
         write_part([])
+        if unmarked:
+            log.warning(
+                "Rows that could not be read, after the header was written: %s. Give -o a file, to "
+                "get a column that marks them.",
+                listing(unmarked),
+            )
         return tally
 
     def write_to_file(self, output: Path, *, raw: bool, resume: bool) -> Tally:
@@ -169,13 +189,16 @@ class PredictionJob:
         if journal.rows:
             log.info("Resuming after row %s of %s.", f"{journal.rows:,}", f"{table.count:,}")
 
-        def output_rows() -> Iterator[Numbered]:
+        def output_rows(layout: ProblemColumn) -> Iterator[Numbered]:
             for (line, row), cells in zip(copied.numbered(), journal.results(), strict=True):
-                yield line, cells[:1] if values_only else [*row, *cells]
+                yield line, cells[:1] if values_only else layout.fill(row, cells)
 
         try:
             self._run(journal.add, parts_done=journal.parts, rows_done=journal.rows)
-            write_table(replace(table, numbered=output_rows), output, raw=raw)
+            layout = self._place_problems(columns, journal.results())
+            if not values_only:
+                table = copied.with_header(columns=layout.columns)
+            write_table(replace(table, numbered=partial(output_rows, layout)), output, raw=raw)
         except BaseException:
             if journal.parts == 1 and journal.rows == table.count:
                 journal.remove()  # Seconds of work are not worth a stray file.
@@ -194,6 +217,12 @@ class PredictionJob:
             for output in spec.output_columns:
                 columns += new_names(columns, output.names(prefix))
         return columns
+
+    def _place_problems(self, columns: list[str], results: Iterable[list[str]]) -> ProblemColumn:
+        is_needed = any(cells[-1] for cells in results)
+        return ProblemColumn.choose(
+            columns, of_documents=self.input.of_documents, is_needed=is_needed
+        )
 
     def _digests(self) -> dict[str, str]:
         """Return a digest of each thing that shapes the results, by its name in messages."""

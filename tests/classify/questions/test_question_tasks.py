@@ -84,7 +84,7 @@ def test_a_text_gets_the_same_answer_in_any_batch(fitted):
 
 def test_saving_and_pickling_keep_the_question_and_the_answers(fitted, tmp_path):
     fitted.save(tmp_path / "task")
-    assert json.loads((tmp_path / "task/task.json").read_bytes())["format_version"] == 4
+    assert json.loads((tmp_path / "task/task.json").read_bytes())["format_version"] == 5
     for copy in (load(tmp_path / "task"), pickle.loads(pickle.dumps(fitted))):
         assert copy.question == QUESTION
         np.testing.assert_array_equal(copy.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
@@ -123,7 +123,7 @@ def test_several_questions_share_every_layer(backbone, fitted, monkeypatch):
 
 def test_other_takes_empty_texts(backbone):
     classifier = Classifier(["fruit", "tool"], question="a query", other="rest", backbone=backbone)
-    assert classifier.fit().predict([""]).tolist() == ["rest"]
+    assert classifier.fit().predict([""]).tolist() == [None]
 
 
 def test_a_question_can_abstain(backbone):
@@ -214,7 +214,7 @@ def test_the_shuffled_control_works_without_a_question():
     shuffled = Classifier(labels, control="shuffled").fit()
     generated = Classifier(labels).fit()
     assert not np.array_equal(shuffled.predict_proba(texts), generated.predict_proba(texts))
-    assert shuffled.task_.spec.format_version == 4
+    assert shuffled.task_.spec.format_version == 5
 
 
 def test_a_task_saved_in_format_4_keeps_its_answers():

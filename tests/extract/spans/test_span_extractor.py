@@ -64,7 +64,7 @@ def test_a_saved_and_a_pickled_extractor_answer_as_before(extractor, tmp_path):
     texts, _ = toy_rows(5, seed=2)
     extractor.save(tmp_path)
     reopened = load(tmp_path)
-    assert json.loads((tmp_path / "task.json").read_bytes())["format_version"] == 4
+    assert json.loads((tmp_path / "task.json").read_bytes())["format_version"] == 5
     assert reopened.fields == FIELDS
     assert reopened.predict_details(texts) == extractor.predict_details(texts)
     assert pickle.loads(pickle.dumps(extractor)).predict(texts) == extractor.predict(texts)

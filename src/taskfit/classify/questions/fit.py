@@ -13,9 +13,10 @@ from torch import Tensor
 from taskfit.adapters.adapter import Adapter
 from taskfit.arrays import to_array
 from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.tokenizing import MOST_WINDOWS
+from taskfit.backbones.tokenizing import count_windows
 from taskfit.classify.cross_validate import choose_folds, score_held_out
 from taskfit.classify.digests import digests
+from taskfit.classify.predict import split_into_chunks
 from taskfit.classify.questions.refine import AUTO_STEPS, Refiner
 from taskfit.classify.questions.spec import QuestionSpec
 from taskfit.classify.questions.task import QuestionTask
@@ -28,13 +29,12 @@ from taskfit.generators.loading import open_question_generator
 from taskfit.generators.question_pooling import LinearHead, Pooling
 from taskfit.metrics.classification import Scores
 from taskfit.runtimes.select import RuntimeName
-from taskfit.tasks.cut_texts import cut_text_warning, find_cut_texts
 from taskfit.tasks.language import warn_of_language
+from taskfit.tasks.problems import cut_problem
 from taskfit.text.predictions import format_warnings
 
 log = logging.getLogger(__name__)
 
-_CHUNK = 512
 _OTHER_QUESTIONS = (
     "Does the writer mention a relative?",
     "How does the writer feel about the weather?",
@@ -70,11 +70,12 @@ def fit_question(
         options.generator, options.backbone, device, options.seed
     )
     adapter = None if options.control == "frozen" else _detach(generator.shared_adapter())
+    length = encoder.max_length(options.max_length or trained_length)
     spec = QuestionSpec(
         backbone=encoder.identity,
         adapter=None if adapter is None else adapter.spec,
-        max_length=encoder.max_length(options.max_length or trained_length),
-        windows=MOST_WINDOWS if options.max_length is None else 1,
+        max_length=length,
+        windows=count_windows(encoder, length) if options.max_length is None else 1,
         hidden=generator.settings.hidden,
         probes=generator.settings.probes,
         **spec_keys,
@@ -157,12 +158,12 @@ def _read_examples(task: QuestionTask, texts: Sequence[str]) -> Tensor:
     warn_of_language(task.encoder, texts)
     features = []
     cut = 0
-    for start in range(0, len(texts), _CHUNK):
-        windows = task.tokenizer(texts[start : start + _CHUNK])
-        cut += len(find_cut_texts(task.tokenizer, windows))
+    for chunk in split_into_chunks(texts):
+        windows = task.tokenizer(chunk)
+        cut += sum(windows.cut)
         features.append(task.features(windows))
     if cut:
-        log.warning("%s", *format_warnings({cut_text_warning(task.tokenizer): cut}))
+        log.warning("%s", *format_warnings({cut_problem(task.tokenizer).warning: cut}))
     return torch.from_numpy(np.concatenate(features))
 
 

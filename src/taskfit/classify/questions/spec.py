@@ -1,6 +1,6 @@
 """The task.json of a classifier that answers a question. It needs no torch."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import PositiveInt
 
@@ -16,8 +16,6 @@ class QuestionSpec(ClassifierSpec):
         hidden: The width of the generated adapter.
         probes: The number of vectors that the tokens are compared with.
     """
-
-    oldest_format: ClassVar[int] = 4
 
     task: Literal["question"] = "question"  # type: ignore[assignment]
     hidden: PositiveInt

@@ -44,7 +44,6 @@ class QuestionTask(BaseClassifierTask):
 
     spec: QuestionSpec
     pooling: Mapping[str, Array]
-    weight: Array
     bias: Array
 
     @classmethod
@@ -52,14 +51,13 @@ class QuestionTask(BaseClassifierTask):
         cls, saved: SavedTask[QuestionSpec], device: str | None, runtime: RuntimeName
     ) -> Self:
         spec = saved.spec
-        examples = saved.tensors.get(EXAMPLES, np.empty(0))
         task = cls(
             spec=spec,
             adapter=read_adapter(saved),
             pooling=saved.tensors_under(_POOLING_PREFIX),
             weight=saved.tensors.get(_WEIGHT, np.empty(0)),
             bias=saved.tensors.get(_BIAS, np.empty(0)),
-            examples=examples,
+            examples=saved.tensors.get(EXAMPLES),
             device=device,
             runtime=runtime,
             bundled_backbone=saved.find_bundled_backbone(),
@@ -67,7 +65,8 @@ class QuestionTask(BaseClassifierTask):
         shapes = task.adapter_shapes()
         shapes[_WEIGHT] = (len(spec.classes), task.feature_count)
         shapes[_BIAS] = (len(spec.classes),)
-        shapes[EXAMPLES] = (examples.size,)
+        if task.examples is not None:
+            shapes[EXAMPLES] = (task.examples.size,)
         for name, shape in pooling_shapes(task.outline.width, spec.hidden, spec.probes).items():
             shapes[_POOLING_PREFIX + name] = shape
         saved.check_tensors(shapes)
@@ -77,8 +76,6 @@ class QuestionTask(BaseClassifierTask):
         tensors = {_WEIGHT: self.weight, _BIAS: self.bias, **self.adapter_tensors()}
         for name, array in self.pooling.items():
             tensors[_POOLING_PREFIX + name] = array
-        if self.examples is not None:
-            tensors[EXAMPLES] = self.examples
         return tensors
 
     @property

@@ -19,7 +19,6 @@ class GenerativeSpec(ExtractorSpec):
         free_text: Whether a value may be other than a span of the text.
     """
 
-    oldest_format: ClassVar[int] = 2
     rows_per_part: ClassVar[int] = 256
 
     task: Literal["extractor"] = "extractor"

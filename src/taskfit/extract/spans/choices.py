@@ -33,7 +33,8 @@ def fit_choices(
             if chosen or (field.many and name in values):
                 texts.append(text)
                 answers.append(chosen if field.many else chosen[0])
-        shared = options.model_dump(include={"steps", "control", "seed"})
+        # Like any field, a choice may stand in quoted or forwarded text.
+        shared = options.model_dump(include={"steps", "control", "seed"}) | {"clean": False}
         question_options = check_options(
             ClassifierOptions, shared | {"question": field.description, "multi_label": field.many}
         )

@@ -17,6 +17,7 @@ from taskfit.tasks.base import OnProgress, Task, ignore_progress, part_of
 from taskfit.tasks.encoder_task import EncoderTask, open_runtime, read_adapter
 from taskfit.tasks.kinds import restore_task
 from taskfit.tasks.locate import SavedTask
+from taskfit.tasks.problems import language_problems, with_problems
 from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction
 
@@ -93,7 +94,6 @@ class SpanTask(EncoderTask[SpanSpec]):
     def predict(
         self, texts: Sequence[str], on_progress: OnProgress = ignore_progress
     ) -> list[list[Prediction]]:
-        self.language.check(self.outline, texts)
         by_text: dict[str, dict[str, Prediction]] = {text: {} for text in texts}
         passes = bool(self.spec.span_fields) + bool(self.questions)
         if self.spec.span_fields:
@@ -101,8 +101,9 @@ class SpanTask(EncoderTask[SpanSpec]):
         if self.questions:
             self._add_answers(by_text, part_of(on_progress, 1 - 1 / passes, 1 / passes))
         rows = []
-        for text in texts:
-            rows.append([by_text[text][name] for name in self.spec.field_names])
+        for text, problems in zip(texts, language_problems(self.outline, texts), strict=True):
+            found = by_text[text]
+            rows.append([with_problems(found[name], problems) for name in self.spec.field_names])
         return rows
 
     def _add_spans(self, by_text: dict[str, dict[str, Prediction]], report: OnProgress) -> None:
@@ -180,7 +181,8 @@ def _to_field_answer(text: str, record: SpanFieldRecord, answer: Prediction) -> 
         return answer if text.strip() else Prediction(None, 1.0)
     labels = answer.value if text.strip() and isinstance(answer.value, LabelSet) else ()
     items = [Prediction(label, answer.confidence) for label in labels]
-    return replace(Prediction.from_items(items, answer.confidence), warnings=answer.warnings)
+    listed = Prediction.from_items(items, answer.confidence if text.strip() else 1.0)
+    return replace(listed, warnings=answer.warnings, problem=answer.problem)
 
 
 def _split_into_chunks(texts: Sequence[str]) -> Iterator[list[str]]:
