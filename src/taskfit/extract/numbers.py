@@ -4,37 +4,47 @@ price-parser finds the digits and the currency. It drops signs and words such as
 a number in any text and takes 0.125 for 125, so what stands around the digits is checked here.
 """
 
+import re
+import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
-_TEENS = "fifteen sixteen seventeen eighteen nineteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_SMALL_WORDS = {word: value for value, word in enumerate(f"{_UNITS} {_TEENS}".split())}
-_TENS_WORDS = {word: 10 * value for value, word in enumerate(_TENS.split(), start=2)}
-_SCALES = {
-    "dozen": 12,
-    "hundred": 100,
-    "k": 10**3,
-    "thousand": 10**3,
-    "lakh": 10**5,
-    "lakhs": 10**5,
-    "million": 10**6,
-    "crore": 10**7,
-    "crores": 10**7,
-    "bn": 10**9,
-    "billion": 10**9,
-    "trillion": 10**12,
-}
-# After a plain number, "m" and "b" are more often units.
-_MONEY_SCALES = _SCALES | {"m": 10**6, "mm": 10**6, "mn": 10**6, "b": 10**9}
-_CURRENCY_WORDS = ("dollar", "euro", "pound", "rupee", "yen", "yuan", "franc", "peso", "buck")
+from taskfit.extract.number_words import (
+    CONTINENTAL_SCALES,
+    DASHES,
+    HUNDREDTHS,
+    MINUS_WORDS,
+    MONEY_SCALES,
+    SCALES,
+    SMALL_WORDS,
+    TENS_WORDS,
+    UNCLEAR_SCALES,
+    words_in,
+)
+
+_CURRENCY_WORDS = words_in("dollar euro pound rupee yen yuan franc peso buck quid")
 # Rand and shillings, which price-parser lacks.
 _OTHER_SYMBOLS = ("R", "KSh", "Ksh")
-_RATE_WORDS = ("per", "a", "an", "each", "p.a", "pa", "pcm")
+_RUPEES = words_in("₹ ₨ rs inr pkr npr lkr rupee rupees ৳ tk bdt")
+_WITH_THREE_DECIMALS = words_in("kwd kd bhd bd omr jod jd tnd dt lyd iqd")
+_RATE_WORDS = words_in("per a an each p.a pa pcm pw p.m")
+_HARMLESS_WORDS = _RATE_WORDS | words_in(
+    "hourly daily weekly monthly quarterly yearly annual annually net gross total only off cash "
+    "inc incl including inclusive ex exc excl excluding plus vat gst tax ht ttc netto brutto dr"
+)
 _RANGE_WORDS = ("-", " to ", " TO ", " and ", " or ")
 _MOST_WORDS_AFTER = 3
-_PLAIN_CHARACTERS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "", "'": ""})
+_PLAIN_CHARACTERS = str.maketrans(
+    dict.fromkeys(DASHES, "-") | {"\u2019": "", "'": "", "\uff08": "(", "\uff09": ")"}
+)
+_LEADING_MINUS = re.compile(rf"^(?:{'|'.join(MINUS_WORDS)}|cr)\b ?", re.IGNORECASE)
+_NO_CENTS = re.compile(r"(?<=\d)(?:[.,:]| ?/)(?:-+|=)")
+"""As in 12,- and Rs.500/-, where the dash is no sign."""
+_BRACKETED = re.compile(r"([^()\d]*)\(([^()]*\d[^()]*)\)([^()\d]*)")
+_FRACTION = re.compile(r"(?:(?<=\d)[ -])?(?:(?<!\d)(\d{1,2})[/\u2044](\d{1,2})(?!\d)|([¼-¾⅐-⅞]))")
+_SCALE_AND_SYMBOL = re.compile(r"^ ?(k|m|mn|bn|mio|md)(?=[$€£])", re.IGNORECASE)
+_WORD = re.compile(r"[千万萬億亿만억]|\$[A-Z]{2,3}\b|[^\W\d_]+(?:\.[^\W\d_]+)*\$?|[^\s.,+*-]")
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,8 @@ def read_figure(text: str, *, money: bool) -> Figure | None:
     text = " ".join(text.translate(_PLAIN_CHARACTERS).replace("\n", " | ").split())
     if not money:
         text = text.replace("%", " percent")
-    text = _replace_number_words(text)
+    text, minuses = _LEADING_MINUS.subn("", text)
+    text = "-" * minuses + _NO_CENTS.sub(" ", _replace_number_words(text)).strip()
     return _read_single(text, money) or _read_range(text, money)
 
 
@@ -67,10 +78,11 @@ def _replace_number_words(text: str) -> str:
     """Return the text with a leading number under a hundred in digits: 21 days."""
     words = text.replace("-", " ").split()
     first, second, *_ = [word.lower() for word in words] + ["", ""]
-    if first in _TENS_WORDS and _SMALL_WORDS.get(second, 0) in range(1, 10):
-        return " ".join([str(_TENS_WORDS[first] + _SMALL_WORDS[second]), *words[2:]])
-    value = _TENS_WORDS.get(first, _SMALL_WORDS.get(first))
-    return text if value is None else " ".join([str(value), *words[1:]])
+    sign = "-" if text.startswith("-") else ""
+    if first in TENS_WORDS and SMALL_WORDS.get(second, 0) in range(1, 10):
+        return " ".join([f"{sign}{TENS_WORDS[first] + SMALL_WORDS[second]}", *words[2:]])
+    value = TENS_WORDS.get(first, SMALL_WORDS.get(first))
+    return text if value is None else " ".join([f"{sign}{value}", *words[1:]])
 
 
 def _read_range(text: str, money: bool) -> Figure | None:
@@ -86,69 +98,138 @@ def _read_range(text: str, money: bool) -> Figure | None:
 def _read_single(text: str, money: bool) -> Figure | None:
     from price_parser import Price
 
-    in_brackets = text.startswith("(") and text.endswith(")")
-    if in_brackets:
-        text = text[1:-1]
+    bracketed = _BRACKETED.fullmatch(text)
+    if bracketed:
+        text = " ".join(bracketed.groups()).strip()
+    text, fraction = _take_fraction(text)
     digits = Price.fromstring(text).amount_text
     if not digits or digits not in text:
         return None
     before, _, after = text.partition(digits)
     if digits.startswith(".") and before[-1:].isalpha():  # The point of "Rs.500".
         digits = digits[1:]
-    if any(character.isdigit() or character == "|" for character in before + after):
+    if any(character.isdigit() or character in "|()" for character in before + after):
         return None
-
-    negative = "-" in before or after == "-" or (in_brackets and money)
     symbol = before.strip(" +-.")
-    if symbol and not _is_currency(symbol):
+    if symbol and not is_currency(symbol):
         return None
-    words = [word.rstrip(".") for word in after.replace("/", " per ").strip(" +-.,").split()]
-    scale = 1
-    scales = _MONEY_SCALES if money or symbol else _SCALES
-    while words and words[0].lower() in scales:
-        scale *= scales[words.pop(0).lower()]
-    currency = symbol or None
-    if words and _is_currency(words[0]):
-        currency = words.pop(0)
-    if not _are_units(words, money=money, has_currency=currency is not None):
+    suffix = _read_suffix(after, symbol or None, money=money)
+    if suffix is None:
         return None
-
-    readings = _read_digits(digits)
+    readings = _read_digits(digits, comma_groups=not suffix.may_have_decimal_comma)
     if not readings:
         return None
-    values = [_to_builtin(number * (-scale if negative else scale)) for number in readings]
+
+    has_minus = "-" in before or suffix.is_negative
+    note = suffix.note
+    if fraction is None:
+        if money and suffix.currency is None:
+            return None
+        note = "a fraction, or one number out of another"
+    elif bracketed and not money and not has_minus:
+        note = "ambiguous: brackets may be a minus sign"
+    if note or fraction is None:
+        return Figure(None, suffix.currency, note)
+    scale = -suffix.scale if has_minus or bracketed else suffix.scale
+    values = [_to_builtin((number + fraction) * scale) for number in readings]
     if len(values) > 1:
-        return Figure(None, currency, f"ambiguous: {values[0]} or {values[1]}")
-    return Figure(values[0], currency)
+        return Figure(None, suffix.currency, f"ambiguous: {values[0]} or {values[1]}")
+    return Figure(values[0], suffix.currency)
 
 
-def _is_currency(word: str) -> bool:
+def _take_fraction(text: str) -> tuple[str, Decimal | None]:
+    """Return the text with only its whole number, and the rest. That is None for 1/2 or 4/5."""
+    match = _FRACTION.search(text)
+    if match is None:
+        return text, Decimal(0)
+    before, after = text[: match.start()], text[match.end() :]
+    has_whole = before[-1:].isdigit()
+    rest = before + after if has_whole else f"{before}0{after}"
+    if match[3]:
+        above, below = unicodedata.normalize("NFKD", match[3]).split("\u2044")
+    else:
+        above, below = match[1], match[2]
+    is_proper = (has_whole or match[3]) and int(above) < int(below)
+    return rest, Decimal(above) / Decimal(below) if is_proper else None
+
+
+@dataclass
+class _Suffix:
+    """What the words after the digits say. With a `note`, they leave the value open."""
+
+    currency: str | None
+    scale: Decimal = Decimal(1)
+    is_negative: bool = False
+    may_have_decimal_comma: bool = False
+    note: str | None = None
+
+
+def _read_suffix(after: str, symbol: str | None, *, money: bool) -> _Suffix | None:
+    """Return None where these words cannot follow a figure, as "kg" and "per hour" can."""
+    suffix = _Suffix(symbol)
+    words = _WORD.findall(_SCALE_AND_SYMBOL.sub(r"\1 ", after).replace("/", " per "))
+    scales = MONEY_SCALES if money or symbol or any(map(_is_symbol, words)) else SCALES
+    while words and words[0].lower() not in UNCLEAR_SCALES:
+        word, key = words[0], words[0].lower()
+        has_rupees = (suffix.currency or "").lower() in _RUPEES
+        if key in scales:
+            suffix.scale *= scales[key]
+            suffix.may_have_decimal_comma |= key in CONTINENTAL_SCALES
+        elif key in ("cr", "l") and (has_rupees or (word == "Cr" and suffix.currency is None)):
+            suffix.note = f"ambiguous: {word} may be a scale"
+        elif key == "cr":
+            suffix.is_negative = True
+        elif key in HUNDREDTHS and money:
+            if suffix.currency is not None:
+                suffix.note = "ambiguous: it names two units"
+            suffix.currency = suffix.currency or word
+            suffix.scale /= 100
+        elif is_currency(word):
+            suffix.currency = word
+        else:
+            break
+        del words[0]
+    suffix.may_have_decimal_comma |= (suffix.currency or "").lower() in _WITH_THREE_DECIMALS
+
+    keys = [word.lower() for word in words]
+    # "Two hundred and five" must not pass for 200.
+    if len(keys) > _MOST_WORDS_AFTER or any(key in SMALL_WORDS | TENS_WORDS for key in keys):
+        return None
+    # In "5-year" and "$5-a-day" the dash is a hyphen.
+    suffix.is_negative |= "-" in after and not words and not re.search(r"-[a-z]", after)
+    if not keys:
+        return suffix
+    is_scaled = any(key in UNCLEAR_SCALES or key in SCALES for key in keys) and keys[0] != "per"
+    if money and suffix.currency is None and not is_scaled:
+        return suffix if keys[0] in _RATE_WORDS and "cent" not in keys else None
+    is_unknown = keys[0] not in _HARMLESS_WORDS if money or symbol else words[0] in ("M", "B")
+    if is_scaled or is_unknown or keys[0] == "below":
+        suffix.note = f"ambiguous: {' '.join(words)!r} may change the figure"
+    return suffix
+
+
+def _is_symbol(word: str) -> bool:
+    return unicodedata.category(word[-1]) == "Sc"
+
+
+@lru_cache(maxsize=4096)
+def is_currency(word: str) -> bool:
+    """Return whether a word is the name, the code or the symbol of a currency."""
     from price_parser import Price
 
     if word.lower().removesuffix("s") in _CURRENCY_WORDS or word in _OTHER_SYMBOLS:
         return True
+    if re.fullmatch(r"[A-Za-z]{0,3}\$|\$[A-Z]{2,3}", word):
+        return True
     # As a hint, a symbol is looked up among the rarer ones too, such as kr.
     for spelling in (word, word.upper()):
-        symbol = Price.fromstring("1", currency_hint=spelling).currency or ""
-        if symbol.rstrip(".") == spelling or (symbol == "$" and len(word) <= 4):
+        symbol = Price.fromstring("1", currency_hint=spelling).currency
+        if symbol and symbol.rstrip(".") == spelling:
             return True
     return False
 
 
-def _are_units(words: list[str], *, money: bool, has_currency: bool) -> bool:
-    """Return whether these words can follow a figure, as "kg" and "per hour" can."""
-    if len(words) > _MOST_WORDS_AFTER:
-        return False
-    for word in words:
-        # "Two hundred and five" must not pass for 200.
-        if word.lower() in _SMALL_WORDS or word.lower() in _TENS_WORDS or word == "half":
-            return False
-    if words and money and not has_currency:
-        return words[0].lower() in _RATE_WORDS
-    return True
-
-
-def _read_digits(digits: str) -> list[Decimal]:
+def _read_digits(digits: str, *, comma_groups: bool) -> list[Decimal]:
     """Return each number that digits with separators can be: one, two, or none."""
     from price_parser import Price
 
@@ -162,7 +243,7 @@ def _read_digits(digits: str) -> list[Decimal]:
         number = Price.fromstring(digits, decimal_separator=decimal_mark).amount
         if number is not None and number not in readings:
             readings.append(number)
-    return readings[:1] if "," in digits else readings
+    return readings[:1] if "," in digits and comma_groups else readings
 
 
 def _is_grouped(groups: list[str]) -> bool:

@@ -4,6 +4,7 @@ A result depends on the text alone: never on today's date, the time zone or the 
 """
 
 import datetime
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from taskfit.errors import TaskfitError, brief, listing, suggestion
+from taskfit.extract.figure_spans import find_whole_figure
 from taskfit.extract.numbers import read_figure
 from taskfit.text.fields import VALUE_TYPES
 
@@ -23,11 +25,18 @@ _LONGEST_VALUE = 60
 _LONGEST_ADDRESS = 2_000
 _CACHED_TEXTS = 20_000
 _PHONE_DIGITS = range(7, 16)
+_MOST_NATIONAL_DIGITS = 12
 _PHONE_PUNCTUATION = str.maketrans("", "", " ()-./\u2010\u2011\u2013")
 # Stand-ins for today. They differ in every part and in their weekday; 29 February is in both years.
 _REFERENCE_DAYS = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 7, 15))
-# dateparser reads the two-digit years 40 to 68 as these, though a date of birth means 19xx.
-_DOUBTFUL_YEARS = range(2040, 2069)
+# dateparser reads the two-digit years 30 to 68 as these, though a date of birth means 19xx.
+_DOUBTFUL_YEARS = range(2030, 2069)
+_TIME = re.compile(
+    r"(\d{1,2}(:\d\d){1,2}(\.\d+)?|\d{1,2}(\.\d\d)? ?[ap]\.?m\b)"
+    r"( ?(GMT|UTC)?[+-]\d\d?:?(\d\d)?\b)?",
+    re.IGNORECASE,
+)
+_MAY_START_WITH_YEAR = re.compile(r"\d\d-\d\d-\d\d\b")
 # dateparser changes its shared settings while it parses.
 _DATEPARSER_LOCK = threading.Lock()
 
@@ -67,6 +76,31 @@ def parse_value(value_type: str, text: str) -> Parsed:
     if value_type == "text":
         return Parsed(" ".join(text.split()) or None)
     return _parse(value_type, text) or Parsed(None, note=f"not a valid {value_type}")
+
+
+def whole_span(value_type: str, text: str, start: int, end: int) -> tuple[int, int]:
+    """Return a span with all that belongs to its value, such as a figure's sign and its scale.
+
+    >>> whole_span("amount", "Total: ($45.00)", 8, 14)
+    (7, 15)
+    """
+    if value_type not in ("amount", "number"):
+        return start, end
+    return find_whole_figure(text, start, end, money=value_type == "amount")[:2]
+
+
+def parse_span(value_type: str, text: str, start: int, end: int) -> Parsed:
+    """Return what `text[start:end]` stands for where it is. The span is a `whole_span`.
+
+    >>> parse_span("amount", "Lamp ($45.00)", 5, 13).note
+    'ambiguous: it may be negative'
+    """
+    parsed = parse_value(value_type, text[start:end])
+    if value_type not in ("amount", "number") or parsed.value is None:
+        return parsed
+    if find_whole_figure(text, start, end, money=value_type == "amount").is_sign_doubtful:
+        return Parsed(None, parsed.currency, "ambiguous: it may be negative")
+    return parsed
 
 
 def _check_type(value_type: str) -> None:
@@ -147,16 +181,35 @@ def _parse_date(text: str) -> Parsed | None:
     if not _is_date(text):
         return None
     text = " ".join(text.split())
-    day_first = _read_date(text, order="DMY", complete=True)
-    month_first = _read_date(text, order="MDY", complete=True)
-    if day_first and month_first and day_first != month_first:
-        return Parsed(None, note=f"ambiguous: {day_first} or {month_first}")
-    day = day_first or month_first
-    if day is None:
+    numbers = re.findall(r"\d+", _TIME.sub(" ", text))
+    orders = ["DMY", "MDY", "YMD"] if _MAY_START_WITH_YEAR.match(text) else ["DMY", "MDY"]
+    if numbers and len(numbers[0]) == 4:
+        orders = ["YMD"]
+    readings = {order: _read_date(text, order=order, complete=True) for order in orders}
+    if not any(readings.values()):
         return Parsed(None, note="incomplete or relative: it lacks a day, a month or a year")
+    days = [day for order, day in readings.items() if day and _is_written(day, order, numbers)]
+    if len(set(days)) != 1:
+        choices = " or ".join(map(str, dict.fromkeys(days)))
+        return Parsed(None, note=f"ambiguous: {choices or 'not one day in a usual order'}")
+    day = days[0]
     if day.year in _DOUBTFUL_YEARS and str(day.year) not in text:
         return Parsed(None, note=f"ambiguous: the year {day.year - 100} or {day.year}")
     return Parsed(day)
+
+
+def _is_written(day: datetime.date, order: str, numbers: list[str]) -> bool:
+    """Return whether a date's numbers are this day's, in this order.
+
+    dateparser tries other orders where one fails, and passes over the 3 of "3-5 March 2026".
+    """
+    parts = {"D": day.day, "M": day.month, "Y": day.year}
+    if len(numbers) == 2:  # The month has a name.
+        order = order.replace("M", "")
+    return len(numbers) == len(order) and all(
+        int(number) == (parts[part] % 100 if len(number) == 2 else parts[part])
+        for part, number in zip(order, numbers, strict=True)
+    )
 
 
 def _is_host(host: str) -> bool:
@@ -203,6 +256,11 @@ def _parse_phone(text: str) -> Parsed | None:
     number, marker, extension = text.translate(_PHONE_PUNCTUATION).partition("x")
     digits = number.removesuffix(",").removeprefix("+")
     if not digits.isdecimal() or len(digits) not in _PHONE_DIGITS:
+        return None
+    # Two numbers, or two endings of one. In 030 / 1234567 the slash follows an area code.
+    is_national = not number.startswith(("+", "00", "011"))
+    before_slash = sum(map(str.isdecimal, text.rpartition("/")[0]))
+    if before_slash in _PHONE_DIGITS or (is_national and len(digits) > _MOST_NATIONAL_DIGITS):
         return None
     if marker and not extension.isdecimal():
         return None

@@ -158,3 +158,20 @@ def test_the_generator_is_small_and_matches_its_recipe():
     for name in (*recipe.sources, *recipe.validation.sets):
         assert name.split("/")[-1] in card
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 15e6
+
+
+def test_a_credit_is_never_a_charge_and_cents_are_hundredths():
+    credits = [
+        "($45.00)",
+        "$(45.00)",
+        "(45.00) EUR",
+        "45.00-",
+        "45,00- EUR",
+        "-£45.00",
+        "$45.00 CR",
+    ]
+    amounts = dict.fromkeys(credits, -45) | {"$45.00": 45, "$5 mln": 5_000_000, "15 cents": 0.15}
+    extractor = Extractor({"total": {"description": "The amount to pay", "type": "amount"}}).fit()
+    texts = [f"Credit note 17 from Acme Ltd\nTotal due: {amount}" for amount in amounts]
+    parsed = [row["total"]["parsed"] for row in extractor.predict_details(texts)]
+    assert dict(zip(amounts, parsed, strict=True)) == amounts

@@ -19,7 +19,7 @@ from taskfit.extract.spans.settings import Calibration
 from taskfit.extract.spans.shapes import CONTINUE, START
 from taskfit.extract.spans.tokens import Tokens
 from taskfit.extract.targets import is_boundary
-from taskfit.extract.values import is_candidate
+from taskfit.extract.values import is_candidate, whole_span
 from taskfit.text.fields import ValueType
 
 _LEAST_START = 0.003
@@ -151,14 +151,20 @@ def find_candidates(
     if not rule.many:
         firsts = sorted(firsts, key=lambda first: -starting[first])[:_MOST_STARTS]
 
-    spans = {}
+    spans: dict[tuple[int, int], float] = {}
     for first in firsts:
         start = tokens.offsets[first][0]
         ends = _find_ends(text, tokens, probabilities[:, CONTINUE], first)
-        valid = {end: p for end, p in ends.items() if is_candidate(rule.type, text[start:end])}
-        valid_share = max(sum(valid.values()), _LEAST_VALID_SHARE)
-        for end, probability in valid.items():
-            spans[start, end] = float(starting[first]) * probability / valid_share
+        valid = []
+        for end, probability in ends.items():
+            span = whole_span(rule.type, text, start, end)
+            if any(is_candidate(rule.type, text[slice(*each)]) for each in (span, (start, end))):
+                valid.append((span, probability))
+        valid_share = max(sum(probability for _, probability in valid), _LEAST_VALID_SHARE)
+        for span, probability in valid:
+            earlier = spans.get(span, 0.0)
+            added = float(starting[first]) * probability / valid_share
+            spans[span] = min(earlier + added, 1.0)
 
     shares = _share_by_value(text, spans)
     candidates = []

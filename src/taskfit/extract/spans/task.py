@@ -10,7 +10,7 @@ from taskfit.extract.spans.reading import tag_texts
 from taskfit.extract.spans.shapes import FIELDS, WORDS, tagger_network, weight_shapes
 from taskfit.extract.spans.spec import SpanFieldRecord, SpanSpec
 from taskfit.extract.spans.tokens import Tokens, tokenize
-from taskfit.extract.values import parse_value
+from taskfit.extract.values import parse_span
 from taskfit.runtimes.needs import WIDTH, Needs, fill_sizes
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tasks.base import OnProgress, Task, ignore_progress, part_of
@@ -170,9 +170,9 @@ def _to_prediction(
 
 
 def _to_item(text: str, record: SpanFieldRecord, candidate: Candidate) -> Prediction:
-    value = text[candidate.start : candidate.end]
-    parsed = None if record.type == "text" else parse_value(record.type, value).value
-    return Prediction(value, candidate.confidence, (candidate.start, candidate.end), parsed)
+    span = (candidate.start, candidate.end)
+    parsed = None if record.type == "text" else parse_span(record.type, text, *span).value
+    return Prediction(text[slice(*span)], candidate.confidence, span, parsed)
 
 
 def _to_field_answer(text: str, record: SpanFieldRecord, answer: Prediction) -> Prediction:
