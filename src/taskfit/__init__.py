@@ -1,5 +1,6 @@
 """Few-shot classification and extraction with adapters generated for a frozen language model."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,10 @@ _MODULES = {
 }
 
 register_old_names()
+
+# The libraries read these as they are imported, here and in every process that this one starts.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

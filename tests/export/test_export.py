@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import runpy
@@ -12,6 +13,7 @@ import pytest
 import tiny
 import tiny_text
 import torch
+from packaging.requirements import Requirement
 from peft import PeftModel
 from safetensors.torch import load_file
 from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
@@ -77,6 +79,24 @@ def test_onnx_reads_and_answers_as_the_task_does(export, shallow, tmp_path, kind
     assert [answer["prediction"] for answer in exported.predict(texts)] == list(
         model.predict(texts)
     )
+
+
+def test_onnx_runs_on_the_newest_tokenizers_that_it_allows(export, shallow, tmp_path):
+    newest = Path(sys.prefix, "next-tokenizers")
+    if not newest.exists():
+        pytest.skip("`make test` installs that version")
+    task, out = tiny.adapted_task(shallow, layers=1), tmp_path / "out"
+    assert export("onnx", task).status == 0
+    (installed,) = importlib.metadata.distributions(path=[str(newest)])
+    allowed = map(Requirement, (out / "requirements.txt").read_text().splitlines())
+    versions = {requirement.name: requirement.specifier for requirement in allowed}
+    assert set(versions) == {"numpy", "onnxruntime", "tokenizers"}
+    assert installed.version in versions["tokenizers"]
+    command = [sys.executable, out / "predict.py", *TEXTS]
+    environment = os.environ | {"PYTHONPATH": str(newest)}
+    lines = subprocess.check_output(command, env=environment).splitlines()
+    confidences = [json.loads(line)["confidence"] for line in lines]
+    np.testing.assert_allclose(confidences, task.probabilities(TEXTS).max(1), atol=1e-4)
 
 
 def test_onnx_in_int8(export, tmp_path):

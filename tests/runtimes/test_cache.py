@@ -1,11 +1,13 @@
 """The cache of graphs, and when the runtime `auto` uses it."""
 
 import shutil
+import subprocess
 import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +16,7 @@ from huggingface_hub import constants
 
 from taskfit import TaskfitError, load
 from taskfit.runtimes import auto, onnx, onnx_cache, onnx_rewriting, onnx_tracing
-from taskfit.runtimes.onnx_parts import list_parts
+from taskfit.runtimes.onnx_parts import BuildRequest, Part, list_parts
 from taskfit.tasks.encoder_task import open_runtime
 
 TEXTS = tiny.sentences(3, seed=5)[0]
@@ -42,6 +44,8 @@ class EmptyCache:
             self.built.append(part.kind)
             shutil.copytree(self.shared / folder.name, folder)
             (folder / "checksums.json").unlink()
+            for weights in folder.glob("*.safetensors"):
+                weights.chmod(0o600)  # As safetensors writes them.
 
     def start_again(self):
         """Forget all that a process remembers."""
@@ -181,3 +185,38 @@ def test_a_graph_that_differs_from_torch_is_refused_once(cache, task, monkeypatc
     cache.start_again()
     assert not chooses_onnx_at_start(task, monkeypatch)
     assert not cache.built
+
+
+def test_a_full_disk_is_named_and_no_export_is_tried(cache, task, expected, monkeypatch, caplog):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    assert not chooses_onnx_at_start(task, monkeypatch)
+    assert not cache.built
+    assert f"{cache.folder} lacks the" in caplog.text
+    assert (in_onnx(task) == expected).all()
+
+
+def test_other_users_can_read_the_graphs(cache, task):
+    in_onnx(task)
+    for part in cache.folder.iterdir():
+        (part / "probe").touch()
+        assert len({path.stat().st_mode for path in part.iterdir()}) == 1
+
+
+def test_what_a_killed_export_left_is_removed_but_not_a_running_ones(cache, task):
+    abandoned = cache.folder / ".taskfit-killed.tmp"
+    abandoned.mkdir(parents=True)
+    (abandoned / "building.lock").touch()
+    with onnx_cache._scratch_folder(cache.folder) as running:
+        in_onnx(task)
+        assert list(cache.folder.glob(".taskfit-*")) == [running]
+
+
+def test_an_export_ends_with_the_process_that_wanted_it(task, tmp_path):
+    backbone = load(task).task_.spec.backbone
+    parts = [(Part(kind="trunk", layers=1), tmp_path / "trunk")]
+    request = BuildRequest(backbone=backbone, folder=backbone.name, parts=parts)
+    command = [sys.executable, "-m", "taskfit.runtimes.onnx_builder"]
+    line = request.model_dump_json().encode() + b"\n"
+    # The input closes, as it does when its writer is killed.
+    done = subprocess.run(command, input=line, capture_output=True)
+    assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (1, b"", [])

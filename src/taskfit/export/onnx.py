@@ -29,6 +29,7 @@ _INT8_TOLERANCE = 0.25
 _PROBES = ("", " ", "a", "  My Café's card doesn't work!", "the old cat is here " * 200)
 """With the labels' own names, they make a padded batch that has an empty text and a long one."""
 _LABELS_PROBED = 20
+_REQUIREMENTS = "numpy>=2.0,<3\nonnxruntime>=1.24,<2\ntokenizers>=0.23.1,<2\n"
 _TASKFIT_IMPORT = re.compile(r"^from (taskfit\S+) import .*$", re.MULTILINE)
 
 
@@ -46,6 +47,7 @@ def write_onnx(task: Task[Any], folder: Path, *, int8: bool) -> float:
         graph = _build_graph(task, empty_length=empty_length, int8=int8)
     (folder / "model.onnx").write_bytes(graph)
     (folder / "predict.py").write_text(_build_script(), encoding="utf-8")
+    (folder / "requirements.txt").write_text(_REQUIREMENTS, encoding="utf-8")
 
     gap = _compare_with_task(folder, task)
     is_close = gap <= (_INT8_TOLERANCE if int8 else _TOLERANCE)  # And so not NaN.

@@ -1,16 +1,17 @@
 """Runs the exported classifier in this folder, with onnxruntime and tokenizers alone.
 
+pip install -r requirements.txt
 python predict.py "a text" "another"
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnxruntime import InferenceSession
 from tokenizers import Tokenizer
 
 from taskfit.text.cleaning import Preprocessing
@@ -23,18 +24,21 @@ class Model:
     """The classifier in `folder`. `labels` names the columns of its probabilities."""
 
     def __init__(self, folder: Path = Path(__file__).parent) -> None:
+        # ONNX Runtime reads this as it is imported. Else it keeps a device id and reports its use.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        from onnxruntime import InferenceSession
+
         self.about = json.loads((folder / "taskfit.json").read_bytes())
         self.labels = self.about["labels"]
         self.session = InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         # As saved, it cuts and pads for the graph. Here, a long text becomes several windows.
-        padding, truncation = self.tokenizer.padding, self.tokenizer.truncation
-        if padding is None or truncation is None:
-            raise ValueError(f"{folder / 'tokenizer.json'} is not the exported one. Export again.")
-        self.pad_id = padding["pad_id"]
-        self.tokenizer.no_padding()
-        direction = truncation["direction"]
-        self.tokenizer.enable_truncation(self.about["most_tokens"], direction=direction)
+        settings = json.loads((folder / "tokenizer.json").read_bytes())
+        self.pad_id = settings["padding"]["pad_id"]
+        settings["padding"] = None
+        settings["truncation"]["max_length"] = self.about["most_tokens"]
+        tokenizer = Tokenizer.from_str(json.dumps(settings))
+        # From version 1.0, only a compiled tokenizer encodes.
+        self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
     def probabilities(self, texts: list[str]) -> NDArray[np.float64]:
         """Return [texts, labels]. A long text gets the weighted mean of its windows' logits."""

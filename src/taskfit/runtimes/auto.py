@@ -53,7 +53,7 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
     attempt = (backbone, frozenset(parts))
     if attempt in _attempted or onnx_cache.was_refused(backbone, parts):
         return False
-    pays_for_next_start = is_starting and onnx_cache.is_writable()
+    pays_for_next_start = is_starting and onnx_cache.has_room(placement)
     if not pays_for_next_start and _operations[backbone] < _PAYS_FOR_EXPORT:
         return False
     _attempted.add(attempt)

@@ -16,12 +16,13 @@ import sys
 import tempfile
 import threading
 import zlib
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
 import onnxruntime
+from filelock import FileLock, Timeout
 from huggingface_hub import constants
 
 from taskfit.backbones.identity import BackboneId
@@ -40,6 +41,9 @@ _GRAPH_VERSION = 4
 """Raise it when a graph or a `Network` changes, so that those on disk are made again."""
 _CHECKSUMS_FILE = "checksums.json"
 _BLOCK_BYTES = 2**20
+_LOCK_FILE = "building.lock"
+_ROOM_PER_WEIGHT = 1.5
+"""The parts hold a backbone's matrices in fp32 and in int8."""
 
 _checked_folders: set[Path] = set()
 _private_folders: dict[str, Path] = {}
@@ -82,14 +86,14 @@ def prepare(placement: Placement, parts: Collection[Part], *, announce: bool = T
     from taskfit.backbones.locate import locate_same
 
     _, source = locate_same(backbone, bundled=placement.bundled)
-    root = _cache_folder() if is_writable() else _private_root()
+    root = _cache_folder() if has_room(placement) else _private_root()
     with _building_lock(os.getpid()), writing(root):
         root.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".taskfit-", suffix=".tmp", dir=root) as scratch:
+        with _scratch_folder(root) as scratch:
             drafts = []
             for part in parts:
                 if find(backbone, part) is None:
-                    drafts.append((part, Path(scratch, _name_part(backbone, part))))
+                    drafts.append((part, scratch / _name_part(backbone, part)))
             if not drafts:
                 return
             if announce:
@@ -110,13 +114,50 @@ def was_refused(backbone: BackboneId, parts: Collection[Part]) -> bool:
     return False
 
 
-def is_writable() -> bool:
-    """Return whether a part that is made now will be there for the next process."""
+def has_room(placement: Placement) -> bool:
+    """Return whether a backbone's parts, if made now, will be there for the next process."""
+    from taskfit.backbones.locate import files_of, locate_same
+
+    folder = _cache_folder()
+    _remove_abandoned_scratch(folder)
     try:
-        check_writable_in(_cache_folder(), _cache_folder())
+        _, source = locate_same(placement.backbone, bundled=placement.bundled)
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(folder).free
+        needed = _ROOM_PER_WEIGHT * sum(path.stat().st_size for path in files_of(source))
+        if free < needed:
+            _say_once(
+                f"{folder} lacks the {needed / 1e6:,.0f} MB that would make later runs quicker."
+            )
+            return False
+        check_writable_in(folder, folder)
     except TaskfitError:
         return False
     return True
+
+
+@cache
+def _say_once(message: str) -> None:
+    log.warning("%s Free some space, or set HF_ASSETS_CACHE to another folder.", message)
+
+
+@contextmanager
+def _scratch_folder(root: Path) -> Iterator[Path]:
+    """Yield a folder whose lock the system releases however this process ends."""
+    with (
+        tempfile.TemporaryDirectory(prefix=".taskfit-", suffix=".tmp", dir=root) as scratch,
+        FileLock(Path(scratch, _LOCK_FILE)),
+    ):
+        yield Path(scratch)
+
+
+def _remove_abandoned_scratch(root: Path) -> None:
+    for lock in root.glob(f".taskfit-*.tmp/{_LOCK_FILE}"):
+        with suppress(Timeout, OSError):
+            with FileLock(lock, blocking=False):
+                pass
+            shutil.rmtree(lock.parent)
 
 
 def build_in_subprocess(request: BuildRequest) -> None:
@@ -126,17 +167,22 @@ def build_in_subprocess(request: BuildRequest) -> None:
     the models that other threads are running. And this process may never need torch at all.
     """
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", "taskfit.runtimes.onnx_tracing"],
+        [sys.executable, "-P", "-m", "taskfit.runtimes.onnx_builder"],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
     ) as process:
-        atexit.register(process.kill)  # Nothing waits for a build in the background.
+        assert process.stdin is not None
+        assert process.stderr is not None
         try:
-            _, errors = process.communicate(request.model_dump_json().encode())
+            # The pipe stays open: the build ends when it closes, as it does if this process dies.
+            with suppress(BrokenPipeError):
+                process.stdin.write(request.model_dump_json().encode() + b"\n")
+                process.stdin.flush()
+            errors = process.stderr.read()
+            process.wait()
         finally:
-            atexit.unregister(process.kill)
             process.kill()
     if process.returncode:
         lines = errors.decode(errors="replace").strip().splitlines()
@@ -152,6 +198,8 @@ def _publish(draft: Path, folder: Path) -> None:
     """Move a finished part to `folder`, unless another process was quicker."""
     checksums = {path.name: _checksum(path) for path in draft.iterdir()}
     (draft / _CHECKSUMS_FILE).write_text(json.dumps(checksums))
+    for name in checksums:  # safetensors lets only the owner read its files.
+        shutil.copymode(draft / _CHECKSUMS_FILE, draft / name)
     if not _is_whole(folder):
         shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):

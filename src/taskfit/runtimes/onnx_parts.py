@@ -1,5 +1,6 @@
 """The parts in which a backbone is kept for ONNX Runtime, and the files that each part has."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,10 @@ from taskfit.arrays import Array
 from taskfit.backbones.identity import BackboneId
 from taskfit.runtimes.needs import Needs, Network
 from taskfit.schema import Record
+
+# The program may have imported the library before taskfit could set this.
+if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+    onnxruntime.disable_telemetry_events()
 
 TRUNK = "trunk"
 VECTORS = "vectors"

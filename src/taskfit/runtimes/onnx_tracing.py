@@ -1,9 +1,5 @@
-"""Making the parts of the cache from an encoder in torch. Each graph is checked against torch.
+"""Making the parts of the cache from an encoder in torch. Each graph is checked against torch."""
 
-As a program, it takes a `BuildRequest` on standard input.
-"""
-
-import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,12 +14,12 @@ from taskfit.adapters.spec import AdapterSpec
 from taskfit.arrays import to_array
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.loading import load_encoder
-from taskfit.errors import TaskfitError, first_line
+from taskfit.errors import first_line
 from taskfit.runtimes import onnx_graphs as graphs
 from taskfit.runtimes import onnx_parts
 from taskfit.runtimes.needs import IDS, MASK, STATES, WIDTH, Network, fill_sizes
 from taskfit.runtimes.onnx import Session
-from taskfit.runtimes.onnx_cache import NO_ONNX_FORM, NoOnnxFormError
+from taskfit.runtimes.onnx_cache import NoOnnxFormError
 from taskfit.runtimes.onnx_parts import TRUNK, VECTORS, BuildRequest, graph_file
 from taskfit.runtimes.onnx_rewriting import write_graphs
 
@@ -195,11 +191,3 @@ def _check(path: Path, inputs: Mapping[str, Tensor], expected: Mapping[str, Tens
         tolerance = _TOLERANCE * np.abs(wanted).max()
         if output.shape != wanted.shape or not np.allclose(output, wanted, rtol=0, atol=tolerance):
             raise NoOnnxFormError("its graph does not give torch's answers")
-
-
-if __name__ == "__main__":
-    try:
-        build(BuildRequest.model_validate_json(sys.stdin.buffer.read()))
-    except TaskfitError as failure:
-        print(str(failure).removesuffix(" Use torch.").rstrip("."), file=sys.stderr)
-        sys.exit(NO_ONNX_FORM if isinstance(failure, NoOnnxFormError) else 1)

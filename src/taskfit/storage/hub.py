@@ -4,6 +4,7 @@ huggingface_hub does the caching and the resuming. With each download it caches 
 commit's files, which tells a whole snapshot from a partial one without the network.
 """
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from huggingface_hub import constants, errors, get_cached_repo_tree, snapshot_do
 from huggingface_hub.file_download import repo_folder_name
 
 from taskfit.errors import TaskfitError, first_line
+
+# The program may have imported the library before taskfit could set this.
+constants.HF_HUB_DISABLE_TELEMETRY |= os.environ.get("HF_HUB_DISABLE_TELEMETRY") == "1"
 
 PARTLY_DOWNLOADED = "is only partly downloaded, and the Hub cannot be reached. Run it once online."
 
