@@ -3,12 +3,12 @@ VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: bench browser bytecode demo docs lint test test-lowest
+.PHONY: bench browser bytecode demo docs lint office test test-lowest
 
 demo: bytecode
 	$(BIN)/taskfit demo
 
-test: $(VENV)/installed-dev browser bytecode
+test: $(VENV)/installed-dev $(VENV)/next-tokenizers browser office bytecode
 	$(BIN)/python -m pytest --numprocesses 2
 
 # pip compiles the libraries, but not an editable package. Where PYTHONDONTWRITEBYTECODE is set,
@@ -22,6 +22,17 @@ browser: $(VENV)/installed-dev
 		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq \
 			&& apt-get install -qq --no-install-recommends chromium >/dev/null; } \
 		|| $(BIN)/python -m playwright install chromium
+
+# A test opens our workbooks in LibreOffice.
+office:
+	@command -v soffice \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+			&& apt-get install -qq --no-install-recommends libreoffice-calc >/dev/null; } \
+		|| echo "Install LibreOffice: without soffice on the PATH, its tests are skipped."
+
+# An export must also run on the tokenizers that a fresh install brings, which transformers refuses.
+$(VENV)/next-tokenizers: | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ "tokenizers>=1,<2"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -1,7 +1,9 @@
 import io
 import os
 import tempfile
+import tracemalloc
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from email.message import EmailMessage
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from tiny_pdf import lines, make_pdf
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
+from taskfit.tables.documents import pdf
 from taskfit.tables.documents.examples import add_document_texts
 from taskfit.tables.documents.table import holds_documents, open_documents
 from taskfit.tables.io import read_table
@@ -55,8 +58,8 @@ def read_one(tmp_path, name, data):
 
 
 def test_a_pdf_keeps_its_lines_and_pages(tmp_path):
-    pdf = make_pdf(lines("Invoice 7", "Total 12.50"), "", lines("Thanks"))
-    assert read_one(tmp_path, "a.PDF", pdf) == ["Invoice 7\nTotal 12.50\n\nThanks", ""]
+    data = make_pdf(lines("Invoice 7", "Total 12.50"), "", lines("Thanks"))
+    assert read_one(tmp_path, "a.PDF", data) == ["Invoice 7\nTotal 12.50\n\nThanks", ""]
 
 
 def test_a_hyphen_at_the_end_of_a_line_stays(tmp_path):
@@ -65,8 +68,8 @@ def test_a_hyphen_at_the_end_of_a_line_stays(tmp_path):
 
 
 def test_a_filled_in_pdf_form_gives_its_values(tmp_path):
-    pdf = make_pdf(lines("Claim"), field="/T (f1) /TU (Surname) /V (Okafor)")
-    assert read_one(tmp_path, "a.pdf", pdf) == ["Claim\nSurname: Okafor", ""]
+    data = make_pdf(lines("Claim"), field="/T (f1) /TU (Surname) /V (Okafor)")
+    assert read_one(tmp_path, "a.pdf", data) == ["Claim\nSurname: Okafor", ""]
 
 
 def test_a_scanned_page_among_others_is_named(tmp_path):
@@ -322,3 +325,53 @@ def test_missing_documents_are_named(tmp_path, read_sheet):
 @pytest.mark.parametrize("column", ["text", "sentence"])
 def test_a_sheet_with_its_own_texts_stays_as_it_is(read_sheet, column):
     assert read_sheet(f"file,{column}\na.txt,Hello\n").rows == [["a.txt", "Hello"]]
+
+
+def test_pdfium_is_never_called_by_two_threads_at_once(monkeypatch):
+    read_pages = pdf._read_pages
+    readers = []
+
+    def read_alone(document):
+        readers.append(document)
+        content = read_pages(document)
+        assert readers.pop() is document
+        assert not readers
+        return content
+
+    monkeypatch.setattr(pdf, "_read_pages", read_alone)
+    data = make_pdf(*[lines("Total 5")] * 50)
+    with ThreadPoolExecutor(4) as pool:
+        assert {
+            content.text.count("Total 5") for content in pool.map(pdf.read_pdf, [data] * 40)
+        } == {50}
+
+
+def test_megabytes_of_unclosed_tags_are_read(tmp_path):
+    """A parser that searches anew from each < needs days for this."""
+    assert read_one(tmp_path, "a.html", b"<p>x</p>" + b"a <b c " * 500_000) == ["x\na", ""]
+
+
+def test_text_under_deeply_nested_tags_is_read(tmp_path):
+    page = "<font>a " * 5_000 + "</body></html><p>R&amp;D 1 < 2"
+    assert read_one(tmp_path, "a.html", page.encode()) == ["a " * 4_999 + "a\nR&D 1 < 2", ""]
+
+
+@pytest.mark.parametrize("header", ["Subject", "To", "Content-Disposition"])
+def test_an_endless_header_takes_little_memory(tmp_path, header):
+    data = f"{header}: " + "=?utf-8?q?caf=C3=A9?=\n " * 5_000 + "x\n\nThe body"
+    tracemalloc.start()
+    text, problem = read_one(tmp_path, "a.eml", data.encode())
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20_000_000
+    assert text.endswith("The body")
+    assert ("was cut" in problem) == (header != "Content-Disposition")
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("café.txt", "utf-8"), ("请求书.txt", "utf-8"), ("café.txt", "cp437")]
+)
+def test_names_in_a_zip_that_does_not_state_their_encoding(tmp_path, name, encoding):
+    placeholder = "x" * len(name.encode(encoding))
+    data = make_zip({placeholder: "Fine"}).replace(placeholder.encode(), name.encode(encoding))
+    assert read_rows(write(tmp_path, {"a.zip": data}) / "a.zip") == [[name, "Fine", ""]]

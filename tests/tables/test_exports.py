@@ -251,6 +251,7 @@ def test_which_of_label_studios_annotations_counts(save):
         task("no annotation"),
         task("no result", {"result": []}),
         task("cancelled", choice("x", was_cancelled=True)),
+        task("taken back", choice("x"), {"result": []}),
         task("corrected", choice("x"), choice("y")),
         task("reviewed", choice("x", ground_truth=True), choice("y")),
     ]

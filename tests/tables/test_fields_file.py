@@ -120,3 +120,16 @@ def test_a_small_file_that_unpacks_to_a_large_one_is_refused(tmp_path):
     (tmp_path / "f.json.gz").write_bytes(gzip.compress(b" " * 2_000_000))
     with pytest.raises(TaskfitError, match="larger than the limit"):
         read_fields_file(tmp_path / "f.json.gz")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "name,description\ntotal,The sum"),
+        ("a.json", '{"total": "The sum"}'),
+        ("a.toml", 'total = "The sum"'),
+    ],
+)
+def test_a_code_fence_round_the_fields_is_passed_over(tmp_path, name, content):
+    (tmp_path / name).write_text(f"```{name[2:]}\n{content}\n```\n")
+    assert read_fields_file(tmp_path / name) == {"total": "The sum"}

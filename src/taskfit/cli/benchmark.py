@@ -105,9 +105,10 @@ def benchmark(
     """Score a generator on episodes of unseen classes, or on unseen sub-tasks, as the papers do."""
     if not data.exists():
         raise TaskfitError(f"There is no {data}. Give --data one set's folder or file.")
-    for output in (predictions, scores):
-        if output is not None:
-            check_output_file(output, data.iterdir() if data.is_dir() else [data])
+    if predictions and scores and predictions.resolve() == scores.resolve():
+        raise TaskfitError("--predictions and --scores name one file. Give each its own.")
+    for output in filter(None, (predictions, scores)):
+        check_output_file(output, filter(None, [data, splits, Path(generator, "generator.json")]))
 
     from taskfit.backbones.precision import is_mixed, mixed_precision
     from taskfit.generators.loading import generator_kind, read_generator

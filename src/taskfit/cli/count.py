@@ -74,7 +74,7 @@ def count(
     truth = {}
     if checked is not None:
         # --sheet and --encoding describe the input. The checked rows were saved apart from it.
-        reading = ReadOptions(documents_in=source if rows.are_documents else None)
+        reading = ReadOptions(documents_in=source if rows.are_documents else None, output=report)
         file = CheckedFile(path=checked, columns=choice, options=reading, separator=separator)
         truth = read_checked(file, spec, rows.texts)
 

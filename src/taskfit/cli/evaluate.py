@@ -53,7 +53,7 @@ def evaluate(
     labelled_file = LabelledFile(
         path=labelled,
         columns=Columns(text=tuple(text_columns or ()), label=label_column),
-        options=ReadOptions(sheet, encoding, documents_in=documents_in),
+        options=ReadOptions(sheet, encoding, documents_in=documents_in, output=report),
         separator=separator,
     )
     options.limit_threads(threads)

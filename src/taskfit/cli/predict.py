@@ -1,8 +1,5 @@
 """`taskfit predict`."""
 
-import os
-import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +8,12 @@ from typer import Argument, Option
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
-from taskfit.storage.atomic import check_output_file
+from taskfit.storage.atomic import check_output_file, list_files
+from taskfit.tables.documents.readers import is_document_name
 from taskfit.tables.documents.table import holds_documents
 from taskfit.tables.io import STANDARD_STREAM, ReadOptions
 from taskfit.tasks.kinds import read_spec
-from taskfit.tasks.locate import TaskLocation, find_tasks
+from taskfit.tasks.locate import TaskLocation, bundled_backbone, find_tasks
 from taskfit.tasks.schema import TASKS
 from taskfit.text.names import Columns
 from taskfit.workflows.predict import PredictionJob, open_document_input, open_table_input
@@ -105,16 +103,15 @@ def predict(
 
 
 def check_output(output: Path, source: Path, locations: list[TaskLocation]) -> None:
-    """Refuse an output that cannot be written, or that is the input or a task's file."""
-    check_output_file(output, [source, *(location.folder / TASKS.file for location in locations)])
-    if source == STANDARD_STREAM and _is_standard_input(output):
-        raise TaskfitError(f"The output {output} is also an input. Give -o another name.")
-
-
-def _is_standard_input(path: Path) -> bool:
-    with suppress(OSError, ValueError):
-        return os.path.samestat(os.fstat(sys.stdin.fileno()), path.stat())
-    return False
+    """Refuse an output that cannot be written, or that is read: as the input, or for a task."""
+    inputs = [source]
+    if source.is_dir():  # An earlier table of results may lie among the documents.
+        inputs = [path for path in list_files(source) if is_document_name(path.name)]
+    for location in locations:
+        backbone = read_spec(location.folder).backbone
+        inputs += [location.folder / TASKS.file, Path(backbone.name)]
+        inputs.append(bundled_backbone(location.folder.parent, backbone))
+    check_output_file(output, inputs)
 
 
 def _check_document_flags(source: Path, *, has_table_flags: bool) -> None:

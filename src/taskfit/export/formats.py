@@ -37,6 +37,10 @@ def export_tasks(
     if int8 and export_format is not Format.onnx:
         raise TaskfitError("--int8 is for --format onnx. Leave it out.")
     with exporting(output) as draft:
+        if any(
+            location.folder.resolve().is_relative_to(output.resolve()) for location in locations
+        ):
+            raise TaskfitError(f"The output {output} holds the input. Give -o another name.")
         for location in locations:
             has_own_folder = len(locations) > 1 or export_format is Format.bundle
             folder = draft / location.name if has_own_folder else draft

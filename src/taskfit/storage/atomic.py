@@ -2,9 +2,10 @@
 
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import BinaryIO
@@ -78,7 +79,29 @@ def check_output_file(path: Path, inputs: Iterable[Path]) -> None:
         if path.exists():
             if not path.is_file():
                 raise TaskfitError(f"The output {path} is not a plain file. Give -o a file name.")
-            if any(source.exists() and path.samefile(source) for source in inputs):
-                raise TaskfitError(f"The output {path} is also an input. Give -o another name.")
+            check_not_an_input(path, inputs)
             path.open("ab").close()
     check_writable_in(path.resolve().parent, path)
+
+
+def check_not_an_input(output: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that is one of the inputs, or a file in one of them, under any name."""
+    if not output.exists():
+        return
+    status = output.stat()
+    if any(_is_same(status, file) for source in inputs for file in list_files(source)):
+        raise TaskfitError(f"The output {output} is also an input. Give it another name.")
+
+
+def _is_same(status: os.stat_result, path: Path) -> bool:
+    with suppress(OSError, ValueError):  # What cannot be read is no input.
+        other = os.fstat(sys.stdin.fileno()) if path == Path("-") else path.stat()
+        return os.path.samestat(status, other)
+    return False
+
+
+def list_files(path: Path) -> Iterator[Path]:
+    """Yield the path itself and, of a folder, all that is in it."""
+    yield path
+    for parent, folders, files in os.walk(path):
+        yield from (Path(parent, name) for name in (*folders, *files))

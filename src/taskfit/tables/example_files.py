@@ -29,7 +29,7 @@ def read_example_file(
     if choice.given.text or (has_remembered_text and options.documents_in is None):
         return table
     with_texts = add_document_texts(
-        table, path, folder=options.documents_in, encoding=options.encoding
+        table, path, folder=options.documents_in, encoding=options.encoding, output=options.output
     )
     if with_texts is table:
         return table

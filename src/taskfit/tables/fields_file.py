@@ -9,6 +9,7 @@ from pathlib import Path
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief, first_line, listing, suggestion
 from taskfit.tables.decoding import text_file
+from taskfit.tables.header import is_code_fence
 from taskfit.tables.io import ReadOptions, extension, read_table
 from taskfit.tables.source import on_disk, read_whole
 from taskfit.tables.table import Table
@@ -74,7 +75,7 @@ def _without_repeats(pairs: Iterable[tuple[str, object]], path: Path) -> dict[st
 
 def _load_structure(path: Path, encoding: str | None) -> object:
     lines = text_file(read_whole(path), encoding).lines()
-    text = "\n".join(line.rstrip("\r\n") for line in lines)
+    text = "\n".join("" if is_code_fence(line) else line.rstrip("\r\n") for line in lines)
     try:
         if extension(path) == ".toml":
             return tomllib.loads(text)
@@ -117,7 +118,7 @@ def _read_sheet(table: Table) -> list[tuple[str, object]]:
     pairs = []
     for number, row in enumerate(table.rows):
         cells = {setting: trimmed(row[column]) for setting, column in columns.items()}
-        if row == table.columns or not any(cells.values()):
+        if row == table.columns or not any(cells.values()) or is_code_fence("".join(row)):
             continue
         place = f"{table.source}, {table.place(number)}"
         for setting in ("name", "description"):

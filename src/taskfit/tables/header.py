@@ -1,6 +1,7 @@
 """Finding the table in a grid of cells, from a sheet or a delimited file."""
 
 import logging
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, dropwhile, islice
@@ -38,6 +39,11 @@ def count_names(row: Sequence[str], wanted: Collection[str]) -> NameCount:
 def has_content(row: Sequence[str]) -> bool:
     """Return whether any cell holds more than spaces."""
     return any(row) and any(map(str.strip, row))
+
+
+def is_code_fence(line: str) -> bool:
+    """Return whether this is what stands round a file that was copied from a chat or Markdown."""
+    return bool(re.fullmatch(r"(`{3,}|~{3,})\s*[\w-]*", line.strip()))
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int | None:
@@ -92,7 +98,11 @@ def _first_filled(records: Iterable[Numbered], remaining: int) -> Iterator[Numbe
 
 
 def stream_from_grid(
-    source: Source, records: Callable[[], Iterable[Numbered]], header: Numbered | None, unit: str
+    source: Source,
+    records: Callable[[], Iterable[Numbered]],
+    header: Numbered | None,
+    unit: str,
+    hidden: Collection[int] = (),
 ) -> Stream:
     """Return the table under `header`, without empty rows, or empty columns that have no name."""
     if header is None:
@@ -124,7 +134,10 @@ def stream_from_grid(
     count = extent.rows + extent.lone_blanks if keeps_blanks else extent.rows
     table = Table(source.name, list(map(str, used_cells(names))), rows=[], lines=(), unit=unit)
     stream = Stream(table, count, numbered)
-    return stream.with_header(header_line=header_line, above_header=extent.above_header)
+    kept_hidden = [position for position, column in enumerate(columns) if column in hidden]
+    return stream.with_header(
+        header_line=header_line, above_header=extent.above_header, hidden=kept_hidden
+    )
 
 
 @dataclass

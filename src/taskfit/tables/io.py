@@ -47,9 +47,11 @@ class ReadOptions:
         encoding: The encoding of a text file, in place of the detected one.
         wanted: Column names that the caller will look for. They help to find the header.
         keep_header_rows: Leave a survey's further header rows among the rows.
+        every_cell: Leave a workbook's totals and uncalculated formulas there too.
         max_rows: A lower limit than `limits.ROWS` for `read_table`.
         max_cells: Likewise for `limits.CELLS`.
         documents_in: The folder or zip of the documents that a file of examples names.
+        output: A file that the caller will write, and that none of those documents may be.
     """
 
     sheet: str | None = None
@@ -57,9 +59,11 @@ class ReadOptions:
     wanted: Sequence[str] = ()
     _: KW_ONLY
     keep_header_rows: bool = False
+    every_cell: bool = False
     max_rows: int | None = None
     max_cells: int | None = None
     documents_in: Path | None = None
+    output: Path | None = None
 
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
@@ -198,7 +202,13 @@ def _parse(source: Source, kind: str, options: ReadOptions, *, limit: int | None
         from taskfit.tables.formats import xlsx
 
         source.check_unpacked_size()
-        return xlsx.read(source, sheet=options.sheet, wanted=options.wanted, limit=limit)
+        return xlsx.read(
+            source,
+            sheet=options.sheet,
+            wanted=options.wanted,
+            limit=limit,
+            every_cell=options.every_cell,
+        )
     if (start.startswith(_PARQUET_START) and b"\0" in start) or kind == ".parquet":
         from taskfit.tables.formats import parquet
 

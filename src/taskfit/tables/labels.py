@@ -12,6 +12,7 @@ from typing import cast
 
 from taskfit.errors import TaskfitError, listing
 from taskfit.tables.columns import usual_column
+from taskfit.tables.header import is_code_fence
 from taskfit.tables.io import ReadOptions, extension, read_table
 from taskfit.tables.label_cells import label_in, spelling_key
 from taskfit.tables.table import Annotation, Table, Typed
@@ -30,8 +31,6 @@ __all__ = [
 
 log = logging.getLogger(__name__)
 
-_CODE_FENCE = re.compile(r"(`{3,}|~{3,})\s*[\w-]*")
-"""What stands round a list that was copied from a chat or from Markdown."""
 _PUNCTUATION = re.compile(r"(?<=\w)[\s_-]+|\.$")
 
 
@@ -48,7 +47,7 @@ def read_label_file(path: Path, encoding: str | None = None) -> list[tuple[str, 
     table = read_table(path, ReadOptions(encoding=encoding))
     labels = []
     for name, description in _declarations(table, path):
-        if trimmed(name) and not _CODE_FENCE.fullmatch(trimmed(name)):
+        if trimmed(name) and not is_code_fence(name):
             labels.append((name, description))
     if not labels:
         raise TaskfitError(f"{path} names no label. Write one on each line.")

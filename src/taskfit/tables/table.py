@@ -114,6 +114,7 @@ class Table:
         sheet: The name of the workbook's sheet that holds the table.
         header_line: Where the header is, counted like `lines`.
         above_header: The rows of any title or notes, from the first that holds something.
+        hidden: The positions of the columns that a workbook hides.
     """
 
     source: str
@@ -130,6 +131,7 @@ class Table:
     sheet: str | None = None
     header_line: int = 1
     above_header: Sequence[list[str]] = ()
+    hidden: Sequence[int] = ()
 
     def place(self, row: int) -> str:
         """Return where a row is in the file, such as "line 7"."""

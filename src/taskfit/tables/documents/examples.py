@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from taskfit.errors import TaskfitError, brief, listing
+from taskfit.storage.atomic import check_not_an_input
 from taskfit.tables.documents.files import is_hidden, is_zip, open_named_files
 from taskfit.tables.documents.readers import is_document_name, read_document
 from taskfit.tables.table import Table
@@ -19,7 +20,12 @@ _REMEDY = "Name their folder or zip with --documents-in."
 
 
 def add_document_texts(
-    table: Table, path: Path, *, folder: Path | None = None, encoding: str | None = None
+    table: Table,
+    path: Path,
+    *,
+    folder: Path | None = None,
+    encoding: str | None = None,
+    output: Path | None = None,
 ) -> Table:
     """Return a table that names documents with their texts in a last column, `text`.
 
@@ -32,6 +38,7 @@ def add_document_texts(
         folder: The folder or zip that holds the documents. By default they are looked for beside
             `path` and in the current folder, and in the folders and zips directly inside those.
         encoding: That of text and HTML documents, where it is known.
+        output: A file that the caller will write. It is refused if it is one of the documents.
     """
     column = _find_file_column(table, folder_is_given=folder is not None)
     if column is None:
@@ -45,6 +52,8 @@ def add_document_texts(
     document_names = list(dict.fromkeys(filter(is_document_name, names)))
     if folder is None:
         folder = _find_folder(document_names, table.source, path)
+    if output is not None:
+        check_not_an_input(output, [folder / name for name in document_names])
     texts = _read_texts(document_names, folder, encoding)
     rows = []
     for name, row in zip(names, table.rows, strict=True):

@@ -6,7 +6,7 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Val
 _HIDDEN_PREFIXES = (".", "~$")
 _SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
 _ENCRYPTED_FLAG = 0x1
+_UTF8_FLAG = 0x800
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ def _list_zip(archive: zipfile.ZipFile, path: Path) -> list[DocumentFile]:
     files = []
     size = 0
     for member in archive.infolist():
-        name = _clean_name(member.filename.replace("\\", "/"))
+        name = _clean_name(_name_member(member).replace("\\", "/"))
         if name.endswith("/") or any(map(is_hidden, name.split("/"))):
             continue
         files.append(DocumentFile(name, partial(_read_member, archive, member)))
@@ -148,6 +149,14 @@ def _list_zip(archive: zipfile.ZipFile, path: Path) -> list[DocumentFile]:
             "Unpack it and give the folder."
         )
     return files
+
+
+def _name_member(member: zipfile.ZipInfo) -> str:
+    """Linux and macOS write names in UTF-8 without saying so, and zipfile then reads cp437."""
+    if not member.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            return member.filename.encode("cp437").decode()
+    return member.filename
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

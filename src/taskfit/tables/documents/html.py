@@ -1,8 +1,5 @@
 """The text that a browser would show of an HTML page."""
 
-from html.parser import HTMLParser
-
-from taskfit.errors import TaskfitError
 from taskfit.tables.documents.content import check_markup_size
 
 _UNSEEN = ("script", "style", "template", "title")
@@ -15,19 +12,18 @@ _BLOCK_NAMES = (
 _BLOCKS = frozenset(_BLOCK_NAMES.split())
 
 
-class _TextCollector(HTMLParser):
+class _TextCollector:
     """Collects a line for each block, with tabs between the cells of a table's row."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
+        self._pieces: list[str] = []
         # What goes before the next text, if any follows: nothing, a space, a tab or a line break.
         self._gap = ""
         self._cell_is_empty = False
         self._unseen_depth = 0
         self._preformatted = False
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+    def start(self, tag: str, attributes: object) -> None:
         if tag in _UNSEEN:
             self._unseen_depth += 1
         elif tag in _CELLS:
@@ -39,7 +35,7 @@ class _TextCollector(HTMLParser):
         if tag == "pre":
             self._preformatted = True
 
-    def handle_endtag(self, tag: str) -> None:
+    def end(self, tag: str) -> None:
         if tag in _UNSEEN:
             self._unseen_depth = max(0, self._unseen_depth - 1)
         elif tag in _CELLS and not self._cell_is_empty:
@@ -49,16 +45,19 @@ class _TextCollector(HTMLParser):
         if tag == "pre":
             self._preformatted = False
 
-    def handle_data(self, data: str) -> None:
+    def data(self, data: str) -> None:
         if self._unseen_depth:
             return
         text = data if self._preformatted else " ".join(data.split())
         if data[:1].isspace() and not self._preformatted:
             self._gap = self._gap or " "
         if text:
-            self.pieces += [self._gap, text]
+            self._pieces += [self._gap, text]
             self._gap = " " if data[-1].isspace() and not self._preformatted else ""
             self._cell_is_empty = False
+
+    def close(self) -> str:
+        return "".join(self._pieces).strip()
 
 
 def strip_markup(markup: str) -> str:
@@ -67,11 +66,10 @@ def strip_markup(markup: str) -> str:
     >>> strip_markup("<h1>Invoice</h1><table><tr><td>Total<td>&pound;5</table>")
     'Invoice\\nTotal\\t£5'
     """
+    from lxml import etree
+
     check_markup_size(len(markup))
-    collector = _TextCollector()
-    try:
-        collector.feed(markup)
-        collector.close()
-    except (AssertionError, ValueError):  # How html.parser refuses a malformed declaration.
-        raise TaskfitError("The HTML is damaged. Save the page again.") from None
-    return "".join(collector.pieces).strip()
+    # Python's own parser takes quadratic time over tags that are never closed.
+    parser = etree.HTMLParser(target=_TextCollector(), encoding="utf-8", huge_tree=True)
+    parser.feed(markup.encode(errors="replace") or b" ")
+    return str(parser.close())

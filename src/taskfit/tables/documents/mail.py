@@ -6,6 +6,7 @@ import email.policy
 from collections.abc import Callable
 from email.errors import MessageError
 from email.message import MIMEPart
+from typing import Any
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
@@ -20,6 +21,13 @@ _MAIL_ERRORS = (MessageError, ValueError, LookupError, AttributeError, TypeError
 ReadAttachment = Callable[[str, bytes], Content]
 
 
+class _Policy(email.policy.EmailPolicy):
+    """Parsing a header takes quadratic time and memory, so a long one is cut first."""
+
+    def header_fetch_parse(self, name: str, value: str) -> Any:
+        return super().header_fetch_parse(name, value[: limits.EMAIL_HEADER_CHARACTERS])
+
+
 def read_mail(
     name: str, data: bytes, *, encoding: str | None, read_attachment: ReadAttachment
 ) -> Content:
@@ -31,7 +39,7 @@ def read_mail(
         )
     try:
         data = data.removeprefix(codecs.BOM_UTF8).lstrip()
-        message = email.message_from_bytes(data, policy=email.policy.default)
+        message = email.message_from_bytes(data, policy=_Policy())
         headers = [f"{header}: {message[header]}" for header in _HEADERS if message[header]]
         texts = ["\n".join(headers), _read_body(name, message, encoding)]
         attachments = _list_attachments(message)
@@ -41,6 +49,12 @@ def read_mail(
         raise TaskfitError("The email is damaged. Save it again as eml.") from None
 
     problems = []
+    for header, value in message.raw_items():
+        if header.title() in _HEADERS and len(value) > limits.EMAIL_HEADER_CHARACTERS:
+            problems.append(
+                f"The header {header} was cut at the limit of "
+                f"{limits.EMAIL_HEADER_CHARACTERS:,} characters."
+            )
     if len(attachments) > _MOST_ATTACHMENTS:
         problems.append(f"Only the first {_MOST_ATTACHMENTS} attachments were read.")
     for file_name, payload in attachments[:_MOST_ATTACHMENTS]:

@@ -1,6 +1,7 @@
 """The text of a PDF, in the order in which it was written, and its filled-in form fields."""
 
 import ctypes
+import threading
 from collections.abc import Callable
 from contextlib import closing
 
@@ -14,12 +15,14 @@ from taskfit.tables.documents.content import Content, check_length
 # PDFium writes this for a hyphen at the end of a line, and joins the lines.
 _LINE_END_HYPHEN = "\x02"
 _UNTICKED = "Off"
+# PDFium crashes if two threads call it at once, even on different documents.
+_PDFIUM_LOCK = threading.Lock()
 
 
 def read_pdf(data: bytes) -> Content:
     """Return the pages' text, with an empty line between pages."""
     try:
-        with closing(pdfium.PdfDocument(data)) as document:
+        with _PDFIUM_LOCK, closing(pdfium.PdfDocument(data)) as document:
             return _read_pages(document)
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):

@@ -14,12 +14,13 @@ from functools import cached_property
 from typing import BinaryIO, NamedTuple, final
 from xml.etree.ElementTree import Element
 
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.styles.stylesheet import apply_stylesheet
 from openpyxl.utils.cell import range_boundaries
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
-from openpyxl.xml.functions import iterparse
+from openpyxl.xml.functions import fromstring, iterparse
 
 from taskfit import limits
 from taskfit.tables.formats.number_formats import GENERAL, NumberFormat
@@ -60,6 +61,11 @@ class Merge(NamedTuple):
     column: int
     first_row: int
     last_row: int
+
+
+def is_hidden(columns: Element) -> bool:
+    """Return whether a `col` element hides its columns."""
+    return columns.get("hidden") in ("1", "true") or float(columns.get("width", 1)) == 0
 
 
 @final
@@ -115,6 +121,34 @@ class Workbook:
             if last_row > first_row:
                 merges.append(Merge(column, first_row, last_row))
         return sorted(merges)
+
+    def table_parts(self, sheet: Sheet) -> list[str]:
+        """Return the parts of the archive that define the sheet's formatted tables."""
+        path = get_rels_path(sheet.part)
+        relations = get_dependents(self._archive, path) if path in self._reader.valid_files else ()
+        return [relation.target for relation in relations if relation.Type.endswith("/table")]
+
+    def totals(self, sheet: Sheet) -> dict[int, range]:
+        """Return the rows that sum up a formatted table, each with that table's columns."""
+        totals = {}
+        for part in self.table_parts(sheet):
+            table = fromstring(self._archive.read(part))
+            if int(table.get("totalsRowCount", 0)):
+                first_column, _, last_column, last_row = range_boundaries(table.get("ref"))
+                totals[last_row] = range(first_column, last_column + 1)
+        return totals
+
+    def hidden_columns(self, sheet: Sheet) -> set[int]:
+        """Return the numbers of the columns that a spreadsheet program does not show."""
+        hidden: set[int] = set()
+        with self._archive.open(sheet.part) as xml:
+            for _, element in iterparse(xml, events=["start"]):
+                if element.tag.endswith("}sheetData"):
+                    break
+                if element.tag.endswith("}col") and is_hidden(element):
+                    last = min(int(element.get("max")), MAX_COLUMNS)
+                    hidden.update(range(max(int(element.get("min")), 1), last + 1))
+        return hidden
 
     def check_size(self, sheet: Sheet) -> None:
         """Refuse a sheet that is plainly too large for memory, before it is parsed."""

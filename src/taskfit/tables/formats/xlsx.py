@@ -2,13 +2,13 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice, takewhile
 
 from taskfit.errors import TaskfitError, first_line, listing
 from taskfit.tables.formats.workbook import Merge, Sheet, Workbook
-from taskfit.tables.formats.xlsx_cells import SparseRow
+from taskfit.tables.formats.xlsx_cells import SparseRow, Uncalculated
 from taskfit.tables.header import (
     TITLE_ROWS,
     count_names,
@@ -26,9 +26,17 @@ _SAMPLE_ROWS = 50
 
 
 def read(
-    source: Source, *, sheet: str | None, wanted: Collection[str], limit: int | None
+    source: Source,
+    *,
+    sheet: str | None,
+    wanted: Collection[str],
+    limit: int | None,
+    every_cell: bool,
 ) -> Stream:
-    """Return the table on the sheet of that name, or else on the one sheet that has a table."""
+    """Return the table on the sheet of that name, or else on the one sheet that has a table.
+
+    Totals and formulas without a result are left out, unless `every_cell` is wanted.
+    """
     with _reading(source), source.open() as file:
         book = Workbook(source, file)
         if sheet is None:
@@ -36,14 +44,20 @@ def read(
         else:
             chosen = _sheet_named(source.name, book.sheets(), sheet)
         book.check_size(chosen)
-        rows = _fill_merged_cells(_filled_rows(book.rows(chosen), limit), book.merges(chosen))
+        rows = _filled_rows(book.rows(chosen), limit)
+        if not every_cell:
+            rows = _data_only(source.name, rows, book.totals(chosen))
+        rows = _fill_merged_cells(rows, book.merges(chosen))
         columns: set[int] = set()
         replay = source.remember(_noting_columns(source, rows, columns))
+        hidden = book.hidden_columns(chosen)
 
     def records() -> Iterator[Numbered]:
         return _dense_rows(replay(), sorted(columns))
 
-    stream = stream_from_grid(source, records, header_record(records(), wanted), unit="row")
+    positions = {position for position, column in enumerate(sorted(columns)) if column in hidden}
+    header = header_record(records(), wanted)
+    stream = stream_from_grid(source, records, header, unit="row", hidden=positions)
     return stream.with_header(sheet=chosen.title)
 
 
@@ -134,6 +148,32 @@ def _filled_rows(rows: Iterable[SparseRow], limit: int | None) -> Iterator[Spars
         count += 1
         if limit is not None and count >= limit + TITLE_ROWS:
             return
+
+
+def _data_only(
+    source: str, rows: Iterable[SparseRow], totals: Mapping[int, range]
+) -> Iterator[SparseRow]:
+    """Leave out the totals under formatted tables, and formulas that were never calculated."""
+    uncalculated_rows = []
+    for number, cells in rows:
+        if number in totals and cells:
+            log.warning("%s: row %d holds a table's totals, which are left out.", source, number)
+            cells = {column: cell for column, cell in cells.items() if column not in totals[number]}
+            if not cells:
+                continue
+        if Uncalculated in map(type, cells.values()):
+            uncalculated_rows.append(number)
+            cells = {
+                column: cell for column, cell in cells.items() if type(cell) is not Uncalculated
+            }
+        yield number, cells
+    if uncalculated_rows:
+        log.warning(
+            "%s, row %s: a formula has no stored result, and is read as empty. Open the workbook "
+            "in a spreadsheet program, and save it.",
+            source,
+            listing(uncalculated_rows, 3),
+        )
 
 
 def _fill_merged_cells(rows: Iterable[SparseRow], merges: Iterable[Merge]) -> Iterator[SparseRow]:

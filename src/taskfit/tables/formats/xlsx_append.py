@@ -1,13 +1,13 @@
 """Adding columns to one sheet of a user's workbook, and leaving all else in it as it is.
 
-Only that sheet's XML and the styles are touched. openpyxl would save the workbook anew, without its
-charts, its pictures and the results of its formulas.
+Only that sheet's XML, its ranges and the styles are touched. openpyxl would save the workbook anew,
+without its charts, its pictures and the results of its formulas.
 """
 
 import datetime
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,11 @@ from taskfit.errors import TaskfitError
 from taskfit.tables import source as sources
 from taskfit.tables.formats.workbook import Workbook
 from taskfit.tables.formats.xlsx_cells import MAX_COLUMNS
+from taskfit.tables.formats.xlsx_ranges import SheetRanges
 from taskfit.tables.table import Table, Typed
 
 _STYLES_PART = "xl/styles.xml"
+_WORKBOOK_PART = "xl/workbook.xml"
 _SHORT_DATE_FORMAT = "14"
 """The built-in format that shows a date as the reader's country writes it."""
 _FIRST_YEAR = 1905
@@ -51,15 +53,31 @@ def append_columns(
     source = sources.read_whole(workbook)
     with source.open() as file:
         book = Workbook(source, file)
-        (part,) = [sheet.part for sheet in book.sheets() if sheet.title == table.sheet]
+        (sheet,) = [sheet for sheet in book.sheets() if sheet.title == table.sheet]
+        table_parts = book.table_parts(sheet)
+        header = next(row for number, row in book.rows(sheet) if number == table.header_line)
     new_cells = dict(zip([table.header_line, *table.lines], [names, *cells], strict=True))
     with source.open() as file, zipfile.ZipFile(file) as old:
-        changed = {part: _parse(old.read(part))}
+        changed = {part: _parse(old.read(part)) for part in (sheet.part, *table_parts)}
+        ranges = SheetRanges(
+            changed[sheet.part],
+            [changed[part] for part in table_parts],
+            rows=range(table.header_line, max(new_cells) + 1),
+        )
+        first = max(_find_last_column(changed[sheet.part]), ranges.last_column()) + 1
+        columns = range(first, first + len(names))
+        if columns[-1] > MAX_COLUMNS:
+            raise TaskfitError("The worksheet has no free columns for the results. Remove some.")
+        by_column = {line: dict(zip(columns, row, strict=True)) for line, row in new_cells.items()}
+        by_column[table.header_line] |= ranges.grow(columns, header | by_column[table.header_line])
+        if _WORKBOOK_PART in old.namelist():
+            changed[_WORKBOOK_PART] = _parse(old.read(_WORKBOOK_PART))
+            ranges.update_filter_name(changed[_WORKBOOK_PART], sheet.title)
         date_style = None
         if _STYLES_PART in old.namelist():
             changed[_STYLES_PART] = _parse(old.read(_STYLES_PART))
             date_style = _add_date_style(changed[_STYLES_PART])
-        _fill_sheet(changed[part], new_cells, date_style=date_style, epoch=book.epoch)
+        _fill_sheet(changed[sheet.part], by_column, date_style=date_style, epoch=book.epoch)
         with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED) as new:
             for name in old.namelist():
                 if name in changed:
@@ -98,35 +116,35 @@ def _number_cells(row: Any) -> list[tuple[int, Any]]:
     return numbered
 
 
+def _find_last_column(sheet: Any) -> int:
+    rows = sheet.iterfind("{*}sheetData/{*}row")
+    return max(column for row in rows for column, cell in _number_cells(row) if len(cell))
+
+
 def _fill_sheet(
     sheet: Any,
-    new_cells: dict[int, Sequence[str]],
+    new_cells: Mapping[int, Mapping[int, str]],
     *,
     date_style: str | None,
     epoch: datetime.datetime,
 ) -> None:
-    rows = sheet.findall("{*}sheetData/{*}row")
-    last_column = 0
-    for row in rows:
-        for column, cell in _number_cells(row):
-            if len(cell):
-                last_column = max(last_column, column)
-    width = last_column + max(map(len, new_cells.values()))
-    if width > MAX_COLUMNS:
-        raise TaskfitError("The worksheet has no free columns for the results. Remove some.")
+    """Write cells, given by row and then by column, in place of any that are there."""
     number = 0
-    for row in rows:
+    for row in sheet.iterfind("{*}sheetData/{*}row"):
         number = int(float(row.get("r", number + 1)))
         if number not in new_cells:
             continue
         row.attrib.pop("spans", None)
-        for column, cell in _number_cells(row):
-            if column > last_column:  # It is empty, and only had a style.
-                row.remove(cell)
-        for column, text in enumerate(new_cells[number], start=last_column + 1):
+        cells = dict(_number_cells(row))
+        for column, text in new_cells[number].items():
+            cells.pop(column, None)
             if text:
-                cell = _add_child(row, "c", {"r": f"{get_column_letter(column)}{number}"})
-                _set_value(cell, text, date_style=date_style, epoch=epoch)
+                cells[column] = _add_child(row, "c")
+                _set_value(cells[column], text, date_style=date_style, epoch=epoch)
+        for column, cell in cells.items():
+            cell.set("r", f"{get_column_letter(column)}{number}")
+        row[:] = [cells[column] for column in sorted(cells)]
+    width = max(map(max, new_cells.values()))
     for dimension in sheet.iterchildren("{*}dimension"):
         dimension.set("ref", f"A1:{get_column_letter(width)}{number}")
 

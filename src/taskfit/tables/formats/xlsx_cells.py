@@ -5,6 +5,7 @@ several times as long.
 """
 
 import datetime
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -34,6 +35,11 @@ _INLINE_STRING = f"{{{SHEET_MAIN_NS}}}is"
 _RUN = f"{{{SHEET_MAIN_NS}}}r"
 _TEXT = f"{{{SHEET_MAIN_NS}}}t"
 _REMEMBERED_NUMBERS = 4_096
+_REFERS_OR_CALLS = re.compile(r"(?<![\w.])\$?[A-Z]{1,3}\$?\d+\b|[A-Z]{2}\(|\w\[[@#\[]")
+
+
+class Uncalculated(str):
+    """The text of a formula whose result the file does not hold."""
 
 
 @dataclass(frozen=True)
@@ -127,10 +133,11 @@ class RowReader:
                 return read_string(string)
         stored = cell.findtext(_VALUE)
         if not stored:
-            # A formula reads as its result. One that was never calculated keeps its own text.
             if kind != "str" and cell.find(_FORMULA) is not None:
                 formula = self._formulas.parse_formula(cell)
-                return str(getattr(formula, "text", formula))
+                text = str(getattr(formula, "text", formula))
+                # Some programs store any text that starts with = as a formula.
+                return Uncalculated(text) if _REFERS_OR_CALLS.search(text) else text
             return EMPTY
         if kind == "s":
             return self._strings[int(stored)]

@@ -83,6 +83,8 @@ def _scratch_folder(beside: Path) -> Iterator[Path]:
 
 def _write_sheet(book: Any, table: Stream) -> None:
     sheet = book.add_worksheet()
+    for column in table.header.hidden:
+        sheet.set_column(column, column, options={"hidden": True})
     styles: dict[NumberFormat, Any] = {GENERAL: None}
     for row_number, row in enumerate(_checked_rows(table)):
         for column, cell in enumerate(row):

@@ -35,7 +35,7 @@ class _Layout:
     def add_keys(self, row: list[str]) -> None:
         """Note the keys and the controls of one task."""
         self.data_keys.update(dict.fromkeys(self._read_data(row)))
-        for result in self._read_results(row):
+        for result in self._read_results(row) or ():
             control = result["from_name"]
             self.controls[control] = self.controls.get(control) or "labels" in result["value"]
             self.targets.add(str(result.get("to_name")))
@@ -48,16 +48,20 @@ class _Layout:
             cells.append(cell_of_json(data[key]) if key in data else EMPTY)
         results = self._read_results(row)
         for control, has_spans in self.controls.items():
-            cells.append(_cell_of_control(results, control, has_spans=has_spans))
+            cells.append(
+                EMPTY
+                if results is None
+                else _cell_of_control(results, control, has_spans=has_spans)
+            )
         return cells
 
     def _read_data(self, row: list[str]) -> dict[str, Any]:
         structure = structure_in(row[self.data_column])
         return structure if isinstance(structure, dict) else {}
 
-    def _read_results(self, row: list[str]) -> list[dict[str, Any]]:
+    def _read_results(self, row: list[str]) -> list[dict[str, Any]] | None:
         if self.annotations_column is None:
-            return []
+            return None
         return _final_results(row[self.annotations_column])
 
 
@@ -111,7 +115,7 @@ def _only_column(columns: Sequence[int]) -> int | None:
     return columns[0] if len(columns) == 1 else None
 
 
-def _final_results(cell: str) -> list[dict[str, Any]]:
+def _final_results(cell: str) -> list[dict[str, Any]] | None:
     """Return the results of the annotation that is the ground truth, or else of the last one."""
     annotations = []
     for annotation in structure_in(cell) or ():
@@ -120,9 +124,9 @@ def _final_results(cell: str) -> list[dict[str, Any]]:
     ground_truths = [annotation for annotation in annotations if annotation.get("ground_truth")]
     for annotation in reversed(ground_truths or annotations):
         results = annotation.get("result")
-        if isinstance(results, list) and results:
+        if isinstance(results, list):
             return list(filter(_is_answer, results))
-    return []
+    return None
 
 
 def _is_answer(result: Any) -> bool:
@@ -137,7 +141,7 @@ def _is_answer(result: Any) -> bool:
 def _cell_of_control(results: Sequence[dict[str, Any]], control: str, *, has_spans: bool) -> str:
     values = [result["value"] for result in results if result["from_name"] == control]
     if has_spans:
-        return cell_of_json(values) if results else EMPTY
+        return cell_of_json(values)
     answers = []
     for value in values:
         for key in _VALUE_KEYS:
