@@ -108,7 +108,7 @@ def benchmark(
     if predictions and scores and predictions.resolve() == scores.resolve():
         raise TaskfitError("--predictions and --scores name one file. Give each its own.")
     for output in filter(None, (predictions, scores)):
-        check_output_file(output, filter(None, [data, splits, Path(generator, "generator.json")]))
+        check_output_file(output, [data, Path(generator, "generator.json")])
 
     from taskfit.backbones.precision import is_mixed, mixed_precision
     from taskfit.generators.loading import generator_kind, read_generator

@@ -1,5 +1,7 @@
 """The text that a browser would show of an HTML page."""
 
+from taskfit import limits
+from taskfit.errors import TaskfitError
 from taskfit.tables.documents.content import check_markup_size
 
 _UNSEEN = ("script", "style", "template", "title")
@@ -20,10 +22,16 @@ class _TextCollector:
         # What goes before the next text, if any follows: nothing, a space, a tab or a line break.
         self._gap = ""
         self._cell_is_empty = False
+        self._depth = 0
         self._unseen_depth = 0
         self._preformatted = False
 
     def start(self, tag: str, attributes: object) -> None:
+        self._depth += 1
+        if self._depth > limits.HTML_DEPTH:  # Each stray end tag is compared with all open ones.
+            raise TaskfitError(
+                f"The HTML has more open tags than the limit of {limits.HTML_DEPTH:,}. Save it as PDF."
+            )
         if tag in _UNSEEN:
             self._unseen_depth += 1
         elif tag in _CELLS:
@@ -36,6 +44,7 @@ class _TextCollector:
             self._preformatted = True
 
     def end(self, tag: str) -> None:
+        self._depth -= 1
         if tag in _UNSEEN:
             self._unseen_depth = max(0, self._unseen_depth - 1)
         elif tag in _CELLS and not self._cell_is_empty:
