@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import zipfile
 
 import openpyxl
 import pytest
@@ -106,6 +107,11 @@ def test_a_table_grows_with_the_results(sheets, name, cells, names):
 
 def test_a_filter_grows_with_the_results(sheets):
     assert sheets["filtered"].auto_filter.ref == "A1:D4"
+
+
+def test_the_filters_hidden_name_grows_too(results):
+    with zipfile.ZipFile(results / "filtered.xlsx") as archive:
+        assert b">'Ann''s'!$A$1:$D$4<" in archive.read("xl/workbook.xml")
 
 
 def test_results_start_after_merged_cells(sheets):

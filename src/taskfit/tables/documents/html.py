@@ -30,7 +30,8 @@ class _TextCollector:
         self._depth += 1
         if self._depth > limits.HTML_DEPTH:  # Each stray end tag is compared with all open ones.
             raise TaskfitError(
-                f"The HTML has more open tags than the limit of {limits.HTML_DEPTH:,}. Save it as PDF."
+                f"The HTML has more open tags than the limit of {limits.HTML_DEPTH:,}. "
+                "Save it as PDF."
             )
         if tag in _UNSEEN:
             self._unseen_depth += 1

@@ -70,7 +70,7 @@ def append_columns(
             raise TaskfitError("The worksheet has no free columns for the results. Remove some.")
         by_column = {line: dict(zip(columns, row, strict=True)) for line, row in new_cells.items()}
         by_column[table.header_line] |= ranges.grow(columns, header | by_column[table.header_line])
-        if _WORKBOOK_PART in old.namelist():
+        if ranges.filter is not None and _WORKBOOK_PART in old.namelist():
             changed[_WORKBOOK_PART] = _parse(old.read(_WORKBOOK_PART))
             ranges.update_filter_name(changed[_WORKBOOK_PART], sheet.title)
         date_style = None

@@ -30,6 +30,11 @@ class SheetRanges:
     tables: Sequence[Any]
     rows: range
 
+    @property
+    def filter(self) -> Any:
+        """The sheet's own filter, or None."""
+        return self.sheet.find("{*}autoFilter[@ref]")
+
     def last_column(self) -> int:
         """Return how far merged cells and tables reach beside the rows, even where empty."""
         ranges = map(_range_of, [*self.sheet.iterfind("{*}mergeCells/{*}mergeCell"), *self.tables])
@@ -52,14 +57,11 @@ class SheetRanges:
 
     def update_filter_name(self, workbook: Any, title: str) -> None:
         """Excel keeps a filter's range a second time, as a hidden name."""
-        auto_filter = self.sheet.find("{*}autoFilter[@ref]")
-        if auto_filter is None:
-            return
         titles = [sheet.get("name") for sheet in workbook.iterfind("{*}sheets/{*}sheet")]
         for name in workbook.iterfind("{*}definedNames/*[@name='_xlnm._FilterDatabase']"):
             if name.get("localSheetId") == str(titles.index(title)):
                 quoted = title.replace("'", "''")
-                name.text = f"'{quoted}'!{absolute_coordinate(auto_filter.get('ref'))}"
+                name.text = f"'{quoted}'!{absolute_coordinate(self.filter.get('ref'))}"
 
     def _is_beside(self, cells: CellRange) -> bool:
         return bool(cells.min_row < self.rows.stop and self.rows.start <= cells.max_row)
