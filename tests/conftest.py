@@ -15,7 +15,7 @@ from huggingface_hub import constants
 from taskfit import Classifier, Extractor
 from taskfit.backbones.loading import load_encoder, load_text_to_text
 from taskfit.cli.app import main
-from taskfit.runtimes import auto, onnx_cache, onnx_tracing
+from taskfit.runtimes import auto, onnx_cache, onnx_tracing, policy
 
 torch.set_num_threads(1)
 
@@ -36,6 +36,7 @@ def _own_graph_cache(tmp_path_factory):
         patch.setattr(constants, "HF_ASSETS_CACHE", str(run_folder / "assets"))
         patch.setenv("HF_ASSETS_CACHE", str(not_a_folder))
         patch.setattr(auto, "_PAYS_FOR_EXPORT", math.inf)
+        policy.state_policy(policy.Policy.WHEN_IT_PAYS)
         yield
 
 

@@ -108,12 +108,12 @@ def test_onnx_in_int8(export, tmp_path):
 
 
 def test_a_graph_that_fails_its_check_is_not_written(export, shallow, tmp_path, monkeypatch):
-    build_graph = onnx._build_graph
+    build_graph = onnx.build_graph
 
     def lose_the_adapter(task, **options):
         return build_graph(replace(task, adapter=None), **options)
 
-    monkeypatch.setattr(onnx, "_build_graph", lose_the_adapter)
+    monkeypatch.setattr(onnx, "build_graph", lose_the_adapter)
     outcome = export("onnx", tiny.adapted_task(shallow, layers=1))
     assert outcome.status == 2
     assert "probabilities are off" in outcome.err

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,9 +13,10 @@ import pytest
 import tiny
 from huggingface_hub import constants
 
-from taskfit import TaskfitError, load
-from taskfit.runtimes import auto, onnx, onnx_cache, onnx_rewriting, onnx_tracing
+from taskfit import Classifier, TaskfitError, load
+from taskfit.runtimes import auto, onnx, onnx_cache, onnx_rewriting, onnx_tracing, policy
 from taskfit.runtimes.onnx_parts import BuildRequest, Part, list_parts
+from taskfit.runtimes.policy import Policy
 from taskfit.tasks.encoder_task import open_runtime
 
 TEXTS = tiny.sentences(3, seed=5)[0]
@@ -68,10 +68,10 @@ def in_onnx(task):
 
 
 def chooses_onnx_at_start(task, monkeypatch):
-    """Return what a process chooses that has not imported transformers."""
+    """Return what a process chooses that has only loaded a task."""
     loaded = load(task, runtime="torch").task_
     with monkeypatch.context() as patch:
-        patch.delitem(sys.modules, "transformers")
+        patch.setattr(policy, "_stated", Policy.AT_ONCE)
         return auto.chooses_onnx(loaded.placement, list_parts(loaded.needs), operations=0)
 
 
@@ -138,17 +138,16 @@ def test_auto_exports_at_once_in_a_process_that_only_predicts(cache, task, monke
 @pytest.mark.parametrize("in_server", [False, True])
 def test_auto_leaves_torch_when_the_work_pays_for_it(cache, task, monkeypatch, in_server):
     model = load(task, device="cpu")
+    monkeypatch.setattr(
+        policy, "_stated", Policy.IN_BACKGROUND if in_server else Policy.WHEN_IT_PAYS
+    )
     hundred_tokens = 100 * model.task_.outline.operations_per_token
     monkeypatch.setattr(auto, "_PAYS_FOR_OPENING", hundred_tokens)
     monkeypatch.setattr(auto, "_PAYS_FOR_EXPORT", 3 * hundred_tokens)
 
     def runtime_for(tokens):
         earlier = set(threading.enumerate())
-        if in_server:
-            with ThreadPoolExecutor(1) as pool:
-                runtime = pool.submit(open_runtime, [model.task_], tokens).result()
-        else:
-            runtime = open_runtime([model.task_], tokens)
+        runtime = open_runtime([model.task_], tokens)
         for thread in set(threading.enumerate()) - earlier:
             thread.join()
         return type(runtime).__name__
@@ -161,6 +160,16 @@ def test_auto_leaves_torch_when_the_work_pays_for_it(cache, task, monkeypatch, i
     np.testing.assert_allclose(model.predict_proba(TEXTS), in_torch, atol=1e-4, rtol=0)
     cache.start_again()
     assert [runtime_for(60), runtime_for(60)] == ["TorchRuntime", "OnnxRuntime"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(Policy.AT_ONCE, Policy.WHEN_IT_PAYS), (Policy.IN_BACKGROUND, Policy.IN_BACKGROUND)],
+)
+def test_a_fit_stays_with_torch_and_never_makes_a_server_wait(backbone, monkeypatch, before, after):
+    monkeypatch.setattr(policy, "_stated", before)
+    Classifier(["cat", "saw"], backbone=backbone).fit()
+    assert policy.stated_policy() is after
 
 
 def test_auto_leaves_a_gpu_to_torch(expected, task, monkeypatch):

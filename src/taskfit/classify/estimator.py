@@ -17,6 +17,7 @@ from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
 from taskfit.metrics.classification import Scores
+from taskfit.runtimes.policy import Policy, state_policy
 from taskfit.runtimes.select import RuntimeName, runtime_name
 from taskfit.tasks.estimator import TaskEstimator
 from taskfit.tasks.validation import as_label_sets, as_texts
@@ -140,6 +141,7 @@ class Classifier(ClassifierMixin, TaskEstimator[BaseClassifierTask]):
         # Not at the top, so that a task that is only loaded does not wait for torch.
         from taskfit.classify.fit import fit_classifier, warn_of_unused_rows
 
+        state_policy(Policy.WHEN_IT_PAYS)
         options = self._check_options(ClassifierOptions)
         declared = self.labels
         is_matrix = options.multi_label and matrix_labels.is_matrix(y)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
+from taskfit.runtimes.policy import Policy, state_policy
 from taskfit.serving.address import check_token, listen
 from taskfit.tasks.kinds import read_spec
 from taskfit.tasks.locate import find_tasks
@@ -53,6 +54,7 @@ def serve(
         from taskfit.serving.service import Service
 
         options.limit_threads(threads)
+        state_policy(Policy.IN_BACKGROUND)
         # The package's warnings quote labels and values, and those are the users' texts.
         logging.getLogger("taskfit").setLevel(logging.ERROR)
         service = Service(

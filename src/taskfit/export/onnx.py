@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+import onnx_ir as ir
 from tokenizers import Tokenizer, normalizers
-from torch import Tensor
 
-from taskfit.adapters.adapter import Adapter
 from taskfit.classify.base import BaseClassifierTask
 from taskfit.classify.questions.task import QuestionTask
 from taskfit.classify.task import ClassifierTask
@@ -19,9 +17,7 @@ from taskfit.errors import TaskfitError
 from taskfit.export import standalone
 from taskfit.export.about import describe_classifier
 from taskfit.export.folder import ABOUT, write_json
-from taskfit.generators.question_pooling import Pooling
-from taskfit.runtimes import onnx_graphs
-from taskfit.runtimes.needs import IDS, MASK
+from taskfit.export.onnx_graph import build_graph
 from taskfit.tasks.base import Task
 
 _TOLERANCE = 1e-3
@@ -41,11 +37,7 @@ def write_onnx(task: Task[Any], folder: Path, *, int8: bool) -> float:
     tokenizer = _build_tokenizer(task)
     tokenizer.save(str(folder / "tokenizer.json"))
     empty_length = len(tokenizer.encode(" "))
-    if isinstance(task, QuestionTask):
-        graph = _build_question_graph(task, empty_length=empty_length, int8=int8)
-    else:
-        graph = _build_graph(task, empty_length=empty_length, int8=int8)
-    (folder / "model.onnx").write_bytes(graph)
+    ir.save(build_graph(task, empty_length=empty_length, int8=int8), folder / "model.onnx")
     (folder / "predict.py").write_text(_build_script(), encoding="utf-8")
     (folder / "requirements.txt").write_text(_REQUIREMENTS, encoding="utf-8")
 
@@ -91,52 +83,6 @@ def _build_tokenizer(task: BaseClassifierTask) -> Tokenizer:
     tokenizer.enable_truncation(task.spec.max_length, direction=original.truncation_side)
     tokenizer.enable_padding(pad_id=original.pad_token_id, pad_token=original.pad_token)
     return tokenizer
-
-
-def _build_graph(task: ClassifierTask, *, empty_length: int, int8: bool) -> bytes:
-    """Return the graph from ids and mask [windows, tokens] to probabilities [windows, classes].
-
-    A window of `empty_length` tokens is an empty text, which counts as a vector of zeros.
-    """
-    encoder = task.encoder
-    adapter = None if task.adapter is None else Adapter.from_arrays(task.adapter, encoder.device)
-    folded = encoder.fold(adapter)
-    weight = torch.tensor(task.weight)
-    least, zero = map(torch.tensor, task.floor_terms())
-
-    def compute_probabilities(ids: Tensor, mask: Tensor) -> Tensor:
-        vectors = encoder.pool(encoder.run(ids, mask, adapter=adapter, folded=folded), mask)
-        # Not a matrix product, so that the head is never quantised.
-        logits = (vectors[:, None] * weight).sum(2)
-        is_empty = mask.sum(1, keepdim=True) <= empty_length
-        logits = logits.masked_fill(is_empty, 0).maximum(least) - zero
-        return logits.sigmoid() if task.spec.multi_label else logits.softmax(1)
-
-    ids, mask = onnx_graphs.sample(encoder)
-    inputs = {IDS: ids, MASK: mask}
-    graph = onnx_graphs.trace(encoder, compute_probabilities, inputs, ("probabilities",))
-    return onnx_graphs.serialised(graph, int8=int8)
-
-
-def _build_question_graph(task: QuestionTask, *, empty_length: int, int8: bool) -> bytes:
-    """Return a graph like `_build_graph`'s, which also gives each window's relevance [windows]."""
-    encoder = task.encoder
-    adapter = None if task.adapter is None else Adapter.from_arrays(task.adapter, encoder.device)
-    folded = encoder.fold(adapter)
-    pooling = Pooling(**{name: torch.tensor(array) for name, array in task.pooling.items()})
-    weight, bias, empty_logits = map(torch.tensor, (task.weight, task.bias, task.empty_logits()))
-
-    def answer(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        states = encoder.run(ids, mask, adapter=adapter, folded=folded)
-        features, relevance = pooling(states, mask)
-        logits = (features[0][:, None] * weight).sum(2) + bias
-        logits = empty_logits.where(mask.sum(1, keepdim=True) <= empty_length, logits)
-        return logits.sigmoid() if task.spec.multi_label else logits.softmax(1), relevance[0]
-
-    ids, mask = onnx_graphs.sample(encoder)
-    inputs = {IDS: ids, MASK: mask}
-    graph = onnx_graphs.trace(encoder, answer, inputs, ("probabilities", "relevance"))
-    return onnx_graphs.serialised(graph, int8=int8)
 
 
 def _compare_with_task(folder: Path, task: BaseClassifierTask) -> float:

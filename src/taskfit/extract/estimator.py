@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from taskfit.errors import TaskfitError
 from taskfit.extract.spec import ExtractorOptions, ExtractorSpec
 from taskfit.metrics.extraction import score_fields
+from taskfit.runtimes.policy import Policy, state_policy
 from taskfit.runtimes.select import RuntimeName, runtime_name
 from taskfit.tasks.base import Task
 from taskfit.tasks.estimator import TaskEstimator
@@ -95,6 +96,7 @@ class Extractor(TaskEstimator[Task[ExtractorSpec]]):
         # Not at the top, so that a task that is only loaded does not wait for torch.
         from taskfit.extract.fit import fit_extractor
 
+        state_policy(Policy.WHEN_IT_PAYS)
         options = self._check_options(ExtractorOptions)
         runtime = runtime_name(self.runtime)
         self._adopt(fit_extractor(self.fields, X, y, options, device=self.device, runtime=runtime))

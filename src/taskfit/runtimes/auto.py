@@ -1,9 +1,4 @@
-"""The runtime `auto`: ONNX where it gives torch's answers and pays for its export, else torch.
-
-A process that has not imported transformers was started to predict. Importing it would take
-longer than most predictions do, so the graphs are made at once, and every later start gains.
-A process that has it already, as after a fit, stays with torch until there is enough work.
-"""
+"""The runtime `auto`: ONNX where it gives torch's answers and pays for its export, else torch."""
 
 import ctypes
 import logging
@@ -11,7 +6,6 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +14,7 @@ from taskfit.errors import TaskfitError
 from taskfit.runtimes import onnx_cache
 from taskfit.runtimes.needs import Placement
 from taskfit.runtimes.onnx_parts import Part
+from taskfit.runtimes.policy import Policy, stated_policy
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +39,8 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
     if not runs_on_cpu(placement.device):
         return False
     _operations[backbone] += operations
-    is_starting = "transformers" not in sys.modules
-    if not is_starting and _operations[backbone] < _PAYS_FOR_OPENING:
+    policy = stated_policy()
+    if policy is not Policy.AT_ONCE and _operations[backbone] < _PAYS_FOR_OPENING:
         return False
     if onnx_cache.holds(backbone, parts):
         return True
@@ -53,32 +48,23 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
     attempt = (backbone, frozenset(parts))
     if attempt in _attempted or onnx_cache.was_refused(backbone, parts):
         return False
-    pays_for_next_start = is_starting and onnx_cache.has_room(placement)
+    pays_for_next_start = policy is Policy.AT_ONCE and onnx_cache.has_room(placement)
     if not pays_for_next_start and _operations[backbone] < _PAYS_FOR_EXPORT:
         return False
     _attempted.add(attempt)
-    # A script might end before an export beside it did, and so pay for one on every run.
-    if is_starting or threading.current_thread() is threading.main_thread():
-        return _prepare_now(placement, parts)
-    # A server's requests should not wait. Torch goes on, and a later call finds the parts.
-    threading.Thread(target=_prepare_quietly, args=(placement, parts), daemon=True).start()
-    return False
-
-
-def _prepare_now(placement: Placement, parts: Collection[Part]) -> bool:
-    try:
-        onnx_cache.prepare(placement, parts)
-    except onnx_cache.NoOnnxFormError:
-        log.info("It has no ONNX form that gives torch's answers, so torch predicts.")
+    if policy is Policy.IN_BACKGROUND:  # Torch goes on, and a later call finds the parts.
+        threading.Thread(target=_prepare, args=(placement, parts, False), daemon=True).start()
         return False
-    except TaskfitError:  # If the backbone itself is at fault, loading it in torch says so.
+    return _prepare(placement, parts, announce=True)
+
+
+def _prepare(placement: Placement, parts: Collection[Part], announce: bool) -> bool:
+    try:
+        onnx_cache.prepare(placement, parts, announce=announce)
+    except TaskfitError as error:  # If the backbone itself is at fault, torch will refuse it too.
+        log.info("%s Torch predicts.", str(error).removesuffix(" Use the runtime torch."))
         return False
     return True
-
-
-def _prepare_quietly(placement: Placement, parts: Collection[Part]) -> None:
-    with suppress(TaskfitError):
-        onnx_cache.prepare(placement, parts, announce=False)
 
 
 def runs_on_cpu(device: str | None) -> bool:

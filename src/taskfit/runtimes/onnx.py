@@ -147,16 +147,22 @@ class OnnxRuntime:
         return self._sessions[part, file]
 
     def _fold(self, part: Part, adapter: AdapterArrays) -> Session:
-        """Return a top whose matrices [inputs, outputs] are W + V diag(e) U^T."""
         folder = onnx_cache.fetch(self._placement, part)
-        tensors = adapter.tensors
-        weights: dict[str, Array] = {}
-        with safe_open(folder / onnx_parts.WEIGHTS_FILE, framework="numpy") as frozen:
-            for site in self.encoder.sites(adapter.spec.layers):
-                u, e, v = (tensors[f"{site}.delta.{factor}"] for factor in "uev")
-                weight = frozen.get_tensor(site) + (v * e) @ u.T
-                weights |= onnx_parts.quantise(site, weight) if self._int8 else {site: weight}
+        weights = fold_weights(folder, self.encoder, adapter, int8=self._int8)
         return Session(folder / graph_file(int8=self._int8), weights)
+
+
+def fold_weights(
+    folder: Path, encoder: EncoderOutline, adapter: AdapterArrays, *, int8: bool
+) -> dict[str, Array]:
+    """Return the matrices [inputs, outputs] of the top in `folder`, as W + V diag(e) U^T."""
+    weights: dict[str, Array] = {}
+    with safe_open(folder / onnx_parts.WEIGHTS_FILE, framework="numpy") as frozen:
+        for site in encoder.sites(adapter.spec.layers):
+            u, e, v = (adapter.tensors[f"{site}.delta.{factor}"] for factor in "uev")
+            weight = frozen.get_tensor(site) + (v * e) @ u.T
+            weights |= onnx_parts.quantise(site, weight) if int8 else {site: weight}
+    return weights
 
 
 _open_runtime = lru_cache(maxsize=4)(OnnxRuntime)

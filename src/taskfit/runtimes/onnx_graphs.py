@@ -1,15 +1,14 @@
 """Tracing a function of an encoder into an ONNX graph."""
 
 import logging
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import final
 
-import onnx
+import onnx_ir as ir
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from taskfit.backbones.encoder import Encoder
@@ -18,6 +17,8 @@ from taskfit.runtimes.onnx_cache import NoOnnxFormError
 
 BATCHED = {0: "batch", 1: "tokens"}
 """The open axes of an input that is [any batch, any tokens, ...]."""
+_OPSET = 23
+"""The first that has attention as one operator."""
 _MAX_BYTES = 2**31
 _NOISY_LOGGERS = ("torch.onnx", "onnxscript", "onnx_ir")
 
@@ -50,8 +51,7 @@ def trace(
     outputs: tuple[str, ...],
     *,
     axes: Mapping[str, Mapping[int, str]] | None = None,
-    opset: int | None = None,
-) -> onnx.ModelProto:
+) -> ir.Model:
     """Return `work(*inputs.values())` as a graph. No other thread may use torch meanwhile.
 
     Args:
@@ -60,7 +60,6 @@ def trace(
         inputs: Examples of its arguments, by name.
         outputs: The name of each result.
         axes: By input, the names of the axes that may have any size. By default, all are `BATCHED`.
-        opset: The version of ONNX's operators. By default the exporter's, which most programs read.
     """
     name = encoder.identity.name
     module = _ExportedModule(encoder, work).eval()
@@ -74,7 +73,7 @@ def trace(
                 tuple(inputs.values()),
                 input_names=list(inputs),
                 output_names=outputs,
-                opset_version=opset,
+                opset_version=_OPSET,
                 dynamic_shapes=(tuple(dynamic_axes),),
                 verbose=False,
             )
@@ -82,43 +81,19 @@ def trace(
             cause = first_line(error.__cause__ or error)
             raise NoOnnxFormError(f"{name} has no ONNX form ({cause}). Use torch.") from error
     assert program is not None  # Only the older exporter, which writes a file, returns None.
-    model: onnx.ModelProto = program.model_proto
-    _strip_annotations(model.graph)
-    return model
-
-
-def serialised(model: onnx.ModelProto, *, int8: bool) -> bytes:
-    """Return the graph's bytes. With `int8`, its products with weights are quantised."""
-    del model.graph.value_info[:]  # The quantiser infers the shapes anew, and refuses these.
-    if not int8:
-        return bytes(model.SerializeToString())
-    from onnxruntime.quantization import quantize_dynamic
-
-    with _silence_libraries(), tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "int8.onnx")
-        # Weights get 7 bits: with 8, the quick instructions of AVX2 overflow.
-        quantize_dynamic(model, path, ["MatMul"], per_channel=True, reduce_range=True)
-        return path.read_bytes()
-
-
-def _strip_annotations(graph: onnx.GraphProto) -> None:
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        del part.metadata_props[:]  # Stack traces, with the paths of this machine.
+    # Stack traces, with the paths of this machine.
+    return ClearMetadataAndDocStringPass()(program.model).model
 
 
 @contextmanager
 def _silence_libraries() -> Iterator[None]:
-    """Hide the exporter's and the quantiser's advice, which users cannot act on."""
+    """Hide the exporter's advice, which users cannot act on."""
     levels = {name: logging.getLogger(name).level for name in _NOISY_LOGGERS}
-    # Without a handler there, the quantiser's messages would set up the program's root logger.
-    sink = logging.NullHandler()
-    logging.root.addHandler(sink)
     for name in levels:
         logging.getLogger(name).setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        logging.root.removeHandler(sink)
         for name, level in levels.items():
             logging.getLogger(name).setLevel(level)

@@ -23,8 +23,6 @@ from taskfit.runtimes.onnx_cache import NoOnnxFormError
 from taskfit.runtimes.onnx_parts import TRUNK, VECTORS, BuildRequest, graph_file
 from taskfit.runtimes.onnx_rewriting import write_graphs
 
-_OPSET = 23
-"""The first that has attention as one operator."""
 _TOLERANCE = 1e-4
 """As a share of the largest value."""
 _CHECKED_TOKENS = 100
@@ -62,7 +60,7 @@ def _write_trunk(encoder: Encoder, folder: Path, layers: int) -> None:
         return
     run = partial(encoder.run_trunk, top=layers)
     ids, mask = graphs.sample(encoder)
-    model = graphs.trace(encoder, run, {IDS: ids, MASK: mask}, (TRUNK,), opset=_OPSET)
+    model = graphs.trace(encoder, run, {IDS: ids, MASK: mask}, (TRUNK,))
     write_graphs(model, folder, sites={})
     ids, mask = _sample_to_check(encoder)
     _check(folder / graph_file(), {IDS: ids, MASK: mask}, {TRUNK: run(ids, mask)})
@@ -110,7 +108,7 @@ def _trace_top(
     ids, mask = graphs.sample(encoder)
     inputs = {IDS: ids, MASK: mask, TRUNK: encoder.run_trunk(ids, mask, layers), **further}
     axes = dict.fromkeys((IDS, MASK, TRUNK), graphs.BATCHED)
-    model = graphs.trace(encoder, run, inputs, (STATES, VECTORS), axes=axes, opset=_OPSET)
+    model = graphs.trace(encoder, run, inputs, (STATES, VECTORS), axes=axes)
     sites = {site: to_array(matrix) for site, matrix in further.items()} if are_sites else {}
     write_graphs(model, folder, sites=sites)
 
