@@ -51,7 +51,8 @@ def pack_tokens(graph: ir.Graph) -> None:
             if value not in packed:
                 packed[value] = nodes.add("Gather", _flatten(nodes, value, value), real_positions)
         inputs = [packed.get(value, value) for value in node.inputs]
-        result = nodes.add(node.op_type, *inputs, **node.attributes)
+        result = nodes.add(node.op_type, *inputs)
+        nodes[-1].attributes.update(node.attributes)
         padded = nodes.add("Gather", _flatten(nodes, result, node.outputs[0]), packed_positions)
         nodes.replace(node, padded)
         packed[padded] = result

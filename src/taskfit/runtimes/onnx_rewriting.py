@@ -7,6 +7,7 @@ operator with its bias, in fp32 or int8, and may gain a low-rank change whose fa
 import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import onnx_ir as ir
@@ -118,7 +119,7 @@ def _join_heads(attention: ir.Node) -> None:
     for name, heads in zip(("q_num_heads", "kv_num_heads"), attention.inputs, strict=False):
         assert heads is not None
         assert heads.shape is not None
-        attention.attributes.add(ir.convenience.convert_attribute(name, heads.shape[1]))
+        attention.attributes.add(ir.AttrInt64(name, cast(int, heads.shape[1])))
     for position, source in enumerate(sources):
         attention.replace_input_with(position, source)
     attention.outputs[0].shape = join.outputs[0].shape

@@ -6,7 +6,7 @@ import email.policy
 from collections.abc import Callable
 from email.errors import MessageError
 from email.message import EmailMessage, MIMEPart
-from typing import Any
+from typing import Any, cast
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
@@ -39,7 +39,7 @@ def read_mail(
         )
     try:
         data = data.removeprefix(codecs.BOM_UTF8).lstrip()
-        message = email.message_from_bytes(data, EmailMessage, policy=_Policy())
+        message = cast(EmailMessage, email.message_from_bytes(data, policy=_Policy()))
         headers = [f"{header}: {message[header]}" for header in _HEADERS if message[header]]
         texts = ["\n".join(headers), _read_body(name, message, encoding)]
         attachments = _list_attachments(message)
