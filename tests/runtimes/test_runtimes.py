@@ -1,6 +1,7 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -51,7 +52,12 @@ def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkey
     assert sum(read) == len(TEXTS)  # The empty text has no window, and the long one has two.
     assert shares == sorted(shares)
     assert shares[-1] == 1
-    for own, wanted in zip(found, expected, strict=True):
+    for task, own, wanted in zip(tasks, found, expected, strict=True):
+        if task.spec.skips_empty:
+            assert {p.value for (p,), text in zip(own, TEXTS * 2, strict=True) if not text} == {
+                None
+            }
+            own, wanted = (list(compress(rows, TEXTS * 2)) for rows in (own, wanted))
         assert [p.value for (p,) in own] == [p.value for p in wanted]
         assert [p.confidence for (p,) in own] == pytest.approx(
             [p.confidence for p in wanted], abs=1e-4

@@ -98,6 +98,21 @@ def test_awkward_files(read, name, content, rows):
     assert read(name, content).rows == rows
 
 
+@pytest.mark.parametrize(
+    ("name", "header", "late", "text", "warning"),
+    [
+        ("a.csv", "id,text", '2, "b, c"', "b, c", "spaces after its delimiters"),
+        ("a.tsv", "id\ttext", '2\t"Great" saw', '"Great" saw', "every quote"),
+    ],
+)
+def test_one_dialect_holds_for_the_whole_file_and_is_named_once(
+    read, caplog, name, header, late, text, warning
+):
+    table = read(name, f"Title\n\n{header}\n" + f"1{header[2]}a\n" * 1_000 + late)
+    assert table.rows[-1] == ["2", text]
+    assert caplog.text.count(warning) == caplog.text.count("the header is on") == 1
+
+
 def test_a_short_row_is_named_and_kept(read, caplog):
     assert read("a.csv", "text,label\na,x\nb\n").rows == [["a", "x"], ["b", ""]]
     assert "line 3: fewer cells" in caplog.text

@@ -5,9 +5,9 @@ import csv
 import io
 import logging
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import BinaryIO, NamedTuple
 
@@ -37,10 +37,6 @@ _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d+)*\.?|\.\d+)([eE][+-]?\d+)?%?\s*")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
-class _Malformed(TaskfitError):
-    """A fault that another dialect might not have."""
-
-
 @dataclass(frozen=True)
 class _Dialect:
     delimiter: str
@@ -51,25 +47,23 @@ class _Dialect:
 def read(
     file: TextFile, wanted: Collection[str], limit: int | None, *, usual_delimiter: str = ","
 ) -> Stream:
-    """Return the table in a delimited file. The delimiter is found from the content."""
-    dialect = _Dialect(_find_delimiter(file, wanted, usual_delimiter))
-    if file.data.limit and file.data.has_more_than(limits.EMPTY_CELLS, dialect.delimiter):
+    """Return the table in a delimited file. The dialect is found from the content."""
+    delimiter = _find_delimiter(file, wanted, usual_delimiter)
+    if file.data.limit and file.data.has_more_than(limits.EMPTY_CELLS, delimiter):
         raise too_many(file.source, "cells, empty or not,", limits.EMPTY_CELLS)
-    try:
-        return _read_as(dialect, file, wanted, limit=limit)
-    except _Malformed as error:
-        # Programs that write tabs often do not quote; people who type commas add a space.
-        if dialect.delimiter == "\t":
-            dialect = replace(dialect, has_quotes=False)
-        else:
-            dialect = replace(dialect, skips_spaces=True)
-        try:
-            table = _read_as(dialect, file, wanted, limit=limit)
-        except _Malformed:
-            raise TaskfitError(str(error)) from None
-        if not dialect.has_quotes:
-            log.warning("%s For now, every quote is read as part of the text.", error)
-        return table
+    dialect = _choose_dialect(file, delimiter, wanted, min(limit or limits.ROWS, limits.ROWS))
+    header = header_record(_parse(file, dialect), wanted)
+    widths = _RowWidths(*(header or (0, [])))
+
+    def records() -> Iterator[Numbered]:
+        for line, row in widths.checking(stop_after(_parse(file, dialect), limit), file.source):
+            # Among several columns, a line of spaces is no row.
+            if len(widths.names) == 1 or len(row) != 1 or not row[0].isspace():
+                yield line, row
+
+    stream = stream_from_grid(file.data, records, header, unit="line")
+    widths.warn_of_short_rows(file.source)
+    return stream.with_header(delimiter=delimiter)
 
 
 def has_known_header(file: TextFile, wanted: Collection[str]) -> bool:
@@ -175,28 +169,31 @@ def _score_delimiter(file: TextFile, delimiter: str, wanted: Collection[str]) ->
     )
 
 
-def _read_as(
-    dialect: _Dialect, file: TextFile, wanted: Collection[str], *, limit: int | None
-) -> Stream:
-    header = header_record(_parse(file, dialect), wanted)
-    header_line, names = header or (0, [])
-    widths = _RowWidths(len(names))
-    is_first_pass = True
+def _choose_dialect(file: TextFile, delimiter: str, wanted: Collection[str], rows: int) -> _Dialect:
+    """Return the standard dialect, unless only a looser one explains the first `rows`."""
+    standard = _Dialect(delimiter)
+    fault = _find_fault(file, standard, wanted, rows)
+    # Programs that write tabs often do not quote; people who type commas add a space.
+    has_quotes = delimiter != "\t"
+    loose = _Dialect(delimiter, has_quotes=has_quotes, skips_spaces=has_quotes)
+    if fault is None or _find_fault(file, loose, wanted, rows):
+        return standard
+    if has_quotes:
+        log.warning("%s has spaces after its delimiters, which are skipped.", file.source)
+    else:
+        log.warning("%s For now, every quote is read as part of the text.", fault)
+    return loose
 
-    def records() -> Iterator[Numbered]:
-        nonlocal is_first_pass
-        for line, row in stop_after(_parse(file, dialect), limit):
-            if is_first_pass and line > header_line:
-                widths.add(line, row)
-            # Among several columns, a line of spaces is no row.
-            if len(names) == 1 or len(row) != 1 or not row[0].isspace():
-                yield line, row
-        if is_first_pass:
-            widths.check(file.source)
-            is_first_pass = False
 
-    stream = stream_from_grid(file.data, records, header, unit="line")
-    return stream.with_header(delimiter=dialect.delimiter)
+def _find_fault(
+    file: TextFile, dialect: _Dialect, wanted: Collection[str], rows: int
+) -> str | None:
+    try:
+        widths = _RowWidths(*(header_record(_parse(file, dialect), wanted) or (0, [])))
+        deque(widths.checking(stop_after(_parse(file, dialect), rows), file.source), maxlen=0)
+    except TaskfitError as error:
+        return str(error)
+    return None
 
 
 def _parse(file: TextFile, dialect: _Dialect) -> Iterator[Numbered]:
@@ -234,8 +231,8 @@ def _parse(file: TextFile, dialect: _Dialect) -> Iterator[Numbered]:
             delimiters_in_record = 0
     except csv.Error as error:
         if "field limit" in str(error):
-            raise _Malformed(str(oversized_cell(file.source, f"line {start}"))) from None
-        raise _Malformed(
+            raise oversized_cell(file.source, f"line {start}") from None
+        raise TaskfitError(
             f"{file.source}, line {start}: a quote is unclosed, or text follows the closing one. "
             "Put the whole cell in quotes, and double each quote inside it."
         ) from None
@@ -247,41 +244,48 @@ def _allow_long_cells() -> None:
 
 @dataclass
 class _RowWidths:
-    """A tally of how many cells the rows have, against the header's `expected`."""
+    """Compares the widths of the rows with that of the header, in the first pass over them."""
 
-    expected: int
-    counts: Counter[int] = field(default_factory=Counter)
-    first_long_lines: dict[tuple[int, bool], int] = field(default_factory=dict)
-    """By the row's width, and whether its extra cells hold anything."""
+    header_line: int
+    names: list[str]
     short_lines: list[int] = field(default_factory=list)
+    short_rows: int = 0
+    is_checked: bool = False
 
-    def add(self, line: int, row: list[str]) -> None:
-        if not any(row) or (len(row) != self.expected and not has_content(row)):
+    def checking(self, records: Iterable[Numbered], source: str) -> Iterator[Numbered]:
+        """Pass the records on. At their end, refuse rows that are too long."""
+        if self.is_checked:
+            yield from records
             return
-        self.counts[len(row)] += 1
-        if len(row) > self.expected:
-            self.first_long_lines.setdefault((len(row), any(row[self.expected :])), line)
-        elif len(row) < self.expected and len(self.short_lines) < _SHORT_LINES_NAMED:
-            self.short_lines.append(line)
-
-    def check(self, source: str) -> None:
-        """Refuse rows that are too long, and warn of short ones."""
-        for (width, overflows), line in self.first_long_lines.items():
+        expected = len(self.names)
+        counts: Counter[int] = Counter()
+        # By the row's width, and whether its extra cells hold anything.
+        first_long_lines: dict[tuple[int, bool], int] = {}
+        for line, row in records:
+            if line > self.header_line and any(row) and (len(row) == expected or has_content(row)):
+                counts[len(row)] += 1
+                if len(row) > expected:
+                    first_long_lines.setdefault((len(row), any(row[expected:])), line)
+                elif len(row) < expected:
+                    self.short_rows += 1
+                    if len(self.short_lines) < _SHORT_LINES_NAMED:
+                        self.short_lines.append(line)
+            yield line, row
+        for (width, overflows), line in first_long_lines.items():
             # Some programs end every row but the header with a delimiter.
-            if overflows or self.counts[width] <= self.counts.total() / 2:
-                raise _Malformed(
+            if overflows or counts[width] <= counts.total() / 2:
+                raise TaskfitError(
                     f"{source}, line {line}: the row has {width} cells and the header "
-                    f"{self.expected}. Put quotes around a text that holds the delimiter."
+                    f"{expected}. Put quotes around a text that holds the delimiter."
                 )
-        if not self.short_lines:
-            return
-        lines = listing(self.short_lines)
-        short_rows = sum(rows for width, rows in self.counts.items() if width < self.expected)
-        if short_rows > len(self.short_lines):
-            lines += f" and {short_rows - len(self.short_lines)} more"
-        log.warning(
-            "%s, line %s: fewer cells than the header's %d. The missing ones are read as empty.",
-            source,
-            lines,
-            self.expected,
-        )
+        self.is_checked = True
+
+    def warn_of_short_rows(self, source: str) -> None:
+        if self.short_rows:
+            more = self.short_rows - len(self.short_lines)
+            log.warning(
+                "%s, line %s: fewer cells than the header's %d. The missing ones are empty.",
+                source,
+                listing(self.short_lines) + (f" and {more} more" if more else ""),
+                len(self.names),
+            )
