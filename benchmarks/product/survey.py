@@ -86,6 +86,7 @@ def measure_counts(task: ClassifierTask, rows: Rows) -> dict[str, float]:
     probabilities = rows.probabilities(task)
     size, classes = probabilities.shape
     truth = np.eye(classes)[rows.truth]
+    guesses = np.eye(classes)[probabilities.argmax(1)]
     true_shares = truth.mean(0)
     rng = np.random.default_rng(0)
     held, widths, plain_widths, errors = [], [], [], []
@@ -93,8 +94,8 @@ def measure_counts(task: ClassifierTask, rows: Rows) -> dict[str, float]:
         checked = rng.choice(size, CHECKED_ROWS, replace=False)
         shares = estimate_shares(
             truth[checked],
-            probabilities[checked],
-            predicted_mean=probabilities.mean(0),
+            guesses[checked],
+            predicted_mean=guesses.mean(0),
             rows=size,
             exclusive=True,
         )
@@ -103,11 +104,10 @@ def measure_counts(task: ClassifierTask, rows: Rows) -> dict[str, float]:
         plain_widths.append(WILSON_WIDTHS[truth[checked].sum(0).astype(int)])
         errors.append(np.abs(shares.estimate - true_shares))
     unchecked_part = np.sqrt((size - CHECKED_ROWS) / (size - 1))
-    tally = np.bincount(probabilities.argmax(1), minlength=classes) / size
     return {
         "intervals that hold, %": 100 * float(np.mean(held)),
         "width": float(np.mean(widths) / np.mean(plain_widths) / unchecked_part),
-        "error of the tally": 100 * float(np.abs(tally - true_shares).mean()),
+        "error of the tally": 100 * float(np.abs(guesses.mean(0) - true_shares).mean()),
         "error, corrected": 100 * float(np.mean(errors)),
     }
 

@@ -223,3 +223,73 @@ def test_the_order_of_day_and_month_is_never_guessed():
     with pytest.raises(TaskfitError, match="two orders"):
         group_names(["13/04/2026", "04/13/2026"])
     assert group_names(["03/04/2026"], date_order="mdy") == ["2026-03"]
+
+
+def by_label(counts, key="count"):
+    return {entry["label"]: entry[key] for entry in counts["labels"]}
+
+
+def test_two_columns_are_counted_by_together(cli, task, source):
+    counts = count(cli, task, source, "--by", "region", "--by", "day")
+    assert counts["by"] == "region / day"
+    assert {group["name"]: group["rows"] for group in counts["groups"]} == {
+        "<b>south / 2026-01": 12,
+        "North / 2026-01": 48,
+        "North / 2026-02": 60,
+    }
+
+
+def test_blank_checks_stay_in_the_sample_and_widen_the_interval(cli, task, source, checked):
+    whole = by_label(count(cli, task, source, "--checked", checked), "interval")
+    checked.write_text(checked.read_text().replace("fruit", ""))
+    counts = count(cli, task, source, "--checked", checked)
+    assert counts["checked"] + counts["skipped"] == 40
+    assert "drawn but not answered" in counts["notes"][1]
+    for label, (low, high) in by_label(counts, "interval").items():
+        assert low <= whole[label][0]
+        assert high >= whole[label][1]
+        assert low < 1 / 3 < high
+
+
+def test_the_inputs_own_labels_count_exactly_and_only_the_rest_are_drawn(cli, task, tmp_path):
+    rows = [(text, "tool" if number < 100 else "") for number, text in enumerate(TEXTS)]
+    source = write(tmp_path / "rows.csv", [("text", "label"), *rows])
+    assert by_label(count(cli, task, source))["tool"] >= 100
+    header, *drawn = cli("suggest", task, source, "-n", 12, "--random").rows
+    checked = write(tmp_path / "checked.csv", [header, *([text, "animal"] for text, _ in drawn)])
+    counts = count(cli, task, source, "--checked", checked)
+    assert (counts["labelled"], counts["checked"]) == (112, 12)
+    assert by_label(counts) == {"tool": 100, "animal": 20, "fruit": 0}
+    assert by_label(counts, "interval")["fruit"][1] <= 8 / 120
+
+
+def test_a_column_of_other_categories_is_not_taken_for_answers(cli, task, tmp_path):
+    source = write(tmp_path / "rows.csv", [("text", "category"), *((t, "shoes") for t in TEXTS)])
+    assert by_label(count(cli, task, source)) == Counter(load(task).predict(TEXTS))
+
+
+@pytest.mark.parametrize(
+    ("column", "marker"),
+    [
+        ("topic", "topic_answered_by"),
+        ("Topic_2", "topic_answered_by_2"),
+        ("prediction", "answered_by"),
+    ],
+)
+def test_the_models_guesses_are_neither_examples_nor_truth(
+    cli, task, backbone, tmp_path, column, marker
+):
+    rows = [(text, TRUTH[text], "person") for text in TEXTS[::10]]
+    rows += [(text, "tool", "model") for number, text in enumerate(TEXTS) if number % 10]
+    source = write(tmp_path / "rows.csv", [("text", column, marker), *rows])
+    flag = ["--label-column", column]
+    fit = cli("fit", source, *flag, "--backbone", backbone, "--steps", 0, "-o", tmp_path / "t")
+    assert "108 cells" in fit.err
+    assert [entry.examples for entry in load(tmp_path / "t").task_.spec.classes] == [4, 4, 4]
+    assert json.loads(cli("evaluate", task, source, *flag, "--json").out)["rows"] == 12
+    counts = count(cli, task, source, *flag)
+    assert (counts["labelled"], counts["corrected"]) == (12, False)
+    assert count(cli, task, source, *flag, "--checked", source)["labelled"] == 12
+    for at_random in ([], ["--random"]):
+        _, *drawn = cli("suggest", task, source, *flag, "-n", 3, *at_random).rows
+        assert [row[1:3] for row in drawn] == [["", ""]] * 3

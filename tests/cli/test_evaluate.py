@@ -1,11 +1,13 @@
 import json
 import re
+import shutil
+import zipfile
 
 import pytest
 import tiny
 
 from taskfit import Classifier, load
-from taskfit.tables.io import write_table
+from taskfit.tables.io import read_table, write_table
 from taskfit.tables.table import Table
 
 TEXTS, LABELS = tiny.sentences(12, seed=3)
@@ -124,3 +126,34 @@ def test_mistakes(cli, task, backbone, table, tmp_path):
         (("evaluate", task, rows, "--report", rows), "in .html"),
     ]:
         assert message in cli(*arguments).err
+
+
+def evaluate_own_output(cli, task, documents, output):
+    assert cli("predict", task, documents, "-o", output).status == 0
+    scores = cli("evaluate", task, output, "--documents-in", documents, "--json")
+    assert scores.status == 0, scores.err
+    return json.loads(scores.out)
+
+
+@pytest.mark.parametrize("source", ["letters", "letters.zip"])
+@pytest.mark.parametrize("output", ["out.csv", "out.xlsx"])
+def test_documents_of_any_name_go_back_from_predict(cli, span_task, tmp_path, source, output):
+    names = ["-minus.txt", "@at.txt", "=1+1.txt", " lead.txt", "lead.txt"]
+    (tmp_path / "letters").mkdir()
+    for name, text in zip(names, tiny.sentences(4)[0][::2], strict=False):
+        (tmp_path / "letters" / name).write_text(text)
+    shutil.make_archive(tmp_path / "letters", "zip", tmp_path / "letters")
+    scores = evaluate_own_output(cli, span_task, tmp_path / source, tmp_path / output)
+    assert (scores["rows"], scores["accuracy"]) == (5, 1)
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_two_documents_of_one_name_stay_apart(cli, span_task, tmp_path):
+    names = ["a.txt", "a.txt", "a (2).txt", "a.txt"]
+    with zipfile.ZipFile(tmp_path / "letters.zip", "w") as archive:
+        for name, text in zip(names, tiny.sentences(4)[0][::3], strict=True):
+            archive.writestr(name, text)
+    scores = evaluate_own_output(cli, span_task, tmp_path / "letters.zip", tmp_path / "out.csv")
+    assert (scores["rows"], scores["accuracy"]) == (4, 1)
+    written = [row[0] for row in read_table(tmp_path / "out.csv").rows]
+    assert sorted(written) == ["a (2).txt", "a (3).txt", "a (4).txt", "a.txt"]

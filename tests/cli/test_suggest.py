@@ -1,3 +1,6 @@
+import shutil
+
+import pytest
 import tiny
 
 from taskfit import Extractor, load
@@ -37,3 +40,16 @@ def test_an_extractor_gets_an_empty_column_for_each_field(cli, t5, tmp_path):
     header, *chosen = cli("suggest", tmp_path / "t", tmp_path / "rows.txt", "-n", 2).rows
     assert header == ["text", "fruit", "fruit_prediction", "fruit_confidence"]
     assert [row[1] for row in chosen] == ["", ""]
+
+
+@pytest.mark.parametrize("source", ["letters", "letters.zip"])
+def test_documents_are_chosen_by_name_and_go_back_into_fit(cli, task, backbone, tmp_path, source):
+    (tmp_path / "letters").mkdir()
+    for number, text in enumerate(TEXTS[::6]):
+        (tmp_path / f"letters/{number}.txt").write_text(text)
+    shutil.make_archive(tmp_path / "letters", "zip", tmp_path / "letters")
+    header, first, second = cli("suggest", task, tmp_path / source, "-n", 2).rows
+    assert header == ["file", "problem", "label", "prediction", "confidence"]
+    (tmp_path / "done.csv").write_text(f"file,label\n{first[0]},fruit\n{second[0]},tool\n")
+    fitted = cli("fit", tmp_path / "done.csv", "--backbone", backbone, "-o", tmp_path / "t")
+    assert "1  tool" in fitted.out

@@ -29,8 +29,8 @@ def count(
         Option(metavar="FILE", help="Rows from suggest --random that a person has labelled."),
     ] = None,
     by: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="Count for each of its values or, of dates, each month."),
+        list[str] | None,
+        Option(metavar="COLUMN", help="Count for each value or, of dates, each month. Repeatable."),
     ] = None,
     date_order: Annotated[
         str | None, Option(metavar="dmy|mdy", help="How --by reads a date such as 03/04/2026.")
@@ -64,13 +64,14 @@ def count(
         options.check_report_file(report, [source, checked] if checked else [source])
 
     from taskfit.cli.count_tables import show_counts
-    from taskfit.workflows.checked import CheckedFile, read_checked
+    from taskfit.workflows.checked import CheckedFile, read_checked, read_input_labels
     from taskfit.workflows.count_task import count_with_task, read_groups
     from taskfit.workflows.report import render_counts
 
     choice = ColumnChoice(Columns(text=tuple(text_columns or ()), label=label_column), spec.columns)
     rows = TextRows.read(source, choice, ReadOptions(sheet, encoding))
     groups = None if by is None else read_groups(rows.table, by, date_order)
+    labelled = read_input_labels(rows.table, choice, spec, separator)
     truth = {}
     if checked is not None:
         # --sheet and --encoding describe the input. The checked rows were saved apart from it.
@@ -82,12 +83,18 @@ def count(
     fitted = restore_task(replace(read_task(location.folder), spec=spec), device, chosen_runtime)
     with console.progress("Predicting", total=1) as on_progress:
         counts = count_with_task(
-            fitted, rows.texts, checked=truth, groups=groups, on_progress=on_progress
+            fitted,
+            rows.texts,
+            labelled=labelled,
+            checked=truth,
+            groups=groups,
+            on_progress=on_progress,
         )
+    columns = None if by is None else " / ".join(by)
     if as_json:
-        console.result(json.dumps({**counts.as_json(), "by": by}))
+        console.result(json.dumps({**counts.as_json(), "by": columns}))
     else:
-        show_counts(counts, by)
+        show_counts(counts, columns)
     if not counts.is_corrected:
         console.notice(
             "To correct the counts, draw 50 rows or more with suggest --random, label them, and "
@@ -95,5 +102,5 @@ def count(
         )
     if report is not None:
         with atomic_file(report) as page:
-            page.write(render_counts(counts, f"{location.name} on {source.name}", by=by))
+            page.write(render_counts(counts, f"{location.name} on {source.name}", by=columns))
         console.notice(f"Wrote {report}.")

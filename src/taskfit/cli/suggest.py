@@ -10,6 +10,7 @@ from taskfit.cli import console, options
 from taskfit.cli.predict import check_output
 from taskfit.errors import TaskfitError
 from taskfit.tables.columns import ColumnChoice
+from taskfit.tables.documents.table import holds_documents
 from taskfit.tables.io import (
     STANDARD_STREAM,
     ReadOptions,
@@ -24,12 +25,12 @@ from taskfit.tasks.locate import find_task
 from taskfit.text.names import Columns
 from taskfit.text.predictions import log_warnings
 from taskfit.workflows.inputs import TextRows
-from taskfit.workflows.worksheet import Worksheet, rows_to_check
+from taskfit.workflows.worksheet import Worksheet
 
 
 def suggest(
     task: Annotated[Path, Argument(metavar="TASK", help="A folder or a Hub id.")],
-    source: Annotated[Path, Argument(metavar="INPUT", help="The rows to choose from.")],
+    source: Annotated[Path, Argument(metavar="INPUT", help="A table, or documents.")],
     count: Annotated[int, Option("-n", min=1, metavar="N", help="How many rows.")] = 10,
     at_random: Annotated[
         bool, Option("--random", help="Draw them at random, to check for count --checked.")
@@ -51,17 +52,21 @@ def suggest(
         raise TaskfitError(f"{output} has no room for the labels. Write CSV instead.")
     if output != STANDARD_STREAM:
         check_output(output, source, [location])
+    if at_random or holds_documents(source):
+        rows = TextRows.read(source, choice, ReadOptions(sheet, encoding))
+        worksheet = Worksheet.plan(rows.table, spec, choice, rows.texts)
+    else:
+        table = read_table(source, ReadOptions(sheet, encoding, choice.names))
+        worksheet = Worksheet.plan(table, spec, choice)
     if at_random:
         from taskfit.workflows.count import draw_random_rows
 
-        rows = TextRows.read(source, choice, ReadOptions(sheet, encoding))
-        drawn = draw_random_rows(rows.texts, count, seed)
-        _write_random_rows(rows_to_check(rows.table, drawn, spec, choice), count, output)
+        drawn = draw_random_rows(len(worksheet.texts), set(worksheet.labelled), count, seed)
+        _write_random_rows(worksheet.leave_blank(drawn), count, output)
         return
-    table = read_table(source, ReadOptions(sheet, encoding, choice.names))
-    worksheet = Worksheet.plan(table, spec, choice)
     if output != STANDARD_STREAM:
-        check_format(output, replace(table, columns=worksheet.columns, rows=table.rows[:count]))
+        first_rows = worksheet.table.rows[:count]
+        check_format(output, replace(worksheet.table, columns=worksheet.columns, rows=first_rows))
 
     from taskfit.workflows.suggest import suggest as choose_rows
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from taskfit.metrics.intervals import Interval, wilson
+from taskfit.metrics.intervals import Interval, wilson_by_rows
 
 Cell = str | Sequence[str] | None
 """What one field holds for one text: a value, a list of them, or nothing."""
@@ -29,7 +29,7 @@ class FieldScore:
     Attributes:
         rows: The labelled cells.
         accuracy: The share of cells that got exactly their values.
-        interval: Wilson's 95% interval for the accuracy.
+        interval: The accuracy's 95% interval, which allows for a row's cells failing together.
         f1: The mean F1 over a cell's words, which also credits a part of a value.
         answerable_rows: The cells that truly have a value.
         answerable_accuracy: The accuracy on those.
@@ -90,17 +90,16 @@ def score_fields(
 
     A field that a row of `truth` leaves out is not labelled there.
     """
-    every_cell = []
+    rows = [
+        {field: _Comparison(labelled[field], guess[field]) for field in fields if field in labelled}
+        for labelled, guess in zip(truth, predicted, strict=True)
+    ]
     by_field = []
     for field in fields:
-        cells = []
-        for labelled, prediction in zip(truth, predicted, strict=True):
-            if field in labelled:
-                cells.append(_Comparison(labelled[field], prediction[field]))
+        cells = [[row[field]] for row in rows if field in row]
         if cells:
-            by_field.append(_score_cells(field, cells))
-            every_cell += cells
-    return _score_cells(None, every_cell), by_field
+            by_field.append(_score_rows(field, cells))
+    return _score_rows(None, [list(row.values()) for row in rows if row]), by_field
 
 
 def normalised(text: str) -> list[str]:
@@ -142,7 +141,8 @@ class _Comparison:
         return _score_overlap(" ".join(self.truth).split(), " ".join(self.predicted).split())
 
 
-def _score_cells(field: str | None, cells: Sequence[_Comparison]) -> FieldScore:
+def _score_rows(field: str | None, rows: Sequence[Sequence[_Comparison]]) -> FieldScore:
+    cells = [cell for row in rows for cell in row]
     answerable = []
     absent = []
     true_values = 0
@@ -161,7 +161,7 @@ def _score_cells(field: str | None, cells: Sequence[_Comparison]) -> FieldScore:
         field=field,
         rows=len(cells),
         accuracy=right_cells / len(cells),
-        interval=wilson(right_cells, len(cells)),
+        interval=wilson_by_rows([[cell.is_exact for cell in row] for row in rows]),
         f1=fmean(cell.word_f1 for cell in cells),
         answerable_rows=len(answerable),
         answerable_accuracy=_share(sum(answerable), len(answerable)),

@@ -1,11 +1,8 @@
 """Each label's share of some rows, from a model's answers for all and the truth for a sample.
 
-This is prediction-powered inference (Angelopoulos et al. 2023), with the tuned weight of PPI++
-(Angelopoulos, Duchi and Zrnic 2023), for a sample that is drawn from the rows themselves:
-
-    share = mean of the truth in the sample + weight (model's mean in all - model's in the sample)
-
-A model that knows nothing gets a weight near 0, which leaves the sample's own share.
+For each label, the rows fall into two strata: those that the model gave it, and the rest. The
+sample says how many of each truly have it (post-stratification). So a label that the model never
+gives has just the sample's own share and interval, however good the model is at the others.
 """
 
 from dataclasses import dataclass
@@ -13,17 +10,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import betaincinv
 
 Floats = NDArray[np.floating[Any]]
 
-_Z = float(ndtri(0.975))
-_MOST_WEIGHT = 1.5
-"""Above 1, because a model's probabilities may be more timid than its accuracy warrants."""
-_POOLED_ROWS = 4.0
-"""How many of a label's checked rows the error rate of all labels together counts as."""
-_UNSEEN_MISTAKES = 1.0
-"""Added to each label's mistakes, since a small sample often shows none by luck."""
+_TAIL = 0.025
+_CONTRARY_ROWS = 0.85
+"""Added against each bound. Jeffreys' 0.5 can hold under 90% of the time, as Wilson's interval can,
+and Clopper and Pearson's 1 is wider than it need be."""
 
 
 @dataclass(frozen=True)
@@ -35,67 +29,61 @@ class Shares:
     high: Floats
 
 
+@dataclass(frozen=True)
+class _Strata:
+    """Numbers of rows, [2, labels] each: where the model gave the label, and where it did not."""
+
+    rows: Floats
+    sampled: Floats
+
+    def lower_bound(self, found: Floats, expected: Floats) -> Floats:
+        """Return the fewest rows that may be of a kind, of which the sample has `found`: [labels].
+
+        The strata's margins add in quadrature (Zou and Donner 2008). `expected` is the share to
+        start from where a stratum has no sampled row.
+        """
+        unseen = self.rows - self.sampled
+        weight = np.maximum(self.rows - 1, 1) / np.maximum(unseen, 1)  # For a finite population.
+        share = betaincinv(
+            weight * found + 1 - _CONTRARY_ROWS,
+            weight * (self.sampled - found) + _CONTRARY_ROWS,
+            _TAIL,
+        )
+        centre = self.rows * _divide(found, self.sampled, expected)
+        bound = np.where(found > 0, self.rows * share, 0).clip(found, centre)
+        joint: Floats = centre.sum(0) - np.linalg.norm(centre - bound, axis=0)
+        return joint
+
+
 def estimate_shares(
     truth: Floats, predicted: Floats, *, predicted_mean: Floats, rows: int, exclusive: bool
 ) -> Shares:
     """Return each label's share of `rows` rows, of which a random sample has been checked.
 
-    The interval is Wilson's, for the size of a plain sample that would be as precise (Kish's
-    effective size). Unlike the paper's normal interval, it does not shrink to a point for a
-    label that the sample lacks.
-
     Args:
-        truth: [sample, labels], 1 where a checked row has the label and else 0.
-        predicted: [sample, labels], the model's probabilities for those rows.
-        predicted_mean: [labels], the mean of its probabilities for all of the rows.
+        truth: [sample, labels], 1 where a checked row has the label and else 0. A skipped row is
+            all NaN: it may have any label, so it counts against both ends of each interval.
+        predicted: [sample, labels], 1 where the model gave the label and else 0.
+        predicted_mean: [labels], the share of all rows to which it gave each label.
         rows: Their number, with the sample.
         exclusive: Whether each row has exactly one label, so that the shares sum to 1.
     """
-    sample = len(truth)
-    sample_shares = truth.mean(0)
-    if sample == rows:
-        return Shares(sample_shares, sample_shares, sample_shares)
-    centred_truth = truth - sample_shares
-    centred_predicted = predicted - predicted.mean(0)
-    weight = _choose_weight(centred_truth, centred_predicted)
-    estimate = sample_shares + weight * (predicted_mean - predicted.mean(0))
+    in_stratum = np.stack([predicted == 1, predicted != 1])
+    given = np.round(predicted_mean * rows)
+    strata = _Strata(np.stack([given, rows - given]), in_stratum.sum(1, dtype=float))
+    having = (in_stratum * (truth == 1)).sum(1, dtype=float)
+    lacking = (in_stratum * (truth == 0)).sum(1, dtype=float)
+    claimed = np.array([[1.0], [0.0]])
 
-    # The checked rows are known, whatever the others hold.
-    least = truth.sum(0) / rows
-    most = least + 1 - sample / rows
-    estimate = estimate.clip(least, most)
-    if exclusive:
-        unchecked = estimate - least
-        estimate = least + unchecked * (1 - sample / rows) / unchecked.sum()
-
-    variance_left = _share_of_variance(centred_truth - weight * centred_predicted, centred_truth)
-    effective_size = sample / variance_left * (rows - 1) / (rows - sample)
-    low, high = _wilson(estimate, effective_size)
-    low[sample_shares == 0] = 0  # Only the model says that these labels occur at all.
-    return Shares(estimate, low.clip(least, estimate), high.clip(estimate, most))
+    unknown = strata.rows - having - lacking
+    estimated = (unknown * _divide(having, having + lacking, claimed)).sum(0)
+    if exclusive and estimated.any():
+        estimated *= (rows - having.sum()) / estimated.sum()
+    estimate = having.sum(0) + estimated
+    low = np.minimum(strata.lower_bound(having, claimed), estimate)
+    high = np.maximum(rows - strata.lower_bound(lacking, 1 - claimed), estimate)
+    return Shares(estimate / rows, low / rows, high / rows)
 
 
-def _choose_weight(centred_truth: Floats, centred_predicted: Floats) -> float:
-    """Return the weight that leaves the least variance. Fifty rows can choose only one for all."""
-    spread = np.square(centred_predicted).sum()
-    if np.isclose(spread, 0):
-        return 0.0
-    return float(np.clip((centred_truth * centred_predicted).sum() / spread, 0, _MOST_WEIGHT))
-
-
-def _share_of_variance(residuals: Floats, centred_truth: Floats) -> Floats:
-    """Return how much of each label's variance the model leaves unexplained: [labels]."""
-    unexplained = np.square(residuals).sum(0)
-    total = np.square(centred_truth).sum(0)
-    pooled = unexplained.sum() / total.sum() if total.any() else 1.0
-    prior = _POOLED_ROWS * pooled + _UNSEEN_MISTAKES
-    shares: Floats = (unexplained + prior) / (total + _POOLED_ROWS + _UNSEEN_MISTAKES)
-    return shares
-
-
-def _wilson(shares: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """Return the ends of Wilson's interval, for sample sizes that need not be whole."""
-    added = _Z**2 / sizes
-    centre = (shares + added / 2) / (1 + added)
-    margin = np.sqrt(added * shares * (1 - shares) + added**2 / 4) / (1 + added)
-    return centre - margin, centre + margin
+def _divide(part: Floats, whole: Floats, where_empty: Floats) -> Floats:
+    return np.where(whole > 0, part / np.maximum(whole, 1), where_empty)

@@ -7,6 +7,7 @@ from pathlib import Path
 from taskfit.errors import TaskfitError
 from taskfit.tables.columns import ColumnChoice, columns_named
 from taskfit.tables.documents.examples import add_document_texts
+from taskfit.tables.guesses import without_guesses
 from taskfit.tables.io import ReadOptions, read_table
 from taskfit.tables.table import Table
 
@@ -22,7 +23,7 @@ def read_example_file(
         raise TaskfitError(
             "--text-column and --documents-in both say where the texts are. Leave one out."
         )
-    table = read_table(path, replace(options, wanted=(*choice.names, *fields)))
+    table = without_guesses(read_table(path, replace(options, wanted=(*choice.names, *fields))))
     if not table.rows and not table.has_header:
         raise TaskfitError(f"{table.source} is empty. Give a file with a header and rows.")
     has_remembered_text = any(columns_named(table, name) for name in choice.remembered.text)

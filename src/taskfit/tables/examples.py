@@ -78,11 +78,11 @@ class Examples:
 
 @dataclass(frozen=True)
 class _SortedRows:
-    """A table's labelled rows, the texts of those without a label, and why any is no example."""
+    """A table's labelled rows, those without a label, and why any is no example."""
 
     source: str
     labelled: list[Row]
-    unlabelled: list[str]
+    unlabelled: list[Row]
     skipped: Counter[str]
 
     def warn(self, *, multi_label: bool, uses_unlabelled: bool = False) -> None:
@@ -102,6 +102,15 @@ def read_labelled(
     rows, columns = _read_file(path, choice, options, multi_label=multi_label)
     rows.warn(multi_label=multi_label)
     return rows.labelled, columns
+
+
+def read_sample(
+    path: Path, choice: ColumnChoice, options: ReadOptions, *, multi_label: bool
+) -> tuple[list[Row], list[Row]]:
+    """Return a file's rows that have a text: those with a label, and those without."""
+    rows, _ = _read_file(path, choice, options, multi_label=multi_label)
+    rows.warn(multi_label=multi_label, uses_unlabelled=True)
+    return rows.labelled, rows.unlabelled
 
 
 def _read_file(
@@ -258,12 +267,13 @@ def _read_files(
     for path in paths:
         choice = ColumnChoice(given, first_columns)
         file_rows, columns = _read_file(path, choice, options, multi_label=multi_label)
-        has_enough = len(file_rows.unlabelled) >= limits.FEWEST_UNLABELLED_ROWS
+        texts = [row.text for row in file_rows.unlabelled if not is_withheld(row.cell)]
+        has_enough = len(texts) >= limits.FEWEST_UNLABELLED_ROWS
         file_rows.warn(multi_label=multi_label, uses_unlabelled=has_enough)
         _warn_of_conflicts(file_rows.labelled)
         rows += file_rows.labelled
         if has_enough:
-            unlabelled += file_rows.unlabelled
+            unlabelled += texts
         if not first_columns.text:
             first_columns = columns
     return rows, unlabelled, first_columns
@@ -279,12 +289,12 @@ def _sort_rows(
         if table.rows[number] == table.columns:  # Files that were joined repeat their header.
             continue
         reason = _reason_to_skip(text, cell, multi_label=multi_label)
-        if reason == _NO_LABEL and text:
-            unlabelled.append(text)
+        row = Row(text, cell, source=table.source, place=table.place(number), number=number)
+        if reason is not None and text:
+            unlabelled.append(row)
         if reason is not None:
             skipped[reason] += 1
             continue
-        row = Row(text, cell, source=table.source, place=table.place(number), number=number)
         if not multi_label and len(set(map(spelling_key, listed_labels(cell) or ()))) > 1:
             raise TaskfitError(
                 f"{row.source}, {row.place}: the row has several labels, {brief(str(cell))}. "
@@ -297,10 +307,15 @@ def _sort_rows(
 def _reason_to_skip(text: str, cell: str, *, multi_label: bool) -> str | None:
     if isinstance(cell, Annotation) and is_withheld(cell):
         return cell.reason
-    says_that_none_applies = multi_label and listed_labels(cell) == []
-    if not label_in(cell) and not says_that_none_applies:
+    if not holds_label(cell, multi_label=multi_label):
         return _NO_LABEL
     return None if text else "without a text"
+
+
+def holds_label(cell: str, *, multi_label: bool) -> bool:
+    """Return whether a cell labels its row, if only by saying that no label applies."""
+    says_that_none_applies = multi_label and listed_labels(cell) == []
+    return (bool(label_in(cell)) or says_that_none_applies) and not is_withheld(cell)
 
 
 def _only_label(cell: str) -> str:

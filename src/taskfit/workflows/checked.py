@@ -11,10 +11,14 @@ from scipy.stats import hypergeom, ks_2samp
 
 from taskfit.classify.spec import ClassifierSpec
 from taskfit.errors import TaskfitError, brief, listing, suggestion
-from taskfit.tables.columns import ColumnChoice
-from taskfit.tables.examples import Row, read_labelled, true_labels
+from taskfit.tables.columns import ColumnChoice, column_named, usual_column
+from taskfit.tables.examples import Row, holds_label, read_sample, true_labels
+from taskfit.tables.guesses import without_guesses
 from taskfit.tables.io import ReadOptions
+from taskfit.tables.label_columns import cells_of_column
+from taskfit.tables.table import Table
 from taskfit.text.labels import LabelSet
+from taskfit.text.names import LABEL_NAMES
 
 log = logging.getLogger(__name__)
 
@@ -33,22 +37,47 @@ class CheckedFile:
     separator: str | None = None
 
 
+def read_input_labels(
+    table: Table, choice: ColumnChoice, spec: ClassifierSpec, separator: str | None
+) -> dict[int, LabelSet]:
+    """Return, by position, the labels that an input has already, where they are the task's."""
+    name = choice.given.label or choice.remembered.label
+    column = None if name is None else column_named(table, name)
+    try:
+        if column is None and choice.given.label is None:
+            column = usual_column(table, LABEL_NAMES, "label", None)
+        if column is None:
+            return {}
+        cells = cells_of_column(without_guesses(table), column, multi_label=spec.multi_label)
+    except TaskfitError:  # An input need not have labels, and these columns hold something else.
+        return {}
+    rows = [
+        Row("", cell, table.source, "", number)
+        for number, cell in enumerate(cells)
+        if holds_label(cell, multi_label=spec.multi_label)
+    ]
+    known = set(spec.labels)
+    truth = zip(rows, _true_labels(rows, spec, separator), strict=True)
+    labelled = {row.number: labels for row, labels in truth if known.issuperset(labels)}
+    if not any(labelled.values()):
+        return {}
+    log.info("Counting the labels of the column %r as they are.", table.columns[column])
+    return labelled
+
+
 def read_checked(
     file: CheckedFile, spec: ClassifierSpec, texts: Sequence[str]
-) -> dict[int, LabelSet]:
-    """Return the true labels by position in `texts`. Refuse rows that are not among those."""
-    rows, _ = read_labelled(file.path, file.columns, file.options, multi_label=spec.multi_label)
+) -> dict[int, LabelSet | None]:
+    """Return the true labels by position in `texts`, and None for a row that was left blank.
+
+    Rows that are not among the texts are refused.
+    """
+    rows, blank = read_sample(file.path, file.columns, file.options, multi_label=spec.multi_label)
     if not rows:
         raise TaskfitError(
             f"{file.path} has no row with a text and a label. Fill in its column of labels."
         )
-    truth = true_labels(
-        rows,
-        spec.labels,
-        multi_label=spec.multi_label,
-        separator=file.separator,
-        task_separator=spec.separator,
-    )
+    truth = _true_labels(rows, spec, file.separator)
     unknown = sorted(set().union(*truth).difference(spec.labels), key=str)
     if unknown:
         log.warning(
@@ -57,7 +86,20 @@ def read_checked(
             listing(unknown),
             suggestion(unknown[0], spec.labels),
         )
-    return dict(zip(_find_positions(rows, texts), truth, strict=True))
+    positions = _find_positions([*rows, *blank], texts)
+    return dict.fromkeys(positions) | dict(zip(positions, truth, strict=False))
+
+
+def _true_labels(
+    rows: Sequence[Row], spec: ClassifierSpec, separator: str | None
+) -> list[LabelSet]:
+    return true_labels(
+        rows,
+        spec.labels,
+        multi_label=spec.multi_label,
+        separator=separator,
+        task_separator=spec.separator,
+    )
 
 
 def check_random(

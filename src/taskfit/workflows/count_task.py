@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast, get_args
 
-import numpy as np
-
 from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.tables.columns import column_named
 from taskfit.tables.table import Table
@@ -17,7 +15,6 @@ from taskfit.workflows.count import Counts, check_group_count, count_labels
 from taskfit.workflows.groups import DateOrder, group_names, holds_day_numbers
 
 if TYPE_CHECKING:
-    from taskfit.classify.base import BaseClassifierTask
     from taskfit.tasks.base import Task
 
 log = logging.getLogger(__name__)
@@ -25,10 +22,17 @@ log = logging.getLogger(__name__)
 _ROWS_AT_A_TIME = 20_000
 
 
-def read_groups(table: Table, name: str, date_order: str | None) -> list[str]:
-    """Return each row's group by the column `name`: its value or, of a date, its month."""
+def read_groups(table: Table, names: Sequence[str], date_order: str | None) -> list[str]:
+    """Return each row's group: its value or, of a date, its month, in each of the columns."""
     if date_order not in (None, *get_args(DateOrder)):
         raise TaskfitError(f"--date-order is {date_order!r}. Use dmy or mdy.")
+    columns = [_read_column(table, name, cast(DateOrder | None, date_order)) for name in names]
+    groups = list(map(" / ".join, zip(*columns, strict=True)))
+    check_group_count(len(set(groups)))
+    return groups
+
+
+def _read_column(table: Table, name: str, date_order: DateOrder | None) -> list[str]:
     column = column_named(table, name)
     if column is None:
         raise TaskfitError(
@@ -40,49 +44,52 @@ def read_groups(table: Table, name: str, date_order: str | None) -> list[str]:
             f"The column {name!r} has numbers such as 46024, which is how a spreadsheet stores "
             "dates. Format it as dates there, and save the file again."
         )
-    groups = group_names(table.column(column), date_order=cast(DateOrder | None, date_order))
-    check_group_count(len(set(groups)))
-    return groups
+    return group_names(table.column(column), date_order=date_order)
 
 
 def count_with_task(
     task: "Task[Any]",
     texts: Sequence[str],
     *,
-    checked: Mapping[int, Collection[Label]],
+    labelled: Mapping[int, Collection[Label]],
+    checked: Mapping[int, Collection[Label] | None],
     groups: Sequence[str] | None,
     on_progress: Callable[[float], object],
 ) -> Counts:
-    """Have a classifier label the texts, none of them empty, and return `count_labels` of that."""
+    """Have a classifier label the texts, none of them empty, and return `count_labels` of that.
+
+    A row that the input labels is no part of the random sample, but a check corrects its label.
+    """
     from taskfit.tasks.base import part_of
 
-    classifier = cast("BaseClassifierTask", task)
-    spec = classifier.spec
-    probabilities = np.empty((len(texts), len(spec.labels)), dtype=np.float32)
     predicted = []
     confidences = []
     warnings: Counter[str] = Counter()
     for start in range(0, len(texts), _ROWS_AT_A_TIME):
         part = texts[start : start + _ROWS_AT_A_TIME]
-        progress = part_of(on_progress, start / len(texts), len(part) / len(texts))
-        scored = classifier.score(part, progress)
-        probabilities[start : start + len(part)] = scored.probabilities
-        rows = classifier.decide(scored)
+        rows = task.predict(part, part_of(on_progress, start / len(texts), len(part) / len(texts)))
         warnings += count_warnings(rows)
         for (prediction,) in rows:
             predicted.append(_labels_of(prediction))
             confidences.append(prediction.confidence)
     for message in format_warnings(warnings):
         log.warning("%s", message)
-    if 0 < len(checked) < len(texts):
-        check_random(checked, was_example=classifier.fitted_on(texts), confidences=confidences)
+    others = [position for position in range(len(texts)) if position not in labelled]
+    sample = [number for number, position in enumerate(others) if position in checked]
+    if 0 < len(sample) < len(others):
+        check_random(
+            sample,
+            was_example=task.fitted_on([texts[position] for position in others]),
+            confidences=[confidences[position] for position in others],
+        )
+    corrections = {p: labels for p, labels in checked.items() if labels is not None}
     return count_labels(
-        spec.labels,
+        task.spec.labels,
         predicted,
-        probabilities=probabilities,
+        labelled={p: corrections.get(p, labels) for p, labels in labelled.items()},
         checked=checked,
         groups=groups,
-        multi_label=spec.multi_label,
+        multi_label=task.spec.multi_label,
     )
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from taskfit.tables.columns import ColumnChoice, column_named, texts_of, usual_column
+from taskfit.tables.guesses import without_guesses
 from taskfit.tables.output import new_names
 from taskfit.tables.table import EMPTY, Table
 from taskfit.tasks.schema import TaskSpec
@@ -21,7 +23,6 @@ class Worksheet:
         texts: Each row's text.
         labelled: The positions of the rows that have a label or a value already.
         blank_columns: The columns for the user's answers that the table lacks.
-        result_columns: The columns for the task's guesses.
     """
 
     table: Table
@@ -29,39 +30,35 @@ class Worksheet:
     texts: list[str]
     labelled: list[int]
     blank_columns: list[str]
-    result_columns: list[str]
 
     @classmethod
-    def plan(cls, table: Table, spec: TaskSpec, choice: ColumnChoice) -> Self:
-        """Find the table's texts and answers, and name the columns that will be added."""
+    def plan(
+        cls, table: Table, spec: TaskSpec, choice: ColumnChoice, texts: list[str] | None = None
+    ) -> Self:
+        """Find the table's answers, and its texts unless they are given."""
+        table = without_guesses(table)
         answer_columns = _find_answer_columns(table, spec, choice)
         present = [column for column in answer_columns.values() if column is not None]
-        texts = texts_of(table, choice.text(table, present))
+        texts = texts or texts_of(table, choice.text(table, present))
         labelled = []
         for position, row in enumerate(table.rows):
             if any(trimmed(row[column]) for column in present):
                 labelled.append(position)
         blank_columns = [name for name, column in answer_columns.items() if column is None]
 
-        result_columns: list[str] = []
-        for output in spec.output_columns:
-            if spec.field_names:  # The field's own name is taken by the user's answer.
-                output = output._replace(value=f"{output.value}_{RESULTS[0]}")
-            taken = [*table.columns, *blank_columns, *result_columns]
-            result_columns += new_names(taken, output.names())
         return cls(
-            table=table,
-            spec=spec,
-            texts=texts,
-            labelled=labelled,
-            blank_columns=blank_columns,
-            result_columns=result_columns,
+            table=table, spec=spec, texts=texts, labelled=labelled, blank_columns=blank_columns
         )
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
-        """The columns that are written."""
-        return [*self.table.columns, *self.blank_columns, *self.result_columns]
+        """The columns that are written with the task's guesses."""
+        columns = [*self.table.columns, *self.blank_columns]
+        for output in self.spec.output_columns:
+            if self.spec.field_names:  # The field's own name is taken by the user's answer.
+                output = output._replace(value=f"{output.value}_{RESULTS[0]}")
+            columns += new_names(columns, output.names())
+        return columns
 
     def fill(self, chosen: Sequence[int], predictions: Sequence[Sequence[Prediction]]) -> Table:
         """Return the table of the chosen rows, each with its predictions."""
@@ -72,15 +69,11 @@ class Worksheet:
             rows.append([*self.table.rows[position], *blanks, *results])
         return replace(self.table, columns=self.columns, rows=rows, has_header=True)
 
-
-def rows_to_check(
-    table: Table, chosen: Sequence[int], spec: TaskSpec, choice: ColumnChoice
-) -> Table:
-    """Return the chosen rows with room for answers, but no guesses, which would sway the reader."""
-    answer_columns = _find_answer_columns(table, spec, choice)
-    added = [name for name, column in answer_columns.items() if column is None]
-    rows = [table.rows[position] + [EMPTY] * len(added) for position in chosen]
-    return replace(table, columns=[*table.columns, *added], rows=rows, has_header=True)
+    def leave_blank(self, chosen: Sequence[int]) -> Table:
+        """Return the chosen rows without the guesses, which would sway whoever checks them."""
+        rows = [self.table.rows[n] + [EMPTY] * len(self.blank_columns) for n in chosen]
+        columns = [*self.table.columns, *self.blank_columns]
+        return replace(self.table, columns=columns, rows=rows, has_header=True)
 
 
 def _find_answer_columns(

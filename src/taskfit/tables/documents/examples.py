@@ -10,6 +10,7 @@ from taskfit.errors import TaskfitError, brief, listing
 from taskfit.storage.atomic import check_not_an_input
 from taskfit.tables.documents.files import is_hidden, is_zip, open_named_files
 from taskfit.tables.documents.readers import is_document_name, read_document
+from taskfit.tables.formats.delimited import remove_guard
 from taskfit.tables.table import Table
 from taskfit.text.names import TEXT_NAMES, column_key, trimmed
 
@@ -53,7 +54,7 @@ def add_document_texts(
     if folder is None:
         folder = _find_folder(document_names, table.source, path)
     if output is not None:
-        check_not_an_input(output, [folder / name for name in document_names])
+        check_not_an_input(output, [folder / name for name in {*names, *map(trimmed, names)}])
     texts = _read_texts(document_names, folder, encoding)
     rows = []
     for name, row in zip(names, table.rows, strict=True):
@@ -78,7 +79,10 @@ def _find_file_column(table: Table, folder_is_given: bool) -> int | None:
 
 
 def _normalise_name(cell: str) -> str:
-    return unicodedata.normalize("NFC", trimmed(cell)).replace("\\", "/").removeprefix("./")
+    """Return the name as `predict` found it. Spaces before it may be part of it, or a slip."""
+    name = trimmed(cell)
+    name = remove_guard(cell[: cell.index(name)] + name)
+    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
 
 
 def _find_folder(names: list[str], source: str, path: Path) -> Path:

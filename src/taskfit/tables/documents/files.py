@@ -1,18 +1,21 @@
 """The files in a folder or a zip, in the order in which a person would list them."""
 
 import os
+import posixpath
 import re
 import unicodedata
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, first_line
+from taskfit.text.names import trimmed
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError)
 
@@ -43,7 +46,7 @@ def open_files(path: Path) -> Iterator[list[DocumentFile]]:
         yield sorted(_list_folder(path), key=_natural_order)
     elif is_zip(path):
         with _open_zip(path) as archive:
-            yield sorted(_list_zip(archive, path), key=_natural_order)
+            yield sorted(_number_namesakes(_list_zip(archive, path)), key=_natural_order)
     else:
         yield [DocumentFile(_clean_name(path.name), partial(_read_file, path))]
 
@@ -52,14 +55,15 @@ def open_files(path: Path) -> Iterator[list[DocumentFile]]:
 def open_named_files(path: Path, names: Collection[str]) -> Iterator[dict[str, DocumentFile]]:
     """Yield, by name, those of the named files that a folder or a zip holds."""
     if not path.is_dir():
-        wanted = set(names)
         with open_files(path) as listed:
-            yield {file.name: file for file in listed if file.name in wanted}
+            by_name = {file.name: file for file in listed}
+            found = {name: by_name.get(name) or by_name.get(trimmed(name)) for name in names}
+            yield {name: file for name, file in found.items() if file is not None}
         return
     files = {}
     for name in names:
         # A file that came from a Mac may spell its accents as separate characters.
-        for spelling in (unicodedata.normalize("NFD", name), name):
+        for spelling in (unicodedata.normalize("NFD", trimmed(name)), trimmed(name), name):
             if os.path.isfile(path / spelling):  # noqa: PTH113, as Path raises on a long name.
                 files[name] = DocumentFile(name, partial(_read_file, path / spelling))
     yield files
@@ -149,6 +153,21 @@ def _list_zip(archive: zipfile.ZipFile, path: Path) -> list[DocumentFile]:
             "Unpack it and give the folder."
         )
     return files
+
+
+def _number_namesakes(files: list[DocumentFile]) -> Iterator[DocumentFile]:
+    """A zip may hold two files of one name, and a row must say which it is of."""
+    taken = {file.name for file in files}
+    last_number: Counter[str] = Counter()
+    for file in files:
+        last_number[file.name] += 1
+        name = file.name
+        stem, suffix = posixpath.splitext(name)
+        while last_number[file.name] > 1 and name in taken:
+            name = f"{stem} ({last_number[file.name]}){suffix}"
+            last_number[file.name] += name in taken
+        taken.add(name)
+        yield replace(file, name=name)
 
 
 def _name_member(member: zipfile.ZipInfo) -> str:
