@@ -16,6 +16,7 @@ import csv
 import io
 import random
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -30,6 +31,7 @@ import httpx
 from faker import Faker
 from playwright.sync_api import Page, sync_playwright
 
+TOKEN = secrets.token_hex()
 PAUSE_SECONDS = 2
 PATIENCE_SECONDS = 1200
 OPENINGS = ["Hello, this is {name}.", "Hi, {name} here.", "Good morning, my name is {name}."]
@@ -119,10 +121,12 @@ def serve() -> Iterator[httpx.Client]:
     """Yield a client of a server that has a new workspace."""
     with tempfile.TemporaryDirectory() as workspace:
         command = [sys.executable, "-m", "taskfit", "serve", "--workspace", workspace, "--port=0"]
+        command += ["--token", TOKEN]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:
                 address = re.search(r"http://[\d.]+:\d+", server.stderr.readline())[0]
                 with httpx.Client(base_url=address, timeout=600, trust_env=False) as client:
+                    client.headers["Authorization"] = f"Bearer {TOKEN}"
                     yield client
             finally:
                 server.terminate()
@@ -136,6 +140,7 @@ class Bench:
     ) -> None:
         self.client = client
         self.page = page
+        page.goto(f"{client.base_url}/?token={TOKEN}")
         self.kind = kind
         self.tickets = tickets
         self.path = f"/v1/sheets/{kind}"

@@ -17,6 +17,7 @@ import pytest
 
 FIXTURES = Path(__file__).parent / "fixtures"
 ROUTES = json.loads((FIXTURES / "interface.json").read_bytes())["routes"]
+TOKEN = "a-token-for-the-tests"
 
 
 @pytest.fixture(scope="module")
@@ -27,10 +28,12 @@ def client(tmp_path_factory):
     command = [sys.executable, "-m", "taskfit", "serve", "--workspace", str(workspace)]
     command += ["--port", str(port), "--runtime", "torch", "--threads", "1"]
     command += ["--generator", str(FIXTURES / "generator-v2")]
+    command += ["--token", TOKEN]
+    headers = {"Authorization": f"Bearer {TOKEN}"}
     address = f"http://127.0.0.1:{port}"
     with (
         subprocess.Popen(command) as server,
-        httpx.Client(base_url=address, timeout=600, trust_env=False) as client,
+        httpx.Client(base_url=address, headers=headers, timeout=600, trust_env=False) as client,
     ):
         try:
             wait_for(server, client)

@@ -17,6 +17,7 @@ from pathlib import Path
 import httpx
 import pytest
 import tiny
+from sheet_client import Tab, labels_question, to_csv
 
 from taskfit import Extractor, TaskfitError, limits, load
 from taskfit.serving import service as service_module
@@ -309,7 +310,7 @@ def test_workspaces_that_cannot_be_used(serve, tmp_path, caplog):
     assert "bad is not served" in caplog.text
     with pytest.raises(TaskfitError, match="not a taskfit workspace"):
         serve(workspace=tmp_path)
-    (folder / "workspace.json").write_text('{"format_version": 3}')
+    (folder / "workspace.json").write_text('{"format_version": 4}')
     with pytest.raises(TaskfitError, match="Upgrade taskfit"):
         serve()
 
@@ -320,7 +321,9 @@ def test_a_version_1_workspace_still_opens(serve, tmp_path):
     folder = shutil.copytree(fixtures / "workspace-v1", tmp_path / "kept")
     shutil.copytree(fixtures / "task-v1", folder / "tasks/tickets/task")
     client = serve(workspace=folder)
-    assert client.get("/v1/tasks/tickets/examples").json()["examples"][0]["label"] == "billing"
+    definition = client.get("/v1/tasks/tickets/examples").json()
+    assert definition["examples"][0]["label"] == "billing"
+    assert definition["clean"] is False
     rows = client.get("/v1/sheets/notes/rows").json()["rows"]
     assert [row["verdict"] and row["verdict"]["label"] for row in rows] == ["fruit", "tool", None]
     assert len(predict(client, "tickets")) == len(TEXTS)
@@ -360,8 +363,11 @@ def command(backbone, folder):
         [sys.executable, "-m", "taskfit", *arguments], stderr=subprocess.PIPE, text=True
     ) as process:
         try:
-            address = re.search(r"http://127\.0\.0\.1:\d+", process.stderr.readline())[0]
+            printed = process.stderr.readline()
+            address, token = re.search(r"(http://127\.0\.0\.1:\d+)/\?token=(\S+)", printed).groups()
             with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+                assert client.get("/v1/tasks").status_code == 401
+                client.headers["Authorization"] = f"Bearer {token}"
                 yield process, client
         finally:
             process.kill()
@@ -378,6 +384,10 @@ def test_what_is_acknowledged_survives_a_kill_and_a_stop_finishes_its_work(backb
     with command(backbone, tmp_path) as (process, client), ThreadPoolExecutor() as pool:
         assert predict(client, "t") == before
         assert client.get("/v1/sheets/s/rows").json()["rows"][1]["verdict"]["label"] == "saw"
+        blank = {"examples": [*DEFINITION["examples"], {"text": " ", "label": "fruit"}]}
+        assert (
+            "is empty" in client.put("/v1/tasks/u", json=DEFINITION | blank).json()["warnings"][0]
+        )
         stop = threading.Event()
 
         def slowly():
@@ -400,3 +410,26 @@ def test_what_is_acknowledged_survives_a_kill_and_a_stop_finishes_its_work(backb
         assert late.result().status_code == 200
         assert process.stderr.read() == ""
     assert load(tmp_path / "tasks/late/task").classes_.size == 3
+
+
+@pytest.mark.usefixtures("tiny_extractors")
+def test_a_value_that_was_not_learned_is_named_in_the_answer(serve):
+    client = serve()
+    example = {"text": "my apple", "values": {"thing": "pear"}}
+    definition = {"fields": {"thing": "a fruit"}, "examples": [example]}
+    warnings = client.put("/v1/tasks/t", json=definition).json()["warnings"]
+    assert any("not learned from" in warning and "'pear'" in warning for warning in warnings)
+    assert "warnings" not in client.put("/v1/tasks/t", json=DEFINITION).json()
+
+
+def test_a_text_in_another_language_is_marked_over_http_and_in_the_download(serve):
+    german = "Die Anmeldung funktioniert nicht mehr und die Anwendung stürzt beim Starten ab"
+    texts = ["The app crashes when I open it", "I was charged twice for my order", german]
+    content = to_csv([["text"], *zip(texts), *([f"{texts[1]} {n}"] for n in range(20))])
+    tab = Tab(serve(real=True)).start(labels_question(["billing", "bug"]), content=content)
+    rows = tab.download_rows()
+    assert [number for number, row in enumerate(rows) if row["problem"]] == [2]
+    assert tab.get("table", row=2)["rows"][0]["problem"] == rows[2]["problem"]
+    answer = tab.http.post("/v1/tasks/s/predict", json={"texts": texts}).json()
+    assert [row.get("problem") for row in answer["predictions"]] == [None, None, rows[2]["problem"]]
+    assert "English" in answer["warnings"][0]

@@ -524,6 +524,15 @@ def test_a_token_can_be_typed_again_and_works_behind_a_tls_proxy(serve, page, tm
         assert [row[-1] for row in rows] == ["file", "file", "person"]
 
 
+def test_the_printed_address_opens_the_page_and_its_token_leaves_the_history(serve, page):
+    address = serve(token=TOKEN).base_url
+    page.goto(f"{address}/?token={TOKEN}")
+    expect(page).to_have_url(f"{address}/")
+    page.reload()
+    choose_files(page, {"a.csv": b"text\nmy apple\n"})
+    expect(page.locator("#progress")).to_contain_text("0 of 1 row")
+
+
 def test_a_read_only_servers_tasks_can_be_tried_and_its_api_is_shown(serve, page, task):
     page.goto(str(serve(task, workspace=None).base_url))
     expect(page.get_by_text("This server is read-only")).to_be_visible()

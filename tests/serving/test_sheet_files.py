@@ -17,7 +17,8 @@ from taskfit import TaskfitError, load
 from taskfit.serving.service import Service
 from taskfit.serving.sheets.answers import match_labels
 from taskfit.serving.sheets.plan import Label, Question
-from taskfit.serving.sheets.upload import receive_upload
+from taskfit.serving.sheets.stored_rows import dump_table, load_table
+from taskfit.serving.sheets.upload import Upload, receive_upload
 from taskfit.tables.examples import read_examples
 from taskfit.tables.io import ReadOptions, read_table
 from taskfit.text.names import Columns
@@ -178,7 +179,8 @@ def test_a_zip_that_holds_no_task_says_so(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(EXPORTS.iterdir()), ids=lambda path: path.name)
 def test_the_labels_that_the_page_proposes_for_an_export_are_those_that_fit_reads(path):
-    upload, _, _ = receive_upload(path.name, path.read_bytes())
+    table, *_ = receive_upload(path.name, path.read_bytes())
+    upload = Upload(load_table(json.loads(json.dumps(dump_table(table), default=str))))
     column = upload.likely_label_column
     offered = {"labels": [], "many": False} if column is None else upload.offer_labels(column)
     given = Columns(text=(upload.table.columns[upload.likely_text_column],))

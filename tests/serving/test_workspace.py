@@ -24,7 +24,7 @@ def put(workspace, label):
 def read_both(workspace):
     """Return the label that the task has, and the one that its examples have."""
     in_task = (workspace.path("t", TASK) / "label").read_text()
-    return {in_task, workspace.read("t", EXAMPLES, Definition).labels[0]}
+    return {in_task, workspace.read("t", EXAMPLES, Definition.model_validate).labels[0]}
 
 
 def before_rename(monkeypatch, number, action):
@@ -85,24 +85,16 @@ def test_a_replacement_takes_effect_exactly_if_it_raises_no_error(
 
 
 @pytest.mark.parametrize(
-    ("definition", "version"),
+    "definition",
     [
-        ({"labels": ["a", "b"], "clean": True}, 1),
-        ({"fields": {"day": "The day"}, "examples": [{"text": "a", "values": {"day": "a"}}]}, 1),
-        ({"labels": ["a", "b"], "other": "b"}, 2),
-        ({"fields": {"day": {"description": "The day", "type": "date"}}}, 2),
+        {"labels": ["a", "b"], "clean": False},
+        {"labels": ["a", "b"], "other": "b"},
+        {"fields": {"day": "The day"}, "examples": [{"text": "a", "values": {"day": "a"}}]},
+        {"fields": {"day": {"description": "The day", "type": "date"}}},
     ],
 )
-def test_only_a_newer_key_raises_the_format_version(workspace, definition, version):
+def test_a_definition_is_written_in_the_newest_version_and_read_back(workspace, definition):
     sent = Definition(**definition)
-    workspace.write("t", EXAMPLES, sent)
-    stored = json.loads(workspace.path("t", EXAMPLES).read_bytes())
-    assert stored["format_version"] == version
-    assert stored.keys() - {"other"} == {
-        "format_version",
-        "labels",
-        "fields",
-        "free_text",
-        "examples",
-    }
-    assert workspace.read("t", EXAMPLES, Definition) == sent
+    workspace.write("t", EXAMPLES, sent.model_dump(mode="json"))
+    assert json.loads(workspace.path("t", EXAMPLES).read_bytes())["format_version"] == 3
+    assert workspace.read("t", EXAMPLES, Definition.model_validate) == sent

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 from typer import Argument, Option
 
@@ -27,7 +28,12 @@ def serve(
         str, Option(metavar="ADDRESS", help="Any but this machine's own needs a token.")
     ] = "127.0.0.1",
     token: Annotated[
-        str | None, Option(envvar="TASKFIT_TOKEN", metavar="SECRET", help="What clients must send.")
+        str | None,
+        Option(
+            envvar="TASKFIT_TOKEN",
+            metavar="SECRET",
+            help="What clients send. A workspace has its own.",
+        ),
     ] = None,
     generator: Annotated[
         str | None, Option(metavar="NAME", help="The generator for new classifiers.")
@@ -56,7 +62,8 @@ def serve(
         options.limit_threads(threads)
         state_policy(Policy.IN_BACKGROUND)
         # The package's warnings quote labels and values, and those are the users' texts.
-        logging.getLogger("taskfit").setLevel(logging.ERROR)
+        for handler in logging.getLogger("taskfit").handlers:
+            handler.setLevel(logging.ERROR)
         service = Service(
             tasks or (),
             workspace,
@@ -66,5 +73,9 @@ def serve(
         )
         url_host = f"[{host}]" if ":" in host else host
         url = f"http://{url_host}:{listener.getsockname()[1]}"
-        console.notice(f"Serving on {url}. Ctrl-C stops it.")
+        if token is None and workspace is not None:
+            token = service.workspace.token()
+            check_token(host, token)
+            url += f"/?token={quote(token)}"
+        console.notice(f"Serving on {url} (Ctrl-C stops it)")
         build_server(service, token).run([listener])

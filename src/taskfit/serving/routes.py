@@ -9,11 +9,11 @@ from fastapi import APIRouter, Response
 
 from taskfit import limits
 from taskfit.serving.errors import HttpError, JsonResponse, attach
+from taskfit.serving.fit_warnings import collect_warnings
 from taskfit.serving.schemas import Definition, Texts
-from taskfit.serving.service import ServedTask, Service, zip_tasks
+from taskfit.serving.service import Service, zip_tasks
 from taskfit.serving.sheets.download import wait_for_tasks
 from taskfit.serving.sheets.workbench import Workbench
-from taskfit.serving.workspace import EXAMPLES
 from taskfit.text.predictions import warning_messages
 
 
@@ -55,17 +55,22 @@ def build_task_routes(service: Service, workbench: Workbench) -> APIRouter:
 
     @routes.put("/{name}")
     async def fit(name: str, body: Definition) -> JsonResponse:
-        """Fits a task into the workspace, or replaces it. It answers once the task is stored."""
+        """Fits a task into the workspace, or replaces it. It answers once the task is stored.
+
+        `warnings` is added where there are any, such as of values that were not learned.
+        """
         service.check_changeable(name)
         check_not_a_sheet(name)
 
-        def fit_and_store() -> ServedTask:
-            task = service.fit(body)
+        def fit_and_store() -> dict[str, Any]:
+            with collect_warnings() as warnings:
+                task = service.fit(body)
             check_not_a_sheet(name)  # One may have been uploaded meanwhile.
-            return service.store(name, task, body)
+            described = service.store(name, task, body).describe()
+            return described | {"warnings": warnings} if warnings else described
 
-        (served,) = await wrap_future(service.queue_change(fit_and_store))
-        return JsonResponse(served.describe())
+        (answer,) = await wrap_future(service.queue_change(fit_and_store))
+        return JsonResponse(answer)
 
     @routes.delete("/{name}", status_code=HTTPStatus.NO_CONTENT)
     async def delete(name: str) -> None:
@@ -76,7 +81,7 @@ def build_task_routes(service: Service, workbench: Workbench) -> APIRouter:
     @routes.get("/{name}/examples")
     def examples(name: str) -> JsonResponse:
         """What the task was fitted from, in the form that PUT takes."""
-        definition = service.workspace.read(name, EXAMPLES, Definition)
+        definition = service.read_definition(name)
         if definition is None:
             raise HttpError(HTTPStatus.NOT_FOUND, f"The workspace holds no examples for {name!r}.")
         return JsonResponse(definition.model_dump(mode="json"))

@@ -1,8 +1,4 @@
-"""The bodies of requests. None of them can name a model or a path.
-
-A workspace stores some of them. A key that is newer than format version 1 is written only when it
-is set, and only then raises the version.
-"""
+"""The bodies of requests. None of them can name a model or a path."""
 
 from typing import Annotated, Any, Self
 
@@ -59,11 +55,6 @@ class Definition(LabellingOptions):
     free_text: bool = False
     examples: list[Example] = []
 
-    @property
-    def format_version(self) -> int:  # type: ignore[override]
-        has_lists = any(_has_lists(example.values) for example in self.examples)
-        return 2 if self.chosen_options() or _has_options(self.fields) or has_lists else 1
-
     def chosen_options(self) -> dict[str, Any]:
         """Return the classifier's options that are not at their defaults."""
         chosen = {}
@@ -104,11 +95,3 @@ class Definition(LabellingOptions):
         for number, example in enumerate(self.examples):
             if example.values is None or example.label is not None:
                 raise ValueError(f"example {number} needs values and no label")
-
-
-def _has_options(fields: SentFields | None) -> bool:
-    return any(isinstance(field, FieldDefinition) for field in (fields or {}).values())
-
-
-def _has_lists(values: SentValues | None) -> bool:
-    return any(isinstance(value, list) for value in (values or {}).values())

@@ -25,7 +25,7 @@ from taskfit.serving.batch_queue import BatchQueue
 from taskfit.serving.errors import HttpError, writing_to_disk
 from taskfit.serving.prediction_queue import PredictionQueue
 from taskfit.serving.schemas import Definition
-from taskfit.serving.workspace import TASK, Workspace
+from taskfit.serving.workspace import EXAMPLES, TASK, Document, Workspace
 from taskfit.tasks import language
 from taskfit.tasks.base import Task
 from taskfit.tasks.kinds import open_task
@@ -219,6 +219,10 @@ class Service:
             self._tasks[name] = served
         return served
 
+    def read_definition(self, name: str) -> Definition | None:
+        """Return what a stored task was fitted from."""
+        return self.workspace.read(name, EXAMPLES, Definition.model_validate, {2: _keep_unclean})
+
     def remove(self, name: str) -> None:
         """Remove all that the workspace holds under a name."""
         if name not in self.workspace.names():
@@ -269,6 +273,11 @@ def zip_tasks(tasks: Mapping[str, Task[Any]]) -> bytes:
                 for path in sorted(Path(scratch).iterdir()):
                     files.write(path, f"{name}/{path.name}")
     return archive.getvalue()
+
+
+def _keep_unclean(definition: Document) -> Document:
+    """Up to version 2, a classifier's texts were cleaned only on request."""
+    return {"clean": False} | definition if definition.get("fields") is None else definition
 
 
 def _run_changes(changes: Sequence[Callable[[], Any]]) -> list[Any]:

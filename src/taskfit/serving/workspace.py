@@ -1,41 +1,48 @@
 """The folder in which a server keeps what it is taught.
 
     workspace.json              the format's mark
+    token                       what clients must send, unless the server is given another
     tasks/NAME/task/            the task, which the other commands can use too
     tasks/NAME/examples.json    what it was fitted from
     tasks/NAME/upload.*         the page's file, as it came
-    tasks/NAME/sheet.json       how to read that file
+    tasks/NAME/sheet.json       its name and age
+    tasks/NAME/rows.json        its rows, as they were read when it came
     tasks/NAME/changes.jsonl    every question and answer that the user gave, in order
     tasks/NAME/incoming/        for a moment, the task and examples that replace those above
 
-Users keep these folders. A change of meaning needs a new version and a migration.
+Users keep these folders. A change of meaning needs a new version, and an upgrade from the last.
 """
 
 import json
 import re
+import secrets
 import shutil
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar, final
+from typing import Any, TypeVar, final
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from taskfit.errors import TaskfitError, brief, first_line
 from taskfit.schema import Record
 from taskfit.serving.errors import writing_to_disk
 from taskfit.storage.atomic import atomic_file, scratch_beside, writing
 
-R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+Document = dict[str, Any]
+Upgrades = Mapping[int, Callable[[Document], Document]]
+"""By version, what turns a file into the next. Between other versions it stays the same."""
 
 TASK = "task"
 EXAMPLES = "examples.json"
 SHEET = "sheet.json"
+ROWS = "rows.json"
 JOURNAL = "changes.jsonl"
 _INCOMING = "incoming"
 _MARK = "workspace.json"
-_NEWEST_VERSION = 2
+_VERSION = 3
 _SAFE_NAME = re.compile(
     r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[^\W_][\w-]{0,63}", re.IGNORECASE | re.ASCII
 )
@@ -44,13 +51,15 @@ _SAFE_NAME = re.compile(
 
 @final
 class Workspace:
-    """A workspace folder, locked against other servers until it is closed."""
+    """A workspace folder, private to its owner and locked against other servers until closed."""
 
     def __init__(self, folder: Path) -> None:
         self._tasks = folder / "tasks"
         with writing(folder):
             _mark_if_new(folder)
-            _read_json(folder / _MARK)
+            mark = _read_json(folder / _MARK)
+            if folder.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+                folder.chmod(stat.S_IRWXU)
             self._lock = FileLock(folder / ".lock", thread_local=False)
             try:
                 self._lock.acquire(timeout=0)
@@ -58,7 +67,19 @@ class Workspace:
                 raise TaskfitError(
                     f"Another server is using {folder}. Stop that one first."
                 ) from None
+            if mark["format_version"] < _VERSION:
+                _write_json(folder / _MARK, mark)
             self._recover()
+
+    def token(self) -> str:
+        """Return the workspace's secret. It is kept, so that open pages outlive a restart."""
+        path = self._tasks.with_name("token")
+        with writing(path):
+            path.touch(stat.S_IRUSR | stat.S_IWUSR)
+            if not path.read_bytes().strip():
+                with atomic_file(path) as file:
+                    file.write(secrets.token_hex(16).encode())
+            return path.read_text("utf-8-sig", "replace").strip()
 
     def names(self) -> list[str]:
         """Return the names that have a task or a sheet, sorted."""
@@ -89,23 +110,28 @@ class Workspace:
         incoming = self._tasks / name / _INCOMING / part
         return incoming if incoming.exists() else self._tasks / name / part
 
-    def read(self, name: str, part: str, kind: type[R]) -> R | None:
-        """Return one of a name's JSON files, or None if it has no such file."""
+    def read(
+        self, name: str, part: str, load: Callable[[Document], T], upgrades: Upgrades | None = None
+    ) -> T | None:
+        """Return one of a name's JSON files in today's version, or None if it has no such file."""
         path = self.path(name, part)
         if not path.exists():
             return None
         document = _read_json(path)
-        del document["format_version"]
         try:
-            return kind.model_validate(document)
-        except ValidationError:
+            for version in range(document.pop("format_version"), _VERSION):
+                document = (upgrades or {}).get(version, dict)(document)
+            return load(document)
+        except TaskfitError:
+            raise
+        except (ValueError, TypeError, KeyError):
             raise TaskfitError(f"{path} was edited and cannot be read. Restore a copy.") from None
 
-    def write(self, name: str, part: str, record: Record) -> None:
+    def write(self, name: str, part: str, document: Document) -> None:
         """Replace one of a name's JSON files in one step."""
         path = self.path(name, part)
         with writing_to_disk():
-            _write_record(path, record)
+            _write_json(path, document)
 
     def replace_task(self, name: str, save_task: Callable[[Path], None], examples: Record) -> None:
         """Replace a name's task and its examples together, or raise and replace neither.
@@ -119,7 +145,7 @@ class Workspace:
         with writing_to_disk():
             self._move_incoming_into_place(folder)
             try:
-                _write_record(draft / EXAMPLES, examples)
+                _write_json(draft / EXAMPLES, examples.model_dump(mode="json"))
                 save_task(draft / TASK)
                 folder.mkdir(exist_ok=True)
                 draft.rename(folder / _INCOMING)
@@ -171,23 +197,20 @@ def _mark_if_new(folder: Path) -> None:
             f"{folder} exists and is not a taskfit workspace, so it is left alone. "
             "Choose a new or an empty folder."
         )
-    _write_json(folder / _MARK, {"format": "taskfit-workspace", "format_version": 1})
+    _write_json(folder / _MARK, {"format": "taskfit-workspace"})
 
 
-def _write_record(path: Path, record: Record) -> None:
-    _write_json(path, {"format_version": record.format_version, **record.model_dump(mode="json")})
-
-
-def _write_json(path: Path, document: dict[str, object]) -> None:
+def _write_json(path: Path, document: Document) -> None:
     with atomic_file(path) as file:
-        file.write(json.dumps(document).encode())
+        # A cell's date or decimal is stored as its text.
+        file.write(json.dumps(document | {"format_version": _VERSION}, default=str).encode())
 
 
-def _read_json(path: Path) -> dict[str, object]:
+def _read_json(path: Path) -> Document:
     """Return a file's contents, if this version of taskfit can read them."""
     try:
         document = dict(json.loads(path.read_bytes()))
-        is_newer = document["format_version"] > _NEWEST_VERSION
+        is_newer = document["format_version"] > _VERSION
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise TaskfitError(
             f"{path} cannot be read ({first_line(error)}). Restore a copy."

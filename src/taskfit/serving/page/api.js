@@ -19,6 +19,13 @@ export class Refusal extends Error {
   }
 }
 
+// The address that the server prints carries its token, which is then kept out of the history.
+const givenToken = new URLSearchParams(location.search).get("token");
+if (givenToken) {
+  sessionStorage.setItem("token", givenToken);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+
 function send(method, path, body, token = sessionStorage.getItem("token")) {
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   if (body !== undefined && !(body instanceof Blob)) {
@@ -55,7 +62,7 @@ export async function call(method, path, body) {
 /** Keeps the token if the server takes it, and else throws what is wrong with it. */
 export async function unlock(typed) {
   const token = typed.replace(/^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$/g, "");
-  const unwrapped = token.replace(/^(Bearer\s+|TASKFIT_TOKEN=)/i, "").replace(/^["'“‘](.*)["'”’]$/, "$1");
+  const unwrapped = token.replace(/^(Bearer\s+|\S*token=)/i, "").replace(/^["'“‘](.*)["'”’]$/, "$1");
   const candidates = [...new Set([token, unwrapped])].filter((text) => /^[ -~]+$/.test(text));
   if (!candidates.length) {
     throw new Error("That holds a character that no token has, such as a curly quote. Copy it again.");

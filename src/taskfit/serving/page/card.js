@@ -96,6 +96,7 @@ export function Card({ sheet, row, title, onDone, children }) {
         <div class="reading">
           <${SelectableText} text=${row.text} marks=${markFields(row.text, questions, cells)} field=${field} onSelect=${takeSelection} />
           <${Context} sheet=${sheet} row=${row} />
+          ${row.problem && html`<p class="warning">${row.problem}</p>`}
         </div>
         <div class="answers">
           ${questions.map((question, position) => question.kind === "field"

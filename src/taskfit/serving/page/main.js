@@ -51,7 +51,7 @@ function TokenForm() {
   return html`
     <form class="card narrow" onSubmit=${submitted(() => run(() => unlock(input.current.value)))}>
       <h1>This server needs its token</h1>
-      <p class="quiet">Whoever started the server has it.</p>
+      <p class="quiet">It is in the address that the server printed, or whoever started the server has it.</p>
       <label class="control">
         <span>Token</span>
         <input ref=${input} type="password" autocomplete="off" required />

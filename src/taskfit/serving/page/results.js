@@ -2,7 +2,7 @@
 
 import { useResource } from "./api.js";
 import { go, queryString, sheetLink } from "./router.js";
-import { Problem, Select, columnName, html, number, percent, plural } from "./ui.js";
+import { Problem, Select, columnName, html, number, percent, plural, wholePercents } from "./ui.js";
 
 const GROUPS_SHOWN = 60;
 const DATES = [["", "By month"], ["dmy", "By month, read as day/month"], ["mdy", "By month, read as month/day"], ["no", "As they are written"]];
@@ -53,9 +53,11 @@ function LabelCounts({ sheet, question, counts }) {
   const heading = html`<h2 dir="auto">${question.description || question.name}</h2>`;
   if (!counts) return html`${heading}<${Waiting} sheet=${sheet} />`;
   const { total, groups } = counts;
-  let note = `These are the model's own counts, and they can be far off. Check ${plural(counts.checks_needed, "more random row")} to correct them and get margins.`;
+  const exact = total.labelled ? `${plural(total.labelled, "row")} with an answer count exactly. ` : "";
+  let note = `${exact}${exact ? "The rest" : "These"} are the model's own counts, and they can be far off. Check ${plural(counts.checks_needed, "more random row")} to correct them and get margins.`;
   if (counts.is_corrected) {
-    note = `Corrected for the model's mistakes on ${plural(total.checked, "random row")}. Each line spans the 95% interval. It narrows as you check more.`;
+    note = `${exact}Corrected for the model's mistakes on ${plural(total.checked, "random row")}. Each line spans the 95% interval. It narrows as you check more.`;
+    if (total.skipped) note += ` It is wider for ${plural(total.skipped, "random row")} without an answer, which may have any label.`;
   }
   if (counts.is_complete) note = "Every row is answered, so these counts are exact.";
   const shownGroups = groups.slice(0, GROUPS_SHOWN);
@@ -74,14 +76,15 @@ function LabelCounts({ sheet, question, counts }) {
 function Chart({ sheet, question, group, caption, scale, isUnchecked }) {
   const length = (share) => `${(100 * share) / scale}%`;
   const inOrder = question.labels.flatMap(({ id }) => group.labels.filter((count) => count.label === id));
+  const percents = wholePercents(inOrder.map(({ share }) => share));
   return html`
     <table class="chart ${isUnchecked ? "unchecked" : ""}">
       <caption>
-        <bdi>${caption}</bdi> <span class="quiet">${plural(group.rows, "row")}${isUnchecked && ". Too few are checked, so these are the model's own counts."}</span>
+        <bdi>${caption}</bdi> <span class="quiet">${plural(group.rows, "row")}${isUnchecked && ". Too few are checked, so the model's mistakes are not corrected."}</span>
       </caption>
       <thead class="unseen"><tr><th>Label</th><th>Bar</th><th>Share</th><th>Rows</th></tr></thead>
       <tbody>
-        ${inOrder.map(({ label, count, share, interval }) => html`
+        ${inOrder.map(({ label, count, share, interval }, at) => html`
           <tr key=${label}>
             <th scope="row">
               <a dir="auto" href=${sheetLink(sheet.name, "rows", { question: question.id, label })}>
@@ -96,7 +99,7 @@ function Chart({ sheet, question, group, caption, scale, isUnchecked }) {
               </div>
             </td>
             <td class="share">
-              <b>${percent(share)}</b>
+              <b>${percents[at]}%</b>
               ${interval && interval[1] > interval[0] && html`
                 <span class="quiet interval"> ${Math.round(100 * interval[0])} to ${percent(interval[1])}</span>`}
             </td>

@@ -8,6 +8,15 @@ export { useEffect, useLayoutEffect, useRef, useState };
 export const html = htm.bind(h);
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** Returns the shares in whole percent, with the sum that they have: not 33 and 68, but 33 and 67. */
+export function wholePercents(shares) {
+  const exact = shares.map((share) => 100 * share);
+  const whole = exact.map(Math.floor);
+  const leftOver = Math.round(exact.reduce((sum, value) => sum + (value % 1), 0));
+  const byRemainder = [...exact.keys()].sort((a, b) => (exact[b] % 1) - (exact[a] % 1));
+  for (const at of byRemainder.slice(0, leftOver)) whole[at] += 1;
+  return whole;
+}
 /** A model's guess is never shown as certain. */
 export const describeConfidence = (confidence) => `${percent(Math.min(confidence, 0.99))} sure`;
 export const number = (value) => Math.round(value).toLocaleString("en");

@@ -10,6 +10,7 @@ from taskfit.serving.sheets.ledger import Ledger
 from taskfit.serving.sheets.plan import Question
 from taskfit.serving.sheets.upload import Upload
 from taskfit.tables.fields import values_in_cells
+from taskfit.tables.guesses import find_guesses
 from taskfit.tables.label_cells import label_in, spelling_key
 
 
@@ -43,9 +44,10 @@ def read_file_labels(upload: Upload, question: Question, texts: Sequence[str]) -
     if question.kind != "field":
         return match_labels(upload, question, question.file_column)
     answers = {}
+    guesses = find_guesses(upload.table, question.file_column)
     for row, cell in enumerate(upload.table.column(question.file_column)):
         values = values_in_cells([cell], texts[row], has_many=question.many)
-        if values is not None:
+        if values is not None and row not in guesses:
             answers[row] = Answer(row, values if question.many else values[:1], "file")
     return FileLabels(answers, Counter())
 
@@ -60,6 +62,8 @@ def match_labels(upload: Upload, question: Question, column: int) -> FileLabels:
         names += label.spellings
     first_spellings: dict[str, str] = {}
     rows = upload.read_labels(column, many=question.many, names=names)
+    for row in find_guesses(upload.table, column):
+        rows.pop(row, None)
     for row, cells in rows.items():
         keys = {spelling_key(cell): cell for cell in cells}
         for key in keys.keys() - ids.keys():

@@ -1,7 +1,7 @@
 """Giving a sheet back: the user's own file with columns of results, and its tasks."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,24 @@ from taskfit.extract.values import parse_value
 from taskfit.serving.errors import writing_to_disk
 from taskfit.serving.sheets.learner import Learner
 from taskfit.serving.sheets.plan import Question
-from taskfit.serving.sheets.record import UNNAMED_QUESTION
-from taskfit.serving.sheets.rows import Result, find_result
+from taskfit.serving.sheets.rows import Result, find_problem, find_result
 from taskfit.serving.sheets.sheet import Sheet
 from taskfit.serving.sheets.trainer import Fit
+from taskfit.serving.sheets.upgrades import UNNAMED_QUESTION
 from taskfit.serving.sheets.upload import temporary_path
 from taskfit.tables.documents.table import TEXT_COLUMN
 from taskfit.tables.formats.xlsx_append import append_columns
-from taskfit.tables.io import check_format, output_extension, write_table
+from taskfit.tables.guesses import ANSWERED_BY
+from taskfit.tables.io import check_format, output_extension, read_table, write_table
 from taskfit.tables.output import new_names
 from taskfit.tables.table import EMPTY, Table
 from taskfit.tasks.base import Task
 from taskfit.tasks.schema import OutputColumns
-from taskfit.text.labels import LabelSet
+from taskfit.text.labels import LabelSet, scale_values
 from taskfit.text.predictions import Prediction
+from taskfit.workflows.problem_column import ProblemColumn
 from taskfit.workflows.results import result_cells
 
-_ANSWERED_BY = "answered_by"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm")
 
 
@@ -80,18 +81,28 @@ def write_results(learner: Learner) -> tuple[str, bytes]:
     sheet = learner.sheet
     with _when_fitted(learner, with_predictions=True):
         names, cells = _list_results(learner)
-    table = sheet.upload.table
+    table = _with_own_types(sheet)
+    output = ProblemColumn.choose(
+        [*table.columns, *names],
+        of_documents=sheet.record.holds_documents,
+        is_needed=any(row[-1] for row in cells),
+    )
+    rows = [output.columns, *map(output.fill, table.rows, cells)]
     with writing_to_disk():
         if table.sheet is not None:
+            names, *cells = (row[len(table.columns) :] for row in rows)
             suffix = sheet.upload_path.suffix
             with temporary_path("results") as path:
                 append_columns(sheet.upload_path, path, table=table, names=names, cells=cells)
                 return suffix if suffix in _WORKBOOKS else ".xlsx", path.read_bytes()
-        return _write_table(sheet, _join(sheet, names, cells))
+        if sheet.record.holds_documents:  # Their texts are left out, as `predict` does.
+            for row in rows:
+                del row[TEXT_COLUMN]
+        return _write_table(sheet, replace(table, columns=rows[0], rows=rows[1:], has_header=True))
 
 
 def _list_results(learner: Learner) -> tuple[list[str], list[list[str]]]:
-    """Return the new columns' names and each row's cells: the results, then who gave them."""
+    """Return the new columns' names, and each row's results, who gave them, and its problem."""
     sheet = learner.sheet
     taken = sheet.upload.table.columns
     names: list[str] = []
@@ -111,17 +122,17 @@ def _list_results(learner: Learner) -> tuple[list[str], list[list[str]]]:
             results = [find_result(learner, question, row) for question in questions]
             cells[row] += result_cells(spec, text, _to_predictions(fit, results))
             sources[row] += [EMPTY if result is None else result.source for result in results]
-    for row_cells, row_sources in zip(cells, sources, strict=True):
-        row_cells += row_sources
+    for row, row_sources in enumerate(sources):
+        cells[row] += [*row_sources, find_problem(learner, row)]
     return names + source_names, cells
 
 
 def _name_columns(question: Question, columns: OutputColumns) -> list[str]:
     if question.kind != "labels":
-        return [*columns.names(), f"{question.name}_{_ANSWERED_BY}"]
+        return [*columns.names(), f"{question.name}_{ANSWERED_BY}"]
     if question.name == UNNAMED_QUESTION:
-        return [*columns.names(), _ANSWERED_BY]
-    further = [*columns.names()[1:], _ANSWERED_BY]
+        return [*columns.names(), ANSWERED_BY]
+    further = [*columns.names()[1:], ANSWERED_BY]
     return [question.name, *(f"{question.name}_{name}" for name in further)]
 
 
@@ -138,7 +149,11 @@ def _to_predictions(fit: Fit, results: Sequence[Result | None]) -> list[Predicti
         else:
             separator = getattr(fit.task and fit.task.spec, "separator", LabelSet.separator)
             labels = LabelSet.of(question.spell(result.values), separator)
-            predictions.append(Prediction(labels, 1.0))
+            step = None
+            if question.ordered:
+                names = [label.name for label in question.active_labels]
+                step = scale_values(names)[names.index(str(labels))]
+            predictions.append(Prediction(labels, 1.0, parsed=step))
     return predictions
 
 
@@ -152,15 +167,15 @@ def _to_field_prediction(field: Question, values: Sequence[str]) -> Prediction:
     return items[0] if items else Prediction(None, 1.0)
 
 
-def _join(sheet: Sheet, names: list[str], cells: list[list[str]]) -> Table:
-    """Return the table with the new columns. Documents' texts are left out, as `predict` does."""
+def _with_own_types(sheet: Sheet) -> Table:
+    """Return the rows with the types that JSON and Parquet gave them, which are not stored."""
     table = sheet.upload.table
-    rows = []
-    for old, new in zip([table.columns, *table.rows], [names, *cells], strict=True):
-        rows.append([*old, *new])
-        if sheet.record.holds_documents:
-            del rows[-1][TEXT_COLUMN]
-    return replace(table, columns=rows[0], rows=rows[1:], has_header=True)
+    if table.delimiter is None and table.sheet is None:
+        with suppress(TaskfitError):
+            reread = read_table(sheet.upload_path)
+            if (reread.columns, reread.rows) == (table.columns, table.rows):
+                return reread
+    return table
 
 
 def _write_table(sheet: Sheet, table: Table) -> tuple[str, bytes]:

@@ -4,19 +4,17 @@ A change is on the disk before it is acknowledged. One that takes an answer back
 change, so no answer ever leaves the file.
 """
 
-import json
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import final
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, ValidationError
 
 from taskfit.errors import TaskfitError
 from taskfit.schema import Record
 from taskfit.serving.sheets.plan import Plan
+from taskfit.storage.journal import Journal
 
 SKIP = "skip"
 """In place of a question's id: any answer to it says that the row is not to be asked about."""
@@ -77,6 +75,7 @@ class Ledger:
         entries: By question id, then by row, with the latest last.
         added_at: By question id, the revision that brought the question in.
         asked_rows: The rows that were answered one at a time, and not in bulk.
+        checks: The rows that were drawn at random, even if they were then skipped or cleared.
     """
 
     def __init__(self, changes: Iterable[Change] = ()) -> None:
@@ -86,6 +85,7 @@ class Ledger:
         self.entries: dict[str, dict[int, Recorded]] = defaultdict(dict)
         self.added_at: dict[str, int] = {}
         self.asked_rows: set[int] = set()
+        self.checks: set[int] = set()
         self._requests: set[str] = set()
         self._last_touched: dict[Cell, int] = {}
         for change in changes:
@@ -148,43 +148,18 @@ class Ledger:
         if recorded is not None:
             self.entries[question][row] = recorded
         self._last_touched[cell] = self.revision
+        self.checks.discard(row)
+        if any(row in rows and rows[row].entry.check for rows in self.entries.values()):
+            self.checks.add(row)
 
 
-@final
-class Journal:
-    """A file with a change on each line. A last line that was cut short was never acknowledged."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._length = 0
-
-    def read(self) -> list[Change]:
-        """Return the changes. Call it before `append`, unless the file is to start anew."""
-        try:
-            data = self._path.read_bytes()
-            self._length = data.rfind(b"\n") + 1
-            lines = data[: self._length].splitlines()
-            return [Change.model_validate(json.loads(line)) for line in lines]
-        except (OSError, ValueError):
-            raise TaskfitError(
-                f"{self._path} is missing or was edited, and cannot be read. Restore a copy."
-            ) from None
-
-    def append(self, changes: Sequence[Change]) -> None:
-        """Write changes through to the disk, over whatever a failed write left."""
-        data = bytearray()
-        for change in changes:
-            # Not pydantic's JSON, which refuses a value that holds half of a surrogate pair.
-            data += json.dumps(change.model_dump(exclude_defaults=True)).encode() + b"\n"
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with self._path.open("ab", buffering=0) as file:
+def read_changes(journal: Journal) -> Iterator[Change]:
+    """Yield a sheet's changes."""
+    try:
+        for line, change in journal.read():
             try:
-                file.truncate(self._length)
-                unwritten = memoryview(data)
-                while unwritten:
-                    unwritten = unwritten[file.write(unwritten) :]
-                os.fsync(file.fileno())
-            except OSError:
-                file.truncate(self._length)  # A refused change must not count after a restart.
-                raise
-        self._length += len(data)
+                yield Change.model_validate(change)
+            except ValidationError:
+                raise journal.damaged(line) from None
+    except OSError:
+        raise TaskfitError(f"{journal.path} is missing or unreadable. Restore a copy.") from None

@@ -14,11 +14,11 @@ from taskfit.serving.errors import JsonResponse
 from taskfit.serving.sheets.learner import Learner
 from taskfit.serving.sheets.ledger import Entry
 from taskfit.serving.sheets.plan import Label, Part, Plan, Question
-from taskfit.serving.sheets.record import UNNAMED_QUESTION, Setup, Verdict, read_values
 from taskfit.serving.sheets.results import estimate_accuracy
 from taskfit.serving.sheets.routes import reading
 from taskfit.serving.sheets.rows import list_upcoming
 from taskfit.serving.sheets.sheet import Sheet
+from taskfit.serving.sheets.upgrades import UNNAMED_QUESTION, Setup, Verdict, read_values
 from taskfit.serving.sheets.workbench import Workbench
 from taskfit.text.names import label_key
 from taskfit.text.predictions import ITEM_SEPARATOR

@@ -1,17 +1,17 @@
 """The answer to a sheet's questions: counts with their margins, and how right the model is."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from statistics import fmean
 from typing import Any, Literal
 
 from taskfit.errors import TaskfitError
 from taskfit.metrics.extraction import matches
-from taskfit.metrics.intervals import wilson
-from taskfit.serving.sheets.fit_requests import find_held_back
+from taskfit.metrics.intervals import wilson_by_rows
 from taskfit.serving.sheets.learner import Learner
 from taskfit.serving.sheets.plan import Part, Question
-from taskfit.serving.sheets.rows import find_result
+from taskfit.serving.sheets.rows import find_result, list_random_sample
 from taskfit.serving.sheets.sheet import Sheet
 from taskfit.workflows.count import FEWEST_CHECKED, count_labels
 from taskfit.workflows.groups import group_names
@@ -23,26 +23,23 @@ _WIDEST_USEFUL_INTERVAL = 0.4
 
 
 def estimate_accuracy(learner: Learner, part: Part) -> dict[str, Any] | None:
-    """Score the predictions for the rows that are held back. In an extractor, each field counts."""
-    outcomes = []
-    rows = set()
+    """Score the predictions for the random rows. In an extractor, each field counts.
+
+    A skipped row may be right or wrong, so it counts against both ends of the interval.
+    """
+    rows: dict[int, list[bool | None]] = defaultdict(list)
     for question in part.questions:
-        for answer in learner.sheet.answers(question).checks:
-            guess = learner.guess(question, learner.sheet.texts[answer.row])
-            if guess is None:
-                continue
-            rows.add(answer.row)
-            if question.kind == "field":
-                outcomes.append(matches(list(answer.values), list(guess.values)))
-            else:
-                outcomes.append(set(answer.values) == set(guess.values))
-    if not outcomes:
+        is_right = matches if question.kind == "field" else lambda a, b: set(a) == set(b)
+        for row, values in list_random_sample(learner.sheet, question).items():
+            guess = learner.guess(question, learner.sheet.texts[row])
+            if guess is not None:
+                rows[row].append(None if values is None else is_right(values, guess.values))
+    judged = [outcome for row in rows.values() for outcome in row if outcome is not None]
+    if not judged:
         return None
-    return {
-        "accuracy": sum(outcomes) / len(outcomes),
-        "interval": wilson(sum(outcomes), len(outcomes)),
-        "rows": len(rows),
-    }
+    low, _ = wilson_by_rows([[outcome is True for outcome in row] for row in rows.values()])
+    _, high = wilson_by_rows([[outcome is not False for outcome in row] for row in rows.values()])
+    return {"accuracy": fmean(judged), "interval": (low, high), "rows": len(rows)}
 
 
 def describe_results(learner: Learner, *, by: int | None, dates: Dates) -> list[dict[str, Any]]:
@@ -57,8 +54,7 @@ def describe_results(learner: Learner, *, by: int | None, dates: Dates) -> list[
             if question.kind == "field":
                 counts[question.id] = _count_values(learner, question, rows)
             else:
-                held_back = find_held_back(sheet, part)
-                counts[question.id] = _count_labels(learner, question, rows, groups, held_back)
+                counts[question.id] = _count_labels(learner, question, rows, groups)
         estimate = _keep_if_telling(estimate_accuracy(learner, part))
         results.append({"part": part.key, "counts": counts, "estimate": estimate})
     return results
@@ -84,34 +80,30 @@ def _keep_if_telling(estimate: dict[str, Any] | None) -> dict[str, Any] | None:
 
 
 def _count_labels(
-    learner: Learner,
-    question: Question,
-    rows: Sequence[int],
-    groups: list[str] | None,
-    held_back: set[str],
+    learner: Learner, question: Question, rows: Sequence[int], groups: list[str] | None
 ) -> dict[str, Any] | None:
-    """Return the counts, corrected by the random rows, or None until every row is predicted.
-
-    A row that the task has learned is predicted as its answer. One that is held back is predicted
-    by the task, so that it shows how the task errs on the rows that nobody has answered.
-    """
+    """Return the counts, or None until the model has read every row that they need."""
     sheet = learner.sheet
     answers = sheet.answers(question)
     is_complete = all(map(answers.find, rows))
-    predicted = []
-    for row in rows:
+    sample = list_random_sample(sheet, question)
+    predicted: list[Sequence[str]] = []
+    labelled = {}
+    checked = {}
+    for position, row in enumerate(rows):
         answer = answers.find(row)
-        if answer is not None and (is_complete or sheet.texts[row] not in held_back):
-            predicted.append(tuple(answer.values))
-            continue
+        if row in sample and not is_complete:
+            checked[position] = sample[row]
+        elif answer is not None:
+            labelled[position] = answer.values
         guess = learner.guess(question, sheet.texts[row])
-        if guess is None:
+        if guess is None and position not in labelled:
             return None
-        predicted.append(tuple(guess.values))
-    checked = _list_random_sample(learner, question, rows)
+        predicted.append(() if guess is None else guess.values)
     counts = count_labels(
         [label.id for label in question.active_labels],
         predicted,
+        labelled=labelled,
         checked=checked,
         groups=groups,
         multi_label=question.many,
@@ -121,24 +113,8 @@ def _count_labels(
         "groups": [asdict(group) for group in counts.groups],
         "is_corrected": counts.is_corrected,
         "is_complete": is_complete,
-        "checks_needed": max(FEWEST_CHECKED - len(checked), 1),
+        "checks_needed": max(min(FEWEST_CHECKED, len(rows) - len(labelled)) - len(checked), 1),
     }
-
-
-def _list_random_sample(
-    learner: Learner, question: Question, rows: Sequence[int]
-) -> dict[int, tuple[str, ...]]:
-    """Return, by position in `rows`, the answers up to the first open row of the random order."""
-    sheet = learner.sheet
-    positions = {row: position for position, row in enumerate(rows)}
-    sample = {}
-    for row in filter(positions.__contains__, sheet.upload.random_order):
-        answer = sheet.answers(question).find(row)
-        if answer is not None:
-            sample[positions[row]] = tuple(answer.values)
-        elif not sheet.is_skipped(row):
-            break
-    return sample
 
 
 def _count_values(learner: Learner, field: Question, rows: Sequence[int]) -> dict[str, Any] | None:

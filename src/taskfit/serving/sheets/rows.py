@@ -15,7 +15,7 @@ from taskfit.serving.sheets.plan import Question
 from taskfit.serving.sheets.sheet import Sheet
 from taskfit.serving.sheets.upload import natural_order
 from taskfit.text.names import label_key
-from taskfit.text.predictions import Prediction
+from taskfit.text.predictions import Prediction, problem_of
 
 _CHECK_EVERY = 5
 _CONTEXT_CHARACTERS = 300
@@ -60,6 +60,12 @@ def find_result(learner: Learner, question: Question, row: int) -> Result | None
     return Result(guess.values, "model", guess.prediction.confidence, guess.prediction)
 
 
+def find_problem(learner: Learner, row: int) -> str:
+    """Return why the model could not read a row whose results it gave, or else nothing."""
+    results = [find_result(learner, q, row) for q in learner.sheet.plan.active_questions]
+    return problem_of(result.prediction for result in results if result and result.prediction)
+
+
 def describe_row(learner: Learner, row: int, *, characters: int | None = None) -> dict[str, Any]:
     """Return a row with its text, or only so many `characters` of it, and each question's cell."""
     sheet = learner.sheet
@@ -77,16 +83,34 @@ def describe_row(learner: Learner, row: int, *, characters: int | None = None) -
         "skipped": sheet.is_skipped(row),
         "check": is_check(sheet, row),
         "cells": cells,
+        "problem": find_problem(learner, row),
     }
 
 
 def is_check(sheet: Sheet, row: int) -> bool:
-    """Return whether the row was answered as one that was drawn at random."""
-    for question in sheet.plan.questions:
-        recorded = sheet.ledger.entries[question.id].get(row)
-        if recorded is not None and recorded.entry.check:
-            return True
-    return False
+    """Return whether the row was answered or skipped as one that was drawn at random."""
+    return row in sheet.ledger.checks
+
+
+def list_random_sample(sheet: Sheet, question: Question) -> dict[int, Sequence[str] | None]:
+    """Return the answers of the rows that were drawn at random, and None where there is none.
+
+    A row that was skipped before the draw reached it was drawn all the same.
+    """
+    drawn = set(sheet.ledger.checks)
+    unreached = len(drawn)
+    for row in sheet.upload.random_order:
+        if not unreached:
+            break
+        unreached -= row in sheet.ledger.checks
+        if sheet.is_skipped(row):
+            drawn.add(row)
+    sample = {}
+    for row in sorted(drawn):
+        answer = sheet.answers(question).find(row)
+        if sheet.texts[row] and (answer is None or (answer.check and answer.row == row)):
+            sample[row] = None if answer is None else answer.values
+    return sample
 
 
 def find_rows(learner: Learner, search: Search) -> list[int]:

@@ -1,6 +1,5 @@
 """A sheet: an upload and its ledger. Each change is checked, stored, and only then applied."""
 
-import datetime
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,12 +11,15 @@ from taskfit import limits
 from taskfit.errors import TaskfitError, brief
 from taskfit.serving.errors import HttpError, writing_to_disk
 from taskfit.serving.sheets.answers import Answers, FileLabels, read_file_labels
-from taskfit.serving.sheets.ledger import SKIP, Change, Entry, Journal, Ledger
+from taskfit.serving.sheets.ledger import SKIP, Change, Entry, Ledger, read_changes
 from taskfit.serving.sheets.plan import Plan, Question, check_plan, merge_plan
-from taskfit.serving.sheets.record import SheetRecord, migrate
-from taskfit.serving.sheets.upload import Upload
-from taskfit.serving.workspace import JOURNAL, SHEET, Workspace
+from taskfit.serving.sheets.stored_rows import load_table
+from taskfit.serving.sheets.upgrades import sheet_upgrades
+from taskfit.serving.sheets.upload import SheetRecord, Upload, store_rows
+from taskfit.serving.workspace import JOURNAL, ROWS, SHEET, Workspace
 from taskfit.storage.atomic import atomic_file
+from taskfit.storage.journal import Journal
+from taskfit.tables.table import Table
 from taskfit.text.names import trimmed
 
 
@@ -30,7 +32,8 @@ class Sheet:
     """
 
     def __init__(self, workspace: Workspace, name: str) -> None:
-        record = workspace.read(name, SHEET, SheetRecord)
+        upgrades = sheet_upgrades(workspace, name)
+        record = workspace.read(name, SHEET, SheetRecord.model_validate, upgrades)
         if record is None:
             raise no_such_sheet(name)
         self.name = name
@@ -39,24 +42,22 @@ class Sheet:
         self.is_removed = False
         self._workspace = workspace
         self._journal = Journal(workspace.path(name, JOURNAL))
-        self.ledger = Ledger(self._journal.read() if record.has_journal else migrate(record))
+        self.ledger = Ledger(read_changes(self._journal))
         self._answers: dict[str, Answers] = {}
         self._file_labels: dict[str, FileLabels] = {}
 
     @classmethod
     def create(
-        cls, workspace: Workspace, name: str, received: tuple[Upload, SheetRecord, bytes]
+        cls, workspace: Workspace, name: str, received: tuple[Table, SheetRecord, bytes]
     ) -> Self:
         """Store what `receive_upload` returned as a new sheet."""
-        upload, record, data = received
+        table, record, data = received
         with writing_to_disk():
             with atomic_file(workspace.path(name, record.file)) as file:
                 file.write(data)
             Journal(workspace.path(name, JOURNAL)).append([])
-        workspace.write(name, SHEET, record)
-        sheet = cls(workspace, name)
-        sheet.upload = upload
-        return sheet
+        store_rows(workspace, name, record, table)
+        return cls(workspace, name)
 
     @property
     def upload_path(self) -> Path:
@@ -64,15 +65,10 @@ class Sheet:
 
     @cached_property
     def upload(self) -> Upload:
-        return Upload.reopen(self.upload_path, self.record)
-
-    @property
-    def uploaded(self) -> str:
-        """When the file was uploaded, in ISO 8601."""
-        if self.record.uploaded is not None:
-            return self.record.uploaded
-        modified = self.upload_path.stat().st_mtime
-        return datetime.datetime.fromtimestamp(modified, datetime.UTC).isoformat(timespec="seconds")
+        table = self._workspace.read(self.name, ROWS, load_table)
+        if table is None:
+            raise TaskfitError(f"{self.upload_path.with_name(ROWS)} is missing. Restore a copy.")
+        return Upload(table)
 
     @property
     def plan(self) -> Plan:
@@ -99,9 +95,14 @@ class Sheet:
         """Return whether every question has an answer for the row."""
         return all(self.answers(question).find(row) for question in self.plan.active_questions)
 
+    def count_answered(self) -> int:
+        """Return the number of rows that are `is_answered`."""
+        texts = [set(self.answers(question).by_text) for question in self.plan.active_questions]
+        return sum(map(set.intersection(*texts).__contains__, self.texts)) if texts else 0
+
     def check_is_upload(self, uploaded: str | None) -> None:
         """Refuse a change that was meant for an earlier file of this sheet's name."""
-        if uploaded not in (None, self.uploaded):
+        if uploaded not in (None, self.record.uploaded):
             raise HttpError(
                 HTTPStatus.CONFLICT,
                 "Nothing was saved: this file was deleted in another window, and another has taken "
@@ -216,23 +217,12 @@ class Sheet:
         if self.is_removed:
             raise no_such_sheet(self.name)
         with writing_to_disk():
-            if not self.record.has_journal:
-                self._upgrade_format()
-            self._journal.append([change])
+            # Not pydantic's JSON, which refuses a value that holds half of a surrogate pair.
+            self._journal.append([change.model_dump(exclude_defaults=True)])
         self.ledger.apply(change)
         self._answers.clear()
         if change.plan is not None:
             self._file_labels.clear()
-
-    def _upgrade_format(self) -> None:
-        """Move a version 1 sheet's state to a journal. The record is written last, and decides."""
-        self._journal = Journal(self._workspace.path(self.name, JOURNAL))
-        self._journal.append(self.ledger.changes)
-        upgraded: dict[str, object] = {"setup": None, "verdicts": {}, "has_journal": True}
-        upgraded |= {"uploaded": self.uploaded, "rows": len(self.upload.table.rows)}
-        record = self.record.model_copy(update=upgraded)
-        self._workspace.write(self.name, SHEET, record)
-        self.record = record
 
 
 def no_such_sheet(name: str) -> HttpError:

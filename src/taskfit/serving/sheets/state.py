@@ -27,7 +27,7 @@ def describe_file(sheet: Sheet) -> dict[str, Any]:
     label_column = None if sheet.record.holds_documents else upload.likely_label_column
     return {
         "title": sheet.record.title,
-        "uploaded": sheet.uploaded,
+        "uploaded": sheet.record.uploaded,
         "worksheet": upload.table.sheet,
         "holds_documents": sheet.record.holds_documents,
         "rows": len(upload.table.rows),
@@ -42,22 +42,19 @@ def describe_file(sheet: Sheet) -> dict[str, Any]:
 def describe_state(learner: Learner, client: str) -> dict[str, Any]:
     """Return the plan and the progress. `stamp` changes whenever any row may have."""
     sheet = learner.sheet
-    answered_rows: set[int] = set()
     counts = {}
     for question in sheet.plan.questions:
         answers = sheet.answers(question)
-        if not question.removed:
-            answered_rows.update(answers.by_row)
         counts[question.id] = _count_entries(sheet, question.id) | {
             "set_aside": len(answers.set_aside)
         }
     return {
-        "uploaded": sheet.uploaded,
+        "uploaded": sheet.record.uploaded,
         "revision": sheet.ledger.revision,
         "stamp": f"{sheet.ledger.revision}.{learner.steps_done}",
         "plan": sheet.plan.model_dump(),
         "plan_revision": sheet.ledger.plan_revision,
-        "answered": len(answered_rows),
+        "answered": sheet.count_answered(),
         "counts": counts,
         "is_fitting": learner.trainer.is_fitting,
         "is_busy": learner.is_busy,

@@ -19,13 +19,11 @@ from taskfit.classify.task import ClassifierTask
 from taskfit.classify.unlabelled import learn_from_unlabelled
 from taskfit.errors import TaskfitError
 from taskfit.serving.errors import log_fault
-from taskfit.serving.schemas import Definition
 from taskfit.serving.service import Service
 from taskfit.serving.sheets.drafts import Drafter, make_drafter
 from taskfit.serving.sheets.fit_requests import FitRequest, build_request
 from taskfit.serving.sheets.plan import Part
 from taskfit.serving.sheets.sheet import Sheet
-from taskfit.serving.workspace import EXAMPLES
 from taskfit.tasks import language
 from taskfit.tasks.base import Task
 from taskfit.tasks.encoder_task import EncoderTask
@@ -248,7 +246,7 @@ class Trainer:
         served = self._service.tasks.get(self._sheet.name)
         if served is None or self._stored is not None:
             return None
-        stored = self._service.workspace.read(self._sheet.name, EXAMPLES, Definition)
+        stored = self._service.read_definition(self._sheet.name)
         if stored is None or served.task.spec.columns.text != request.columns.text:
             return None
         if isinstance(served.task, ClassifierTask):
@@ -256,6 +254,8 @@ class Trainer:
             generators = {served.task.spec.fitted_with.generator, models.get("generator")}
             if len(generators) > 1 and language.MULTILINGUAL_GENERATOR in generators:
                 return None
+        # A task from before cleaning was the default stays, until an answer changes.
+        stored = stored.model_copy(update={"clean": request.definition.clean})
         is_same = replace(request, definition=stored).signature == request.signature
         return served.task if is_same else None
 

@@ -10,14 +10,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, final
+from typing import Any, final
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
+from taskfit.schema import Record
 from taskfit.serving.errors import writing_to_disk
-from taskfit.serving.sheets.record import SheetRecord
+from taskfit.serving.sheets.stored_rows import dump_table
+from taskfit.serving.workspace import ROWS, SHEET, Workspace
 from taskfit.tables.columns import ColumnChoice, texts_of
 from taskfit.tables.documents.table import TEXT_COLUMN, holds_documents, open_documents
+from taskfit.tables.examples import holds_label
 from taskfit.tables.io import ReadOptions, extension, list_sheets, read_table, write_table
 from taskfit.tables.label_cells import (
     find_separator,
@@ -37,12 +40,27 @@ _PREVIEW_CHARACTERS = 200
 _ROWS_SAMPLED = 100
 _SAMPLED_CHARACTERS = 1_000
 _LONGEST_EXTENSION = 15
-_MOST_CELLS_EVER_ACCEPTED = 50_000_000
-"""A stored sheet must open, even if it is over today's limits."""
 _PAGE_CONTROLS = {
     "--encoding": "the list 'Text encoding'",
     "--sheet": "the list of worksheets",
 }
+
+
+class SheetRecord(Record):
+    """A sheet's `sheet.json`.
+
+    Attributes:
+        file: The name of the upload, beside this record.
+        title: The name that the user gave that file.
+        uploaded: When, in ISO 8601.
+        holds_documents: Whether `file` is the table of the uploaded documents' texts.
+    """
+
+    file: str
+    title: str
+    uploaded: str
+    rows: int
+    holds_documents: bool = False
 
 
 class WorksheetNeeded(TaskfitError):
@@ -61,19 +79,6 @@ class Upload:
         self.table = table
         self._texts: dict[tuple[int, ...], list[str]] = {}
         self._label_cells: dict[tuple[int, bool], list[str]] = {}
-
-    @classmethod
-    def reopen(cls, path: Path, record: SheetRecord) -> Self:
-        """Read a stored upload, with its rows counted as they were when it got its answers."""
-        options = ReadOptions(
-            sheet=record.worksheet,
-            encoding=record.encoding,
-            keep_header_rows=not record.skips_header_rows,
-            max_rows=_MOST_CELLS_EVER_ACCEPTED,
-            max_cells=_MOST_CELLS_EVER_ACCEPTED,
-        )
-        with _in_the_pages_words(path, record.title):
-            return cls(replace(read_table(path, options), source=record.title))
 
     def texts(self, columns: Sequence[int]) -> list[str]:
         """Return each row's text, if `columns` hold them."""
@@ -125,8 +130,7 @@ class Upload:
         for row, cell in enumerate(cells):
             if self.table.rows[row] == self.table.columns:  # Joined files repeat their header.
                 continue
-            says_that_none_applies = many and listed_labels(cell) == []
-            if (label_in(cell) or says_that_none_applies) and not is_withheld(cell):
+            if holds_label(cell, multi_label=many):
                 labels[row] = split_cell(cell, separator, names) if many else [cell]
         return labels
 
@@ -202,7 +206,7 @@ def receive_upload(
     worksheet: str | None = None,
     encoding: str | None = None,
     asks_for_worksheet: bool = False,
-) -> tuple[Upload, SheetRecord, bytes]:
+) -> tuple[Table, SheetRecord, bytes]:
     """Read a new upload, and return it with the record of its sheet and the file to keep.
 
     A table is kept as it came, so that it can be given back so. Of documents, the texts are kept.
@@ -230,15 +234,17 @@ def receive_upload(
     record = SheetRecord(
         file=path.name,
         title=title,
-        has_journal=True,
         uploaded=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
         rows=len(table.rows),
-        worksheet=table.sheet,
-        encoding=encoding,
-        skips_header_rows=bool(table.titles),
         holds_documents=is_documents,
     )
-    return Upload(table), record, data
+    return table, record, data
+
+
+def store_rows(workspace: Workspace, name: str, record: SheetRecord, table: Table) -> None:
+    """Store a sheet's rows, and then the record that makes them count."""
+    workspace.write(name, ROWS, dump_table(table))
+    workspace.write(name, SHEET, record.model_dump())
 
 
 @contextmanager

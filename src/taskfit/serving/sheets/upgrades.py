@@ -1,17 +1,30 @@
-"""A sheet's `sheet.json`, and the migration from its first format.
+"""How a sheet of an earlier version becomes today's. Each step may be run again after a kill.
 
 Version 1 held one `setup` and the `verdicts`, and named labels and fields by their names. Version 2
-only says how to read the upload; the rest is in the journal beside it.
+moved those to the journal. Both read the upload anew each time; version 3 stores its rows.
 """
+
+import datetime
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from pydantic import NonNegativeInt
 
-from taskfit.schema import Record, added_key
+from taskfit.errors import TaskfitError
+from taskfit.schema import Record
+from taskfit.serving.errors import writing_to_disk
 from taskfit.serving.sheets.ledger import Change, Entry
 from taskfit.serving.sheets.plan import Label, Plan, Question
+from taskfit.serving.sheets.upload import SheetRecord, store_rows
+from taskfit.serving.workspace import JOURNAL, Document, Upgrades, Workspace
+from taskfit.storage.journal import Journal
+from taskfit.tables.io import ReadOptions, read_table
 from taskfit.text.fields import ABSENT
 from taskfit.text.names import RESULTS, trimmed
 
+_MOST_CELLS_EVER_ACCEPTED = 50_000_000
+"""A stored sheet must open, even if it is over today's limits."""
 UNNAMED_QUESTION = RESULTS[0]
 """The name of a set of labels that was given none. Its columns are those of `predict`."""
 
@@ -33,33 +46,46 @@ class Verdict(Record):
     check: bool = False
 
 
-class SheetRecord(Record):
-    """A sheet's `sheet.json`.
+class _FirstAnswers(Record):
+    setup: Setup | None = None
+    verdicts: dict[NonNegativeInt, Verdict] = {}
 
-    Attributes:
-        file: The name of the upload, beside this record.
-        title: The name that the user gave that file.
-        has_journal: False until a sheet of version 1 is first changed.
-        uploaded: When, in ISO 8601.
-        skips_header_rows: Whether the rows are counted without a survey's further header rows.
-        holds_documents: Whether `file` is the table of the uploaded documents' texts.
-    """
 
-    file: str
-    title: str
-    setup: Setup | None = added_key(None)
-    verdicts: dict[NonNegativeInt, Verdict] = added_key({})
-    has_journal: bool = added_key(False)
-    uploaded: str | None = added_key(None)
-    rows: NonNegativeInt | None = added_key(None)
-    worksheet: str | None = added_key(None)
-    encoding: str | None = added_key(None)
-    skips_header_rows: bool = added_key(False)
-    holds_documents: bool = added_key(False)
+def sheet_upgrades(workspace: Workspace, name: str) -> Upgrades:
+    """Return the upgrades of one sheet's `sheet.json`."""
+    return {1: partial(_start_journal, workspace, name), 2: partial(_fix_rows, workspace, name)}
 
-    @property
-    def format_version(self) -> int:  # type: ignore[override]
-        return 2 if self.has_journal else 1
+
+def _start_journal(workspace: Workspace, name: str, sheet: Document) -> Document:
+    answers = _FirstAnswers(setup=sheet.pop("setup", None), verdicts=sheet.pop("verdicts", {}))
+    changes = [change.model_dump(exclude_defaults=True) for change in _list_changes(answers)]
+    with writing_to_disk():
+        Journal(workspace.path(name, JOURNAL)).append(changes)
+    return sheet
+
+
+def _fix_rows(workspace: Workspace, name: str, sheet: Document) -> Document:
+    """Read the upload for the last time, with its rows counted as they were for its answers."""
+    path = workspace.path(name, Path(sheet["file"]).name)
+    options = ReadOptions(
+        sheet=sheet.get("worksheet"),
+        encoding=sheet.get("encoding"),
+        keep_header_rows=not sheet.get("skips_header_rows"),
+        every_cell=True,
+        max_rows=_MOST_CELLS_EVER_ACCEPTED,
+        max_cells=_MOST_CELLS_EVER_ACCEPTED,
+    )
+    table = replace(read_table(path, options), source=sheet["title"])
+    if sheet.setdefault("rows", len(table.rows)) != len(table.rows):
+        raise TaskfitError(
+            f"{path} had {sheet['rows']:,} rows when it was answered, and now reads as "
+            f"{len(table.rows):,}, so answers could be on the wrong rows. Restore a copy."
+        )
+    modified = datetime.datetime.fromtimestamp(path.stat().st_mtime, datetime.UTC)
+    sheet.setdefault("uploaded", modified.isoformat(timespec="seconds"))
+    sheet = {key: value for key, value in sheet.items() if key in SheetRecord.model_fields}
+    store_rows(workspace, name, SheetRecord(**sheet), table)
+    return sheet
 
 
 def read_values(value: str | None) -> list[str] | None:
@@ -69,7 +95,7 @@ def read_values(value: str | None) -> list[str] | None:
     return [trimmed(value)] if trimmed(value) else None
 
 
-def migrate(record: SheetRecord) -> list[Change]:
+def _list_changes(record: _FirstAnswers) -> list[Change]:
     """Return the changes that give a version 1 sheet's state.
 
     A label or a field that only the verdicts still name becomes a removed one, with its answers.
@@ -105,7 +131,7 @@ def migrate(record: SheetRecord) -> list[Change]:
     return changes
 
 
-def _list_labels(setup: Setup, record: SheetRecord) -> dict[str, Label]:
+def _list_labels(setup: Setup, record: _FirstAnswers) -> dict[str, Label]:
     declared = setup.labels or {}
     names = [*declared, *(verdict.label for verdict in record.verdicts.values())]
     labels: dict[str, Label] = {}
@@ -120,7 +146,7 @@ def _list_labels(setup: Setup, record: SheetRecord) -> dict[str, Label]:
     return labels
 
 
-def _list_fields(setup: Setup, record: SheetRecord) -> dict[str, Question]:
+def _list_fields(setup: Setup, record: _FirstAnswers) -> dict[str, Question]:
     declared = setup.fields or {}
     names = list(declared)
     for verdict in record.verdicts.values():
