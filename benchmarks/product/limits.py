@@ -28,7 +28,7 @@ from openpyxl.styles import PatternFill
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
-from taskfit.tables.documents.table import open_documents
+from taskfit.tables.document_rows import open_documents
 from taskfit.tables.examples import read_examples
 from taskfit.tables.fields_file import read_fields_file
 from taskfit.tables.io import ReadOptions, open_table, read_table, write_table

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from taskfit import TaskfitError
-from taskfit.tables import source
+from taskfit.storage import source
 from taskfit.tables.io import ReadOptions, open_table, read_table, write_table
 
 HEADER = ["id", "text", "label"]

@@ -8,7 +8,7 @@ import pytest
 import tiny
 
 from taskfit import Classifier, limits
-from taskfit.tables import source as sources
+from taskfit.storage import source as sources
 from taskfit.tables.formats import parquet
 from taskfit.tables.io import read_table, write_table
 from taskfit.tasks.schema import TaskSpec

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from taskfit.cli import console, options
+from taskfit.documents.readers import is_document_name
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
 from taskfit.storage.atomic import check_output_file, list_files
-from taskfit.tables.documents.readers import is_document_name
-from taskfit.tables.documents.table import holds_documents
+from taskfit.tables.document_rows import holds_documents
 from taskfit.tables.io import STANDARD_STREAM, ReadOptions
 from taskfit.tasks.kinds import read_spec
 from taskfit.tasks.locate import TaskLocation, bundled_backbone, find_tasks

@@ -10,7 +10,7 @@ from taskfit.cli import console, options
 from taskfit.cli.predict import check_output
 from taskfit.errors import TaskfitError
 from taskfit.tables.columns import ColumnChoice
-from taskfit.tables.documents.table import holds_documents
+from taskfit.tables.document_rows import holds_documents
 from taskfit.tables.io import (
     STANDARD_STREAM,
     ReadOptions,

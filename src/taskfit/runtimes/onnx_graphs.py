@@ -1,9 +1,7 @@
 """Tracing a function of an encoder into an ONNX graph."""
 
-import logging
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import final
 
 import onnx_ir as ir
@@ -20,7 +18,6 @@ BATCHED = {0: "batch", 1: "tokens"}
 _OPSET = 23
 """The first that has attention as one operator."""
 _MAX_BYTES = 2**31
-_NOISY_LOGGERS = ("torch.onnx", "onnxscript", "onnx_ir")
 
 Traceable = Callable[..., Tensor | tuple[Tensor, ...]]
 
@@ -66,7 +63,7 @@ def trace(
     if sum(weight.nbytes for weight in module.parameters()) >= _MAX_BYTES:
         raise NoOnnxFormError(f"{name} is larger than the 2 GB that an ONNX file holds. Use torch.")
     dynamic_axes = [BATCHED if axes is None else axes.get(key) or None for key in inputs]
-    with _silence_libraries(), torch.inference_mode(False), torch.no_grad():
+    with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
         try:
             program = torch.onnx.export(
                 module,
@@ -83,17 +80,3 @@ def trace(
     assert program is not None  # Only the older exporter, which writes a file, returns None.
     # Stack traces, with the paths of this machine.
     return ClearMetadataAndDocStringPass()(program.model).model
-
-
-@contextmanager
-def _silence_libraries() -> Iterator[None]:
-    """Hide the exporter's advice, which users cannot act on."""
-    levels = {name: logging.getLogger(name).level for name in _NOISY_LOGGERS}
-    for name in levels:
-        logging.getLogger(name).setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        for name, level in levels.items():
-            logging.getLogger(name).setLevel(level)

@@ -41,10 +41,8 @@ def build(request: BuildRequest) -> None:
                 _write_trunk(encoder, folder, part.layers)
             elif part.network is not None:
                 _write_network(encoder, folder, part.network)
-            elif part.adapter is None:
-                _write_low_rank_top(encoder, folder, part.layers)
             else:
-                _write_other_top(encoder, folder, part.layers, part.adapter)
+                _write_top(encoder, folder, part.layers, part.adapter)
 
 
 def _write_outline(encoder: Encoder, folder: Path) -> None:
@@ -66,51 +64,33 @@ def _write_trunk(encoder: Encoder, folder: Path, layers: int) -> None:
     _check(folder / graph_file(), {IDS: ids, MASK: mask}, {TRUNK: run(ids, mask)})
 
 
-def _write_low_rank_top(encoder: Encoder, folder: Path, layers: int) -> None:
-    """Trace the frozen top with its matrices as inputs, which gives each the name of its site."""
-    matrices = {}
-    for site, linear in encoder.linears(layers).items():
-        matrices[site] = linear.weight.T.contiguous()
+def _write_top(encoder: Encoder, folder: Path, layers: int, spec: AdapterSpec | None) -> None:
+    """Trace the top with further inputs: the tensors of an adapter that cannot be folded.
+
+    Without a `spec` they are the frozen matrices, which gives each the name of its site.
+    """
+    adapter = _random_adapter(encoder, spec or AdapterSpec(layers=layers))
+    matrices = {
+        site: linear.weight.T.contiguous() for site, linear in encoder.linears(layers).items()
+    }
+    further = matrices if spec is None else adapter.tensors
 
     def run(ids: Tensor, mask: Tensor, trunk: Tensor, *values: Tensor) -> tuple[Tensor, Tensor]:
-        folded = {site: value.T for site, value in zip(matrices, values, strict=True)}
-        states = encoder.run_top(ids, mask, trunk, top=layers, adapter=None, folded=folded)
+        given = dict(zip(further, values, strict=True))
+        folded = None if spec else {site: value.T for site, value in given.items()}
+        traced = adapter.replace(given) if spec else None
+        states = encoder.run_top(ids, mask, trunk, top=layers, adapter=traced, folded=folded)
         return states, encoder.pool(states, mask)
 
-    _trace_top(encoder, folder, layers, run, matrices, are_sites=True)
-    _check_top(encoder, folder / graph_file(), layers, None)
-    adapter = _random_adapter(encoder, AdapterSpec(layers=layers))
-    _check_top(encoder, folder / graph_file(low_rank=True), layers, adapter)
-
-
-def _write_other_top(encoder: Encoder, folder: Path, layers: int, spec: AdapterSpec) -> None:
-    """Trace the top under a kind of adapter that cannot be folded, with its tensors as inputs."""
-    adapter = _random_adapter(encoder, spec)
-
-    def run(ids: Tensor, mask: Tensor, trunk: Tensor, *values: Tensor) -> tuple[Tensor, Tensor]:
-        given = adapter.replace(dict(zip(adapter.tensors, values, strict=True)))
-        states = encoder.run_top(ids, mask, trunk, top=layers, adapter=given)
-        return states, encoder.pool(states, mask)
-
-    _trace_top(encoder, folder, layers, run, adapter.tensors, are_sites=False)
-    _check_top(encoder, folder / graph_file(), layers, adapter)
-
-
-def _trace_top(
-    encoder: Encoder,
-    folder: Path,
-    layers: int,
-    run: graphs.Traceable,
-    further: Mapping[str, Tensor],
-    *,
-    are_sites: bool,
-) -> None:
     ids, mask = graphs.sample(encoder)
     inputs = {IDS: ids, MASK: mask, TRUNK: encoder.run_trunk(ids, mask, layers), **further}
     axes = dict.fromkeys((IDS, MASK, TRUNK), graphs.BATCHED)
     model = graphs.trace(encoder, run, inputs, (STATES, VECTORS), axes=axes)
-    sites = {site: to_array(matrix) for site, matrix in further.items()} if are_sites else {}
+    sites = {} if spec else {site: to_array(matrix) for site, matrix in matrices.items()}
     write_graphs(model, folder, sites=sites)
+    _check_top(encoder, folder / graph_file(low_rank=spec is None), layers, adapter)
+    if spec is None:
+        _check_top(encoder, folder / graph_file(), layers, None)
 
 
 def _write_network(encoder: Encoder, folder: Path, network: Network) -> None:

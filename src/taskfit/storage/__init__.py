@@ -1,1 +1,1 @@
-"""Writing files so that a fault never spoils what was there."""
+"""Reading files' bytes and text, and writing so that a fault never spoils what was there."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from taskfit.errors import TaskfitError
 from taskfit.tables.columns import ColumnChoice, columns_named
-from taskfit.tables.documents.examples import add_document_texts
+from taskfit.tables.document_examples import add_document_texts
 from taskfit.tables.guesses import without_guesses
 from taskfit.tables.io import ReadOptions, read_table
 from taskfit.tables.table import Table

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief, first_line, listing, suggestion
-from taskfit.tables.decoding import text_file
+from taskfit.storage.decoding import text_file
+from taskfit.storage.source import on_disk, read_whole
 from taskfit.tables.header import is_code_fence
 from taskfit.tables.io import ReadOptions, extension, read_table
-from taskfit.tables.source import on_disk, read_whole
 from taskfit.tables.table import Table
 from taskfit.text.names import column_key, trimmed
 

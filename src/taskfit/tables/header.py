@@ -9,8 +9,8 @@ from statistics import median
 from typing import NamedTuple
 
 from taskfit.errors import TaskfitError
-from taskfit.tables.sizes import check_size
-from taskfit.tables.source import Source
+from taskfit.storage.sizes import check_size
+from taskfit.storage.source import Source
 from taskfit.tables.table import EMPTY, Numbered, Stream, Table
 from taskfit.text.names import KNOWN_NAMES, column_key
 

@@ -10,18 +10,18 @@ from typing import BinaryIO, cast
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
+from taskfit.storage import source as sources
 from taskfit.storage.atomic import atomic_file
-from taskfit.tables import source as sources
-from taskfit.tables.decoding import TextFile, text_file
-from taskfit.tables.formats import delimited, json, lines
-from taskfit.tables.sizes import (
+from taskfit.storage.decoding import TextFile, text_file
+from taskfit.storage.sizes import (
     SizeLimit,
     check_size,
     check_unpacked_size,
     oversized_cell,
     too_many,
 )
-from taskfit.tables.source import Source
+from taskfit.storage.source import Source
+from taskfit.tables.formats import delimited, json, lines
 from taskfit.tables.table import Numbered, Stream, Table
 from taskfit.tables.tools import read_export
 
@@ -70,14 +70,9 @@ def read_table(path: Path, options: ReadOptions | None = None) -> Table:
     """Read a table into memory, within the limits on its size."""
     options = options or ReadOptions()
     size_limit = SizeLimit(options.max_rows or limits.ROWS, options.max_cells or limits.CELLS)
-    rows = []
-    line_numbers = []
     with _refusing_what_memory_cannot_hold(path):
         stream = _read(sources.read_whole(path, size_limit), extension(path), options, limit=None)
-        for line, row in _checked_rows(stream):
-            line_numbers.append(line)
-            rows.append(row)
-    return replace(stream.header, rows=rows, lines=line_numbers)
+        return replace(stream, numbered=lambda: _checked_rows(stream)).collect()
 
 
 @contextmanager

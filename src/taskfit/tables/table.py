@@ -191,6 +191,12 @@ class Stream:
         """Start a pass over the rows, without their line numbers."""
         return (row for _, row in self.numbered())
 
+    def collect(self) -> Table:
+        """Return the whole table in memory."""
+        numbered = list(self.numbered())
+        rows = [row for _, row in numbered]
+        return replace(self.header, rows=rows, lines=[line for line, _ in numbered])
+
     def first(self, count: int | None) -> Self:
         """Return the first `count` rows, or all of them for None."""
         if count is None or count >= self.count:

@@ -8,7 +8,7 @@ from typing import Self
 
 from taskfit.errors import TaskfitError
 from taskfit.tables.columns import ColumnChoice, texts_of
-from taskfit.tables.documents.table import TEXT_COLUMN, holds_documents, open_documents
+from taskfit.tables.document_rows import TEXT_COLUMN, holds_documents, open_documents, without_texts
 from taskfit.tables.io import ReadOptions, read_table
 from taskfit.tables.label_cells import plain_text
 from taskfit.tables.table import Table
@@ -32,7 +32,9 @@ class TextRows:
         """Read a table or documents. Say how many rows have no text, and refuse if all do."""
         are_documents = holds_documents(path)
         if are_documents:
-            table, texts = _read_documents(path, options.encoding)
+            with open_documents(path, encoding=options.encoding) as documents:
+                table = without_texts(documents).collect()
+                texts = [plain_text(row[TEXT_COLUMN]) for row in documents.rows()]
         else:
             table = read_table(path, replace(options, wanted=choice.names))
             texts = texts_of(table, choice.text(table))
@@ -53,17 +55,3 @@ class TextRows:
         return cls(
             replace(table, rows=rows, lines=lines), list(compress(texts, usable)), are_documents
         )
-
-
-def _read_documents(path: Path, encoding: str | None) -> tuple[Table, list[str]]:
-    rows = []
-    lines = []
-    texts = []
-    with open_documents(path, encoding=encoding) as documents:
-        for line, row in documents.numbered():
-            lines.append(line)
-            texts.append(plain_text(row.pop(TEXT_COLUMN)))
-            rows.append(row)
-        columns = list(documents.header.columns)
-        del columns[TEXT_COLUMN]
-        return replace(documents.header, columns=columns, rows=rows, lines=lines), texts

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from taskfit.errors import TaskfitError, listing
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tables.columns import ColumnChoice, texts_of
-from taskfit.tables.documents.table import TEXT_COLUMN, open_documents
+from taskfit.tables.document_rows import TEXT_COLUMN, open_documents, without_texts
 from taskfit.tables.formats import delimited
 from taskfit.tables.io import ReadOptions, check_format, extension, open_table, write_table
 from taskfit.tables.output import new_names
@@ -109,18 +109,13 @@ def open_document_input(
                 on_progress=lambda done, total: advance(done / total),
             )
             table = stack.enter_context(documents)
-        names = _without_text(table.header.columns)
         yield Input(
             table=table,
             text_columns=[[TEXT_COLUMN] for _ in specs],
-            copied=table.map_rows(_without_text).with_header(columns=names),
+            copied=without_texts(table),
             rows_per_part=_DOCUMENTS_PER_PART,
             of_documents=True,
         )
-
-
-def _without_text(row: list[str]) -> list[str]:
-    return row[:TEXT_COLUMN] + row[TEXT_COLUMN + 1 :]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from taskfit.serving.sheets.sheet import Sheet
 from taskfit.serving.sheets.trainer import Fit
 from taskfit.serving.sheets.upgrades import UNNAMED_QUESTION
 from taskfit.serving.sheets.upload import temporary_path
-from taskfit.tables.documents.table import TEXT_COLUMN
+from taskfit.tables.document_rows import TEXT_COLUMN
 from taskfit.tables.formats.xlsx_append import append_columns
 from taskfit.tables.guesses import ANSWERED_BY
 from taskfit.tables.io import check_format, output_extension, read_table, write_table

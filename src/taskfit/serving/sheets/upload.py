@@ -19,7 +19,7 @@ from taskfit.serving.errors import writing_to_disk
 from taskfit.serving.sheets.stored_rows import dump_table
 from taskfit.serving.workspace import ROWS, SHEET, Workspace
 from taskfit.tables.columns import ColumnChoice, texts_of
-from taskfit.tables.documents.table import TEXT_COLUMN, holds_documents, open_documents
+from taskfit.tables.document_rows import TEXT_COLUMN, holds_documents, open_documents
 from taskfit.tables.examples import holds_label
 from taskfit.tables.io import ReadOptions, extension, list_sheets, read_table, write_table
 from taskfit.tables.label_cells import (

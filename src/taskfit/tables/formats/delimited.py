@@ -13,7 +13,8 @@ from typing import BinaryIO, NamedTuple
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, listing
-from taskfit.tables.decoding import TextFile
+from taskfit.storage.decoding import TextFile
+from taskfit.storage.sizes import oversized_cell, too_many
 from taskfit.tables.header import (
     NameCount,
     count_names,
@@ -23,7 +24,6 @@ from taskfit.tables.header import (
     stop_after,
     stream_from_grid,
 )
-from taskfit.tables.sizes import oversized_cell, too_many
 from taskfit.tables.table import Numbered, Stream
 
 log = logging.getLogger(__name__)

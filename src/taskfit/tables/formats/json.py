@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, final
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
-from taskfit.tables.decoding import TextFile
-from taskfit.tables.sizes import check_size, too_many
+from taskfit.storage.decoding import TextFile
+from taskfit.storage.sizes import check_size, too_many
 from taskfit.tables.table import Numbered, Stream, Table, Typed
 
 _Records = Callable[[], Iterable[tuple[int, Any]]]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import BinaryIO
 
-from taskfit.tables.decoding import TextFile
-from taskfit.tables.sizes import check_size
+from taskfit.storage.decoding import TextFile
+from taskfit.storage.sizes import check_size
 from taskfit.tables.table import Numbered, Stream, Table
 
 _LINE_BREAKS = re.compile("[\r\n]+")

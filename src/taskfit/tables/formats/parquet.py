@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from taskfit.errors import TaskfitError, first_line
+from taskfit.storage.sizes import check_unpacked_size
+from taskfit.storage.source import Source
 from taskfit.tables.formats.number_formats import NumberFormat
-from taskfit.tables.sizes import check_unpacked_size
-from taskfit.tables.source import Source
 from taskfit.tables.table import Numbered, Stream, Table, Typed
 
 _BATCH_ROWS = 64

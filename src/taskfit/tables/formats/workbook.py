@@ -23,6 +23,8 @@ from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from openpyxl.xml.functions import fromstring, iterparse
 
 from taskfit import limits
+from taskfit.storage.sizes import check_unpacked_size, too_many
+from taskfit.storage.source import Source
 from taskfit.tables.formats.number_formats import GENERAL, NumberFormat
 from taskfit.tables.formats.xlsx_cells import (
     MAX_COLUMNS,
@@ -32,8 +34,6 @@ from taskfit.tables.formats.xlsx_cells import (
     read_string,
     stream_children,
 )
-from taskfit.tables.sizes import check_unpacked_size, too_many
-from taskfit.tables.source import Source
 
 _STRINGS_PATH = f"{{{SHEET_MAIN_NS}}}sst"
 _STRING_TAG = f"{{{SHEET_MAIN_NS}}}si"

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from itertools import islice, takewhile
 
 from taskfit.errors import TaskfitError, first_line, listing
+from taskfit.storage.sizes import check_size
+from taskfit.storage.source import Source
 from taskfit.tables.formats.workbook import Merge, Sheet, Workbook
 from taskfit.tables.formats.xlsx_cells import SparseRow, Uncalculated
 from taskfit.tables.header import (
@@ -15,8 +17,6 @@ from taskfit.tables.header import (
     header_record,
     stream_from_grid,
 )
-from taskfit.tables.sizes import check_size
-from taskfit.tables.source import Source
 from taskfit.tables.table import EMPTY, Numbered, Stream
 from taskfit.text.names import column_key
 

@@ -17,7 +17,7 @@ from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter
 from openpyxl.utils.datetime import to_excel
 
 from taskfit.errors import TaskfitError
-from taskfit.tables import source as sources
+from taskfit.storage import source as sources
 from taskfit.tables.formats.workbook import Workbook
 from taskfit.tables.formats.xlsx_cells import MAX_COLUMNS
 from taskfit.tables.formats.xlsx_ranges import SheetRanges

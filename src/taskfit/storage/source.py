@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast, final
 
 from taskfit.errors import TaskfitError, first_line
-from taskfit.tables.sizes import SizeLimit, check_unpacked_size
+from taskfit.storage.sizes import SizeLimit, check_unpacked_size
 
 STANDARD_STREAM = Path("-")
 

@@ -10,9 +10,9 @@ from docx.oxml.exceptions import XmlchemyError
 from docx.oxml.xmlchemy import BaseOxmlElement
 
 from taskfit import limits
+from taskfit.documents.content import Content, check_markup_size
+from taskfit.documents.files import ZIP_ERRORS, check_member
 from taskfit.errors import TaskfitError
-from taskfit.tables.documents.content import Content, check_markup_size
-from taskfit.tables.documents.files import ZIP_ERRORS, check_member
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}

@@ -11,7 +11,7 @@ import chardet
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
-from taskfit.tables.source import Source
+from taskfit.storage.source import Source
 
 log = logging.getLogger(__name__)
 

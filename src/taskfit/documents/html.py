@@ -1,8 +1,8 @@
 """The text that a browser would show of an HTML page."""
 
 from taskfit import limits
+from taskfit.documents.content import check_markup_size
 from taskfit.errors import TaskfitError
-from taskfit.tables.documents.content import check_markup_size
 
 _UNSEEN = ("script", "style", "template", "title")
 _CELLS = ("td", "th")

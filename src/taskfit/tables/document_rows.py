@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from taskfit.documents.files import DocumentFile, is_zip, open_files
+from taskfit.documents.readers import is_document_name, read_document
 from taskfit.errors import TaskfitError, brief, first_line
-from taskfit.tables.documents.files import DocumentFile, is_zip, open_files
-from taskfit.tables.documents.readers import is_document_name, read_document
 from taskfit.tables.table import Numbered, Stream, Table
 
 log = logging.getLogger(__name__)
@@ -54,6 +54,15 @@ def open_documents(
             _spool_rows(files, spool, encoding=encoding, on_progress=on_progress)
         header = Table(str(path), list(COLUMNS), [], (), unit="document")
         yield Stream(header, len(files), partial(_read_rows, spool, len(files)))
+
+
+def without_texts(documents: Stream) -> Stream:
+    """Return what an output repeats of the documents: their names and their problems."""
+
+    def drop_text(row: list[str]) -> list[str]:
+        return row[:TEXT_COLUMN] + row[TEXT_COLUMN + 1 :]
+
+    return documents.map_rows(drop_text).with_header(columns=drop_text(documents.header.columns))
 
 
 def _spool_rows(

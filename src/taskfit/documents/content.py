@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
-from taskfit.tables.decoding import text_file
-from taskfit.tables.source import in_memory
+from taskfit.storage.decoding import text_file
+from taskfit.storage.source import in_memory
 
 _LIGATURES = "\ufb00\ufb01\ufb02\ufb03\ufb04\ufb05\ufb06"
 _REPLACEMENTS = {ord(ligature): unicodedata.normalize("NFKC", ligature) for ligature in _LIGATURES}

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from taskfit.documents.files import is_hidden, is_zip, open_named_files
+from taskfit.documents.readers import is_document_name, read_document
 from taskfit.errors import TaskfitError, brief, listing
 from taskfit.storage.atomic import check_not_an_input
-from taskfit.tables.documents.files import is_hidden, is_zip, open_named_files
-from taskfit.tables.documents.readers import is_document_name, read_document
 from taskfit.tables.formats.delimited import remove_guard
 from taskfit.tables.table import Table
 from taskfit.text.names import TEXT_NAMES, column_key, trimmed

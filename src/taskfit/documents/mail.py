@@ -9,9 +9,9 @@ from email.message import EmailMessage, MIMEPart
 from typing import Any, cast
 
 from taskfit import limits
+from taskfit.documents.content import Content, check_length, decode_text
+from taskfit.documents.html import strip_markup
 from taskfit.errors import TaskfitError
-from taskfit.tables.documents.content import Content, check_length, decode_text
-from taskfit.tables.documents.html import strip_markup
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _MOST_ATTACHMENTS = 20

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from taskfit.errors import TaskfitError
-from taskfit.tables.documents.content import (
+from taskfit.documents.content import (
     Content,
     check_length,
     check_markup_size,
     decode_text,
     tidy_text,
 )
-from taskfit.tables.documents.files import DocumentFile
-from taskfit.tables.documents.html import strip_markup
+from taskfit.documents.files import DocumentFile
+from taskfit.documents.html import strip_markup
+from taskfit.errors import TaskfitError
 
 _MOST_BYTES_A_CHARACTER = 4
 
@@ -52,19 +52,19 @@ def _suffix(name: str) -> str:
 
 # The libraries for PDF and Word are slow to import, so each is loaded only when needed.
 def _read_pdf(name: str, data: bytes, encoding: str | None) -> Content:
-    from taskfit.tables.documents.pdf import read_pdf
+    from taskfit.documents.pdf import read_pdf
 
     return read_pdf(data)
 
 
 def _read_word(name: str, data: bytes, encoding: str | None) -> Content:
-    from taskfit.tables.documents.word import read_word
+    from taskfit.documents.word import read_word
 
     return read_word(data)
 
 
 def _read_mail(name: str, data: bytes, encoding: str | None) -> Content:
-    from taskfit.tables.documents.mail import read_mail
+    from taskfit.documents.mail import read_mail
 
     def read_attachment(file_name: str, payload: bytes) -> Content:
         if _suffix(file_name) == ".eml":

@@ -9,8 +9,8 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from taskfit import limits
+from taskfit.documents.content import Content, check_length
 from taskfit.errors import TaskfitError, listing
-from taskfit.tables.documents.content import Content, check_length
 
 # PDFium writes this for a hyphen at the end of a line, and joins the lines.
 _LINE_END_HYPHEN = "\x02"

@@ -14,10 +14,10 @@ from docx.oxml.ns import nsdecls
 from tiny_pdf import lines, make_pdf
 
 from taskfit import limits
+from taskfit.documents import pdf
 from taskfit.errors import TaskfitError
-from taskfit.tables.documents import pdf
-from taskfit.tables.documents.examples import add_document_texts
-from taskfit.tables.documents.table import holds_documents, open_documents
+from taskfit.tables.document_examples import add_document_texts
+from taskfit.tables.document_rows import holds_documents, open_documents
 from taskfit.tables.io import read_table
 
 PICTURE = "q 99 0 0 99 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"
@@ -237,7 +237,7 @@ def test_a_damaged_member_of_a_zip_gets_a_row(tmp_path):
 
 def test_an_encrypted_member_of_a_zip_gets_a_row():
     """The file is from Info-ZIP: `zip -P secret locked.zip a.txt`, then `zip locked.zip b.txt`."""
-    locked, plain = read_rows(Path(__file__).with_name("documents") / "locked.zip")
+    locked, plain = read_rows(Path(__file__).with_name("locked.zip"))
     assert locked == ["a.txt", "", "The file is encrypted in its zip. Unpack it first."]
     assert plain == ["b.txt", "second", ""]
 

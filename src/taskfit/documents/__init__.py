@@ -1,0 +1,1 @@
+"""The text of PDF, Word, email, HTML and text files, alone or in a folder or a zip."""

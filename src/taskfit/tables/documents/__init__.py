@@ -1,1 +1,0 @@
-"""Documents as a table: a row for each PDF, Word, email, HTML or text file."""
