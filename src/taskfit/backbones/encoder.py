@@ -124,6 +124,20 @@ class Encoder(EncoderOutline):
         """
         return self._wired(ids, mask, adapter, folded)
 
+    def run_branches(
+        self,
+        ids: Tensor,
+        places: Tensor,
+        adapter: Adapter | None = None,
+        *,
+        folded: Mapping[str, Tensor] | None = None,
+    ) -> Tensor:
+        """Return the last layer's states [batch, tokens, width] for rows that `trees.pack` made.
+
+        Only ModernBERT reads them. `places` is [batch, tokens, 4].
+        """
+        return self._wired.run_branches(ids, places, adapter, folded)
+
     def run_trunk(self, ids: Tensor, mask: Tensor, top: int) -> Tensor:
         """Return all that the top layers need from those below: [batch, tokens, stacks, width].
 

@@ -92,6 +92,12 @@ _DEBERTA_V2_ROLES = _BERT_ROLES | {
     "key": "attention.self.key_proj",
     "value": "attention.self.value_proj",
 }
+_MODERNBERT_ROLES = {
+    "query_key_value": "attn.Wqkv",
+    "attention_out": "attn.Wo",
+    "ffn_in": "mlp.Wi",
+    "ffn_out": "mlp.Wo",
+}
 _BART_ROLES = {
     "query": "self_attn.q_proj",
     "key": "self_attn.k_proj",
@@ -132,6 +138,7 @@ FAMILIES = {
     ),
     "deberta": Family("DeBERTa", _BERT_STACKS, _DEBERTA_ROLES),
     "deberta-v2": Family("DeBERTa v2 and v3", _BERT_STACKS, _DEBERTA_V2_ROLES),
+    "modernbert": Family("ModernBERT", (r"layers\.\d+",), _MODERNBERT_ROLES),
     "bart": Family(
         "BART",
         stacks=(r"encoder\.layers\.\d+", r"decoder\.layers\.\d+"),

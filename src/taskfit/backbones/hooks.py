@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, final
 
 import torch
@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from taskfit.adapters.adapter import Adapter, Sites
 from taskfit.backbones.families import Family, TextToTextFamily, find_modules
 from taskfit.backbones.precision import autocast, is_in_mixed_precision
+from taskfit.backbones.trees import POSITION, attention_masks
 
 
 @dataclass
@@ -28,6 +29,7 @@ class _Call:
     Attributes:
         adapter: What changes the linear maps' outputs.
         folded: Private weights that already hold the adapter, by site.
+        weights: Copies of the frozen weights in another precision, by site.
         active_layers: The layers that run. The others pass their input on.
         outputs: By layer number. They are replayed for the layers that do not run.
         records_outputs: Whether the layers that run add to `outputs`.
@@ -38,6 +40,7 @@ class _Call:
 
     adapter: Adapter | None = None
     folded: Mapping[str, Tensor] = field(default_factory=dict)
+    weights: Mapping[str, Tensor] = field(default_factory=dict)
     active_layers: range = range(sys.maxsize)
     outputs: dict[int, Tensor] = field(default_factory=dict)
     records_outputs: bool = False
@@ -127,6 +130,25 @@ class WiredModel:
         """Return the last layer's states [batch, tokens, width], running every layer."""
         return self._forward(ids, mask, _Call(adapter, folded or {}))
 
+    def run_branches(
+        self,
+        ids: Tensor,
+        places: Tensor,
+        adapter: Adapter | None,
+        folded: Mapping[str, Tensor] | None = None,
+    ) -> Tensor:
+        """Return the last layer's states [batch, tokens, width] for rows that hold trees.
+
+        `places` is [batch, tokens, 4]; see `backbones.trees`.
+        """
+        dtype = torch.bfloat16 if is_in_mixed_precision() else torch.float32
+        masks = {
+            kind: torch.where(sees, 0.0, -torch.inf).to(dtype)
+            for kind, sees in attention_masks(places, self.model.config.sliding_window).items()
+        }
+        call = _Call(adapter, folded or {})
+        return self._forward(ids, masks, call, position_ids=places[..., POSITION])
+
     def _trunk_depth(self, top: int) -> int:
         return max(self.depth - top, 0)
 
@@ -137,9 +159,17 @@ class WiredModel:
             return []
         return sorted({min(end, last) for end in self._stack_ends})
 
-    def _forward(self, ids: Tensor, mask: Tensor, call: _Call) -> Tensor:
+    @cached_property
+    def _half_weights(self) -> dict[str, Tensor]:
+        """The weights in bfloat16, by site. Autocast would convert them anew in every pass."""
+        with torch.inference_mode(False):
+            return {site: map_.weight.bfloat16() for site, map_ in self.linears(self.depth).items()}
+
+    def _forward(self, ids: Tensor, mask: object, call: _Call, **inputs: Tensor) -> Tensor:
+        if is_in_mixed_precision():
+            call.weights = self._half_weights
         with _calling(call), autocast(self.model):
-            states: Tensor = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+            states: Tensor = self.model(ids, attention_mask=mask, **inputs).last_hidden_state
         return states.float() if is_in_mixed_precision() else states
 
 
@@ -234,9 +264,11 @@ def _run_in_current_layer(linear: nn.Linear, role: str, x: Tensor) -> Tensor:
 def _run_at_site(linear: nn.Linear, site: str, x: Tensor) -> Tensor:
     """Stand in for a linear map's `forward`, with the current call's adapter."""
     call = _CALL.get()
-    if call is not None and site in call.folded:
+    if call is None:
+        return nn.Linear.forward(linear, x)
+    if site in call.folded:
         return nn.functional.linear(x, call.folded[site], linear.bias)
-    y = nn.Linear.forward(linear, x)
-    if call is None or call.adapter is None:
-        return y
-    return call.adapter.apply(site, x, y)
+    if site in call.weights:
+        x = x.to(call.weights[site].dtype)  # Once, for the map and its adapter.
+    y = nn.functional.linear(x, call.weights.get(site, linear.weight), linear.bias)
+    return y if call.adapter is None else call.adapter.apply(site, x, y)

@@ -136,6 +136,9 @@ def _read_pretrained(auto_class: Any, identity: BackboneId, folder: Path) -> tup
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if getattr(config, "dense_act_fn", None) == "gelu_new":
         config.dense_act_fn = "gelu_pytorch_tanh"  # The same formula, in one operation.
+    if config.model_type == "modernbert":
+        # In bfloat16 on a CPU, torch's own attention multiplies in float32, at a third of the time.
+        config._attn_implementation = "eager"
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     model, report = auto_class.from_pretrained(
         folder,

@@ -5,7 +5,6 @@ what conditions them on it. Here that acts on token states, before they are pool
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import final
 
 import torch
@@ -18,19 +17,10 @@ from taskfit.backbones.batching import batches
 from taskfit.backbones.encoder import Encoder
 from taskfit.generators.kernels import Kernels
 from taskfit.generators.question_pooling import LinearHead, Pooling
-from taskfit.generators.question_schema import QuestionSettings
+from taskfit.generators.question_schema import Question, QuestionSettings
 
 _DIRECTION_SCALE = 5.0
 _MAX_PADDING = 32
-
-
-@dataclass(frozen=True)
-class Question:
-    """A question and its possible answers, which run from low to high if `ordered`."""
-
-    text: str
-    answers: tuple[str, ...]
-    ordered: bool = False
 
 
 def phrases_of(questions: Sequence[Question]) -> list[str]:

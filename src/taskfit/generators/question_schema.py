@@ -1,5 +1,6 @@
 """The settings of a question generator, readable without torch."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -10,6 +11,15 @@ from taskfit.schema import Record
 
 Size = TypeVar("Size", int, str)
 """A number, or a name for one."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """A question and its possible answers, which run from low to high if `ordered`."""
+
+    text: str
+    answers: tuple[str, ...]
+    ordered: bool = False
 
 
 def pooling_shapes(width: Size, hidden: int, probes: int) -> dict[str, tuple[Size | int, ...]]:

@@ -64,6 +64,7 @@ class Schedule:
         validate_start: Validate before the first step too.
         keep: Whether the result is the `best` validated weights, or the `last`.
         decay: A factor, and the steps after which it is applied, in place of a linear decay.
+        cool_down: The last steps, to which the linear decay is confined.
     """
 
     seed: int
@@ -76,10 +77,13 @@ class Schedule:
     validate_start: bool = False
     keep: str = "best"
     decay: tuple[float, int] | None = None
+    cool_down: int | None = None
 
     def share(self, step: int) -> float:
         """Return the share of the peak rate that a step uses."""
         warmed = min((step + 1) / (self.warm_up + 1), 1)
+        if self.cool_down is not None:
+            return warmed * min((self.steps - step) / (self.cool_down + 1), 1)
         if self.decay is None:
             return warmed * (1 - step / self.steps)
         factor, every = self.decay

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.schema import Record
 from taskfit.training.amal.recipe import Recipe
+from taskfit.training.cloze.recipe import ClozeRecipe
 from taskfit.training.hypter.recipe import HypterRecipe
 from taskfit.training.questions.recipe import QuestionRecipe
 from taskfit.training.recipe_file import check_recipe, read_override, read_tables
@@ -33,6 +34,7 @@ class Method:
 
 METHODS = {
     "amal": Method(Recipe, "taskfit.training.amal.train"),
+    "cloze": Method(ClozeRecipe, "taskfit.training.cloze.train"),
     "hypter": Method(HypterRecipe, "taskfit.training.hypter.train"),
     "questions": Method(QuestionRecipe, "taskfit.training.questions.train"),
     "spans": Method(SpanRecipe, "taskfit.training.spans.train"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from taskfit.classify.spec import ClassRecord, LabellingOptions
-from taskfit.generators.from_question import Question
+from taskfit.generators.question_schema import Question
 from taskfit.tasks.validation import as_labels
 from taskfit.text.labels import as_words
 

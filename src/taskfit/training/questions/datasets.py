@@ -1,9 +1,11 @@
 """Sets of texts labelled under several questions, and the batches that are drawn from them.
 
 NAME.jsonl holds rows `{"text", "answers": {key: label}}`, and NAME.questions.json describes each
-key: either `{"question", "labels", "ordered"}`, or a list of `wordings`.
+key: either `{"question", "labels", "ordered"}`, or a list of `wordings`. A set without the second
+file holds a whole `Batch` on each line.
 """
 
+import hashlib
 import random
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,7 +16,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from taskfit.errors import TaskfitError, first_line, problems
-from taskfit.generators.from_question import Question
+from taskfit.generators.question_schema import Question
 from taskfit.schema import Record
 from taskfit.training.questions.recipe import Batches, Validation
 
@@ -106,14 +108,14 @@ class QuestionSet:
                 break
         return self._batch(asked, numbers)
 
-    def validation_batch(self, settings: Validation) -> Batch:
+    def validation_batches(self, settings: Validation) -> list[Batch]:
         """Return the same questions and texts at every call."""
         rng = random.Random(0)
         numbers: list[int] = []
         asked = rng.sample(self._wordings, min(settings.questions, len(self._wordings)))
         for key, wording in asked:
             numbers += self._draw_rows(key, wording, numbers, settings.texts_per_answer, rng)
-        return self._batch(asked, numbers)
+        return [self._batch(asked, numbers)]
 
     @cached_property
     def _groups(self) -> dict[int | None, "QuestionSet"]:
@@ -168,17 +170,40 @@ class QuestionSet:
         )
 
 
-def set_files(data: Path, name: str) -> tuple[Path, Path]:
-    """Return the files of a set's rows and of its questions."""
+class BatchSet:
+    """A set whose texts come in small groups, each with questions of its own."""
+
+    def __init__(self, batches: list[Batch]) -> None:
+        self.batches = batches
+        self.annotations: dict[str, Annotation] = {}
+
+    def draw_batch(self, settings: Batches, rng: random.Random) -> Batch:
+        """Return one of the groups."""
+        return rng.choice(self.batches)
+
+    def validation_batches(self, settings: Validation) -> list[Batch]:
+        """Return the same groups at every call."""
+        return self.batches[: settings.groups]
+
+
+def digest_sets(data: Path, names: Iterable[str]) -> list[str]:
+    """Return a digest of each file of the sets."""
+    files = [file for name in names for file in _set_files(data, name) if file.exists()]
+    return [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
+
+
+def _set_files(data: Path, name: str) -> tuple[Path, Path]:
     return data / f"{name}.jsonl", data / f"{name}.questions.json"
 
 
-def read_question_set(data: Path, name: str) -> QuestionSet:
+def read_question_set(data: Path, name: str) -> QuestionSet | BatchSet:
     """Read the set `name` from the folder `data`."""
-    rows_file, questions_file = set_files(data, name)
+    rows_file, questions_file = _set_files(data, name)
     try:
-        lines = rows_file.read_bytes().splitlines()
-        rows = [Row.model_validate_json(line) for line in lines if line.strip()]
+        lines = [line for line in rows_file.read_bytes().splitlines() if line.strip()]
+        if not questions_file.exists():
+            return BatchSet(list(map(TypeAdapter(Batch).validate_json, lines)))
+        rows = [Row.model_validate_json(line) for line in lines]
         annotations = TypeAdapter(dict[str, Annotation]).validate_json(questions_file.read_bytes())
     except OSError as error:
         raise TaskfitError(

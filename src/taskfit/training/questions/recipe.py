@@ -42,12 +42,16 @@ class Optimisation(Record):
 
 
 class Validation(Record):
-    """Every `every` steps, fixed `questions` of each set, with `texts_per_answer` or more."""
+    """Every `every` steps, fixed `questions` of each set, with `texts_per_answer` or more.
+
+    Of a set of ready batches, the first `groups` are taken.
+    """
 
     sets: Annotated[tuple[str, ...], Field(min_length=1)]
     every: PositiveInt = 250
     questions: PositiveInt = 12
     texts_per_answer: PositiveInt = 15
+    groups: PositiveInt = 100
 
 
 class QuestionRecipe(Record):

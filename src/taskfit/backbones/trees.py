@@ -1,0 +1,110 @@
+"""Rows in which a text is read once, and any number of questions branch off it.
+
+A tree has three levels: the text, each question's stem, and the stem's leaves. A token attends to
+its own part and to those that it grows from, and its position goes on from theirs. So a leaf's
+states are the same whatever else the row holds. Packing needs no torch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from taskfit.arrays import Array
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+POSITION, TREE, STEM, LEAF = range(4)
+"""The columns of `places`. Trees, stems and leaves count from 1; 0 is none."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The token ids of a stem, and of each of its leaves."""
+
+    stem: Sequence[int]
+    leaves: Sequence[Sequence[int]]
+
+    def __len__(self) -> int:
+        return len(self.stem) + sum(map(len, self.leaves))
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The token ids of a text in its frame, and the branches that read it."""
+
+    text: Sequence[int]
+    branches: Sequence[Branch]
+
+    def __len__(self) -> int:
+        return len(self.text) + sum(map(len, self.branches))
+
+
+@dataclass(frozen=True)
+class TreeRows:
+    """Trees laid out in rows.
+
+    Attributes:
+        ids: [rows, tokens].
+        places: [rows, tokens, 4].
+        tips: [leaves], the place in the flattened rows of each leaf's last token, in the order of
+            the trees.
+    """
+
+    ids: Array
+    places: Array
+    tips: Array
+
+
+def pack(trees: Sequence[Tree], length: int) -> TreeRows:
+    """Lay trees out in rows of `length` tokens, or of the longest tree's, with little padding."""
+    sizes = [len(tree) for tree in trees]
+    length = max(length, *sizes)
+    filled: list[int] = []
+    starts = {}
+    for number in sorted(range(len(trees)), key=lambda number: -sizes[number]):
+        row = next((r for r, used in enumerate(filled) if used + sizes[number] <= length), None)
+        if row is None:
+            row = len(filled)
+            filled.append(0)
+        starts[number] = row * length + filled[row]
+        filled[row] += sizes[number]
+    tokens = np.zeros((len(filled) * length, 5), dtype=np.int64)
+    tips = []
+    for number, tree in enumerate(trees):
+        laid_out, ends = _lay_out(tree, number + 1)
+        tokens[starts[number] : starts[number] + sizes[number]] = laid_out
+        tips += [starts[number] + end for end in ends]
+    tokens = tokens.reshape(len(filled), length, 5)
+    return TreeRows(tokens[..., 0].copy(), tokens[..., 1:].copy(), np.array(tips, dtype=np.int64))
+
+
+def attention_masks(places: Tensor, reach: int) -> dict[str, Tensor]:
+    """Return ModernBERT's masks [rows, 1, tokens, tokens], by the kind of layer.
+
+    In a sliding layer, a token attends only to those within `reach` positions of its own.
+    """
+    reader, read = places[:, None, :, None], places[:, None, None, :]
+    sees = reader[..., TREE] == read[..., TREE]
+    for level in (STEM, LEAF):
+        sees = sees & ((read[..., level] == 0) | (read[..., level] == reader[..., level]))
+    is_near = (reader[..., POSITION] - read[..., POSITION]).abs() <= reach
+    return {"full_attention": sees, "sliding_attention": sees & is_near}
+
+
+def _lay_out(tree: Tree, number: int) -> tuple[list[tuple[int, ...]], list[int]]:
+    """Return each token's id and place, and the index of each leaf's last token."""
+    tokens = [(id_, at, number, 0, 0) for at, id_ in enumerate(tree.text)]
+    ends = []
+    for stem, branch in enumerate(tree.branches, 1):
+        start = len(tree.text)
+        tokens += [(id_, at, number, stem, 0) for at, id_ in enumerate(branch.stem, start)]
+        start += len(branch.stem)
+        for leaf, ids in enumerate(branch.leaves, 1):
+            tokens += [(id_, at, number, stem, leaf) for at, id_ in enumerate(ids, start)]
+            ends.append(len(tokens) - 1)
+    return list(tokens), ends

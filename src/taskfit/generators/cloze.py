@@ -1,0 +1,69 @@
+"""A generator whose backbone reads the question, and answers through its masked-word head.
+
+This is HYPTER's set-up with the description in the input. The adapter is shared by all questions;
+a task's examples make its head.
+"""
+
+from typing import final
+
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn.functional import gelu, layer_norm, linear
+
+from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.trees import TreeRows
+from taskfit.errors import TaskfitError
+from taskfit.generators.cloze_schema import ClozeSettings
+from taskfit.generators.kernels import Kernels
+
+
+@final
+class ClozeGenerator(nn.Module):
+    """The shared adapter, and the masked-word head cut down to the logit of yes against no.
+
+    Attributes:
+        dense: [width, width], the head's frozen first map.
+        direction: [width], from its normalised output to the logit.
+        bias: A scalar.
+    """
+
+    dense: Tensor
+
+    def __init__(self, settings: ClozeSettings, encoder: Encoder, seed: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self._encoder = encoder
+        dense, direction, bias = _read_head(encoder)
+        self.kernels = Kernels(encoder.neutral_adapter(settings.adapter, seed))
+        self.register_buffer("dense", dense, persistent=False)
+        self.direction = nn.Parameter(direction)
+        self.bias = nn.Parameter(bias)
+
+    def forward(self, rows: TreeRows) -> Tensor:
+        """Return the logit of yes at each leaf's blank, [leaves]."""
+        ids, places, tips = (
+            torch.from_numpy(array).to(self.dense.device)
+            for array in (rows.ids, rows.places, rows.tips)
+        )
+        states = self._encoder.run_branches(ids, places, self.kernels.adapter())
+        hidden = gelu(linear(states.flatten(0, 1)[tips], self.dense))
+        return layer_norm(hidden, hidden.shape[1:]) @ self.direction + self.bias
+
+
+def _read_head(encoder: Encoder) -> tuple[Tensor, Tensor, Tensor]:
+    """Return `dense`, `direction` and `bias` as pretraining left them."""
+    file = encoder.folder / "model.safetensors"
+    if encoder.model.config.architectures != ["ModernBertForMaskedLM"] or not file.is_file():
+        raise TaskfitError(
+            f"The backbone {encoder.identity.name} has no masked-word head that a cloze generator "
+            "can use. Give a ModernBERT, such as answerdotai/ModernBERT-base."
+        )
+    no, yes = (text.ids[0] for text in encoder.tokenize_with_offsets([" No", " Yes"]))
+    with safe_open(file, "pt", device=str(encoder.device)) as weights:
+        dense, scale, biases = (
+            weights.get_tensor(name).float()
+            for name in ("head.dense.weight", "head.norm.weight", "decoder.bias")
+        )
+    words = encoder.model.get_input_embeddings().weight
+    return dense, scale * (words[yes] - words[no]), biases[yes] - biases[no]

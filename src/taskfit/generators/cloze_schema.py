@@ -1,0 +1,68 @@
+"""The settings of a cloze generator, and the words in which it asks. Nothing here needs torch."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from taskfit.adapters.spec import AdapterSpec
+from taskfit.backbones.outline import EncoderOutline
+from taskfit.backbones.trees import Branch
+from taskfit.generators.question_schema import Question
+from taskfit.generators.schema import TrainedRecord
+from taskfit.schema import Record
+
+YES_NO = ("no", "yes")
+_MOST_STEM_TOKENS = 160
+_MOST_LEAF_TOKENS = 64
+
+
+class ClozeSettings(Record):
+    """The shape of a cloze generator.
+
+    Two settings act only outside training, where yes is rarer and the questions are new:
+    `yes_shift` is added to the logit of yes, and `temperature` then divides all logits.
+    """
+
+    adapter: AdapterSpec = AdapterSpec(layers=11)
+    yes_shift: float = 0.0
+    temperature: PositiveFloat = 1.0
+
+
+class ClozeGeneratorRecord(TrainedRecord):
+    """`max_length`: the tokens of a text that were read in training. `mask_id`: the blank's id."""
+
+    kind: Literal["cloze"] = "cloze"
+    settings: ClozeSettings
+    max_length: PositiveInt
+    mask_id: int
+
+
+def is_yes_no(question: Question) -> bool:
+    """Return whether one blank answers the question. Otherwise each answer has its own."""
+    return sorted(question.answers) == sorted(YES_NO)
+
+
+def theme_question(theme: str) -> Question:
+    """Return the question that asks for one of several labels by itself."""
+    return Question(f"Is it about {theme}?", YES_NO)
+
+
+def word_branches(
+    encoder: EncoderOutline, questions: Sequence[Question], mask_id: int
+) -> list[Branch]:
+    """Return each question's tokens. Every leaf ends in a blank, to be filled with yes or no."""
+    branches = []
+    for question in questions:
+        stem = f"Question: {question.text or 'What is it?'}"
+        if is_yes_no(question):
+            leaves = ["\nAnswer:"]
+        else:
+            leaves = [f" {answer}?" for answer in question.answers]
+            # A leaf does not see the others, and a point of a scale means little without its ends.
+            ends = [question.answers[end].partition(": ")[0] for end in (0, -1)]
+            stem += f" ({ends[0]} to {ends[1]})" if question.ordered else ""
+        first, *others = (text.ids for text in encoder.tokenize_with_offsets([stem, *leaves]))
+        blanks = [[*ids[:_MOST_LEAF_TOKENS], mask_id] for ids in others]
+        branches.append(Branch(first[:_MOST_STEM_TOKENS], blanks))
+    return branches

@@ -1,0 +1,94 @@
+"""From batches of texts and questions to the rows that a cloze generator trains on."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from taskfit.backbones.outline import EncoderOutline
+from taskfit.backbones.trees import Branch, Tree
+from taskfit.generators.cloze_schema import word_branches
+from taskfit.generators.question_schema import Question
+from taskfit.training.cloze.recipe import Rows
+from taskfit.training.questions.datasets import UNKNOWN, Batch
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A question that is put to a text, and the number of its true answer."""
+
+    question: Question
+    branch: Branch
+    target: int
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A text's token ids in their frame, and what is asked of it."""
+
+    text: list[int]
+    asked: list[Asked]
+
+    @property
+    def tree(self) -> Tree:
+        return Tree(self.text, [asked.branch for asked in self.asked])
+
+    def cut_to(self, tokens: int) -> "Lesson":
+        """Return the lesson with those of its questions that fit, the earlier ones first."""
+        room = tokens - len(self.text)
+        kept = []
+        for asked in self.asked:
+            if len(asked.branch) <= room:
+                kept.append(asked)
+                room -= len(asked.branch)
+        return Lesson(self.text, kept)
+
+
+def all_lessons(batch: Batch, encoder: EncoderOutline, mask_id: int, longest: int) -> list[Lesson]:
+    """Return each text, cut to `longest` tokens, with every question whose answer is known."""
+    branches = word_branches(encoder, batch.questions, mask_id)
+    lessons = []
+    for number, text in enumerate(encoder.token_ids(batch.texts, longest)):
+        asked = [
+            Asked(question, branch, targets[number])
+            for question, branch, targets in zip(
+                batch.questions, branches, batch.targets, strict=True
+            )
+            if targets[number] != UNKNOWN
+        ]
+        lessons.append(Lesson(text, asked))
+    return [lesson for lesson in lessons if lesson.asked]
+
+
+def choose_lessons(lessons: list[Lesson], settings: Rows, rng: random.Random) -> list[Lesson]:
+    """Return a few of a batch's lessons, each with a few questions.
+
+    An answer that is rare for its question is the likelier to be asked: most texts are a plain no.
+    """
+    counts = Counter((a.question, a.target) for lesson in lessons for a in lesson.asked)
+    # A cut text may have lost what decides its answers.
+    whole = [lesson for lesson in lessons if len(lesson.text) < settings.max_length]
+    chosen = []
+    for lesson in rng.sample(whole, min(settings.texts, len(whole))):
+        asked = sorted(lesson.asked, key=lambda a: rng.expovariate(1 / counts[a.question, a.target]))
+        chosen.append(Lesson(lesson.text, asked[: settings.questions]))
+    return chosen
+
+
+def fill_rows(lessons: Iterator[Lesson], settings: Rows) -> list[list[Lesson]]:
+    """Return a step's rows. A lesson that fits in none goes into the emptiest, cut short."""
+    rows: list[list[Lesson]] = [[] for _ in range(settings.per_step)]
+    room = [settings.length] * settings.per_step
+    misses = 0
+    while misses < settings.per_step or not all(rows):
+        lesson = next(lessons)
+        size = len(lesson.tree)
+        fitting = [row for row, free in enumerate(room) if size <= free]
+        row = min(fitting, key=room.__getitem__) if fitting else room.index(max(room))
+        lesson = lesson.cut_to(room[row])
+        if lesson.asked:
+            rows[row].append(lesson)
+            room[row] -= len(lesson.tree)
+        else:
+            misses += 1
+    return rows
