@@ -23,7 +23,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from suite_tasks import SuiteTask
 
 from taskfit import Classifier, discover
-from taskfit.generators.loading import open_generator
+from taskfit.generators.from_examples import ExampleGenerator
 
 TASKS = ["ag_news", "banking77", "hint3_sofmattress", "stackoverflow"]
 SMALLEST_TOPICS = (3, 5, 10)
@@ -73,7 +73,7 @@ def measure(task: SuiteTask, seeds: int, *, with_bertopic: bool) -> dict[str, li
     """Return each method's score with each seed."""
     texts, truth = task.test()
     count = len(set(truth))
-    _, encoder = open_generator(None, None, None, 0)
+    encoder = ExampleGenerator.open().encoder
     vectors = encoder.embed(encoder.tokenize(texts, encoder.max_length(None))).cpu().numpy()
     scores = defaultdict(list)
     for seed in range(seeds):

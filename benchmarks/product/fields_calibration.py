@@ -16,10 +16,10 @@ import numpy as np
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from taskfit.extract.spans.fit import find_examples, open_span_generator
+from taskfit.extract.spans.fit import find_examples
+from taskfit.extract.spans.generator import SpanGenerator
 from taskfit.extract.spans.refine import refine
 from taskfit.extract.spans.settings import Calibration
-from taskfit.extract.spec import ExtractorOptions
 from taskfit.text.fields import FieldDefinition
 from taskfit.training.methods import read_recipe
 from taskfit.training.spans.datasets import SpanSet, read_span_set
@@ -71,7 +71,7 @@ def main() -> None:
     options = parser.parse_args()
     logging.getLogger("taskfit").setLevel(logging.ERROR)
     recipe = read_recipe(options.recipe, options.set)
-    generator = open_span_generator(ExtractorOptions(generator=options.generator), "cpu")
+    generator = SpanGenerator.open(options.generator, device="cpu")
 
     started = time.process_time()
     tallies = []

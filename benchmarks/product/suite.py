@@ -20,7 +20,7 @@ from suite_tasks import SuiteTask, find_tasks
 from workers import run_all
 
 from taskfit import Classifier
-from taskfit.generators.loading import open_generator
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.metrics.confidence import Confidences
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -61,14 +61,14 @@ def aliases(method: str, labels: list[str]) -> dict[str, str]:
 
 def choose_options(method: str, generator: str | None) -> dict[str, Any]:
     if method == "no-generator":
-        _, encoder = open_generator(generator, None, None, 0)
+        encoder = ExampleGenerator.open(generator).encoder
         return {"backbone": encoder.identity.name}
     return {"generator": generator, **OPTIONS[method]}
 
 
 @cache
 def frozen_vectors(generator: str | None, texts: tuple[str, ...]) -> np.ndarray:
-    _, encoder = open_generator(generator, None, None, 0)
+    encoder = ExampleGenerator.open(generator).encoder
     return encoder.embed(encoder.tokenize(texts, encoder.max_length(None))).cpu().numpy()
 
 

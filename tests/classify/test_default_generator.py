@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 import taskfit
 from taskfit import Classifier, load
 from taskfit.backbones import loading
-from taskfit.generators.loading import open_generator
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.tables.io import read_table
 from taskfit.tasks.language import is_unreadable
 
@@ -160,7 +160,7 @@ def test_the_controls_differ_from_the_generated_adapter():
 
 
 def test_the_backbone_gives_the_vectors_of_sentence_transformers():
-    _, encoder = open_generator(None, None, "cpu", 0)
+    encoder = ExampleGenerator.open(device="cpu").encoder
     reference = SentenceTransformer(encoder.identity.name, device="cpu")
     texts = [*NEW, " ".join(TEXTS * 2)]
     vectors = encoder.embed(encoder.tokenize(texts, encoder.max_length(None)))

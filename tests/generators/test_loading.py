@@ -7,7 +7,6 @@ import torch
 from taskfit import Classifier, TaskfitError
 from taskfit.generators.loading import generator_kind, read_generator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord, TrainedRecord
-from taskfit.generators.settings import GeneratorSettings
 
 
 class RhymeRecord(TrainedRecord):
@@ -30,17 +29,11 @@ def test_the_kind_of_an_older_file_is_inferred(name, kind):
     assert generator_kind(name) == kind
 
 
-@pytest.mark.parametrize(
-    ("settings", "version"),
-    [({}, 2), ({"inner": {}}, 2), ({"scale_spread": 0.5}, 3), ({"inner": {"gate_steps": 1}}, 3)],
-)
-def test_an_older_kind_is_written_in_the_oldest_version_that_holds_it(tmp_path, settings, version):
+def test_an_older_generator_is_written_in_the_newest_version_with_its_kind(tmp_path):
     _, record, tensors = read_generator("minilm", GeneratorRecord)
-    record = record.model_copy(update={"settings": GeneratorSettings(**settings)})
     GENERATORS.save(tmp_path, record, tensors)
     document = json.loads((tmp_path / "generator.json").read_text())
-    assert document["format_version"] == version
-    assert "kind" not in document
+    assert (document["format_version"], document["kind"]) == (4, "amal")
 
 
 def test_a_new_kind_needs_only_its_record(rhymes):
@@ -48,7 +41,7 @@ def test_a_new_kind_needs_only_its_record(rhymes):
     assert generator_kind(rhymes) == "rhymes"
     assert record.syllables == 3
     assert tensors["weight"].tolist() == [1, 1]
-    assert json.loads((folder / "generator.json").read_text())["format_version"] == 3
+    assert json.loads((folder / "generator.json").read_text())["format_version"] == 4
 
 
 def test_a_generator_of_another_kind_is_refused_with_one_that_suits(rhymes, cli, tmp_path):

@@ -144,7 +144,7 @@ def cache_as_transformers_does():
 def test_a_whole_backbone_is_asked_for_once(hub):
     identity, folder = locate(NAME)
     assert identity.revision == COMMIT
-    assert not identity.has_newer_keys
+    assert identity.tokenizer_digest is None
     assert contents(folder) == BACKBONE
     hub.requests.clear()
     assert locate(NAME) == (identity, folder)

@@ -60,7 +60,7 @@ class WiredModel:
     [batch, tokens], and `top` is the number of adapted layers.
     """
 
-    def __init__(self, model: nn.Module, family: Family) -> None:
+    def __init__(self, model: Any, family: Family) -> None:
         self.model = model.eval().requires_grad_(False)
         self._roles = family.roles
         stacks = family.layers(model)

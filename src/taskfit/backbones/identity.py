@@ -26,8 +26,3 @@ class BackboneId(Record):
     tokenizer_digest: str | None = added_key(None)
     prefix: str = added_key("")
     dense_options: bool = added_key(False)
-
-    @property
-    def has_newer_keys(self) -> bool:
-        """Whether a file that holds it needs format version 3, if it is a generator."""
-        return self.tokenizer_digest is not None or bool(self.prefix) or self.dense_options

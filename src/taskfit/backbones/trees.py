@@ -24,7 +24,7 @@ POSITION, TREE, STEM, LEAF = range(4)
 
 @dataclass(frozen=True)
 class Branch:
-    """The token ids of a stem, and of each of its leaves."""
+    """The token ids of a stem, and of its leaves. A leaf ends in a blank and a closing token."""
 
     stem: Sequence[int]
     leaves: Sequence[Sequence[int]]
@@ -51,7 +51,7 @@ class TreeRows:
     Attributes:
         ids: [rows, tokens].
         places: [rows, tokens, 4].
-        tips: [leaves], the place in the flattened rows of each leaf's last token, in the order of
+        tips: [leaves], the place in the flattened rows of each leaf's blank, in the order of
             the trees.
     """
 
@@ -79,8 +79,8 @@ def pack(trees: Sequence[Tree], length: int) -> TreeRows:
         laid_out, ends = _lay_out(tree, number + 1)
         tokens[starts[number] : starts[number] + sizes[number]] = laid_out
         tips += [starts[number] + end for end in ends]
-    tokens = tokens.reshape(len(filled), length, 5)
-    return TreeRows(tokens[..., 0].copy(), tokens[..., 1:].copy(), np.array(tips, dtype=np.int64))
+    rows = tokens.reshape(len(filled), length, 5)
+    return TreeRows(rows[..., 0].copy(), rows[..., 1:].copy(), np.array(tips, dtype=np.int64))
 
 
 def attention_masks(places: Tensor, reach: int) -> dict[str, Tensor]:
@@ -97,7 +97,7 @@ def attention_masks(places: Tensor, reach: int) -> dict[str, Tensor]:
 
 
 def _lay_out(tree: Tree, number: int) -> tuple[list[tuple[int, ...]], list[int]]:
-    """Return each token's id and place, and the index of each leaf's last token."""
+    """Return each token's id and place, and the index of each leaf's blank."""
     tokens = [(id_, at, number, 0, 0) for at, id_ in enumerate(tree.text)]
     ends = []
     for stem, branch in enumerate(tree.branches, 1):
@@ -106,5 +106,5 @@ def _lay_out(tree: Tree, number: int) -> tuple[list[tuple[int, ...]], list[int]]
         start += len(branch.stem)
         for leaf, ids in enumerate(branch.leaves, 1):
             tokens += [(id_, at, number, stem, leaf) for at, id_ in enumerate(ids, start)]
-            ends.append(len(tokens) - 1)
+            ends.append(len(tokens) - 2)
     return list(tokens), ends

@@ -23,7 +23,7 @@ from taskfit.classify.spec import ClassifierOptions, ClassifierSpec
 from taskfit.classify.task import ClassifierTask
 from taskfit.classify.training_set import TrainingSet, build_training_set
 from taskfit.classify.unlabelled import learn_from_unlabelled
-from taskfit.generators.loading import open_generator
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.metrics.classification import Scores
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tasks import language
@@ -132,13 +132,15 @@ def _fit_categories(
     estimate: bool,
 ) -> tuple[BaseClassifierTask, Scores | None]:
     """Fit a classifier that has no question. The other arguments are those of `fit_question`."""
-    generator, encoder = open_generator(options.generator, options.backbone, device, options.seed)
+    generator = ExampleGenerator.open(options.generator, options.backbone, device, options.seed)
+    encoder = generator.encoder
     names_no_model = options.generator is None and options.backbone is None
     if names_no_model and _has_foreign_texts(encoder, training_set, unlabelled):
         log.info("The texts are not all English, so the task gets the multilingual model.")
         options = options.model_copy(update={"generator": language.MULTILINGUAL_GENERATOR})
         spec_keys = {**spec_keys, "fitted_with": options.shared_options()}
-        generator, encoder = open_generator(options.generator, None, device, options.seed)
+        generator = ExampleGenerator.open(options.generator, None, device, options.seed)
+        encoder = generator.encoder
     length = encoder.max_length(options.max_length)
     adapter_spec = generator.settings.adapter
     spec = ClassifierSpec(

@@ -14,12 +14,12 @@ from torch.nn.functional import gelu, layer_norm, linear
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.trees import TreeRows
 from taskfit.errors import TaskfitError
-from taskfit.generators.cloze_schema import ClozeSettings
-from taskfit.generators.kernels import Kernels
+from taskfit.generators.base import Generator
+from taskfit.generators.cloze_schema import ClozeGeneratorRecord, ClozeSettings
 
 
 @final
-class ClozeGenerator(nn.Module):
+class ClozeGenerator(Generator[ClozeSettings]):
     """The shared adapter, and the masked-word head cut down to the logit of yes against no.
 
     Attributes:
@@ -28,14 +28,13 @@ class ClozeGenerator(nn.Module):
         bias: A scalar.
     """
 
+    record_type = ClozeGeneratorRecord
+    shipped = "accurate"
     dense: Tensor
 
     def __init__(self, settings: ClozeSettings, encoder: Encoder, seed: int) -> None:
-        super().__init__()
-        self.settings = settings
-        self._encoder = encoder
+        super().__init__(settings, encoder, seed)
         dense, direction, bias = _read_head(encoder)
-        self.kernels = Kernels(encoder.neutral_adapter(settings.adapter, seed))
         self.register_buffer("dense", dense, persistent=False)
         self.direction = nn.Parameter(direction)
         self.bias = nn.Parameter(bias)
@@ -46,7 +45,7 @@ class ClozeGenerator(nn.Module):
             torch.from_numpy(array).to(self.dense.device)
             for array in (rows.ids, rows.places, rows.tips)
         )
-        states = self._encoder.run_branches(ids, places, self.kernels.adapter())
+        states = self.encoder.run_branches(ids, places, self.kernels.adapter())
         hidden = gelu(linear(states.flatten(0, 1)[tips], self.dense))
         return layer_norm(hidden, hidden.shape[1:]) @ self.direction + self.bias
 

@@ -30,12 +30,11 @@ class ClozeSettings(Record):
 
 
 class ClozeGeneratorRecord(TrainedRecord):
-    """`max_length`: the tokens of a text that were read in training. `mask_id`: the blank's id."""
+    """`max_length`: the tokens of a text that were read in training."""
 
     kind: Literal["cloze"] = "cloze"
     settings: ClozeSettings
     max_length: PositiveInt
-    mask_id: int
 
 
 def is_yes_no(question: Question) -> bool:
@@ -63,6 +62,7 @@ def word_branches(
             ends = [question.answers[end].partition(": ")[0] for end in (0, -1)]
             stem += f" ({ends[0]} to {ends[1]})" if question.ordered else ""
         first, *others = (text.ids for text in encoder.tokenize_with_offsets([stem, *leaves]))
-        blanks = [[*ids[:_MOST_LEAF_TOKENS], mask_id] for ids in others]
+        # Without its own closing token, a blank gets no answer from the pretrained model.
+        blanks = [[*ids[:_MOST_LEAF_TOKENS], mask_id, encoder.frame[-1]] for ids in others]
         branches.append(Branch(first[:_MOST_STEM_TOKENS], blanks))
     return branches

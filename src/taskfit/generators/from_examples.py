@@ -13,9 +13,10 @@ from torch.nn.functional import linear, softplus
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.trunk_cache import TrunkCache
+from taskfit.generators.base import Generator
 from taskfit.generators.evidence import Embedded, Evidence
 from taskfit.generators.head import Head
-from taskfit.generators.kernels import Kernels
+from taskfit.generators.schema import GeneratorRecord
 from taskfit.generators.settings import GeneratorSettings, InnerLoop
 
 _MOST_PARTNERS = 256
@@ -25,7 +26,7 @@ _SCALE_SHIFT = -2.0
 
 
 @final
-class ExampleGenerator(nn.Module):
+class ExampleGenerator(Generator[GeneratorSettings]):
     """Kernels U and V that all tasks share, a network that gates them, and the head's settings.
 
     Untrained, it gives an adapter that changes nothing. With `settings.inner` it starts as in
@@ -33,18 +34,18 @@ class ExampleGenerator(nn.Module):
     only when a `Classifier` is fitted with it.
     """
 
+    record_type = GeneratorRecord
+    shipped = "minilm"
+
     def __init__(self, settings: GeneratorSettings, encoder: Encoder, seed: int) -> None:
-        super().__init__()
-        self.settings = settings
-        neutral = encoder.neutral_adapter(settings.adapter, seed)
-        self.kernels = Kernels(neutral)
+        super().__init__(settings, encoder, seed)
         # Built without values, because torch's own initialisation uses the global random state.
         with torch.device("meta"):
             gates = GateNetwork(
                 features=encoder.width if settings.reads == "cls" else encoder.features,
                 latent=settings.latent,
                 hidden=settings.hidden,
-                gates=len(neutral.gates),
+                gates=len(self.shared().gates),
                 gaussian=settings.inner is not None,
             )
         random = torch.Generator().manual_seed(seed + 1)

@@ -15,9 +15,9 @@ from torch.nn.utils.rnn import pad_sequence
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.batching import batches
 from taskfit.backbones.encoder import Encoder
-from taskfit.generators.kernels import Kernels
+from taskfit.generators.base import Generator
 from taskfit.generators.question_pooling import LinearHead, Pooling
-from taskfit.generators.question_schema import Question, QuestionSettings
+from taskfit.generators.question_schema import Question, QuestionGeneratorRecord, QuestionSettings
 
 _DIRECTION_SCALE = 5.0
 _MAX_PADDING = 32
@@ -51,18 +51,19 @@ def pad_states(states: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
 
 
 @final
-class QuestionGenerator(nn.Module):
+class QuestionGenerator(Generator[QuestionSettings]):
     """Makes each question's `Pooling` and `LinearHead`, and holds the adapter that all share.
 
     The backbone reads questions and answers under that same adapter, so a word of a question
     stays comparable with the words of a text, also where training never saw it.
     """
 
+    record_type = QuestionGeneratorRecord
+    shipped = "questions"
+
     def __init__(self, settings: QuestionSettings, encoder: Encoder, seed: int) -> None:
-        super().__init__()
-        self.settings = settings
+        super().__init__(settings, encoder, seed)
         width, hidden, code = encoder.width, settings.hidden, settings.code
-        self.kernels = Kernels(encoder.neutral_adapter(settings.adapter, seed))
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
             shapes = Pooling.zeros(width, hidden, settings.probes)

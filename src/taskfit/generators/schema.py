@@ -1,8 +1,8 @@
 """What `generator.json` holds, for each kind of generator. Nothing here needs torch."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict
 
 from taskfit.backbones.identity import BackboneId
 from taskfit.generators.settings import GeneratorSettings, HypernetworkSettings, Prompt, View
@@ -23,7 +23,6 @@ class TrainedRecord(Record):
         step: The training step of its weights.
     """
 
-    format_version: ClassVar[int] = 3
     kind: str
     backbone: BackboneId
     trained_on: dict[str, list[str]]
@@ -32,37 +31,29 @@ class TrainedRecord(Record):
 
 
 class GeneratorRecord(TrainedRecord):
-    """A generator that reads examples. It writes no `kind`, so that older releases can open it.
+    """A generator that reads examples.
 
     Attributes:
         max_length: The tokens of a text that were read in training. Version 1 lacks it.
     """
 
-    kind: Literal["amal"] = Field(default="amal", exclude=True)
+    kind: Literal["amal"] = "amal"
     settings: GeneratorSettings
     max_length: int | None = None
 
-    @property
-    def format_version(self) -> int:  # type: ignore[override]
-        return 3 if self.backbone.has_newer_keys or self.settings.has_newer_keys else 2
-
 
 class HypernetworkRecord(TrainedRecord):
-    """A generator that reads a description. It writes no `kind` either.
+    """A generator that reads a description.
 
     Attributes:
         views: How each training set was worded, so that a benchmark words it alike.
     """
 
-    kind: Literal["hypter"] = Field(default="hypter", exclude=True)
+    kind: Literal["hypter"] = "hypter"
     settings: HypernetworkSettings
     encoder: BackboneId
     prompt: Prompt
     views: list[View]
-
-    @property
-    def format_version(self) -> int:  # type: ignore[override]
-        return 3 if self.backbone.has_newer_keys or self.encoder.has_newer_keys else 2
 
 
 class _AnyGeneratorRecord(TrainedRecord):
@@ -70,12 +61,11 @@ class _AnyGeneratorRecord(TrainedRecord):
 
     model_config = ConfigDict(extra="ignore")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _infer_kind(cls, keys: dict[str, Any]) -> dict[str, Any]:
-        """Add the `kind` that files before version 3 lack. Of their two kinds, one has a prompt."""
-        return {"kind": "hypter" if "prompt" in keys else "amal"} | keys
+
+def _name_kind(keys: dict[str, Any]) -> dict[str, Any]:
+    """Up to version 3, the two oldest kinds did not say which they were. One has a prompt."""
+    return {"kind": "hypter" if "prompt" in keys else "amal"} | keys
 
 
-GENERATORS: Store[TrainedRecord] = Store("generator", 3, _AnyGeneratorRecord)
+GENERATORS: Store[TrainedRecord] = Store("generator", 4, _AnyGeneratorRecord, {3: _name_kind})
 """Saves any generator, and reads the shared keys. `loading.read_generator` reads all of them."""

@@ -19,14 +19,6 @@ from taskfit.schema import Record, added_key
 
 LAYOUT_SLOT = re.compile(r"\{(input|description|\d+)\}")
 SCALE_SPREAD = 0.3
-_NEWER_KEYS = (
-    "scale_spread",
-    "classifier_optimiser",
-    "gate_steps",
-    "training_gate_steps",
-    "kernels",
-    "standardise",
-)
 
 
 class Refinement(Record):
@@ -116,12 +108,6 @@ class GeneratorSettings(Record):
         if adapter.kind == "dense":
             raise ValueError("a dense adapter has no gates; use low_rank, bottleneck or bias")
         return adapter
-
-    @property
-    def has_newer_keys(self) -> bool:
-        """Whether it sets a key that version 2 of a generator's format lacks."""
-        written = {*self.model_dump(), *(self.inner.model_dump() if self.inner else ())}
-        return not written.isdisjoint(_NEWER_KEYS)
 
 
 def _check_has_input(template: str) -> str:

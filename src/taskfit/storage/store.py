@@ -11,7 +11,7 @@ import re
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 _TENSOR_FILE = re.compile(r"tensors-[0-9a-f]{16}\.safetensors")
 
 
@@ -44,13 +45,15 @@ class Store(Generic[R]):
 
     Attributes:
         kind: Such as `task`. It names the JSON file, and the folder in messages.
-        version: The newest format version that can be read.
+        version: The format version that is written.
         record: The type of the description, which may be a union.
+        upgrades: By version, what turns its description into that of the next, where they differ.
     """
 
     kind: str
     version: int
     record: type[R] | UnionType
+    upgrades: Mapping[int, Upgrade] = field(default_factory=dict)
 
     @property
     def file(self) -> str:
@@ -123,7 +126,7 @@ class Store(Generic[R]):
     def _save(self, folder: Path, record: R, data: bytes) -> None:
         document = {
             "format": f"taskfit-{self.kind}",
-            "format_version": record.format_version,
+            "format_version": self.version,
             **record.model_dump(mode="json"),
             "tensors": _name_tensor_file(data),
         }
@@ -169,12 +172,15 @@ class Store(Generic[R]):
         document = self._read_document(folder)
         data = self._read_tensor_file(folder, str(document.pop("tensors", "")))
         document.pop("format", None)
-        del document["format_version"]
         validator = TypeAdapter(cast("type[R]", self.record))  # mypy has no type for a union.
         try:
+            for version in range(document.pop("format_version"), self.version):
+                document = self.upgrades.get(version, dict)(document)
             return validator.validate_python(document), data
         except ValidationError as error:
             raise self._damaged(folder, problems(error)) from error
+        except (KeyError, TypeError) as error:
+            raise self._damaged(folder, f"{self.file} lacks {error}") from error
 
     def _read_document(self, folder: Path) -> dict[str, Any]:
         if not (folder / self.file).is_file():

@@ -17,8 +17,6 @@ from taskfit.tasks.options import FitOptions, check_options
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction
 
-NEWEST_FORMAT = 5
-
 StoredLabel = StrictStr | StrictBool | StrictInt | float
 Capability = Literal["onnx_runtime", "onnx_export", "peft", "abstain", "threshold"]
 
@@ -43,7 +41,6 @@ class TaskSpec(Record):
         columns: The columns that the examples were read from.
     """
 
-    format_version: ClassVar[int] = NEWEST_FORMAT
     rows_per_part: ClassVar[int] = 2048
     """Some seconds of work: enough to fill batches, and little to lose if a run is stopped."""
 
@@ -80,5 +77,5 @@ class TaskSpec(Record):
         return check_options(type(self), dict(self) | changes)
 
 
-TASKS: Store[TaskSpec] = Store("task", NEWEST_FORMAT, TaskSpec)
+TASKS: Store[TaskSpec] = Store("task", 5, TaskSpec)
 """Writes a task's folder. Reading one needs its kind's own spec: see `kinds.read_spec`."""

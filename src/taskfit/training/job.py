@@ -4,10 +4,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from taskfit.training.distributed import Processes
-from taskfit.training.loop import Entry
 
+Entry = dict[str, Any]
+"""A line of the metrics log. One with a validation holds `accuracy`."""
 OnStep = Callable[[int], object]
 Progress = Callable[[str, int, int], AbstractContextManager[OnStep]]
 """(title, steps, steps done) -> a context that gives the function to call after each step."""

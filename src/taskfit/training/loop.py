@@ -4,7 +4,7 @@ import json
 import logging
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -15,16 +15,15 @@ from torch import Tensor, nn
 
 from taskfit.backbones.precision import mixed_precision
 from taskfit.errors import TaskfitError
-from taskfit.generators.schema import GENERATORS
+from taskfit.generators.schema import GENERATORS, TrainedRecord
 from taskfit.storage.atomic import atomic_file
 from taskfit.training.checkpoint import CHECKPOINTS, Fingerprints, RunState
-from taskfit.training.distributed import Processes
+from taskfit.training.job import Entry, Job, OnStep, Outcome
+from taskfit.training.pace import Pace
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Entry = dict[str, Any]
-"""A line of the metrics log. One with a validation holds `accuracy`."""
 
 _CHECKPOINT = "checkpoint"
 
@@ -32,9 +31,8 @@ _CHECKPOINT = "checkpoint"
 class Objective(Protocol[T]):
     """What is trained, and on which tasks. An update sums the gradients of its tasks."""
 
-    @property
-    def model(self) -> nn.Module:
-        """The module that holds every tensor that is trained."""
+    model: Any
+    """The module that holds every tensor that is trained."""
 
     def groups(self) -> list[dict[str, Any]]:
         """Return AdamW's parameter groups, each with its `peak` rate and its `weight_decay`."""
@@ -58,8 +56,6 @@ class Schedule:
     """When the loop does what, and at which share of the peak rates.
 
     Attributes:
-        warm_up: The steps over which the rates rise linearly.
-        clip: The largest norm of an update's gradient.
         patience: Stop after this many validations without a gain.
         validate_start: Validate before the first step too.
         keep: Whether the result is the `best` validated weights, or the `last`.
@@ -68,12 +64,9 @@ class Schedule:
     """
 
     seed: int
-    steps: int
-    warm_up: int
-    clip: float
-    checkpoint_every: int
+    pace: Pace
     validate_every: int
-    patience: int | None
+    patience: int | None = None
     validate_start: bool = False
     keep: str = "best"
     decay: tuple[float, int] | None = None
@@ -81,11 +74,12 @@ class Schedule:
 
     def share(self, step: int) -> float:
         """Return the share of the peak rate that a step uses."""
-        warmed = min((step + 1) / (self.warm_up + 1), 1)
+        steps = self.pace.steps
+        warmed = min((step + 1) / (self.pace.warm_up + 1), 1)
         if self.cool_down is not None:
-            return warmed * min((self.steps - step) / (self.cool_down + 1), 1)
+            return warmed * min((steps - step) / (self.cool_down + 1), 1)
         if self.decay is None:
-            return warmed * (1 - step / self.steps)
+            return warmed * (1 - step / steps)
         factor, every = self.decay
         return warmed * factor ** (step // every)
 
@@ -112,6 +106,15 @@ def _holds_only_scratch(folder: Path, loop_folders: Sequence[Path]) -> bool:
     return all(_holds_only_scratch(path, loop_folders) for path in folder.glob("[!.]*"))
 
 
+def split_groups(model: nn.Module, kernels: dict[str, float], pace: Pace) -> list[dict[str, Any]]:
+    """Return AdamW's groups: the shared adapter's, with the keys `kernels`, and the rest."""
+    rest = {"peak": pace.rate, "weight_decay": pace.weight_decay}
+    groups: list[dict[str, Any]] = [rest | kernels | {"params": []}, rest | {"params": []}]
+    for name, parameter in model.named_parameters():
+        groups[not name.startswith("kernels.")]["params"].append(parameter)
+    return groups
+
+
 def rank(entry: Entry) -> list[float]:
     """Return the key by which validations are compared. Higher is better."""
     return list(entry.get("rank", [entry["accuracy"]]))
@@ -122,21 +125,16 @@ class Loop(Generic[T]):
     """Trains an objective. It writes `metrics.jsonl` and `checkpoint/`, and resumes from there."""
 
     def __init__(
-        self,
-        objective: Objective[T],
-        schedule: Schedule,
-        run: Fingerprints,
-        output: Path,
-        processes: Processes,
-        restart: bool,
+        self, objective: Objective[T], schedule: Schedule, run: Fingerprints, job: Job
     ) -> None:
         self.objective = objective
         self.schedule = schedule
-        self._output = output
-        self._processes = processes
+        self._job = job
+        self._output = output = job.output
+        self._processes = processes = job.processes
         optimiser = torch.optim.AdamW(objective.groups(), fused=True)
         self.state = RunState(run, objective.model, optimiser)
-        if CHECKPOINTS.holds(output / _CHECKPOINT) and not restart:
+        if CHECKPOINTS.holds(output / _CHECKPOINT) and not job.restart:
             self.state.restore(output / _CHECKPOINT)
             log.info("Resuming from step %d.", self.state.step)
         if not processes.agree((run, self.state.step)):
@@ -148,7 +146,7 @@ class Loop(Generic[T]):
     @property
     def is_finished(self) -> bool:
         """Whether the steps, or the patience, have run out."""
-        return self.state.step >= self.schedule.steps or self._is_out_of_patience()
+        return self.state.step >= self.schedule.pace.steps or self._is_out_of_patience()
 
     @property
     def best(self) -> Entry:
@@ -157,8 +155,20 @@ class Loop(Generic[T]):
             return self._list_validations()[-1]
         return max(self._list_validations(), key=rank)
 
-    def train(self, on_step: Callable[[int], object]) -> dict[str, Tensor]:
+    def train(self, title: str = "Training") -> dict[str, Tensor]:
         """Run the remaining steps, and return the weights that are kept."""
+        with self._job.progress(title, self.schedule.pace.steps, self.state.step) as on_step:
+            return self._train(on_step)
+
+    def save(
+        self, weights: dict[str, Tensor], record_type: type[TrainedRecord], **keys: object
+    ) -> Outcome:
+        """Save the weights as a generator, whose record has these keys."""
+        record = record_type.model_validate(keys | {"step": self.best["step"]})
+        self._processes.once(lambda: GENERATORS.save(self._output, record, weights))
+        return Outcome(best=self.best, steps=self.state.step)
+
+    def _train(self, on_step: OnStep) -> dict[str, Tensor]:
         state, schedule = self.state, self.schedule
         self._start_clocks()
         if not state.metrics and schedule.validate_start:
@@ -166,8 +176,10 @@ class Loop(Generic[T]):
         losses = []
         while not self.is_finished:
             losses.append(self._update())
-            validate = state.step % schedule.validate_every == 0 or state.step == schedule.steps
-            if validate or state.step % schedule.checkpoint_every == 0:
+            validate = (
+                state.step % schedule.validate_every == 0 or state.step == schedule.pace.steps
+            )
+            if validate or state.step % schedule.pace.checkpoint_every == 0:
                 self._checkpoint(losses, validate=validate)
                 losses = []
             on_step(state.step)
@@ -188,7 +200,7 @@ class Loop(Generic[T]):
             numbered_tasks = list(enumerate(self.objective.tasks(state.step)))
             losses = self._processes.map(self._add_gradient, numbered_tasks)
         self._processes.sum_gradients(state.model.parameters())
-        torch.nn.utils.clip_grad_norm_(state.model.parameters(), schedule.clip)
+        torch.nn.utils.clip_grad_norm_(state.model.parameters(), schedule.pace.clip)
         for group in state.optimiser.param_groups:
             group["lr"] = schedule.share(state.step) * group["peak"]
         state.optimiser.step()

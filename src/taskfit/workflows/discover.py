@@ -17,7 +17,7 @@ from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
 from taskfit.classify.unlabelled import embed_in_parts
 from taskfit.errors import TaskfitError, brief
-from taskfit.generators.loading import open_generator
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.tasks.base import OnProgress, Task, ignore_progress, part_of
 from taskfit.tasks.language import warn_of_language
 from taskfit.tasks.options import check_options
@@ -130,7 +130,8 @@ def find_categories(
 
     taken: list[str] = []
     if task is None:
-        network, encoder = open_generator(generator, backbone, device, seed)
+        network = ExampleGenerator.open(generator, backbone, device, seed)
+        encoder = network.encoder
         reader = Reader(encoder, network.shared().to_arrays())
         warn_of_language(encoder, [texts[position] for position in sample])
     elif isinstance(task, BaseClassifierTask):

@@ -14,7 +14,8 @@ import torch
 
 from taskfit import Classifier, TaskfitError, load
 from taskfit.backbones.encoder import Encoder
-from taskfit.generators.loading import open_generator, read_generator
+from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.generators.loading import read_generator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord
 from taskfit.training.amal import train as episodic
 from taskfit.training.amal.episodes import draw_training_episode
@@ -267,8 +268,9 @@ def test_the_adapter_strength_scales_the_saved_adapter(project, finished):
     shutil.copytree(finished.output, project.output)
     project.edit("[validation]", "adapter_strength = 0.5\n[validation]")
     project.run().train()
-    whole, encoder = open_generator(str(finished.output), None, "cpu", 0)
-    halved, _ = open_generator(str(project.output), None, "cpu", 0)
+    whole = ExampleGenerator.open(str(finished.output), None, "cpu", 0)
+    encoder = whole.encoder
+    halved = ExampleGenerator.open(str(project.output), None, "cpu", 0)
     site, linear = next(iter(encoder.linears(1).items()))
     zero = torch.zeros_like(linear.weight)
     change = whole.shared().folded(site, zero)

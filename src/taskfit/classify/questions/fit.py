@@ -24,9 +24,9 @@ from taskfit.classify.questions.wording import word_question
 from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.training_set import TrainingSet
 from taskfit.generators.evidence import Evidence
-from taskfit.generators.from_question import Question, QuestionGenerator, phrases_of, token_states
-from taskfit.generators.loading import open_question_generator
+from taskfit.generators.from_question import QuestionGenerator, phrases_of, token_states
 from taskfit.generators.question_pooling import LinearHead, Pooling
+from taskfit.generators.question_schema import Question
 from taskfit.metrics.classification import Scores
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tasks.language import warn_of_language
@@ -66,9 +66,9 @@ def fit_question(
         runtime: What the task will predict with.
         estimate: Whether to cross-validate.
     """
-    generator, encoder, trained_length = open_question_generator(
-        options.generator, options.backbone, device, options.seed
-    )
+    generator = QuestionGenerator.open(options.generator, options.backbone, device, options.seed)
+    encoder = generator.encoder
+    trained_length = generator.record and generator.record.max_length
     adapter = None if options.control == "frozen" else _detach(generator.shared_adapter())
     length = encoder.max_length(options.max_length or trained_length)
     spec = QuestionSpec(

@@ -6,21 +6,18 @@ from dataclasses import replace
 
 import torch
 
-from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.loading import load_encoder
 from taskfit.errors import TaskfitError
 from taskfit.extract.spans.choices import fit_choices
 from taskfit.extract.spans.examples import mark_examples
 from taskfit.extract.spans.generator import SpanGenerator, read_descriptions
 from taskfit.extract.spans.model import SpanModel
 from taskfit.extract.spans.refine import LabelledTokens, refine
-from taskfit.extract.spans.settings import SMALLEST_WINDOW, SpanGeneratorRecord, SpanSettings
+from taskfit.extract.spans.settings import SMALLEST_WINDOW, SpanSettings
 from taskfit.extract.spans.spec import SpanFieldRecord, SpanSpec
 from taskfit.extract.spans.task import SpanTask
 from taskfit.extract.spans.tokens import tokenize
 from taskfit.extract.spec import ExtractorOptions
-from taskfit.generators.loading import load_weights, open_backbone_of, read_generator
 from taskfit.tasks.language import warn_of_language
 from taskfit.tasks.options import Control
 from taskfit.text.fields import FieldDefinition, Values, shuffle_descriptions
@@ -28,9 +25,6 @@ from taskfit.text.labels import as_words
 from taskfit.text.names import Columns
 
 log = logging.getLogger(__name__)
-
-DEFAULT_GENERATOR = "spans"
-_LAYERS_WITHOUT_GENERATOR = 5
 
 
 @torch.inference_mode(False)
@@ -44,7 +38,7 @@ def fit_spans(
     device: str | None,
 ) -> SpanTask:
     """Fit all the fields together, on their descriptions and on the labelled rows."""
-    generator = open_span_generator(options, device)
+    generator = SpanGenerator.open(options.generator, options.backbone, device, options.seed)
     encoder, settings = generator.encoder, generator.settings
     window = _choose_window(encoder, settings, options.max_length)
     values_by_text = _merge_rows(rows)
@@ -95,21 +89,6 @@ def fit_spans(
         questions=questions,
         device=device,
     )
-
-
-def open_span_generator(options: ExtractorOptions, device: str | None) -> SpanGenerator:
-    """Return the named generator; for a backbone alone, an untrained one."""
-    if options.generator is None and options.backbone is not None:
-        encoder = load_encoder(options.backbone, device)
-        layers = max(min(_LAYERS_WITHOUT_GENERATOR, encoder.depth - 1), 1)
-        settings = SpanSettings(adapter=AdapterSpec(layers=layers))
-        return SpanGenerator(settings, encoder, options.seed).requires_grad_(False).eval()
-    name = options.generator or DEFAULT_GENERATOR
-    folder, record, tensors = read_generator(name, SpanGeneratorRecord)
-    encoder = open_backbone_of(name, record, options.backbone, device)
-    generator = SpanGenerator(record.settings, encoder, options.seed)
-    load_weights(folder, generator, tensors)
-    return generator.eval()
 
 
 def _choose_window(encoder: Encoder, settings: SpanSettings, wanted: int | None) -> int:

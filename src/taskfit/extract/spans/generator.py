@@ -9,14 +9,15 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, gelu, layer_norm, normalize
 from torch.nn.utils.rnn import pad_sequence
 
+from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.batching import batches
 from taskfit.backbones.encoder import Encoder
 from taskfit.errors import TaskfitError
 from taskfit.extract.spans.model import SpanModel
-from taskfit.extract.spans.settings import SpanSettings, TaggerShape
+from taskfit.extract.spans.settings import SpanGeneratorRecord, SpanSettings, TaggerShape
 from taskfit.extract.spans.shapes import OUTPUTS
 from taskfit.extract.spans.tagger import MASKED, FieldAdapters, Tagger
-from taskfit.generators.kernels import Kernels
+from taskfit.generators.base import Generator
 
 DESCRIPTION_TOKENS = 40
 _HIDDEN = 256
@@ -48,19 +49,24 @@ def read_descriptions(encoder: Encoder, texts: Sequence[str]) -> list[Descriptio
 
 
 @final
-class SpanGenerator(nn.Module):
+class SpanGenerator(Generator[SpanSettings]):
     """The encoder's adapter and the tagger, which all fields share, and the hypernetwork."""
 
+    record_type = SpanGeneratorRecord
+    shipped = "spans"
+
+    @classmethod
+    def untrained_settings(cls, encoder: Encoder) -> SpanSettings:
+        layers = max(min(SpanSettings().adapter.layers, encoder.depth - 1), 1)
+        return SpanSettings(adapter=AdapterSpec(layers=layers))
+
     def __init__(self, settings: SpanSettings, encoder: Encoder, seed: int) -> None:
-        super().__init__()
-        self.settings = settings
-        self.encoder = encoder
+        super().__init__(settings, encoder, seed)
         if settings.adapter.layers >= encoder.depth:
             raise TaskfitError(
                 f"The adapter has {settings.adapter.layers} layers, and {encoder.identity.name} "
                 f"has {encoder.depth}. Leave at least the lowest one frozen."
             )
-        self.kernels = Kernels(encoder.neutral_adapter(settings.adapter, seed))
         # torch's layers draw their first weights from the global random state.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)

@@ -23,12 +23,13 @@ from taskfit.classify.spec import ClassifierOptions
 from taskfit.classify.task import ClassifierTask
 from taskfit.classify.training_set import TrainingSet, build_training_set
 from taskfit.errors import TaskfitError
-from taskfit.extract.spans.fit import find_examples, open_span_generator
+from taskfit.extract.spans.fit import find_examples
+from taskfit.extract.spans.generator import SpanGenerator
 from taskfit.extract.spans.model import SpanModel
 from taskfit.extract.spans.refine import refine
 from taskfit.extract.spans.task import SpanTask
 from taskfit.extract.spec import ExtractorOptions
-from taskfit.generators.loading import open_generator
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.question_pooling import LinearHead
 from taskfit.serving.schemas import Definition
 from taskfit.tasks.base import Task
@@ -62,7 +63,7 @@ class _HeadDrafter:
 
     def __init__(self, task: ClassifierTask, definition: Definition) -> None:
         options = task.spec.fitted_with
-        generator, _ = open_generator(
+        generator = ExampleGenerator.open(
             options.generator, options.backbone, task.device, options.seed
         )
         self._task = task
@@ -130,7 +131,9 @@ class _SpanDrafter:
 
     def __init__(self, task: SpanTask, definition: Definition) -> None:
         options = ExtractorOptions(**task.spec.fitted_with.model_dump())
-        self._settings = open_span_generator(options, task.device).settings.refinement
+        self._settings = SpanGenerator.open(
+            options.generator, options.backbone, task.device
+        ).settings.refinement
         self._task = task
         self._model = SpanModel.from_task(task)
         self._learned = _list_rows(definition)

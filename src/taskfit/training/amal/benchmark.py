@@ -12,7 +12,7 @@ from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.classify.fit import Control, Fitter
 from taskfit.errors import TaskfitError
 from taskfit.generators.evidence import Evidence
-from taskfit.generators.loading import open_generator
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.schema import GeneratorRecord
 from taskfit.metrics.intervals import bootstrap
 from taskfit.text.labels import wordings
@@ -139,7 +139,8 @@ def open_learner(
 
     One with an inner loop runs as in the paper, and any other as `Classifier` runs it.
     """
-    generator, encoder = open_generator(name, backbone=None, device=device, seed=seed)
+    generator = ExampleGenerator.open(name, backbone=None, device=device, seed=seed)
+    encoder = generator.encoder
     inner = generator.settings.inner
     if inner is not None and max_length is None:
         max_length = record.max_length

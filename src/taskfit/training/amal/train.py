@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any, final
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from taskfit.backbones.loading import load_encoder
@@ -17,14 +17,14 @@ from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.errors import TaskfitError
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.kernels import scale_kernels
-from taskfit.generators.schema import GENERATORS, GeneratorRecord
+from taskfit.generators.schema import GeneratorRecord
 from taskfit.training.amal.episodes import Episode, draw_training_episode, draw_validation_episodes
 from taskfit.training.amal.learners import GeneratorLearner, Learner, make_learner
 from taskfit.training.amal.pools import list_classes, load_pools
 from taskfit.training.amal.recipe import Recipe
 from taskfit.training.checkpoint import fingerprints
-from taskfit.training.job import Job, Outcome
-from taskfit.training.loop import Entry, Loop, Schedule, check_output
+from taskfit.training.job import Entry, Job, Outcome
+from taskfit.training.loop import Loop, Schedule, check_output
 
 _MAY_CHANGE_ON_RESUME = {
     "optimisation": {"adapter_strength", "cache_megabytes", "checkpoint_every"},
@@ -78,45 +78,32 @@ class EpisodicRun:
         with torch.random.fork_rng():
             torch.manual_seed(recipe.seed)
             self.learner = (build or self._build_learner)(self._cache).to(encoder.device)
+        # The module whose weights are saved: the generator, or a user's whole learner.
+        is_generator = isinstance(self.learner, GeneratorLearner)
+        self.model: Any = self.learner.generator if is_generator else self.learner
         run = fingerprints(
             recipe=recipe.model_dump(mode="json", exclude=_MAY_CHANGE_ON_RESUME),
             data=[asdict(pool) for pool in (*self._training_pools, *self._validation_pools)],
             backbone=encoder.identity.fingerprint,
         )
-        self.loop = Loop(
-            self,
-            schedule=_make_schedule(recipe),
-            run=run,
-            output=job.output,
-            processes=job.processes,
-            restart=job.restart,
-        )
-
-    @property
-    def model(self) -> nn.Module:
-        """The module whose weights are saved: the generator, or a user's whole learner."""
-        if isinstance(self.learner, GeneratorLearner):
-            return self.learner.generator
-        return self.learner
+        self.loop = Loop(self, _make_schedule(recipe), run, job)
 
     def train(self) -> dict[str, Tensor]:
         """Run the remaining steps, save the generator, and return the weights that are kept."""
-        job = self._job
         if self.recipe.episodes.precompute and not self.loop.is_finished:
             self._precompute()
-        with job.progress("Training", self.loop.schedule.steps, self.loop.state.step) as on_step:
-            weights = self.loop.train(on_step)
+        weights = self.loop.train()
         if isinstance(self.learner, GeneratorLearner):
             weights = scale_kernels(weights, self.recipe.optimisation.adapter_strength)
-            record = GeneratorRecord(
+            self.loop.save(
+                weights,
+                GeneratorRecord,
                 backbone=self._cache.encoder.identity,
                 settings=self.recipe.generator,
                 max_length=self._cache.max_length,
                 trained_on=list_classes(self._training_pools),
                 validated_on=list_classes(self._validation_pools),
-                step=self.loop.best["step"],
             )
-            job.processes.once(lambda: GENERATORS.save(job.output, record, weights))
         return weights
 
     def groups(self) -> list[dict[str, Any]]:
@@ -191,10 +178,7 @@ def _make_schedule(recipe: Recipe) -> Schedule:
     settings = recipe.optimisation
     return Schedule(
         seed=recipe.seed,
-        steps=settings.steps,
-        warm_up=settings.warm_up,
-        clip=settings.clip,
-        checkpoint_every=settings.checkpoint_every,
+        pace=settings,
         validate_every=recipe.validation.every,
         patience=recipe.validation.patience,
         validate_start=True,

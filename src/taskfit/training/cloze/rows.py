@@ -1,7 +1,7 @@
 """From batches of texts and questions to the rows that a cloze generator trains on."""
 
 import random
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -61,18 +61,27 @@ def all_lessons(batch: Batch, encoder: EncoderOutline, mask_id: int, longest: in
 
 
 def choose_lessons(lessons: list[Lesson], settings: Rows, rng: random.Random) -> list[Lesson]:
-    """Return a few of a batch's lessons, each with a few questions.
+    """Return a few of a batch's texts, all with the same few questions.
 
-    An answer that is rare for its question is the likelier to be asked: most texts are a plain no.
+    Those on which the texts differ are preferred. Most answers are a plain no, and the same
+    question with another answer shows what in the text decides.
     """
-    counts = Counter((a.question, a.target) for lesson in lessons for a in lesson.asked)
     # A cut text may have lost what decides its answers.
     whole = [lesson for lesson in lessons if len(lesson.text) < settings.max_length]
-    chosen = []
-    for lesson in rng.sample(whole, min(settings.texts, len(whole))):
-        asked = sorted(lesson.asked, key=lambda a: rng.expovariate(1 / counts[a.question, a.target]))
-        chosen.append(Lesson(lesson.text, asked[: settings.questions]))
-    return chosen
+    chosen = rng.sample(whole, min(settings.texts, len(whole)))
+    targets = defaultdict(set)
+    for lesson in chosen:
+        for asked in lesson.asked:
+            targets[asked.question].add(asked.target)
+    ranks = {
+        question: rng.expovariate(1 if len(found) > 1 else settings.agreeing)
+        for question, found in targets.items()
+    }
+    questions = sorted(ranks, key=ranks.__getitem__)[: settings.questions]
+    return [
+        Lesson(lesson.text, [a for q in questions for a in lesson.asked if a.question == q])
+        for lesson in chosen
+    ]
 
 
 def fill_rows(lessons: Iterator[Lesson], settings: Rows) -> list[list[Lesson]]:

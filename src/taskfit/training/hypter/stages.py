@@ -15,7 +15,7 @@ from taskfit.training.distributed import Processes
 from taskfit.training.hypter.batches import Batch, SubTaskPool
 from taskfit.training.hypter.benchmark import AdapterFor, answer_subtask, score_set
 from taskfit.training.hypter.recipe import FineTuning, HypterRecipe, Stage
-from taskfit.training.loop import Entry
+from taskfit.training.job import Entry
 
 _ZEST_RANKING = ("90", "75", "mean")
 

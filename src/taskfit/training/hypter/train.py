@@ -6,6 +6,7 @@ Stage 1 keeps its log in `stage-1/` and its result in `main/`. A grid's points a
 import json
 import logging
 import shutil
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -24,8 +25,8 @@ from taskfit.training.checkpoint import fingerprints
 from taskfit.training.hypter.batches import Batch, SubTaskPool, list_subtasks
 from taskfit.training.hypter.recipe import FineTuning, HypterRecipe, Stage
 from taskfit.training.hypter.stages import HypernetworkStage, MainStage
-from taskfit.training.job import Job, Outcome
-from taskfit.training.loop import Entry, Loop, Objective, Schedule, check_output, rank
+from taskfit.training.job import Entry, Job, Outcome
+from taskfit.training.loop import Loop, Objective, Schedule, check_output, rank
 from taskfit.training.recipe_file import change_recipe
 
 log = logging.getLogger(__name__)
@@ -130,7 +131,7 @@ class _Run:
         stage = HypernetworkStage(
             recipe, network, pool=pool, backbone=backbone, processes=job.processes
         )
-        weights, best = self._run_loop(
+        weights, loop = self._run_loop(
             "Stage 2",
             stage,
             recipe.adaptation,
@@ -139,7 +140,9 @@ class _Run:
             output=output,
         )
         view_keys = set(View.model_fields)
-        record = HypernetworkRecord(
+        return loop.save(
+            weights,
+            HypernetworkRecord,
             backbone=backbone.identity,
             encoder=reader.identity,
             settings=recipe.hypernetwork,
@@ -147,10 +150,7 @@ class _Run:
             views=[View(**source.model_dump(include=view_keys)) for source in recipe.sources],
             trained_on=list_subtasks(pool.training),
             validated_on=list_subtasks(pool.validation),
-            step=best["step"],
-        )
-        job.processes.once(lambda: GENERATORS.save(output, record, weights))
-        return best
+        ).best
 
     def _run_loop(
         self,
@@ -161,33 +161,17 @@ class _Run:
         recipe_keys: dict[str, Any],
         backbone: TextToText,
         output: Path,
-    ) -> tuple[dict[str, Tensor], Entry]:
-        """Run or resume a stage, and return the weights that are kept with their validation."""
-        job = self._job
+    ) -> tuple[dict[str, Tensor], Loop[Batch]]:
+        """Run or resume a stage, and return the weights that are kept, with their loop."""
         schedule = Schedule(
-            seed=self._recipe.seed,
-            steps=settings.steps,
-            warm_up=settings.warm_up,
-            clip=settings.clip,
-            checkpoint_every=settings.checkpoint_every,
-            validate_every=settings.validate_every,
-            patience=None,
-            keep=settings.keep,
+            self._recipe.seed, settings, settings.validate_every, keep=settings.keep
         )
         data = []
         for _, subtask_set in (*self._pool.training, *self._pool.validation):
             data += [task.model_dump() for task in subtask_set.subtasks]
-        loop = Loop(
-            stage,
-            schedule=schedule,
-            run=fingerprints(recipe_keys, data, backbone.identity.fingerprint),
-            output=output,
-            processes=job.processes,
-            restart=job.restart,
-        )
-        with job.progress(title, settings.steps, loop.state.step) as on_step:
-            weights = loop.train(on_step)
-        return weights, loop.best
+        run = fingerprints(recipe_keys, data, backbone.identity.fingerprint)
+        loop = Loop(stage, schedule, run, replace(self._job, output=output))
+        return loop.train(title), loop
 
 
 def _save_backbone(backbone: TextToText, folder: Path) -> None:

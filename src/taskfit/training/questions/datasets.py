@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from taskfit.errors import TaskfitError, first_line, problems
 from taskfit.generators.question_schema import Question
 from taskfit.schema import Record
-from taskfit.training.questions.recipe import Batches, Validation
+from taskfit.training.questions.recipe import Batches, QuestionValidation
 
 UNKNOWN = -1
 _MAX_TRIES = 400
@@ -108,7 +108,7 @@ class QuestionSet:
                 break
         return self._batch(asked, numbers)
 
-    def validation_batches(self, settings: Validation) -> list[Batch]:
+    def validation_batches(self, settings: QuestionValidation) -> list[Batch]:
         """Return the same questions and texts at every call."""
         rng = random.Random(0)
         numbers: list[int] = []
@@ -181,7 +181,7 @@ class BatchSet:
         """Return one of the groups."""
         return rng.choice(self.batches)
 
-    def validation_batches(self, settings: Validation) -> list[Batch]:
+    def validation_batches(self, settings: QuestionValidation) -> list[Batch]:
         """Return the same groups at every call."""
         return self.batches[: settings.groups]
 

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from taskfit.generators.question_schema import QuestionSettings
 from taskfit.schema import Record
+from taskfit.training.pace import Pace
 
 
 class Batches(Record):
@@ -24,24 +25,19 @@ class Batches(Record):
     max_length: PositiveInt = 128
 
 
-class Optimisation(Record):
+class QuestionOptimisation(Pace):
     """AdamW, with a linear warm-up and a linear decay.
 
     `rate` is the generator's and `adapter_rate` the shared adapter's. `shared_weight` weighs the
     loss without the generated adapter, which keeps `control="shared"` a trained rival.
     """
 
-    steps: PositiveInt = 2000
-    rate: PositiveFloat = 0.002
     adapter_rate: NonNegativeFloat = 0.0015
     warm_up: NonNegativeInt = 30
-    weight_decay: NonNegativeFloat = 0.01
-    clip: PositiveFloat = 1.0
     shared_weight: NonNegativeFloat = 0.1
-    checkpoint_every: PositiveInt = 50
 
 
-class Validation(Record):
+class QuestionValidation(Record):
     """Every `every` steps, fixed `questions` of each set, with `texts_per_answer` or more.
 
     Of a set of ready batches, the first `groups` are taken.
@@ -54,17 +50,22 @@ class Validation(Record):
     groups: PositiveInt = 100
 
 
-class QuestionRecipe(Record):
+class SetsRecipe(Record):
     """`sets`: how often each set is drawn, relative to the others.
 
-    `start_from`: a classifying generator, whose shared adapter is the starting point.
+    `start_from`: a generator, whose weights are the starting point as far as they fit.
     """
 
     backbone: str
     seed: NonNegativeInt = 0
     start_from: str | None = None
-    questions: QuestionSettings
     batches: Batches = Batches()
-    optimisation: Optimisation = Optimisation()
-    validation: Validation
+    validation: QuestionValidation
     sets: Annotated[dict[str, PositiveFloat], Field(min_length=1)]
+
+
+class QuestionRecipe(SetsRecipe):
+    """The recipe of a generator that never reads question and text together."""
+
+    questions: QuestionSettings
+    optimisation: QuestionOptimisation = QuestionOptimisation()

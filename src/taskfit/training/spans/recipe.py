@@ -6,9 +6,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from taskfit.extract.spans.settings import SpanSettings
 from taskfit.schema import Record
+from taskfit.training.pace import Pace
 
 
-class Optimisation(Record):
+class SpanOptimisation(Pace):
     """AdamW, with a linear warm-up and a linear decay.
 
     Attributes:
@@ -23,15 +24,13 @@ class Optimisation(Record):
     batches: PositiveInt = 2
     tokens: PositiveInt = 220
     fields: PositiveInt = 10
-    rate: PositiveFloat = 0.002
     kernel_rate: NonNegativeFloat = 0.0015
     weight_decay: NonNegativeFloat = 0.02
     warm_up: NonNegativeInt = 60
-    clip: PositiveFloat = 1.0
     checkpoint_every: PositiveInt = 100
 
 
-class Validation(Record):
+class SpanValidation(Record):
     """Every `every` steps, F1 from descriptions alone on the first `tokens` tokens of each set."""
 
     sets: Annotated[tuple[str, ...], Field(min_length=1)]
@@ -45,6 +44,6 @@ class SpanRecipe(Record):
     backbone: str
     seed: NonNegativeInt = 0
     spans: SpanSettings = SpanSettings()
-    optimisation: Optimisation = Optimisation()
-    validation: Validation
+    optimisation: SpanOptimisation = SpanOptimisation()
+    validation: SpanValidation
     sources: Annotated[dict[str, PositiveFloat], Field(min_length=1)]

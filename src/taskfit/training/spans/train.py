@@ -14,10 +14,9 @@ from taskfit.extract.spans.generator import Description, SpanGenerator, read_des
 from taskfit.extract.spans.settings import SpanGeneratorRecord
 from taskfit.extract.spans.tagger import make_batch
 from taskfit.extract.spans.targets import tagging_loss
-from taskfit.generators.schema import GENERATORS
 from taskfit.training.checkpoint import fingerprints
-from taskfit.training.job import Job, Outcome
-from taskfit.training.loop import Entry, Loop, Schedule, check_output
+from taskfit.training.job import Entry, Job, Outcome
+from taskfit.training.loop import Loop, Schedule, check_output, split_groups
 from taskfit.training.spans.batches import BatchSampler, TrainingBatch
 from taskfit.training.spans.datasets import SpanSet, read_span_set
 from taskfit.training.spans.recipe import SpanRecipe
@@ -36,33 +35,21 @@ def train(recipe: SpanRecipe, job: Job) -> Outcome:
     validation_sets = [read_span_set(job.data, name) for name in recipe.validation.sets]
     encoder = load_encoder(recipe.backbone, job.processes.device)
     objective = SpanObjective(recipe, encoder, training_sets, validation_sets)
-    schedule = Schedule(
-        seed=recipe.seed,
-        steps=recipe.optimisation.steps,
-        warm_up=recipe.optimisation.warm_up,
-        clip=recipe.optimisation.clip,
-        checkpoint_every=recipe.optimisation.checkpoint_every,
-        validate_every=recipe.validation.every,
-        patience=None,
-        keep="last",
-    )
+    schedule = Schedule(recipe.seed, recipe.optimisation, recipe.validation.every, keep="last")
     run = fingerprints(
         recipe.model_dump(mode="json", exclude=_FREE_KEYS),
         [span_set.digest() for span_set in (*training_sets, *validation_sets)],
         encoder.identity.fingerprint,
     )
-    loop = Loop(objective, schedule, run, job.output, job.processes, job.restart)
-    with job.progress("Training", schedule.steps, loop.state.step) as on_step:
-        weights = loop.train(on_step)
-    record = SpanGeneratorRecord(
+    loop = Loop(objective, schedule, run, job)
+    return loop.save(
+        loop.train(),
+        SpanGeneratorRecord,
         backbone=encoder.identity,
         settings=recipe.spans,
         trained_on=_list_fields(training_sets),
         validated_on=_list_fields(validation_sets),
-        step=loop.best["step"],
     )
-    job.processes.once(lambda: GENERATORS.save(job.output, record, weights))
-    return Outcome(best=loop.best, steps=loop.state.step)
 
 
 @final
@@ -93,19 +80,8 @@ class SpanObjective:
             self._samplers.append(sampler)
 
     def groups(self) -> list[dict[str, Any]]:
-        settings = self._recipe.optimisation
-        kernels: list[Tensor] = []
-        others: list[Tensor] = []
-        for name, parameter in self.model.named_parameters():
-            (kernels if name.startswith("kernels.") else others).append(parameter)
-        return [
-            {
-                "params": kernels,
-                "peak": settings.kernel_rate,
-                "weight_decay": settings.weight_decay,
-            },
-            {"params": others, "peak": settings.rate, "weight_decay": settings.weight_decay},
-        ]
+        pace = self._recipe.optimisation
+        return split_groups(self.model, {"peak": pace.kernel_rate}, pace)
 
     def tasks(self, step: int) -> list[TrainingBatch]:
         rng = random.Random(f"{self._recipe.seed} {step}")
