@@ -104,5 +104,13 @@ def adapted_task(backbone, kind="low_rank", layers=3, seed=0, rank=16):
     """A classifier of the toy topics, with a strong random adapter of this kind."""
     task = Classifier(backbone=str(backbone), steps=0).fit(*sentences(2, seed)).task_
     spec = AdapterSpec(kind=kind, layers=layers, rank=rank)
-    adapter = randomised(task.encoder.neutral_adapter(spec, seed)).to_arrays()
-    return replace(task, spec=task.spec.model_copy(update={"adapter": spec}), adapter=adapter)
+    adapter = randomised(task.head.encoder.neutral_adapter(spec, seed)).to_arrays()
+    head_spec = task.head.spec.model_copy(update={"adapter": spec})
+    return with_head(task, spec=head_spec, adapter=adapter)
+
+
+def with_head(task, **changes):
+    """The task with other attributes in its one head."""
+    head = replace(task.head, **changes)
+    spec = task.spec.model_copy(update={"heads": [head.spec]})
+    return replace(task, spec=spec, heads=[head], runtime=head.runtime)

@@ -42,8 +42,9 @@ def run(field: dict, other: str, method: str, generator: str) -> list[bool]:
     shots = field["shots"] if method == "shots" else []
     extractor.fit([row["input"] for row in shots], [{"value": row["outputs"][0]} for row in shots])
     if method == "shuffled" and not is_swapped:  # Another adapter, under this field's prompt.
-        adapters = Extractor({"value": other}, **options).fit().task_.adapters
-        extractor = Extractor.from_task(replace(extractor.task_, adapters=adapters))
+        weights = Extractor({"value": other}, **options).fit().task_.head.weights
+        head = replace(extractor.task_.head, weights=weights)
+        extractor = Extractor.from_task(replace(extractor.task_, heads=[head]))
     predicted = extractor.predict([row["input"] for row in field["examples"]])
     right = []
     for values, row in zip(predicted, field["examples"], strict=True):

@@ -18,7 +18,7 @@ import torch
 from sklearn.metrics import f1_score
 
 from taskfit import Classifier
-from taskfit.workflows.together import predict_together
+from taskfit.model.task import predict_together
 
 Question = dict[str, Any]
 

@@ -19,8 +19,8 @@ from speed.rivals import load_setfit
 
 from taskfit import Classifier
 from taskfit.metrics.classification import score, score_sets
+from taskfit.model.language import MULTILINGUAL
 from taskfit.tables.io import read_table
-from taskfit.tasks.language import MULTILINGUAL
 from taskfit.training.amal.datasets import read_set
 
 Rows = tuple[list[str], list[str]]

@@ -22,11 +22,11 @@ from scipy.stats import binomtest
 from suite_tasks import SuiteTask, find_tasks
 
 from taskfit import Classifier, limits
-from taskfit.classify.neighbours import Floats
-from taskfit.classify.task import ClassifierTask
-from taskfit.classify.unlabelled import adapt_task, embed_in_parts
 from taskfit.metrics.confidence import Confidences
 from taskfit.metrics.prevalence import estimate_shares
+from taskfit.model.heads.pooled.head import PooledHead
+from taskfit.model.heads.pooled.neighbours import Floats
+from taskfit.model.heads.pooled.unlabelled import adapt_task, embed_in_parts
 
 CHECKED_ROWS = 50
 CHECKED_DRAWS = 200
@@ -49,21 +49,21 @@ class Rows:
     def subset(self, positions: np.ndarray) -> "Rows":
         return Rows(self.vectors[positions], self.truth[positions], self.examples)
 
-    def probabilities(self, task: ClassifierTask) -> Floats:
+    def probabilities(self, task: PooledHead) -> Floats:
         logits = task.window_logits(self.vectors)
-        return task.spec.decision_rule.probabilities(logits)
+        return task.output.decision_rule.probabilities(logits)
 
-    def score(self, task: ClassifierTask) -> tuple[float, float]:
+    def score(self, task: PooledHead) -> tuple[float, float]:
         """Return the accuracy in percent, and the calibration error."""
         probabilities = self.probabilities(task)
         right = probabilities.argmax(1) == self.truth
         return 100 * right.mean(), Confidences(probabilities.max(1), right).calibration_error()
 
-    def teach(self, task: ClassifierTask) -> ClassifierTask:
+    def teach(self, task: PooledHead) -> PooledHead:
         return adapt_task(task, self.vectors, anchors=self.examples[: len(self.vectors) // 2])
 
 
-def measure_skewed_gains(task: ClassifierTask, rows: Rows) -> list[float]:
+def measure_skewed_gains(task: PooledHead, rows: Rows) -> list[float]:
     """Return the gain with nine rows in ten of one class, for each class that has enough."""
     rng = np.random.default_rng(0)
     gains = []
@@ -77,7 +77,7 @@ def measure_skewed_gains(task: ClassifierTask, rows: Rows) -> list[float]:
     return gains
 
 
-def measure_counts(task: ClassifierTask, rows: Rows) -> dict[str, float]:
+def measure_counts(task: PooledHead, rows: Rows) -> dict[str, float]:
     """Return how often the intervals hold, their width, and the error of a share in points.
 
     The width is against Wilson's interval of the checked rows alone. Both are narrowed for the
@@ -117,11 +117,11 @@ def measure(task: SuiteTask, shots: int, draw: int, generator: str | None) -> di
     examples, labels = task.examples(shots, draw)
     texts, truth = task.test()
     classifier = Classifier(task.labels, generator=generator).fit(examples, labels)
-    plain = cast(ClassifierTask, classifier.task_)
+    plain = cast(PooledHead, classifier.task_.head)
     started = time.process_time()
     vectors = embed_in_parts(plain, texts)
     predicted = time.process_time()
-    numbers = np.array([plain.spec.labels.index(label) for label in truth])
+    numbers = np.array([plain.output.labels.index(label) for label in truth])
     rows = Rows(vectors, numbers, embed_in_parts(plain, examples) if examples else vectors[:0])
     taught = rows.teach(plain)
     learned = time.process_time()

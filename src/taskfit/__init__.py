@@ -9,18 +9,18 @@ from taskfit.old_names import register_old_names
 from taskfit.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from taskfit.classify.estimator import Classifier
-    from taskfit.extract.estimator import Extractor
-    from taskfit.loading import load
+    from taskfit.estimators.classifier import Classifier
+    from taskfit.estimators.extractor import Extractor
+    from taskfit.estimators.loading import load
     from taskfit.workflows.discover import discover
 
 __all__ = ["Classifier", "Extractor", "TaskfitError", "discover", "load"]
 
 _MODULES = {
-    "Classifier": "taskfit.classify.estimator",
-    "Extractor": "taskfit.extract.estimator",
+    "Classifier": "taskfit.estimators.classifier",
+    "Extractor": "taskfit.estimators.extractor",
     "discover": "taskfit.workflows.discover",
-    "load": "taskfit.loading",
+    "load": "taskfit.estimators.loading",
 }
 
 register_old_names()

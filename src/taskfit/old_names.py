@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from pkgutil import resolve_name
 from types import ModuleType
+from typing import Any
 
 MOVED_CLASSES: dict[str, dict[str, str]] = {
     "taskfit.data": {},
@@ -18,22 +19,30 @@ MOVED_CLASSES: dict[str, dict[str, str]] = {
         "LabelScore": "taskfit.metrics.classification:LabelScore",
         "Scores": "taskfit.metrics.classification:Scores",
     },
+    "taskfit.tasks": {},
     "taskfit.tasks.classifier": {"Classifier": "taskfit:Classifier"},
     "taskfit.tasks.extractor": {"Extractor": "taskfit:Extractor"},
     "taskfit.tasks.fitted": {"FittedTask": "taskfit.old_names:PickledTask"},
     "taskfit.tasks.fitted_fields": {"FittedFields": "taskfit.old_names:PickledTask"},
     "taskfit.tasks.record": {
-        "ClassRecord": "taskfit.classify.spec:ClassRecord",
-        "ExtractorRecord": "taskfit.extract.generative.spec:GenerativeSpec",
-        "FieldRecord": "taskfit.extract.spec:FieldRecord",
-        "FitOptions": "taskfit.tasks.options:FitOptions",
-        "TaskRecord": "taskfit.classify.spec:ClassifierSpec",
+        "ClassRecord": "taskfit.model.outputs.labels:ClassRecord",
+        "ExtractorRecord": "taskfit.old_names:PickledRecord",
+        "FieldRecord": "taskfit.old_names:PickledRecord",
+        "FitOptions": "taskfit.model.options:FitOptions",
+        "TaskRecord": "taskfit.old_names:PickledRecord",
     },
 }
 
 
 class PickledTask:
     """Receives the attributes of an old fitted task, which its estimator then converts."""
+
+
+class PickledRecord(dict[str, Any]):
+    """Receives the keys of an old task's description, which are then upgraded."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.update(state["__dict__"])
 
 
 class _MovedModule(ModuleType):

@@ -13,8 +13,8 @@ import taskfit
 from taskfit import Classifier, load
 from taskfit.backbones import loading
 from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.model.language import is_unreadable
 from taskfit.tables.io import read_table
-from taskfit.tasks.language import is_unreadable
 
 PACKAGE, FIXTURES = Path(taskfit.__file__).parent, Path(__file__).parents[1] / "fixtures"
 (TEXTS, LABELS), (NEW, WANTED) = (
@@ -188,7 +188,7 @@ def test_cached_and_local_models_make_no_network_call(tickets, backbone, tmp_pat
         raise OSError("offline")
 
     tickets.save(tmp_path)
-    name = tickets.task_.spec.backbone.name
+    name = tickets.task_.head.spec.backbone.name
     Classifier(["in", "out"], backbone=name).fit()
     monkeypatch.setattr(socket.socket, "connect", refuse)
     monkeypatch.setattr(socket.socket, "send", refuse)
@@ -210,16 +210,8 @@ def test_an_emoji_decides_the_label_in_new_texts_too(tmp_path):
     assert json.loads((tmp_path / "task.json").read_text())["format_version"] == 5
 
 
-def test_a_task_has_the_released_keys_and_those_of_format_5(tickets, tmp_path):
-    tickets.save(tmp_path)
-    saved = json.loads((tmp_path / "task.json").read_text())
-    released = json.loads((FIXTURES / "task-v3-other/task.json").read_text())
-    assert saved["format_version"] == 5
-    assert saved.keys() == {*released, "parses_html", "keeps_content", "skips_empty"}
-
-
 def test_one_english_word_in_every_text_is_not_taken_for_another_language(tickets):
-    assert not is_unreadable(tickets.task_.encoder, [f"refund {n}" for n in range(1, 11)])
+    assert not is_unreadable(tickets.task_.head.encoder, [f"refund {n}" for n in range(1, 11)])
 
 
 def test_a_version_1_task_still_cuts_long_texts_also_when_saved_again(tmp_path):

@@ -6,7 +6,7 @@ import tiny
 from huggingface_hub import constants
 
 from taskfit import Classifier, load
-from taskfit.classify.digests import digests
+from taskfit.model.digests import digests
 
 TEXTS, LABELS = tiny.sentences(3)
 

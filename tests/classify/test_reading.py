@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from taskfit import Classifier, Extractor, load
-from taskfit.tasks.language import MULTILINGUAL, find_foreign
+from taskfit.model.language import MULTILINGUAL, find_foreign
 from taskfit.text.common_words import ENGLISH, FOREIGN
 
 HERE = Path(__file__).parent
@@ -39,7 +39,7 @@ def desk():
 
 
 def backbone_of(classifier):
-    return classifier.task_.spec.backbone.name
+    return classifier.task_.head.spec.backbone.name
 
 
 def test_a_quoted_reply_decides_only_without_cleaning(desk):
@@ -130,7 +130,7 @@ def test_a_field_of_a_foreign_text_is_marked():
     ],
 )
 def test_names_and_jargon_are_not_another_language(desk, text):
-    assert find_foreign(desk.task_.outline, [text]) == [False]
+    assert find_foreign(desk.task_.head.outline, [text]) == [False]
 
 
 def test_no_common_word_is_both_english_and_foreign():

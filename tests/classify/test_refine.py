@@ -5,10 +5,10 @@ import tiny
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.classify.refine import _draw_batch, leave_one_out_loss, refine
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.head import Head
 from taskfit.generators.settings import Refinement
+from taskfit.model.heads.pooled.refine import _draw_batch, leave_one_out_loss, refine
 
 
 @pytest.mark.parametrize("kind", tiny.FACTORED_KINDS)

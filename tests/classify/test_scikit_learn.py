@@ -62,7 +62,7 @@ def test_a_grid_may_hold_numpy_values(make):
     grid = {"clean": np.array([True]), "abstain_below": np.array([0.0, 1.0]), "seed": np.arange(1)}
     search = GridSearchCV(make(), grid, cv=2, error_score="raise").fit(TEXTS, LABELS)
     assert search.best_params_["abstain_below"] == 0
-    assert search.best_estimator_.task_.spec.clean is True
+    assert search.best_estimator_.task_.spec.labelling().clean is True
 
 
 def test_log_loss_takes_an_other_without_examples_when_it_is_told_the_classes(make):

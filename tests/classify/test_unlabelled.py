@@ -3,8 +3,8 @@ import pytest
 import tiny
 
 from taskfit import Classifier, TaskfitError, load
-from taskfit.classify.neighbours import unit_rows
-from taskfit.classify.unlabelled import Head, adapt_head
+from taskfit.model.heads.pooled.neighbours import unit_rows
+from taskfit.model.heads.pooled.unlabelled import Head, adapt_head
 
 ROWS, _ = tiny.sentences(45, seed=7)
 EXAMPLES = tiny.sentences(2)

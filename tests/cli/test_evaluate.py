@@ -84,7 +84,7 @@ def test_several_labels_in_a_cell(cli, backbone, table, tmp_path, pair):
     rows = table([*TEXTS[::4], "pear saw", "is", "the"], [*LABELS[::4], pair, "n/a", ""])
     fitted = cli("fit", rows, "--multi-label", "--backbone", backbone, "-o", tmp_path / "task")
     assert "Write n/a where no label applies" in fitted.err
-    classes = load(tmp_path / "task").task_.spec.classes
+    classes = load(tmp_path / "task").task_.spec.labelling().classes
     assert [(c.label, c.examples) for c in classes] == [("animal", 3), ("fruit", 4), ("tool", 4)]
     mark = next(mark for mark in ("|", "t,t", ";") if mark in pair + ";").strip("t")
     every = cli("predict", tmp_path / "task", rows, "--threshold", 0).rows

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from taskfit.classify.task import ClassifierTask
+from taskfit.model.task import Task
 from taskfit.storage import hub
 
 
@@ -63,7 +63,7 @@ def test_mistakes(cli, place, monkeypatch, command, message):
         raise ConnectionError("no route")
 
     monkeypatch.setattr(hub, "snapshot_download", unreachable)
-    monkeypatch.setattr(ClassifierTask, "restore", lambda *_: pytest.fail("the work had started"))
+    monkeypatch.setattr(Task, "restore", lambda *_: pytest.fail("the work had started"))
     before = files(place)
     outcome = cli(*command.split())
     assert (outcome.status, outcome.out) == (2, "")

@@ -21,6 +21,7 @@ from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 from taskfit import Classifier, Extractor, TaskfitError, load
 from taskfit.export import onnx
 from taskfit.export.standalone import Model
+from taskfit.model.free_text.head import pack_adapters
 
 TEXTS = [*tiny.sentences(3, seed=5)[0], "  Cat " * 100]
 
@@ -44,7 +45,8 @@ def shallow(tmp_path_factory):
 
 def random_fields(backbone):
     task = Extractor({"a/b": "the fruit", "A b": "a tool"}, backbone=str(backbone)).fit().task_
-    return replace(task, adapters=[tiny.randomised(task.adapters[0], s) for s in (0.2, 0.3)])
+    adapters = [tiny.randomised(task.head.adapters[0], scale) for scale in (0.2, 0.3)]
+    return tiny.with_head(task, weights=pack_adapters(adapters))
 
 
 def test_onnx_needs_onnxruntime_and_tokenizers_alone(export, tmp_path):
@@ -54,7 +56,7 @@ def test_onnx_needs_onnxruntime_and_tokenizers_alone(export, tmp_path):
     task, out = tiny.adapted_task(backbone), tmp_path / "out"
     assert export("onnx", task).status == 0
     texts = [*TEXTS, " "]
-    expected = task.probabilities(texts)
+    expected = task.head.probabilities(texts)
     np.testing.assert_allclose(Model(out).probabilities(texts), expected, atol=1e-4)
     assert str(Path(torch.__file__).parent).encode() not in (out / "model.onnx").read_bytes()
     program = (
@@ -96,14 +98,14 @@ def test_onnx_runs_on_the_newest_tokenizers_that_it_allows(export, shallow, tmp_
     environment = os.environ | {"PYTHONPATH": str(newest)}
     lines = subprocess.check_output(command, env=environment).splitlines()
     confidences = [json.loads(line)["confidence"] for line in lines]
-    np.testing.assert_allclose(confidences, task.probabilities(TEXTS).max(1), atol=1e-4)
+    np.testing.assert_allclose(confidences, task.head.probabilities(TEXTS).max(1), atol=1e-4)
 
 
 def test_onnx_in_int8(export, tmp_path):
     backbone = tiny.build_backbone(tmp_path / "backbone", "roberta", num_hidden_layers=2)
     task = tiny.adapted_task(backbone, "bias", layers=2)
     assert export("onnx", task, flags=["--int8"]).status == 0
-    gap = np.abs(Model(tmp_path / "out").probabilities(TEXTS) - task.probabilities(TEXTS))
+    gap = np.abs(Model(tmp_path / "out").probabilities(TEXTS) - task.head.probabilities(TEXTS))
     assert 1e-5 < gap.mean() < 0.03
 
 
@@ -131,7 +133,7 @@ def test_stock_peft_gives_our_probabilities(export, tmp_path, family):
     batch = AutoTokenizer.from_pretrained(backbone)(texts, padding=True, return_tensors="pt")
     sums = (model(**batch).last_hidden_state * batch["attention_mask"][..., None]).sum(1)
     logits = torch.nn.functional.normalize(sums) @ load_file(out / "head.safetensors")["weight"].T
-    np.testing.assert_allclose(logits.softmax(1), task.probabilities(texts), atol=1e-4)
+    np.testing.assert_allclose(logits.softmax(1), task.head.probabilities(texts), atol=1e-4)
     assert about["labels"] == sorted(tiny.TOPICS)
 
 
@@ -140,7 +142,7 @@ def test_stock_peft_writes_what_we_write_for_each_field(export, writer, tmp_path
     assert export("peft", task).status == 0
     written = []
     fields = json.loads((out / "taskfit.json").read_bytes())["fields"]
-    for field, adapter in zip(fields, task.adapters, strict=True):
+    for field, adapter in zip(fields, task.head.adapters, strict=True):
         base = AutoModelForSeq2SeqLM.from_pretrained(name)
         base.generation_config = writer.model.generation_config
         model = PeftModel.from_pretrained(base, out / field["folder"])

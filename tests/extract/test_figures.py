@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskfit.extract.values import parse_span, parse_value, whole_span
+from taskfit.values.parsing import parse_span, parse_value, whole_span
 
 NEGATIVES = [
     "-{s}{n}", "{s}-{n}", "\u2212{s}{n}", "\u2013{s}{n}", "\u2011{s}{n}", "- {s}{n}", "{s} -{n}",

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from taskfit.errors import TaskfitError
-from taskfit.extract.values import Parsed, is_candidate, parse_value
+from taskfit.values.parsing import Parsed, is_candidate, parse_value
 
 
 @pytest.mark.parametrize(

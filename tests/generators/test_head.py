@@ -6,9 +6,9 @@ import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from taskfit.classify.refine import leave_one_out_loss
 from taskfit.generators.evidence import Embedded
 from taskfit.generators.head import Head
+from taskfit.model.heads.pooled.refine import leave_one_out_loss
 
 
 def random_task(targets, named=(True, False, True), features=6):

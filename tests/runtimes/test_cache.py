@@ -14,10 +14,10 @@ import tiny
 from huggingface_hub import constants
 
 from taskfit import Classifier, TaskfitError, load
+from taskfit.model.heads.encoder import open_runtime
 from taskfit.runtimes import auto, onnx, onnx_cache, onnx_rewriting, onnx_tracing, policy
 from taskfit.runtimes.onnx_parts import BuildRequest, Part, list_parts
 from taskfit.runtimes.policy import Policy
-from taskfit.tasks.encoder_task import open_runtime
 
 TEXTS = tiny.sentences(3, seed=5)[0]
 
@@ -141,13 +141,13 @@ def test_auto_leaves_torch_when_the_work_pays_for_it(cache, task, monkeypatch, i
     monkeypatch.setattr(
         policy, "_stated", Policy.IN_BACKGROUND if in_server else Policy.WHEN_IT_PAYS
     )
-    hundred_tokens = 100 * model.task_.outline.operations_per_token
+    hundred_tokens = 100 * model.task_.head.outline.operations_per_token
     monkeypatch.setattr(auto, "_PAYS_FOR_OPENING", hundred_tokens)
     monkeypatch.setattr(auto, "_PAYS_FOR_EXPORT", 3 * hundred_tokens)
 
     def runtime_for(tokens):
         earlier = set(threading.enumerate())
-        runtime = open_runtime([model.task_], tokens)
+        runtime = open_runtime([model.task_.head], tokens)
         for thread in set(threading.enumerate()) - earlier:
             thread.join()
         return type(runtime).__name__
@@ -221,7 +221,7 @@ def test_what_a_killed_export_left_is_removed_but_not_a_running_ones(cache, task
 
 
 def test_an_export_ends_with_the_process_that_wanted_it(task, tmp_path):
-    backbone = load(task).task_.spec.backbone
+    backbone = load(task).task_.head.spec.backbone
     parts = [(Part(kind="trunk", layers=1), tmp_path / "trunk")]
     request = BuildRequest(backbone=backbone, folder=backbone.name, parts=parts)
     command = [sys.executable, "-m", "taskfit.runtimes.onnx_builder"]

@@ -26,4 +26,7 @@ def test_linear_maps_read_only_the_real_tokens_of_a_padded_batch(encoder):
 @pytest.mark.parametrize(("runtime", "keys"), [("torch", 1), ("auto", 2), ("onnx", 2)])
 def test_a_server_mixes_tasks_in_a_batch_only_in_torch(backbone, runtime, keys):
     tasks = [tiny.adapted_task(backbone, seed=seed) for seed in (0, 1)]
-    assert len({replace(task, runtime=runtime, device="cpu").pairs_key() for task in tasks}) == keys
+    assert (
+        len({replace(task.head, runtime=runtime, device="cpu").pairs_key() for task in tasks})
+        == keys
+    )

@@ -1,6 +1,5 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -11,10 +10,11 @@ import torch
 from taskfit import Classifier, Extractor, TaskfitError, load
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.hooks import WiredModel
+from taskfit.model.task import predict_pairs
+from taskfit.model.task import predict_together
 from taskfit.runtimes import base as runtime
 from taskfit.runtimes import onnx as onnx_runtime
 from taskfit.runtimes import onnx_cache
-from taskfit.workflows.together import predict_pairs, predict_together
 
 NAMES = ("torch", "onnx", "torch", "onnx")
 TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
@@ -22,10 +22,11 @@ TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
 
 def plain(task, texts):
     """One text at a time, with the adapter beside the weights."""
+    task = task.head
     adapter = task.adapter and Adapter.from_arrays(task.adapter, task.encoder.device)
     vectors = [task.encoder.embed(task.tokenizer([t]).tokens, adapter) * bool(t) for t in texts]
     logits = np.stack([task.window_logits(windows.cpu().numpy()).mean(0) for windows in vectors])
-    return task.spec.decision_rule.probabilities(logits)
+    return task.output.decision_rule.probabilities(logits)
 
 
 @pytest.mark.parametrize("family", tiny.CONFIGS)
@@ -33,9 +34,10 @@ def test_folding_changes_no_result_and_no_shared_weight(tmp_path, family, monkey
     monkeypatch.setattr("taskfit.runtimes.torch._FOLD_FROM", 0)
     task = tiny.adapted_task(tiny.build_backbone(tmp_path, family))
     expected = plain(task, TEXTS[-8:])
-    adapter = Adapter.from_arrays(task.adapter, task.encoder.device)
-    assert task.encoder.fold(adapter).keys() == task.encoder.linears(3).keys()
-    np.testing.assert_allclose(task.probabilities(TEXTS[-8:]), expected, atol=1e-4, rtol=0)
+    encoder = task.head.encoder
+    adapter = Adapter.from_arrays(task.head.adapter, encoder.device)
+    assert encoder.fold(adapter).keys() == encoder.linears(3).keys()
+    np.testing.assert_allclose(task.head.probabilities(TEXTS[-8:]), expected, atol=1e-4, rtol=0)
     assert np.array_equal(plain(task, TEXTS[-8:]), expected)
 
 
@@ -43,7 +45,7 @@ def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkey
     shapes = [("low_rank", 3), ("bottleneck", 1), ("bias", 2)]
     tasks = [tiny.adapted_task(backbone, *shape, seed) for seed, shape in enumerate(shapes)]
     tasks.append(Classifier(backbone=backbone, control="frozen").fit(*tiny.sentences(2)).task_)
-    expected = [task.spec.decision_rule.decide(plain(task, TEXTS)) * 2 for task in tasks]
+    expected = [task.head.output.decision_rule.decide(plain(task, TEXTS)) * 2 for task in tasks]
     read, trunk = [], WiredModel.trunk
     monkeypatch.setattr(WiredModel, "trunk", lambda *a: read.append(len(a[1])) or trunk(*a))
     monkeypatch.setattr(runtime, "_HELD_VALUES", 2000)
@@ -66,13 +68,16 @@ def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkey
 
 def test_threads_use_different_tasks_and_runtimes_at_once(backbone):
     tasks = [
-        replace(tiny.adapted_task(backbone, seed=n), runtime=name) for n, name in enumerate(NAMES)
+        tiny.with_head(tiny.adapted_task(backbone, seed=n), runtime=name)
+        for n, name in enumerate(NAMES)
     ]
     expected = [plain(task, TEXTS) for task in tasks]
     assert not np.allclose(*expected[:2], atol=0.01)
-    replace(tiny.adapted_task(backbone), runtime="onnx").probabilities(["cat"])  # Traces it.
+    tiny.with_head(tiny.adapted_task(backbone), runtime="onnx").head.probabilities(
+        ["cat"]
+    )  # Traces it.
     with ThreadPoolExecutor(4) as threads:
-        found = list(threads.map(lambda task: task.probabilities(TEXTS), tasks * 3))
+        found = list(threads.map(lambda task: task.head.probabilities(TEXTS), tasks * 3))
     np.testing.assert_allclose(found, expected * 3, atol=1e-4, rtol=0)
     rows = predict_pairs([(task, text) for text in TEXTS[:3] for task in tasks])
     confidences = np.reshape([p.confidence for (p,) in rows], (3, -1)).T
@@ -85,7 +90,7 @@ def test_onnx_runs_an_adapter_that_cannot_fold_while_another_thread_uses_torch(t
     task = tiny.adapted_task(backbone, "bottleneck", layers=2)
     expected = plain(task, TEXTS)
     with ThreadPoolExecutor(1) as thread:
-        in_onnx = thread.submit(replace(task, runtime="onnx").probabilities, TEXTS)
+        in_onnx = thread.submit(tiny.with_head(task, runtime="onnx").head.probabilities, TEXTS)
         while wait([in_onnx], timeout=2).not_done:
             assert np.array_equal(plain(task, TEXTS[:1]), expected[:1])
     np.testing.assert_allclose(in_onnx.result(), expected, atol=1e-4, rtol=0)
@@ -113,18 +118,21 @@ def test_onnx_takes_any_low_rank_adapter_as_inputs_or_folded(
 ):
     tasks = [tiny.adapted_task(backbone, layers=layers, rank=layers + 1) for layers in (3, 1, 2)]
     expected = [plain(task, TEXTS) for task in tasks]
-    tasks = [replace(task, runtime=name) for task in tasks]
+    tasks = [tiny.with_head(task, runtime=name) for task in tasks]
+    heads = [task.head for task in tasks]
     tasks[0].predict(["cat"])
     monkeypatch.setattr(onnx_cache, "build_in_subprocess", lambda _: pytest.fail("a new export"))
     for fold_from in (10**9, 0):
         monkeypatch.setattr(onnx_runtime, "_FOLD_FROM", fold_from)
-        for scored, wanted in zip(tasks[0].score_together(tasks, TEXTS), expected, strict=True):
+        for scored, wanted in zip(heads[0].score_together(heads, TEXTS), expected, strict=True):
             gaps = np.abs(scored.probabilities - wanted)
             assert (gaps.max() if name == "onnx" else gaps.mean()) < tolerance
 
 
 def test_small_calls_add_up_to_a_fold_unless_another_task_comes_between(backbone, monkeypatch):
-    first, second = (replace(tiny.adapted_task(backbone, seed=n), runtime="onnx") for n in (0, 1))
+    first, second = (
+        tiny.with_head(tiny.adapted_task(backbone, seed=n), runtime="onnx") for n in (0, 1)
+    )
     folded = []
     fold = onnx_runtime.OnnxRuntime._fold
 
@@ -139,7 +147,7 @@ def test_small_calls_add_up_to_a_fold_unless_another_task_comes_between(backbone
     assert folded == []
     for _ in range(6):
         first.predict(["cat"])
-    assert folded == [first.adapter]
+    assert folded == [first.head.adapter]
 
 
 def test_mistakes(task, t5, tmp_path, cli, examples):
@@ -161,6 +169,6 @@ def test_the_flag_reaches_the_prediction(cli, task, examples):
 @pytest.mark.parametrize("name", ["torch", "onnx"])
 def test_a_gpu_is_used_by_default_and_agrees_with_the_cpu(task, name):
     model = load(task, runtime=name)
-    assert model.task_.encoder.device.type == "cuda"
+    assert model.task_.head.encoder.device.type == "cuda"
     expected = load(task, device="cpu").predict_proba(TEXTS)
     np.testing.assert_allclose(model.predict_proba(TEXTS), expected, atol=1e-3)

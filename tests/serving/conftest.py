@@ -2,15 +2,13 @@ import errno
 import os
 import threading
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
-from taskfit.extract.spans import choices
-from taskfit.extract.spec import ExtractorOptions
-from taskfit.serving import service as service_module
+from taskfit.model.options import FitOptions
+from taskfit.model.outputs.fields import ChoiceOutput, FieldOutput
 from taskfit.serving.address import listen
 from taskfit.serving.app import build_server
 from taskfit.serving.service import Service
@@ -50,11 +48,9 @@ def serve(backbone, tmp_path):
 @pytest.fixture
 def tiny_extractors(backbone, monkeypatch):
     """Makes the server fit extractors on the tiny backbone, as it does classifiers."""
-    options = partial(ExtractorOptions, backbone=backbone, steps=2)
-    monkeypatch.setattr(service_module, "ExtractorOptions", options)
-    monkeypatch.setattr(
-        choices, "check_options", lambda kind, keys: kind(backbone=backbone, **keys)
-    )
+    tiny_options = FitOptions(backbone=backbone, steps=2)
+    for kind in (FieldOutput, ChoiceOutput):
+        monkeypatch.setattr(kind, "own_options", lambda self, options: tiny_options)
 
 
 @pytest.fixture

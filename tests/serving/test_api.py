@@ -120,7 +120,7 @@ def test_neither_a_refit_nor_extraction_holds_up_classification(serve, things, h
     client = serve(things)
     client.put("/v1/tasks/t", json=DEFINITION)
     before = predict(client, "t")
-    gates = [hold(Service, "fit"), hold(type(load(things).task_), "predict")]
+    gates = [hold(Service, "fit"), hold(type(load(things).task_.head), "predict")]
     with ThreadPoolExecutor() as pool:
         refit = pool.submit(client.put, "/v1/tasks/t", json={"labels": ["cat", "saw"]})
         extraction = pool.submit(predict, client, "things")

@@ -14,7 +14,7 @@ def test_python_the_cli_the_server_and_suggest_give_one_probability(backbone, cl
     Classifier(backbone=backbone, steps=2, other="none").fit(*tiny.sentences(5)).save(folder)
     rows.write_text(f"text\n{LONG_TEXT}\n")
     classifier = load(folder)
-    assert len(classifier.task_.tokenizer([LONG_TEXT]).tokens) > 2
+    assert len(classifier.task_.head.tokenizer([LONG_TEXT]).tokens) > 2
     second, best = sorted(classifier.predict_proba([LONG_TEXT])[0])[-2:]
 
     assert float(cli("predict", folder, rows).rows[1][-1]) == pytest.approx(best, abs=1e-4)

@@ -26,9 +26,9 @@ from taskfit.backbones.loading import load_encoder
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord
 from taskfit.generators.settings import GeneratorSettings
+from taskfit.model import language
 from taskfit.serving.service import Service
 from taskfit.tables.io import read_table
-from taskfit.tasks import language
 
 MARKUP = "<img src=x onerror=alert(1)> my <b>apple</b>"
 TOKEN = "a-token-for-the-tests"
@@ -317,7 +317,7 @@ def multilingual(tmp_path, monkeypatch):
 def test_other_languages_are_offered_their_generator(serve, page, multilingual, tmp_path):
     def served_backbone():
         tab.settle()
-        return load(tmp_path / "workspace/tasks/s/task").task_.spec.backbone
+        return load(tmp_path / "workspace/tasks/s/task").task_.head.spec.backbone
 
     texts = ["Mein Paket wurde gestern beschädigt geliefert", "Bitte erstatten Sie mein Geld"]
     tab = Tab(serve()).start(content=to_csv([["text"], *zip(texts)]))

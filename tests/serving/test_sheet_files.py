@@ -146,7 +146,7 @@ def test_the_zip_has_the_latest_answer_and_works_as_it_is(serve, hold, cli, tmp_
         path = tmp_path / f"Notes ({number}).ZIP"
         path.write_bytes(download.result())
         classifier = load(path)
-        assert [entry.examples for entry in classifier.task_.spec.classes] == [0, 1, 0]
+        assert [entry.examples for entry in classifier.task_.spec.labelling().classes] == [0, 1, 0]
     assert classifier.predict(TEXTS[1:]).tolist() == shown[1:]
 
     (tmp_path / "new.csv").write_bytes(to_csv([["text"], *zip(TEXTS[1:])]))

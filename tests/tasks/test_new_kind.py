@@ -1,4 +1,4 @@
-"""A new kind of task takes its own classes and one row in `KINDS`, and no other change."""
+"""A new kind of output takes one file and one row, and so does a new kind of head."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,56 +6,93 @@ from typing import Literal
 import numpy as np
 import pytest
 
-from taskfit.tasks import kinds
-from taskfit.tasks.base import Task, ignore_progress
-from taskfit.tasks.options import FitOptions
-from taskfit.tasks.schema import OutputColumns, TaskSpec
+from taskfit.backbones.families import FAMILIES
+from taskfit.backbones.locate import locate
+from taskfit.model import kinds
+from taskfit.model.fit import TaskFitter
+from taskfit.model.heads.base import FittedHead, Head, HeadFitter
+from taskfit.model.heads.specs import HeadSpec
+from taskfit.model.options import FitOptions
+from taskfit.model.outputs.base import Output, OutputColumns
+from taskfit.model.outputs.fields import FieldOutput, declare_fields
+from taskfit.model.progress import ignore_progress
 from taskfit.text.predictions import Prediction
 
 
-class LengthSpec(TaskSpec):
-    task: Literal["length"] = "length"
+class PresenceOutput(FieldOutput):
+    """Whether a text has a field's value at all. The tagger answers it."""
+
+    kind: Literal["presence"] = "presence"
+
+    def finish(self, text, prediction):
+        return Prediction("absent" if prediction.value is None else "present", 1)
+
+
+def test_a_new_output_is_fitted_saved_and_predicted_beside_others(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(kinds.OUTPUTS, "presence", f"{__name__}:PresenceOutput")
+    outputs = [
+        *declare_fields({"origin": "City the trip starts from"}),
+        PresenceOutput(name="day", description="The day of the trip"),
+    ]
+    task = TaskFitter(outputs, FitOptions()).fit().task
+    assert [head.spec.outputs for head in task.heads] == [("origin", "day")]
+    task.save(tmp_path / "trips")
+    (tmp_path / "rows.csv").write_text("text\nA train from Leeds on Monday\nA train from York\n")
+    header, *rows = cli("predict", tmp_path / "trips", tmp_path / "rows.csv").rows
+    assert header[1:5] == ["origin", "origin_confidence", "day", "day_confidence"]
+    assert [(row[1], row[3]) for row in rows] == [("Leeds", "present"), ("York", "absent")]
+
+
+class LengthOutput(Output):
+    kind: Literal["length"] = "length"
 
     @property
-    def capabilities(self):
-        return frozenset()
+    def role(self):
+        return "length"
 
     @property
-    def output_columns(self):
-        return [OutputColumns("length", "length_confidence")]
+    def columns(self):
+        return OutputColumns("length", "length_confidence")
 
-    def describe(self):
-        return {"kind": "length"}
+    def describe(self, described):
+        described["kind"] = "length"
 
-    def describe_predictions(self, predictions):
-        return {"length": predictions[0].value}
+    def details(self, prediction):
+        return {"length": prediction.value}
+
+
+class LengthSpec(HeadSpec):
+    kind: Literal["ruler"] = "ruler"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LengthTask(Task[LengthSpec]):
+class LengthHead(Head):
     """Calls a text long from a saved number of characters."""
 
-    long_from: np.ndarray
-
-    @classmethod
-    def restore(cls, saved, device, runtime):
-        return cls(spec=saved.spec, long_from=saved.tensors["long_from"])
-
-    def tensors(self):
-        return {"long_from": self.long_from}
+    def shapes(self):
+        return {"long_from": (1,)}
 
     def predict(self, texts, on_progress=ignore_progress):
-        return [
-            [Prediction("long" if len(text) >= self.long_from else "short", 1)] for text in texts
-        ]
+        least = self.weights["long_from"]
+        return [[Prediction("long" if len(text) >= least else "short", 1)] for text in texts]
+
+
+class LengthFitter(HeadFitter):
+    def fit(self, inputs):
+        backbone, _ = locate(self.options.backbone, families=FAMILIES)
+        spec = LengthSpec(outputs=["length"], backbone=backbone, adapter=None, max_length=1)
+        weights = {"long_from": np.float32([min(len(text) for text, _ in inputs.examples)])}
+        return FittedHead(LengthHead(spec=spec, outputs=self.outputs, weights=weights))
 
 
 @pytest.fixture
-def length_task(encoder, tmp_path, monkeypatch):
-    kind = kinds.Kind(spec=f"{__name__}:LengthSpec", task=f"{__name__}:LengthTask", estimator="")
-    monkeypatch.setitem(kinds.KINDS, "length", kind)
-    spec = LengthSpec(backbone=encoder.identity, fitted_with=FitOptions())
-    LengthTask(spec=spec, long_from=np.array([5])).save(tmp_path / "sizes")
+def length_task(backbone, tmp_path, monkeypatch):
+    names = [f"{__name__}:Length{part}" for part in ("Spec", "Head", "Fitter")]
+    monkeypatch.setitem(kinds.HEADS, "ruler", kinds.HeadKind(*names, generator=""))
+    monkeypatch.setitem(kinds.MODELS, "length", kinds.Models(("ruler",), "", ""))
+    monkeypatch.setitem(kinds.OUTPUTS, "length", f"{__name__}:LengthOutput")
+    fitter = TaskFitter([LengthOutput(name="length")], FitOptions(backbone=backbone))
+    fitter.fit([("a cat", {"length": "long"})]).task.save(tmp_path / "sizes")
     return tmp_path / "sizes"
 
 
@@ -65,10 +102,10 @@ def rows(tmp_path):
     return tmp_path / "rows.csv"
 
 
-def test_it_predicts_beside_a_classifier(cli, length_task, task, rows):
+def test_a_new_head_predicts_beside_a_classifier(cli, length_task, task, rows):
     header, *predicted = cli("predict", length_task, task, rows).rows
     assert header[:3] == ["text", "sizes_length", "sizes_length_confidence"]
-    assert header[3:] == ["topics_prediction", "topics_confidence"]
+    assert header[3:5] == ["topics_prediction", "topics_confidence"]
     assert [row[1] for row in predicted] == ["short", "long"]
 
 

@@ -11,8 +11,8 @@ from huggingface_hub import constants
 from numpy.testing import assert_allclose, assert_array_equal
 
 from taskfit import Classifier, TaskfitError, load
-from taskfit.tasks.kinds import read_task
-from taskfit.tasks.schema import TASKS
+from taskfit.model.locate import read_task
+from taskfit.model.spec import TASKS
 
 TEXTS, LABELS = tiny.sentences(4)
 

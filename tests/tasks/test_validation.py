@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from taskfit import Classifier, TaskfitError
-from taskfit.tasks.validation import as_labels, as_texts
+from taskfit.model.validation import as_labels, as_texts
 from taskfit.text.labels import wordings
 
 CONTAINERS = {

@@ -1,9 +1,9 @@
 import pytest
 import tiny
 
+from taskfit.model.spec import TaskSpec
 from taskfit.tables.io import write_table
 from taskfit.tables.table import Table
-from taskfit.tasks.schema import TaskSpec
 
 
 @pytest.fixture

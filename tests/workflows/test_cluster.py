@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 from distributed.utils import get_mp_context
 
 from taskfit import TaskfitError
-from taskfit.tasks.kinds import read_task
+from taskfit.model.locate import read_task
 from taskfit.workflows import cluster as ours
 from taskfit.workflows.resume import Journal
 
@@ -20,7 +20,7 @@ def _workers_share_their_imports():
     """Fork the workers from one process, so that torch is imported once and not three times."""
     method = "spawn" if sys.platform == "win32" else "forkserver"
     with dask.config.set({"distributed.worker.multiprocessing-method": method}):
-        modules = ["distributed", "taskfit.classify.task", "transformers.modeling_utils"]
+        modules = ["distributed", "taskfit.model.heads.pooled.head", "transformers.modeling_utils"]
         get_mp_context().set_forkserver_preload(modules)
         yield
 

@@ -8,10 +8,10 @@ import pytest
 import tiny
 
 from taskfit import Classifier, limits
+from taskfit.model.spec import TaskSpec
 from taskfit.storage import source as sources
 from taskfit.tables.formats import parquet
 from taskfit.tables.io import read_table, write_table
-from taskfit.tasks.schema import TaskSpec
 from taskfit.workflows import parts
 
 

@@ -4,7 +4,7 @@ import torch
 
 from taskfit import Classifier
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.workflows.together import predict_pairs
+from taskfit.model.task import predict_pairs
 
 TEXTS, LABELS = tiny.sentences(3)
 

@@ -77,9 +77,9 @@ def _import_formats() -> None:
 
 def _time_files(task: Path, path: Path) -> float:
     """Return the seconds of the passes that `predict` makes over a file, and of its output."""
+    from taskfit.model.locate import read_spec
     from taskfit.tables.io import ReadOptions, check_format, write_table
     from taskfit.tables.table import cell_of
-    from taskfit.tasks.kinds import read_spec
     from taskfit.text.names import RESULTS, Columns
     from taskfit.workflows.predict import open_table_input
 

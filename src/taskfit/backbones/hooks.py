@@ -60,7 +60,7 @@ class WiredModel:
     [batch, tokens], and `top` is the number of adapted layers.
     """
 
-    def __init__(self, model: Any, family: Family) -> None:
+    def __init__(self, model: nn.Module, family: Family) -> None:
         self.model = model.eval().requires_grad_(False)
         self._roles = family.roles
         stacks = family.layers(model)
@@ -142,9 +142,10 @@ class WiredModel:
         `places` is [batch, tokens, 4]; see `backbones.trees`.
         """
         dtype = torch.bfloat16 if is_in_mixed_precision() else torch.float32
+        config: Any = self.model.config
         masks = {
             kind: torch.where(sees, 0.0, -torch.inf).to(dtype)
-            for kind, sees in attention_masks(places, self.model.config.sliding_window).items()
+            for kind, sees in attention_masks(places, config.sliding_window).items()
         }
         call = _Call(adapter, folded or {})
         return self._forward(ids, masks, call, position_ids=places[..., POSITION])

@@ -7,14 +7,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from taskfit.classify.spec import ClassifierSpec
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
+from taskfit.model.locate import find_task, read_spec, read_task
 from taskfit.storage.atomic import atomic_file
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.io import ReadOptions
-from taskfit.tasks.kinds import read_spec, read_task, restore_task
-from taskfit.tasks.locate import find_task
 from taskfit.text.names import Columns
 from taskfit.workflows.inputs import TextRows
 
@@ -53,10 +51,9 @@ def count(
     """Count the rows of each label. With --checked, correct the counts and give their margins."""
     location = find_task(task)
     (spec,) = options.with_cutoff_flags([read_spec(location.folder)], abstain_below, threshold)
-    if not isinstance(spec, ClassifierSpec):
-        raise TaskfitError(f"{task} extracts fields, and count is for labels. Use predict.")
+    output = spec.labelling("Use predict.")
     chosen_runtime = options.chosen_runtime(runtime, [spec])
-    if separator is not None and not (separator and spec.multi_label):
+    if separator is not None and not (separator and output.multi_label):
         raise TaskfitError("--separator needs a character, and a multi-label task. Leave it out.")
     if date_order is not None and by is None:
         raise TaskfitError("--date-order is for --by with a column of dates. Leave it out.")
@@ -64,6 +61,7 @@ def count(
         options.check_report_file(report, [source, checked] if checked else [source])
 
     from taskfit.cli.count_tables import show_counts
+    from taskfit.model.task import Task
     from taskfit.workflows.checked import CheckedFile, read_checked, read_input_labels
     from taskfit.workflows.count_task import count_with_task, read_groups
     from taskfit.workflows.report import render_counts
@@ -71,16 +69,16 @@ def count(
     choice = ColumnChoice(Columns(text=tuple(text_columns or ()), label=label_column), spec.columns)
     rows = TextRows.read(source, choice, ReadOptions(sheet, encoding))
     groups = None if by is None else read_groups(rows.table, by, date_order)
-    labelled = read_input_labels(rows.table, choice, spec, separator)
+    labelled = read_input_labels(rows.table, choice, output, separator)
     truth = {}
     if checked is not None:
         # --sheet and --encoding describe the input. The checked rows were saved apart from it.
         reading = ReadOptions(documents_in=source if rows.are_documents else None, output=report)
         file = CheckedFile(path=checked, columns=choice, options=reading, separator=separator)
-        truth = read_checked(file, spec, rows.texts)
+        truth = read_checked(file, output, rows.texts)
 
     options.limit_threads(threads)
-    fitted = restore_task(replace(read_task(location.folder), spec=spec), device, chosen_runtime)
+    fitted = Task.restore(replace(read_task(location.folder), spec=spec), device, chosen_runtime)
     with console.progress("Predicting", total=1) as on_progress:
         counts = count_with_task(
             fitted,

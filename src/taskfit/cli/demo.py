@@ -42,7 +42,7 @@ def demo() -> None:
 
 
 def _classify() -> None:
-    from taskfit.classify.estimator import Classifier
+    from taskfit.estimators.classifier import Classifier
 
     texts, labels = zip(*read_table(_TICKETS / "examples.csv").rows, strict=True)
     new, wanted = zip(*read_table(_TICKETS / "new.csv").rows, strict=True)
@@ -71,7 +71,7 @@ def _classify() -> None:
 
 
 def _ask() -> None:
-    from taskfit.classify.estimator import Classifier
+    from taskfit.estimators.classifier import Classifier
 
     columns = []
     for question, labels in _QUESTIONS.values():
@@ -87,7 +87,7 @@ def _ask() -> None:
 
 
 def _extract() -> None:
-    from taskfit.extract.estimator import Extractor
+    from taskfit.estimators.extractor import Extractor
 
     found = Extractor(_FIELDS).fit().predict(_MESSAGES)
     console.result("Fields, from their descriptions alone:")

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from taskfit import limits
-from taskfit.classify.spec import ClassifierSpec
 from taskfit.cli import console, options
 from taskfit.cli.predict import check_output
 from taskfit.errors import TaskfitError, brief
+from taskfit.model.locate import find_task, read_spec
+from taskfit.model.outputs.labels import LabelOutput
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.io import STANDARD_STREAM, ReadOptions, check_format, extension, write_table
 from taskfit.tables.table import EMPTY, Table, cell_of
-from taskfit.tasks.kinds import open_task, read_spec
-from taskfit.tasks.locate import find_task
 from taskfit.text.names import Columns
 from taskfit.workflows.inputs import TextRows
 
@@ -63,7 +62,8 @@ def discover(
 ) -> None:
     """Propose categories for texts, as a file of labels to edit and give to fit --labels."""
     location = None if task is None else find_task(task)
-    spec = None if location is None else _read_classifier(location.folder)
+    spec = None if location is None else read_spec(location.folder)
+    labelling = None if spec is None else spec.labelling()
     if spec is not None and (generator or backbone):
         raise TaskfitError("--task has its own backbone. Leave --generator and --backbone out.")
     if output != STANDARD_STREAM:
@@ -73,6 +73,7 @@ def discover(
     choice = ColumnChoice(given, spec.columns if spec else Columns())
     texts = TextRows.read(source, choice, ReadOptions(sheet, encoding)).texts
 
+    from taskfit.model.task import Task
     from taskfit.workflows.discover import find_categories
 
     options.limit_threads(threads)
@@ -80,14 +81,14 @@ def discover(
         categories = find_categories(
             texts,
             count=count,
-            task=None if location is None else open_task(location.folder, device),
+            task=None if location is None else Task.open(location.folder, device),
             generator=generator,
             backbone=backbone,
             device=device,
             seed=seed,
             on_progress=on_progress,
         )
-    table = _tabulate(categories, texts, spec)
+    table = _tabulate(categories, texts, labelling)
     write_table(_as_lines(table) if extension(output) == ".txt" else table, output)
     if output != STANDARD_STREAM and categories:
         _show(categories, texts)
@@ -105,20 +106,13 @@ def discover(
         )
 
 
-def _read_classifier(folder: Path) -> ClassifierSpec:
-    spec = read_spec(folder)
-    if not isinstance(spec, ClassifierSpec):
-        raise TaskfitError("--task extracts fields, and has no labels. Give a classifier.")
-    return spec
-
-
 def _tabulate(
-    categories: Sequence["Category"], texts: Sequence[str], spec: ClassifierSpec | None
+    categories: Sequence["Category"], texts: Sequence[str], labelling: LabelOutput | None
 ) -> Table:
     """Return the file of labels. The task's own come first, so that it declares them all."""
     rows = []
-    if spec is not None:
-        for entry in spec.classes:
+    if labelling is not None:
+        for entry in labelling.classes:
             rows.append([str(entry.label), entry.description])
     for category in categories:
         typical = [_shorten(texts[position], _LONGEST_TYPICAL) for position in category.typical]

@@ -8,10 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from taskfit.cli import console, options
+from taskfit.model.locate import find_task, read_spec
 from taskfit.storage.atomic import atomic_file
 from taskfit.tables.io import ReadOptions
-from taskfit.tasks.kinds import read_spec
-from taskfit.tasks.locate import find_task
 from taskfit.text.names import Columns
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.export.formats import Format, export_tasks
-from taskfit.tasks.locate import find_tasks
+from taskfit.model.locate import find_tasks
 
 
 def export(

@@ -1,29 +1,33 @@
 """`taskfit fit`."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from taskfit.classify.spec import ClassifierOptions
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
-from taskfit.extract.spec import ExtractorOptions
+from taskfit.model.options import FitOptions, check_options
+from taskfit.model.outputs.base import Output
+from taskfit.model.outputs.fields import NamedOutput, declare_fields
+from taskfit.model.outputs.labels import LabellingOptions
+from taskfit.model.spec import TASKS
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.examples import read_examples
 from taskfit.tables.fields import parse_fields, read_values
 from taskfit.tables.fields_file import read_fields_file
 from taskfit.tables.io import ReadOptions
 from taskfit.tables.labels import parse_label, read_label_file
-from taskfit.tasks.options import check_options
-from taskfit.tasks.schema import TASKS
 from taskfit.text.fields import checked_fields
 from taskfit.text.names import Columns
 from taskfit.workflows.inputs import TextRows
+
+if TYPE_CHECKING:
+    from taskfit.model.fit import TaskFitter
 
 
 def _label_option(*names: str, **settings: Any) -> Any:
@@ -46,6 +50,7 @@ class _Job:
     columns: Columns
     reading: ReadOptions
     output: Path
+    options: FitOptions
     device: str | None
     threads: int | None
 
@@ -132,14 +137,6 @@ def fit(
 ) -> None:
     """Make a task from labelled examples, from a question, labels or fields, or from both."""
     TASKS.check_output(output)
-    job = _Job(
-        examples=examples or (),
-        columns=Columns(text=tuple(text_columns or ()), label=label_column),
-        reading=ReadOptions(sheet, encoding, documents_in=documents_in),
-        output=output,
-        device=device,
-        threads=threads,
-    )
     model_flags = {
         "generator": generator,
         "backbone": backbone,
@@ -147,7 +144,17 @@ def fit(
         "control": control,
         "max_length": max_length,
         "seed": seed,
+        "free_text": free_text,
     }
+    job = _Job(
+        examples=examples or (),
+        columns=Columns(text=tuple(text_columns or ()), label=label_column),
+        reading=ReadOptions(sheet, encoding, documents_in=documents_in),
+        output=output,
+        options=check_options(FitOptions, model_flags),
+        device=device,
+        threads=threads,
+    )
     label_flags = _only_given(
         question=question,
         ordered=ordered,
@@ -165,20 +172,19 @@ def fit(
         if label_flags or unlabelled:
             flag = next(iter(label_flags), "unlabelled").replace("_", "-")
             raise TaskfitError(f"--{flag} is for classifiers. Leave it out.")
-        extractor_options = check_options(ExtractorOptions, model_flags | {"free_text": free_text})
-        _fit_extractor(job, _read_fields(fields, field or (), encoding), extractor_options)
+        _fit_extractor(job, _read_fields(fields, field or (), encoding))
         return
 
     if free_text:
         raise TaskfitError("--free-text is for extraction. Add --field, or leave it out.")
     label_flags["clean"] = clean
-    classifier_options = check_options(ClassifierOptions, model_flags | label_flags)
+    labelling = check_options(LabellingOptions, label_flags)
     declared = read_label_file(labels, encoding) if labels else []
     declared += map(parse_label, label or ())
     _fit_classifier(
         job,
         declared,
-        classifier_options,
+        labelling,
         unlabelled=unlabelled,
         separator=separator,
         estimate=estimate,
@@ -194,21 +200,20 @@ def _only_given(**flags: object) -> dict[str, object]:
 
 def _read_fields(
     path: Path | None, flags: Sequence[str], encoding: str | None
-) -> dict[str, object]:
-    """Return each field's declaration, from a file and then from flags."""
+) -> list[NamedOutput]:
+    """Return the fields, from a file and then from flags."""
     declarations: list[tuple[str, object]] = []
     if path is not None:
         declarations += read_fields_file(path, encoding).items()
     if flags:
         declarations += parse_fields(flags).items()
-    checked_fields(declarations)  # Now, so that a mistake does not wait for torch.
-    return dict(declarations)
+    return declare_fields(checked_fields(declarations))
 
 
 def _fit_classifier(
     job: _Job,
     declared: Sequence[tuple[str, str]],
-    fit_options: ClassifierOptions,
+    labelling: LabellingOptions,
     *,
     unlabelled: Path | None,
     separator: str | None,
@@ -219,12 +224,10 @@ def _fit_classifier(
         declared,
         job.columns,
         job.reading,
-        other=None if fit_options.other is None else str(fit_options.other),
-        multi_label=fit_options.multi_label,
+        other=None if labelling.other is None else str(labelling.other),
+        multi_label=labelling.multi_label,
         separator=separator,
     )
-    # The flag is text; the examples tell which of their labels it means, and of what type.
-    fit_options = check_options(ClassifierOptions, dict(fit_options) | {"other": examples.other})
     unlabelled_texts = examples.unlabelled
     if unlabelled is not None:
         # --sheet and --encoding describe the examples, if there are any.
@@ -232,53 +235,46 @@ def _fit_classifier(
         choice = ColumnChoice(Columns(text=job.columns.text), examples.columns)
         unlabelled_texts = [*unlabelled_texts, *TextRows.read(unlabelled, choice, reading).texts]
 
-    from taskfit.classify.fit import fit_classifier, warn_of_unused_rows
     from taskfit.cli.fit_summary import show_classifier
+    from taskfit.model.declare import declare_labels, labelled_examples
 
-    with _fitting(job):
-        result = fit_classifier(
-            examples.texts,
-            examples.labels,
-            fit_options,
-            declared=examples.declared,
-            unlabelled=unlabelled_texts,
-            columns=examples.columns,
-            separator=examples.separator,
-            device=job.device,
-            estimate=estimate,
-        )
+    rows = labelled_examples(examples.texts, examples.labels, multi_label=labelling.multi_label)
+    # --other is text; the examples tell which of their labels it means, and of what type.
+    keys = dict(labelling) | {"other": examples.other, "separator": examples.separator or ""}
+    with _fitting(
+        job, [declare_labels(examples.declared, rows, **keys)], examples.columns
+    ) as fitter:
+        result = fitter.fit(rows, unlabelled=unlabelled_texts, estimate=estimate)
         result.task.save(job.output)
     if result.unlabelled_rows:
         console.notice(f"Learned from {result.unlabelled_rows:,} unlabelled rows.")
     elif unlabelled_texts:
-        warn_of_unused_rows(result)
+        result.warn_of_unused_rows()
     show_classifier(result, estimate_wanted=estimate)
 
 
-def _fit_extractor(job: _Job, fields: Mapping[str, object], fit_options: ExtractorOptions) -> None:
-    with_many = []
-    for name, declaration in fields.items():
-        if isinstance(declaration, Mapping) and declaration.get("many"):
-            with_many.append(name)
+def _fit_extractor(job: _Job, fields: Sequence[NamedOutput]) -> None:
+    names = [field.name for field in fields]
+    many = [field.name for field in fields if field.definition.many]
     choice = ColumnChoice(job.columns, Columns())
-    rows = read_values(job.examples, list(fields), choice, job.reading, many=with_many)
+    rows = read_values(job.examples, names, choice, job.reading, many=many)
 
     from taskfit.cli.fit_summary import show_extractor
-    from taskfit.extract.fit import fit_extractor
+    from taskfit.model.validation import as_labelled_rows
 
-    with _fitting(job):
-        task = fit_extractor(
-            fields, rows.texts, rows.values, fit_options, columns=rows.columns, device=job.device
-        )
+    with _fitting(job, fields, rows.columns) as fitter:
+        task = fitter.fit(as_labelled_rows(rows.texts, rows.values, names, many)).task
         task.save(job.output)
-    show_extractor(task.spec)
+    show_extractor(task.spec.fields)
 
 
 @contextmanager
-def _fitting(job: _Job) -> Iterator[None]:
+def _fitting(job: _Job, outputs: Sequence[Output], columns: Columns) -> Iterator["TaskFitter"]:
     """Show that a fit is under way and, once it is saved, how long it took."""
+    from taskfit.model.fit import TaskFitter
+
     options.limit_threads(job.threads)
     started = time.perf_counter()
     with console.progress("Fitting", total=None):
-        yield
+        yield TaskFitter(outputs, job.options, columns=columns, device=job.device)
     console.notice(f"Saved the task to {job.output} ({time.perf_counter() - started:.1f} s).")

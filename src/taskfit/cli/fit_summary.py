@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from taskfit.classify.cross_validate import FEWEST_EXAMPLES
-from taskfit.classify.fit import FitResult
-from taskfit.classify.spec import ClassRecord
 from taskfit.cli import console
-from taskfit.extract.spec import ExtractorSpec
 from taskfit.metrics.classification import Scores
+from taskfit.model.fit import FitResult
+from taskfit.model.heads.cross_validate import FEWEST_EXAMPLES
+from taskfit.model.outputs.fields import NamedOutput
+from taskfit.model.outputs.labels import ClassRecord
 
 _LABELS_SHOWN = 100
 _PAIRS_SHOWN = 5
@@ -15,12 +15,12 @@ _PAIRS_SHOWN = 5
 
 def show_classifier(result: FitResult, *, estimate_wanted: bool) -> None:
     """Print the examples of each label, the likely confusions and the estimated accuracy."""
-    _show_example_counts(result.task.spec.classes)
+    _show_example_counts(result.task.spec.labelling().classes)
     console.result()
     _show_confusions(result)
     console.result()
     if result.estimate is not None:
-        _show_estimate(result.estimate, multi_label=result.task.spec.multi_label)
+        _show_estimate(result.estimate, multi_label=result.task.spec.labelling().multi_label)
     elif estimate_wanted:
         console.result(
             f"Too few examples to estimate the accuracy: that needs {FEWEST_EXAMPLES}, in labels "
@@ -28,9 +28,9 @@ def show_classifier(result: FitResult, *, estimate_wanted: bool) -> None:
         )
 
 
-def show_extractor(spec: ExtractorSpec) -> None:
+def show_extractor(fields: Sequence[NamedOutput]) -> None:
     """Print each field with the number of its labelled rows."""
-    rows = [(field.examples, field.name, field.description) for field in spec.fields]
+    rows = [(field.examples, field.name, field.definition.description) for field in fields]
     console.table([("labelled rows", "field", "description"), *rows], "><<")
 
 
@@ -50,7 +50,7 @@ def _show_confusions(result: FitResult) -> None:
             rows.append((confusion.rows, confusion.label, "taken for", confusion.predicted))
         console.table(rows, "><<<")
         return
-    pairs = result.task.find_similar_labels(_PAIRS_SHOWN)
+    pairs = result.task.head.find_similar_labels(_PAIRS_SHOWN)
     if pairs:
         heading = "Most alike, and so most likely to be confused:"
         if estimate is not None and estimate.accuracy == 1:

@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Option
 
 from taskfit.errors import TaskfitError
+from taskfit.model.spec import TaskSpec
+from taskfit.model.threads import limit_threads as limit_threads
 from taskfit.runtimes.select import ONNX_RUNTIMES, RuntimeName, runtime_name
 from taskfit.storage.atomic import check_output_file
-from taskfit.tasks.schema import Capability, TaskSpec
-from taskfit.tasks.threads import limit_threads as limit_threads
 
 log = logging.getLogger(__name__)
 
@@ -133,18 +133,14 @@ def with_cutoff_flags(
 ) -> list[TaskSpec]:
     """Return the specs with each flag in place of the saved cut-off, in the tasks that have it."""
     specs = list(specs)
-    if abstain_below is not None:
-        if not any("abstain" in spec.capabilities for spec in specs):
-            raise TaskfitError("--abstain-below is for single-label classifiers. Leave it out.")
-        specs = _update_where(specs, "abstain", abstain_below=abstain_below)
-    if threshold is not None:
-        if not any("threshold" in spec.capabilities for spec in specs):
-            raise TaskfitError("--threshold is for multi-label classifiers. Leave it out.")
-        specs = _update_where(specs, "threshold", threshold=threshold)
+    for key, value, kind in (
+        ("abstain_below", abstain_below, "single-label"),
+        ("threshold", threshold, "multi-label"),
+    ):
+        if value is None:
+            continue
+        if not any(output.cutoff == key for spec in specs for output in spec.outputs):
+            flag = key.replace("_", "-")
+            raise TaskfitError(f"--{flag} is for {kind} classifiers. Leave it out.")
+        specs = [spec.with_cutoff(key, value) for spec in specs]
     return specs
-
-
-def _update_where(
-    specs: Sequence[TaskSpec], capability: Capability, **changes: float
-) -> list[TaskSpec]:
-    return [spec.updated(**changes) if capability in spec.capabilities else spec for spec in specs]

@@ -9,12 +9,11 @@ from taskfit.cli import console, options
 from taskfit.documents.readers import is_document_name
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
+from taskfit.model.locate import TaskLocation, bundled_backbone, find_tasks, read_spec
+from taskfit.model.spec import TASKS
 from taskfit.storage.atomic import check_output_file, list_files
 from taskfit.tables.document_rows import holds_documents
 from taskfit.tables.io import STANDARD_STREAM, ReadOptions
-from taskfit.tasks.kinds import read_spec
-from taskfit.tasks.locate import TaskLocation, bundled_backbone, find_tasks
-from taskfit.tasks.schema import TASKS
 from taskfit.text.names import Columns
 from taskfit.workflows.predict import PredictionJob, open_document_input, open_table_input
 
@@ -108,9 +107,9 @@ def check_output(output: Path, source: Path, locations: list[TaskLocation]) -> N
     if source.is_dir():  # An earlier table of results may lie among the documents.
         inputs = [path for path in list_files(source) if is_document_name(path.name)]
     for location in locations:
-        backbone = read_spec(location.folder).backbone
-        inputs += [location.folder / TASKS.file, Path(backbone.name)]
-        inputs.append(bundled_backbone(location.folder.parent, backbone))
+        inputs.append(location.folder / TASKS.file)
+        for backbone in (head.backbone for head in read_spec(location.folder).heads):
+            inputs += [Path(backbone.name), bundled_backbone(location.folder.parent, backbone)]
     check_output_file(output, inputs)
 
 

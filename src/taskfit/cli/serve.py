@@ -10,10 +10,9 @@ from typer import Argument, Option
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
+from taskfit.model.locate import find_tasks, read_spec
 from taskfit.runtimes.policy import Policy, state_policy
 from taskfit.serving.address import check_token, listen
-from taskfit.tasks.kinds import read_spec
-from taskfit.tasks.locate import find_tasks
 
 
 def serve(

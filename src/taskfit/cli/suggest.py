@@ -9,6 +9,7 @@ from typer import Argument, Option
 from taskfit.cli import console, options
 from taskfit.cli.predict import check_output
 from taskfit.errors import TaskfitError
+from taskfit.model.locate import find_task, read_spec
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.document_rows import holds_documents
 from taskfit.tables.io import (
@@ -20,8 +21,6 @@ from taskfit.tables.io import (
     write_table,
 )
 from taskfit.tables.table import Table
-from taskfit.tasks.kinds import open_task, read_spec
-from taskfit.tasks.locate import find_task
 from taskfit.text.names import Columns
 from taskfit.text.predictions import log_warnings
 from taskfit.workflows.inputs import TextRows
@@ -68,10 +67,11 @@ def suggest(
         first_rows = worksheet.table.rows[:count]
         check_format(output, replace(worksheet.table, columns=worksheet.columns, rows=first_rows))
 
+    from taskfit.model.task import Task
     from taskfit.workflows.suggest import suggest as choose_rows
 
     options.limit_threads(threads)
-    fitted = open_task(location.folder, device, "auto")
+    fitted = Task.open(location.folder, device, "auto")
     with console.progress("Choosing", total=None):
         chosen = choose_rows(fitted, worksheet.texts, worksheet.labelled, count=count, seed=seed)
         predictions = fitted.predict([worksheet.texts[position] for position in chosen])

@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from taskfit.classify.base import BaseClassifierTask
+from taskfit.model.heads.labelling import LabelHead
 from taskfit.text.labels import scale_values
+from taskfit.text.names import Columns
 
 
-def describe_classifier(task: BaseClassifierTask) -> dict[str, Any]:
+def describe_classifier(head: LabelHead[Any], columns: Columns) -> dict[str, Any]:
     """Return the contents of taskfit.json: how the task reads a text, and how it answers."""
-    spec = task.spec
+    spec, output = head.spec, head.output
     return {
-        "labels": spec.labels,
-        "scale": scale_values(spec.labels) if spec.ordered else None,
-        "text_columns": spec.columns.text,
+        "labels": output.labels,
+        "scale": scale_values(output.labels) if output.ordered else None,
+        "text_columns": columns.text,
         "max_length": spec.max_length,
-        "most_tokens": task.tokenizer.reach,
+        "most_tokens": head.tokenizer.reach,
         "preprocessing": spec.preprocessing._asdict(),
         "skips_empty": spec.skips_empty,
-        **spec.labelling_options(),
+        **output.labelling_options(),
     }

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from taskfit.errors import TaskfitError, listing
+from taskfit.model.locate import BACKBONES
 from taskfit.storage.atomic import (
     check_writable_in,
     is_empty_folder,
@@ -15,7 +16,6 @@ from taskfit.storage.atomic import (
     scratch_beside,
     writing,
 )
-from taskfit.tasks.locate import BACKBONES
 
 ABOUT = "taskfit.json"
 """Tells the program that runs an export how the task reads and answers."""

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from taskfit.errors import TaskfitError
 from taskfit.export.folder import check_names, exporting
-from taskfit.tasks.kinds import open_task, read_spec
-from taskfit.tasks.locate import TaskLocation
-from taskfit.tasks.schema import Capability, TaskSpec
+from taskfit.model.heads.specs import Capability
+from taskfit.model.locate import TaskLocation, read_spec
+from taskfit.model.spec import TaskSpec
+from taskfit.model.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -54,15 +55,13 @@ def _check_format(name: str, spec: TaskSpec, export_format: Format) -> None:
         return
     if export_format is Format.peft:
         cause = "needs more than LoRA weights to predict, so it has no PEFT form"
-    elif spec.field_names:
-        cause = "is an extractor, and only classifiers have an ONNX form"
     else:
-        cause = "is a kind of classifier that has no ONNX form"
+        cause = "has no ONNX form, which only classifiers on the small models have"
     raise TaskfitError(f"{name} {cause}. Use --format {' or '.join(possible)}.")
 
 
 def _write_task(location: TaskLocation, export_format: Format, folder: Path, *, int8: bool) -> None:
-    task = open_task(location.folder, "cpu")
+    task = Task.open(location.folder, "cpu")
     if export_format is Format.bundle:
         from taskfit.export.bundle import add_to_bundle
 

@@ -8,8 +8,8 @@ import onnx_ir as ir
 from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass
 
 from taskfit.arrays import Array
-from taskfit.classify.questions.task import QuestionTask
-from taskfit.classify.task import ClassifierTask
+from taskfit.model.heads.attending.head import AttendingHead
+from taskfit.model.heads.pooled.head import PooledHead
 from taskfit.runtimes import onnx_cache
 from taskfit.runtimes.needs import IDS, MASK
 from taskfit.runtimes.onnx import fold_weights
@@ -19,31 +19,31 @@ from taskfit.runtimes.onnx_parts import TRUNK, VECTORS, Part, graph_file, list_p
 _IR_VERSION = 10
 
 
-def build_graph(task: ClassifierTask | QuestionTask, *, empty_length: int, int8: bool) -> ir.Model:
+def build_graph(head: PooledHead | AttendingHead, *, empty_length: int, int8: bool) -> ir.Model:
     """Return the graph from ids and mask [windows, tokens] to probabilities [windows, classes].
 
     A question's also gives relevance [windows]. A window of `empty_length` tokens is an empty text.
     """
-    onnx_cache.prepare(task.placement, list_parts(task.needs))
+    onnx_cache.prepare(head.placement, list_parts(head.needs))
     inputs = [ir.val(name, ir.DataType.INT64, ["batch", "tokens"]) for name in (IDS, MASK)]
     graph = ir.Graph(inputs, [], nodes=[], name="taskfit")
-    values = _add_encoder(graph, task, int8=int8)
+    values = _add_encoder(graph, head, int8=int8)
     nodes = Nodes()
-    if isinstance(task, QuestionTask):
-        folder = onnx_cache.fetch(task.placement, Part(kind="network", network=task.network))
-        values |= _add_part(graph, folder / graph_file(), values, task.pooling)
-        logits = nodes.add("Gemm", values["features"], task.weight, task.bias, transB=1)
+    if isinstance(head, AttendingHead):
+        folder = onnx_cache.fetch(head.placement, Part(kind="network", network=head.network))
+        values |= _add_part(graph, folder / graph_file(), values, head.pooling)
+        logits = nodes.add("Gemm", values["features"], head.weight, head.bias, transB=1)
     else:
-        least, zero = task.floor_terms()
-        logits = nodes.add("Gemm", values[VECTORS], task.weight, transB=1)
+        least, zero = head.floor_terms()
+        logits = nodes.add("Gemm", values[VECTORS], head.weight, transB=1)
         logits = nodes.add("Sub", nodes.add("Max", logits, least), zero)
     lengths = nodes.add("ReduceSum", values[MASK], whole_numbers([1]))
     is_empty = nodes.add("LessOrEqual", lengths, whole_numbers(empty_length))
-    logits = nodes.add("Where", is_empty, task.empty_logits(), logits)
+    logits = nodes.add("Where", is_empty, head.empty_logits(), logits)
     outputs = {
-        "probabilities": nodes.add("Sigmoid" if task.spec.multi_label else "Softmax", logits)
+        "probabilities": nodes.add("Sigmoid" if head.output.multi_label else "Softmax", logits)
     }
-    outputs["probabilities"].shape = ir.Shape(["batch", len(task.weight)])
+    outputs["probabilities"].shape = ir.Shape(["batch", len(head.weight)])
     if "relevance" in values:
         outputs["relevance"] = values["relevance"]
     graph.extend(nodes)
@@ -55,20 +55,20 @@ def build_graph(task: ClassifierTask | QuestionTask, *, empty_length: int, int8:
 
 
 def _add_encoder(
-    graph: ir.Graph, task: ClassifierTask | QuestionTask, *, int8: bool
+    graph: ir.Graph, head: PooledHead | AttendingHead, *, int8: bool
 ) -> dict[str, ir.Value]:
     """Add the trunk and the adapted top. Return the graph's inputs and their results, by name."""
     values = by_name(graph.inputs)
-    layers, adapter, file = task.needs.layers, task.adapter, graph_file(int8=int8)
+    layers, adapter, file = head.needs.layers, head.adapter, graph_file(int8=int8)
     tensors: dict[str, Array] = {}
-    if layers < task.outline.depth:
-        trunk = onnx_cache.fetch(task.placement, Part(kind="trunk", layers=layers))
+    if layers < head.outline.depth:
+        trunk = onnx_cache.fetch(head.placement, Part(kind="trunk", layers=layers))
         values |= _add_part(graph, trunk / file, values, {})
     else:
-        tensors[TRUNK] = np.zeros((1, 1, 0, task.outline.width), np.float32)
-    top = onnx_cache.fetch(task.placement, Part.top_for(layers, adapter and adapter.spec))
+        tensors[TRUNK] = np.zeros((1, 1, 0, head.outline.width), np.float32)
+    top = onnx_cache.fetch(head.placement, Part.top_for(layers, adapter and adapter.spec))
     if adapter is not None and adapter.spec.kind == "low_rank":
-        tensors |= fold_weights(top, task.outline, adapter, int8=int8)
+        tensors |= fold_weights(top, head.outline, adapter, int8=int8)
     elif adapter is not None:
         tensors |= adapter.tensors
     return values | _add_part(graph, top / file, values, tensors)

@@ -11,31 +11,28 @@ from torch import nn
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.identity import BackboneId
-from taskfit.classify.task import ClassifierTask
 from taskfit.errors import TaskfitError
 from taskfit.export.about import describe_classifier
 from taskfit.export.folder import ABOUT, write_json
-from taskfit.extract.generative.task import GenerativeTask
-from taskfit.tasks.base import Task
+from taskfit.model.free_text.head import WritingHead
+from taskfit.model.heads.pooled.head import PooledHead
+from taskfit.model.task import Task
+from taskfit.text.names import Columns
 
 _UNSAFE_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 _LONGEST_NAME = 60
 
 
-def write_peft(task: Task[Any], name: str, folder: Path) -> None:
+def write_peft(task: Task, name: str, folder: Path) -> None:
     """Write a classifier's adapter and head, or a folder for each field's adapter."""
-    if isinstance(task, ClassifierTask):
-        _write_classifier(task, name, folder)
-    elif isinstance(task, GenerativeTask):
-        _write_extractor(task, name, folder)
-    else:
-        raise TypeError(f"{type(task).__name__} has no PEFT exporter.")
+    write: Any = {"pooled": _write_classifier, "writing": _write_extractor}[task.head.spec.kind]
+    write(task.head, task.spec.columns, name, folder)
 
 
-def _write_classifier(task: ClassifierTask, name: str, folder: Path) -> None:
-    encoder = task.encoder
+def _write_classifier(head: PooledHead, columns: Columns, name: str, folder: Path) -> None:
+    encoder = head.encoder
     adapter = _require_low_rank(
-        None if task.adapter is None else Adapter.from_arrays(task.adapter, encoder.device), name
+        None if head.adapter is None else Adapter.from_arrays(head.adapter, encoder.device), name
     )
     modules = _name_modules(encoder.model, encoder.linears(adapter.spec.layers))
     if len(set(modules.values())) < len(modules):
@@ -44,14 +41,14 @@ def _write_classifier(task: ClassifierTask, name: str, folder: Path) -> None:
             "for a layer. Use --format onnx or bundle."
         )
     _write_lora(
-        adapter, modules, folder, backbone=task.spec.backbone, task_type="FEATURE_EXTRACTION"
+        adapter, modules, folder, backbone=head.spec.backbone, task_type="FEATURE_EXTRACTION"
     )
-    head = {"weight": torch.tensor(task.weight).contiguous()}
-    if task.floor is not None:
-        head["floor"] = torch.tensor(task.floor)
-    save_file(head, folder / "head.safetensors")
+    tensors = {"weight": torch.tensor(head.weight).contiguous()}
+    if head.floor is not None:
+        tensors["floor"] = torch.tensor(head.floor)
+    save_file(tensors, folder / "head.safetensors")
     pooling = encoder.pooling
-    about = describe_classifier(task) | {
+    about = describe_classifier(head, columns) | {
         "prompt": pooling.prompt,
         "lower_case": pooling.lower_case,
         "pooling": pooling.modes,
@@ -61,11 +58,11 @@ def _write_classifier(task: ClassifierTask, name: str, folder: Path) -> None:
     write_json(folder / ABOUT, about)
 
 
-def _write_extractor(task: GenerativeTask, name: str, folder: Path) -> None:
-    spec = task.spec
-    modules = _name_modules(task.backbone.model, task.backbone.linears)
+def _write_extractor(head: WritingHead, columns: Columns, name: str, folder: Path) -> None:
+    spec = head.spec
+    modules = _name_modules(head.backbone.model, head.backbone.linears)
     fields = []
-    for number, (field, adapter) in enumerate(zip(spec.fields, task.adapters, strict=True), 1):
+    for number, (field, adapter) in enumerate(zip(head.outputs, head.adapters, strict=True), 1):
         # The number keeps the names apart, and clear of those that Windows reserves.
         subfolder = f"{number}-{_UNSAFE_IN_A_NAME.sub('_', field.name)[:_LONGEST_NAME]}"
         _write_lora(
@@ -81,7 +78,7 @@ def _write_extractor(task: GenerativeTask, name: str, folder: Path) -> None:
         "fields": fields,
         "absent": spec.prompt.absent,
         "max_new_tokens": spec.prompt.max_answer,
-        "text_columns": spec.columns.text,
+        "text_columns": columns.text,
     }
     write_json(folder / ABOUT, about)
 

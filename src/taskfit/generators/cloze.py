@@ -8,7 +8,7 @@ from typing import final
 
 import torch
 from safetensors import safe_open
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import gelu, layer_norm, linear
 
 from taskfit.backbones.encoder import Encoder
@@ -31,13 +31,14 @@ class ClozeGenerator(Generator[ClozeSettings]):
     record_type = ClozeGeneratorRecord
     shipped = "accurate"
     dense: Tensor
+    direction: Tensor
+    bias: Tensor
 
     def __init__(self, settings: ClozeSettings, encoder: Encoder, seed: int) -> None:
         super().__init__(settings, encoder, seed)
-        dense, direction, bias = _read_head(encoder)
-        self.register_buffer("dense", dense, persistent=False)
-        self.direction = nn.Parameter(direction)
-        self.bias = nn.Parameter(bias)
+        # Frozen: one step of Adam on the direction would move every logit by about a half.
+        for name, value in zip(("dense", "direction", "bias"), _read_head(encoder), strict=True):
+            self.register_buffer(name, value, persistent=False)
 
     def forward(self, rows: TreeRows) -> Tensor:
         """Return the logit of yes at each leaf's blank, [leaves]."""

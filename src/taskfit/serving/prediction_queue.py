@@ -8,14 +8,14 @@ between the two lanes, of which neither can starve the other.
 import string
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, final
+from typing import final
 
 from taskfit import limits
+from taskfit.model.task import Task
 from taskfit.serving.batch_queue import BatchQueue
-from taskfit.tasks.base import Task
 from taskfit.text.predictions import Prediction
 
-Pair = tuple[Task[Any], str]
+Pair = tuple[Task, str]
 
 SHORT_TOKENS = 512
 """The most in a short request, and in a batch of them: some tens of milliseconds."""
@@ -75,12 +75,12 @@ class PredictionQueue:
         self._long = open_lane(batch_tokens)
 
     def submit(
-        self, task: Task[Any], texts: Sequence[str], *, even_if_full: bool = False
+        self, task: Task, texts: Sequence[str], *, even_if_full: bool = False
     ) -> Future[list[list[Prediction]]]:
         """Queue a request, and return the future of each text's predictions."""
         lane = self._short if sum(map(estimate_tokens, texts)) <= SHORT_TOKENS else self._long
         pairs = [(task, text) for text in texts]
-        return lane.submit(pairs, group=task.pairs_key(), even_if_full=even_if_full)
+        return lane.submit(pairs, group=task.head.pairs_key(), even_if_full=even_if_full)
 
     def close(self) -> None:
         """Fail the requests that are waiting, and return when the running batches are done."""

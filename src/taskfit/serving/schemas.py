@@ -1,5 +1,6 @@
 """The bodies of requests. None of them can name a model or a path."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -13,9 +14,12 @@ from pydantic import (
 )
 
 from taskfit import limits
-from taskfit.classify.spec import LabellingOptions
+from taskfit.model.declare import declare_labels, labelled_examples
+from taskfit.model.outputs.base import Output
+from taskfit.model.outputs.fields import declare_fields
+from taskfit.model.outputs.labels import LabellingOptions, StoredLabel
+from taskfit.model.validation import as_labelled_rows
 from taskfit.schema import Record
-from taskfit.tasks.schema import StoredLabel
 from taskfit.text.fields import FieldDefinition
 
 
@@ -54,6 +58,21 @@ class Definition(LabellingOptions):
     fields: Annotated[SentFields, Field(max_length=limits.REQUEST_FIELDS)] | None = None
     free_text: bool = False
     examples: list[Example] = []
+
+    def outputs(self) -> Sequence[Output]:
+        """Return what the task is asked for."""
+        if self.fields is not None:
+            return declare_fields(self.fields)
+        return [declare_labels(self.labels, self.rows(), **self.chosen_options())]
+
+    def rows(self) -> Sequence[tuple[str, Mapping[str, Any]]]:
+        """Return the examples as a fit takes them."""
+        texts = [example.text for example in self.examples]
+        if self.fields is None:
+            labels = [example.label for example in self.examples]
+            return labelled_examples(texts, labels, multi_label=self.multi_label)
+        many = [field.name for field in declare_fields(self.fields) if field.definition.many]
+        return as_labelled_rows(texts, [e.values for e in self.examples], list(self.fields), many)
 
     def chosen_options(self) -> dict[str, Any]:
         """Return the classifier's options that are not at their defaults."""

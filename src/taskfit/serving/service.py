@@ -15,26 +15,22 @@ from typing import Any, final
 import torch
 
 from taskfit import limits
-from taskfit.classify.fit import fit_classifier
-from taskfit.classify.spec import ClassifierOptions
 from taskfit.errors import TaskfitError, brief, suggestion
-from taskfit.extract.fit import fit_extractor
-from taskfit.extract.spec import ExtractorOptions
+from taskfit.model import language
+from taskfit.model.fit import TaskFitter
+from taskfit.model.locate import find_tasks
+from taskfit.model.options import FitOptions, check_options
+from taskfit.model.task import Task
+from taskfit.model.task import predict_pairs
 from taskfit.runtimes.select import RuntimeName
 from taskfit.serving.batch_queue import BatchQueue
 from taskfit.serving.errors import HttpError, writing_to_disk
 from taskfit.serving.prediction_queue import PredictionQueue
 from taskfit.serving.schemas import Definition
 from taskfit.serving.workspace import EXAMPLES, TASK, Document, Workspace
-from taskfit.tasks import language
-from taskfit.tasks.base import Task
-from taskfit.tasks.kinds import open_task
-from taskfit.tasks.locate import find_tasks
-from taskfit.tasks.options import check_options
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction
 from taskfit.workflows.discover import Category, find_categories
-from taskfit.workflows.together import predict_pairs
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +46,7 @@ class ServedTask:
     """A task under its name. One that was named on the command line is `read_only`."""
 
     name: str
-    task: Task[Any]
+    task: Task
     read_only: bool = False
 
     def describe(self) -> dict[str, Any]:
@@ -143,10 +139,10 @@ class Service:
             )
 
     def predict(
-        self, task: Task[Any], texts: Sequence[str], *, even_if_full: bool = False
+        self, task: Task, texts: Sequence[str], *, even_if_full: bool = False
     ) -> Future[list[list[Prediction]]]:
         """Queue the texts, and return the future of each one's predictions."""
-        queue = self._extracting if task.spec.field_names else self._classifying
+        queue = self._extracting if task.spec.fields else self._classifying
         return queue.submit(task, texts, even_if_full=even_if_full)
 
     def queue_change(
@@ -179,39 +175,24 @@ class Service:
             device=self._device,
         )
 
-    def fit(
+    def fitter(
         self, definition: Definition, columns: Columns | None = None, *, multilingual: bool = False
-    ) -> Task[Any]:
-        """Return a new task, which is not served until it is stored."""
-        texts = [example.text for example in definition.examples]
-        task: Task[Any]
-        if definition.fields is None:
-            models = dict(self.choose_models(multilingual=multilingual))
-            if definition.asks_question and models.get("generator") is not None:
-                models = {}  # That generator is for categories, and questions have their own.
-            task = fit_classifier(
-                texts,
-                [example.label for example in definition.examples],
-                check_options(ClassifierOptions, models | definition.chosen_options()),
-                declared=definition.labels,
-                columns=columns,
-                device=self._device,
-                runtime=self._runtime,
-            ).task
-        else:
-            task = fit_extractor(
-                definition.fields,
-                texts,
-                [example.values for example in definition.examples],
-                ExtractorOptions(free_text=definition.free_text),
-                columns=columns,
-                device=self._device,
-                runtime=self._runtime,
-            )
-        _warm_up(task)
-        return task
+    ) -> TaskFitter:
+        """Return what fits the definition's outputs. The server's own model is for categories."""
+        outputs = definition.outputs()
+        models = self.choose_models(multilingual=multilingual)
+        if outputs[0].role != "categories" and (definition.fields or models.get("generator")):
+            models = {}
+        options = check_options(FitOptions, {**models, "free_text": definition.free_text})
+        return TaskFitter(
+            outputs, options, columns=columns, device=self._device, runtime=self._runtime
+        )
 
-    def store(self, name: str, task: Task[Any], definition: Definition) -> ServedTask:
+    def fit(self, definition: Definition) -> Task:
+        """Return a new task, which is not served until it is stored."""
+        return warm_up(self.fitter(definition).fit(definition.rows()).task)
+
+    def store(self, name: str, task: Task, definition: Definition) -> ServedTask:
         """Save a task with its definition, and then serve it in place of any earlier one."""
         self.workspace.replace_task(name, task.save, definition)
         served = ServedTask(name, task)
@@ -257,13 +238,11 @@ class Service:
             except TaskfitError as error:  # It must not keep the others from being served.
                 log.error("%s is not served. %s", name, error)
 
-    def _open(self, folder: Path) -> Task[Any]:
-        task = open_task(folder, self._device, self._runtime)
-        _warm_up(task)
-        return task
+    def _open(self, folder: Path) -> Task:
+        return warm_up(Task.open(folder, self._device, self._runtime))
 
 
-def zip_tasks(tasks: Mapping[str, Task[Any]]) -> bytes:
+def zip_tasks(tasks: Mapping[str, Task]) -> bytes:
     """Return a zip with a folder for each task, saved anew so that nothing else gets in."""
     archive = io.BytesIO()
     with writing_to_disk(), zipfile.ZipFile(archive, "w") as files:
@@ -284,7 +263,8 @@ def _run_changes(changes: Sequence[Callable[[], Any]]) -> list[Any]:
     return [change() for change in changes]
 
 
-def _warm_up(task: Task[Any]) -> None:
+def warm_up(task: Task) -> Task:
     """Make the task's ONNX session, which takes seconds that no request should wait for."""
     if task.runtime != "torch":
         task.predict(["a"])
+    return task

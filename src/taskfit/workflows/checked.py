@@ -9,8 +9,8 @@ from pathlib import Path
 
 from scipy.stats import hypergeom, ks_2samp
 
-from taskfit.classify.spec import ClassifierSpec
 from taskfit.errors import TaskfitError, brief, listing, suggestion
+from taskfit.model.outputs.labels import LabelOutput
 from taskfit.tables.columns import ColumnChoice, column_named, usual_column
 from taskfit.tables.examples import Row, holds_label, read_sample, true_labels
 from taskfit.tables.guesses import without_guesses
@@ -38,7 +38,7 @@ class CheckedFile:
 
 
 def read_input_labels(
-    table: Table, choice: ColumnChoice, spec: ClassifierSpec, separator: str | None
+    table: Table, choice: ColumnChoice, output: LabelOutput, separator: str | None
 ) -> dict[int, LabelSet]:
     """Return, by position, the labels that an input has already, where they are the task's."""
     name = choice.given.label or choice.remembered.label
@@ -48,16 +48,16 @@ def read_input_labels(
             column = usual_column(table, LABEL_NAMES, "label", None)
         if column is None:
             return {}
-        cells = cells_of_column(without_guesses(table), column, multi_label=spec.multi_label)
+        cells = cells_of_column(without_guesses(table), column, multi_label=output.multi_label)
     except TaskfitError:  # An input need not have labels, and these columns hold something else.
         return {}
     rows = [
         Row("", cell, table.source, "", number)
         for number, cell in enumerate(cells)
-        if holds_label(cell, multi_label=spec.multi_label)
+        if holds_label(cell, multi_label=output.multi_label)
     ]
-    known = set(spec.labels)
-    truth = zip(rows, _true_labels(rows, spec, separator), strict=True)
+    known = set(output.labels)
+    truth = zip(rows, _true_labels(rows, output, separator), strict=True)
     labelled = {row.number: labels for row, labels in truth if known.issuperset(labels)}
     if not any(labelled.values()):
         return {}
@@ -66,39 +66,37 @@ def read_input_labels(
 
 
 def read_checked(
-    file: CheckedFile, spec: ClassifierSpec, texts: Sequence[str]
+    file: CheckedFile, output: LabelOutput, texts: Sequence[str]
 ) -> dict[int, LabelSet | None]:
     """Return the true labels by position in `texts`, and None for a row that was left blank.
 
     Rows that are not among the texts are refused.
     """
-    rows, blank = read_sample(file.path, file.columns, file.options, multi_label=spec.multi_label)
+    rows, blank = read_sample(file.path, file.columns, file.options, multi_label=output.multi_label)
     if not rows:
         raise TaskfitError(
             f"{file.path} has no row with a text and a label. Fill in its column of labels."
         )
-    truth = _true_labels(rows, spec, file.separator)
-    unknown = sorted(set().union(*truth).difference(spec.labels), key=str)
+    truth = _true_labels(rows, output, file.separator)
+    unknown = sorted(set().union(*truth).difference(output.labels), key=str)
     if unknown:
         log.warning(
             "%s has labels that the task lacks, which are counted too: %s.%s",
             file.path,
             listing(unknown),
-            suggestion(unknown[0], spec.labels),
+            suggestion(unknown[0], output.labels),
         )
     positions = _find_positions([*rows, *blank], texts)
     return dict.fromkeys(positions) | dict(zip(positions, truth, strict=False))
 
 
-def _true_labels(
-    rows: Sequence[Row], spec: ClassifierSpec, separator: str | None
-) -> list[LabelSet]:
+def _true_labels(rows: Sequence[Row], output: LabelOutput, separator: str | None) -> list[LabelSet]:
     return true_labels(
         rows,
-        spec.labels,
-        multi_label=spec.multi_label,
+        output.labels,
+        multi_label=output.multi_label,
         separator=separator,
-        task_separator=spec.separator,
+        task_separator=output.separator,
     )
 
 

@@ -8,14 +8,13 @@ from typing import Any, Generic, TypeVar, final
 from distributed import Client, KilledWorker
 
 from taskfit.errors import TaskfitError, first_line
+from taskfit.model.locate import SavedTask
+from taskfit.model.task import PredictionsByTask
+from taskfit.model.task import Task
+from taskfit.model.task import predict_together
+from taskfit.model.threads import limit_threads
 from taskfit.runtimes.select import RuntimeName, runtime_name
-from taskfit.tasks.base import Task
-from taskfit.tasks.kinds import restore_task
-from taskfit.tasks.locate import SavedTask
-from taskfit.tasks.schema import TaskSpec
-from taskfit.tasks.threads import limit_threads
 from taskfit.workflows.parts import TextsByTask
-from taskfit.workflows.together import PredictionsByTask, predict_together
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +57,7 @@ class Cluster:
 @contextmanager
 def connect(
     address: str,
-    saved_tasks: Sequence[SavedTask[TaskSpec]],
+    saved_tasks: Sequence[SavedTask],
     *,
     device: str | None,
     runtime: RuntimeName,
@@ -105,13 +104,13 @@ class _Opaque(Generic[T]):
 
 
 def _open_on_worker(
-    saved_tasks: _Opaque[Sequence[SavedTask[TaskSpec]]], device: str | None, runtime: str
-) -> list[Task[Any]]:
-    return [restore_task(saved, device, runtime_name(runtime)) for saved in saved_tasks.value]
+    saved_tasks: _Opaque[Sequence[SavedTask]], device: str | None, runtime: str
+) -> list[Task]:
+    return [Task.restore(saved, device, runtime_name(runtime)) for saved in saved_tasks.value]
 
 
 def _predict_on_worker(
-    tasks: Sequence[Task[Any]], texts_by_task: _Opaque[TextsByTask], threads: int | None
+    tasks: Sequence[Task], texts_by_task: _Opaque[TextsByTask], threads: int | None
 ) -> PredictionsByTask:
     limit_threads(threads)
     return predict_together(tasks, texts_by_task.value)

@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import silhouette_score
 
-from taskfit.classify.neighbours import Floats, smooth, unit_rows
+from taskfit.model.heads.pooled.neighbours import Floats, smooth, unit_rows
 
 Assignments = NDArray[np.int64]
 

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import TYPE_CHECKING, cast, get_args
 
 from taskfit.errors import TaskfitError, listing, suggestion
 from taskfit.tables.columns import column_named
@@ -15,7 +15,7 @@ from taskfit.workflows.count import Counts, check_group_count, count_labels
 from taskfit.workflows.groups import DateOrder, group_names, holds_day_numbers
 
 if TYPE_CHECKING:
-    from taskfit.tasks.base import Task
+    from taskfit.model.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ def _read_column(table: Table, name: str, date_order: DateOrder | None) -> list[
 
 
 def count_with_task(
-    task: "Task[Any]",
+    task: "Task",
     texts: Sequence[str],
     *,
     labelled: Mapping[int, Collection[Label]],
@@ -60,7 +60,7 @@ def count_with_task(
 
     A row that the input labels is no part of the random sample, but a check corrects its label.
     """
-    from taskfit.tasks.base import part_of
+    from taskfit.model.progress import part_of
 
     predicted = []
     confidences = []
@@ -84,12 +84,12 @@ def count_with_task(
         )
     corrections = {p: labels for p, labels in checked.items() if labels is not None}
     return count_labels(
-        task.spec.labels,
+        task.spec.labelling().labels,
         predicted,
         labelled={p: corrections.get(p, labels) for p, labels in labelled.items()},
         checked=checked,
         groups=groups,
-        multi_label=task.spec.multi_label,
+        multi_label=task.spec.labelling().multi_label,
     )
 
 

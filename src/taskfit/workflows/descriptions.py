@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from taskfit.classify.neighbours import Floats, unit_rows
+from taskfit.model.heads.pooled.neighbours import Floats, unit_rows
 from taskfit.text.labels import wordings
 from taskfit.workflows.phrases import Candidates, Embed
 

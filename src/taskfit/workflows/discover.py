@@ -6,22 +6,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from taskfit import limits
-from taskfit.classify.base import BaseClassifierTask
-from taskfit.classify.neighbours import Floats, smooth
-from taskfit.classify.spec import ClassifierOptions
-from taskfit.classify.task import ClassifierTask
-from taskfit.classify.unlabelled import embed_in_parts
 from taskfit.errors import TaskfitError, brief
 from taskfit.generators.from_examples import ExampleGenerator
-from taskfit.tasks.base import OnProgress, Task, ignore_progress, part_of
-from taskfit.tasks.language import warn_of_language
-from taskfit.tasks.options import check_options
-from taskfit.tasks.validation import as_texts
+from taskfit.model.heads.labelling import LabelHead
+from taskfit.model.heads.pooled.head import PooledHead
+from taskfit.model.heads.pooled.neighbours import Floats, smooth
+from taskfit.model.heads.pooled.unlabelled import embed_in_parts
+from taskfit.model.language import warn_of_language
+from taskfit.model.options import FitOptions, check_options
+from taskfit.model.progress import OnProgress, ignore_progress, part_of
+from taskfit.model.task import Task
+from taskfit.model.validation import as_texts
 from taskfit.text.cleaning import Preprocessing
 from taskfit.text.labels import LabelSet
 from taskfit.workflows.clustering import Assignments, cluster
@@ -88,7 +88,7 @@ def discover(
         ['refund']
     """
     given = {"generator": generator, "backbone": backbone, "seed": seed}
-    options = check_options(ClassifierOptions, given)
+    options = check_options(FitOptions, given)
     categories = find_categories(
         as_texts(texts),
         count=n,
@@ -107,7 +107,7 @@ def find_categories(
     texts: Sequence[str],
     *,
     count: int | None = None,
-    task: Task[Any] | None = None,
+    task: Task | None = None,
     generator: str | None = None,
     backbone: str | None = None,
     device: str | None = None,
@@ -134,15 +134,14 @@ def find_categories(
         encoder = network.encoder
         reader = Reader(encoder, network.shared().to_arrays())
         warn_of_language(encoder, [texts[position] for position in sample])
-    elif isinstance(task, BaseClassifierTask):
-        reader = Reader(task.encoder, task.adapter if isinstance(task, ClassifierTask) else None)
-        taken = list(map(str, task.spec.labels))
-        misfits = _find_misfits(task, [texts[position] for position in sample])
+    else:
+        taken = list(map(str, task.spec.labelling().labels))
+        head = cast("LabelHead[Any]", task.head)
+        reader = Reader(head.encoder, head.adapter if isinstance(head, PooledHead) else None)
+        misfits = _find_misfits(head, [texts[position] for position in sample])
         sample = [sample[number] for number in misfits]
         if not sample:
             return []
-    else:
-        raise TaskfitError("That task extracts fields, and has no labels. Give a classifier.")
 
     copies = _gather_copies(texts, sample)
     different = list(copies)
@@ -229,16 +228,16 @@ def _gather_copies(texts: Sequence[str], positions: Sequence[int]) -> dict[str, 
     return dict(sorted(copies.items(), key=lambda item: item[0].casefold()))
 
 
-def _find_misfits(task: BaseClassifierTask, texts: Sequence[str]) -> list[int]:
+def _find_misfits(task: LabelHead[Any], texts: Sequence[str]) -> list[int]:
     """Return the positions of the texts that fit none of the task's labels."""
-    spec = task.spec
+    spec = task.output
     if spec.other is not None or spec.abstain_below is not None or spec.multi_label:
         misfits = []
         for position, (prediction,) in enumerate(task.predict(texts)):
             if prediction.value in (None, spec.other, LabelSet()):
                 misfits.append(position)
         return misfits
-    if not isinstance(task, ClassifierTask):
+    if not isinstance(task, PooledHead):
         raise TaskfitError("That task has an answer for every text. Give one with categories.")
 
     # The task gives every row a label, so look for regions where even the best one is far off.

@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from taskfit.classify.spec import ClassifierSpec
 from taskfit.errors import TaskfitError
-from taskfit.extract.spec import ExtractorSpec, FieldRecord
 from taskfit.metrics.evaluation import (
     ClassifierEvaluation,
     Evaluation,
@@ -19,19 +17,20 @@ from taskfit.metrics.evaluation import (
     ScoredRow,
 )
 from taskfit.metrics.extraction import list_values, score_fields
+from taskfit.model.locate import read_task
+from taskfit.model.spec import TaskSpec
+from taskfit.model.task import Task
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.examples import read_labelled, true_labels
 from taskfit.tables.fields import read_values
 from taskfit.tables.io import ReadOptions
-from taskfit.tasks.kinds import read_task, restore_task
-from taskfit.tasks.schema import TaskSpec
 from taskfit.text.labels import LabelSet
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction, log_warnings
 
 if TYPE_CHECKING:
-    from taskfit.tasks.base import OnProgress
+    from taskfit.model.progress import OnProgress
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,21 +61,19 @@ def evaluate_task(
     """Return the scores of the task in `folder`, whose cut-offs `spec` may have changed."""
     if not 0 < wanted_accuracy <= 1:
         raise TaskfitError(f"--wanted-accuracy is {wanted_accuracy:g}. Use a share, such as 0.9.")
-    is_multi_label = isinstance(spec, ClassifierSpec) and spec.multi_label
+    is_multi_label = spec.outputs[0].cutoff == "threshold"
     if labelled.separator is not None and not (labelled.separator and is_multi_label):
         raise TaskfitError("--separator needs a character, and a multi-label task. Leave it out.")
 
     def predict(spec: TaskSpec, texts: Sequence[str]) -> "_Predicted":
-        task = restore_task(replace(read_task(folder), spec=spec), device, runtime)
+        task = Task.restore(replace(read_task(folder), spec=spec), device, runtime)
         predictions = task.predict(texts, on_progress)
         log_warnings(predictions)
         return _Predicted(predictions, task.fitted_on(texts))
 
-    if isinstance(spec, ClassifierSpec):
-        return _evaluate_classifier(spec, labelled, predict, wanted_accuracy)
-    if isinstance(spec, ExtractorSpec):
+    if spec.fields:
         return _evaluate_extractor(spec, labelled, predict)
-    raise TaskfitError(f"A task of the kind {spec.task!r} has no scores. Check it with predict.")
+    return _evaluate_classifier(spec, labelled, predict, wanted_accuracy)
 
 
 def list_found(prediction: Prediction) -> Sequence[Prediction]:
@@ -98,21 +95,22 @@ _Predict = Callable[[TaskSpec, Sequence[str]], _Predicted]
 
 
 def _evaluate_classifier(
-    spec: ClassifierSpec, labelled: LabelledFile, predict: _Predict, wanted_accuracy: float
+    spec: TaskSpec, labelled: LabelledFile, predict: _Predict, wanted_accuracy: float
 ) -> ClassifierEvaluation:
+    output = spec.labelling()
     choice = ColumnChoice(labelled.columns, spec.columns)
-    rows, _ = read_labelled(labelled.path, choice, labelled.options, multi_label=spec.multi_label)
+    rows, _ = read_labelled(labelled.path, choice, labelled.options, multi_label=output.multi_label)
     if not rows:
         raise TaskfitError(f"{labelled.path} has no row with a text and a label. Label some rows.")
     truth = true_labels(
         rows,
-        spec.labels,
-        multi_label=spec.multi_label,
+        output.labels,
+        multi_label=output.multi_label,
         separator=labelled.separator,
-        task_separator=spec.separator,
+        task_separator=output.separator,
     )
     # Every row's best answer is scored, so that any cut-off can be tried on the result.
-    predicted = predict(spec.updated(abstain_below=None), [row.text for row in rows])
+    predicted = predict(spec.with_cutoff("abstain_below", None), [row.text for row in rows])
     scored_rows = []
     for number, row in enumerate(rows):
         (prediction,) = predicted.rows[number]
@@ -126,11 +124,11 @@ def _evaluate_classifier(
         scored_rows.append(scored)
     return ClassifierEvaluation(
         rows=scored_rows,
-        multi_label=spec.multi_label,
+        multi_label=output.multi_label,
         wanted_accuracy=wanted_accuracy,
-        abstain_below=spec.abstain_below,
-        unknown_labels=sorted(set().union(*truth).difference(spec.labels), key=str),
-        scale=spec.labels if spec.ordered else (),
+        abstain_below=output.abstain_below,
+        unknown_labels=sorted(set().union(*truth).difference(output.labels), key=str),
+        scale=output.labels if output.ordered else (),
     )
 
 
@@ -141,15 +139,15 @@ def _to_label_set(prediction: Prediction) -> LabelSet:
 
 
 def _evaluate_extractor(
-    spec: ExtractorSpec, labelled: LabelledFile, predict: _Predict
+    spec: TaskSpec, labelled: LabelledFile, predict: _Predict
 ) -> ExtractorEvaluation:
-    names = spec.field_names
+    names = [field.name for field in spec.fields]
     rows = read_values(
         [labelled.path],
         names,
         ColumnChoice(labelled.columns, spec.columns),
         labelled.options,
-        many=[field.name for field in spec.fields if _has_many(field)],
+        many=[field.name for field in spec.fields if field.definition.many],
     )
     predicted = predict(spec, rows.texts)
     cells = []
@@ -173,7 +171,3 @@ def _evaluate_extractor(
         predicted_values.append(values)
     overall, by_field = score_fields(names, rows.values, predicted_values)
     return ExtractorEvaluation(cells, overall, by_field)
-
-
-def _has_many(field: FieldRecord) -> bool:
-    return isinstance(field.declaration, dict) and bool(field.declaration.get("many"))

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from taskfit.errors import TaskfitError, brief
-from taskfit.extract.values import parse_value
 from taskfit.tables.label_cells import plain_text, spelling_key
+from taskfit.values.parsing import parse_value
 
 DateOrder = Literal["dmy", "mdy"]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from taskfit.extract.targets import find_value
 from taskfit.metrics.evaluation import ScoredCell
 from taskfit.metrics.extraction import normalise_value
+from taskfit.values.spelling import find_value
 
 _CONTEXT = 120
 """The characters shown on either side of a mark."""

@@ -6,13 +6,15 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, final
+from typing import Protocol, final
 
-from taskfit.tasks.base import OnProgress, Task
-from taskfit.tasks.schema import TaskSpec
+from taskfit.model.progress import OnProgress
+from taskfit.model.spec import TaskSpec
+from taskfit.model.task import PredictionsByTask
+from taskfit.model.task import Task
+from taskfit.model.task import predict_together
 from taskfit.text.predictions import Prediction, count_warnings, format_warnings, problem_of
 from taskfit.workflows.results import result_cells
-from taskfit.workflows.together import PredictionsByTask, predict_together
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ class Workers(Protocol):
 class ThisProcess:
     """Computes each part when it is asked for. `on_progress` gets the share of that part."""
 
-    tasks: Sequence[Task[Any]]
+    tasks: Sequence[Task]
     on_progress: OnProgress
     parts_ahead: int = 1
 

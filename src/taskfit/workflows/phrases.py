@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from taskfit.classify.neighbours import Floats, unit_rows
+from taskfit.model.heads.pooled.neighbours import Floats, unit_rows
 from taskfit.text.names import label_key
 
 Embed = Callable[[Sequence[str]], Floats]

@@ -15,6 +15,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from taskfit.errors import TaskfitError, listing
+from taskfit.model.locate import TaskLocation, read_task
+from taskfit.model.spec import TASKS
+from taskfit.model.spec import TaskSpec
+from taskfit.model.task import Task
+from taskfit.model.threads import limit_threads
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tables.columns import ColumnChoice, texts_of
 from taskfit.tables.document_rows import TEXT_COLUMN, open_documents, without_texts
@@ -22,10 +27,6 @@ from taskfit.tables.formats import delimited
 from taskfit.tables.io import ReadOptions, check_format, extension, open_table, write_table
 from taskfit.tables.output import new_names
 from taskfit.tables.table import Numbered, Stream
-from taskfit.tasks.kinds import read_task, restore_task
-from taskfit.tasks.locate import TaskLocation
-from taskfit.tasks.schema import TASKS, TaskSpec
-from taskfit.tasks.threads import limit_threads
 from taskfit.text.names import RESULTS, Columns
 from taskfit.version import __version__
 from taskfit.workflows.problem_column import ProblemColumn
@@ -269,7 +270,7 @@ class PredictionJob:
             from taskfit.workflows.parts import ThisProcess
 
             limit_threads(self.threads)
-            tasks = [restore_task(saved, self.device, self.runtime) for saved in saved_tasks]
+            tasks = [Task.restore(saved, self.device, self.runtime) for saved in saved_tasks]
             yield ThisProcess(tasks, on_progress)
             return
 

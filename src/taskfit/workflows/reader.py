@@ -8,10 +8,10 @@ import numpy as np
 from taskfit.adapters.arrays import AdapterArrays
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.tokenizing import WindowTokenizer
-from taskfit.classify.neighbours import Floats, unit_rows
+from taskfit.model.heads.pooled.neighbours import Floats, unit_rows
+from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.runtimes.base import embed_under
 from taskfit.runtimes.torch import TorchRuntime
-from taskfit.tasks.base import OnProgress, ignore_progress
 
 _WINDOWS = 2
 """The start of a long text says what it is about."""

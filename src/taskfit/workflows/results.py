@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from taskfit.model.spec import TaskSpec
 from taskfit.tables.table import EMPTY, cell_of
-from taskfit.tasks.schema import TaskSpec
 from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import ITEM_SEPARATOR, Prediction
 

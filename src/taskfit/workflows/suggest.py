@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from taskfit.tasks.base import Task
+from taskfit.model.task import Task
 
 _CANDIDATES_PER_ROW = 4
 _SHORTLISTED_PER_ROW = 10
 
 
 def suggest(
-    task: Task[Any], texts: Sequence[str], labelled: Collection[int], count: int, seed: int = 0
+    task: Task, texts: Sequence[str], labelled: Collection[int], count: int, seed: int = 0
 ) -> list[int]:
     """Return up to `count` positions in `texts`, the least certain first (Zhdanov 2019).
 
@@ -37,13 +37,13 @@ def suggest(
         return []
     # Another sample after each label, so that no row of a long file is out of reach.
     rng = random.Random(f"{seed} {len(labelled_texts)}")
-    sample_size = max(task.suggestion_candidates, _CANDIDATES_PER_ROW * count)
+    sample_size = max(task.head.suggestion_candidates, _CANDIDATES_PER_ROW * count)
     candidates = rng.sample(unlabelled, min(sample_size, len(unlabelled)))
 
     uncertainty = task.uncertainty([texts[position] for position in candidates])
     order = np.argsort(-uncertainty, kind="stable")[: _SHORTLISTED_PER_ROW * count]
     shortlist = [candidates[number] for number in order]
-    vectors = task.embed([texts[position] for position in shortlist])
+    vectors = task.head.embed([texts[position] for position in shortlist])
     central = _choose_central_rows(vectors, uncertainty[order], count=count, seed=seed)
     return [shortlist[number] for number in central]
 

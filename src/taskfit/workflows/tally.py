@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import final
 
-from taskfit.classify.spec import ClassifierSpec
-from taskfit.tasks.schema import TaskSpec
+from taskfit.model.spec import TaskSpec
 
 _LABELS_SHOWN = 8
 _LONGEST_LABEL = 40
@@ -18,40 +18,31 @@ class Tally:
     """Counts the classifiers' labels in result cells. Extractors and empty rows are passed over."""
 
     def __init__(self, specs: Sequence[TaskSpec]) -> None:
-        self._specs = specs
+        self._outputs = [spec.outputs[0] for spec in specs]
         self._cells: list[Counter[str]] = [Counter() for _ in specs]
-        self._columns = []
-        width = 0
-        for spec in specs:
-            self._columns.append(width)
-            width += sum(len(output.names()) for output in spec.output_columns)
+        widths = [sum(len(columns.names()) for columns in spec.output_columns) for spec in specs]
+        self._columns = list(accumulate(widths[:-1], initial=0))
 
     def add(self, rows: Iterable[Sequence[str]]) -> None:
         """Count more rows, each of which has the result cells of all the tasks."""
         for row in rows:
-            for spec, column, cells in zip(self._specs, self._columns, self._cells, strict=True):
+            for output, column, cells in zip(
+                self._outputs, self._columns, self._cells, strict=True
+            ):
                 # A row without a text has no confidence, which is the cell after the label.
-                if isinstance(spec, ClassifierSpec) and row[column + 1]:
+                if row[column + 1] and output.counted_in(row[column]):
                     cells[row[column]] += 1
 
     def summarise(self, task_names: Sequence[str]) -> list[str]:
         """Return a line for each classifier, with its commonest labels, and then a caveat."""
         lines = []
-        for name, spec, cells in zip(task_names, self._specs, self._cells, strict=True):
-            if isinstance(spec, ClassifierSpec) and cells:
-                lines.append(
-                    f"{name}: {_list_commonest(_count_labels(cells, spec), cells.total())}"
-                )
+        for name, output, cells in zip(task_names, self._outputs, self._cells, strict=True):
+            counts: Counter[str] = Counter()
+            for cell, rows in cells.items():
+                counts.update({label or _NO_LABEL: rows for label in output.counted_in(cell)})
+            if cells:
+                lines.append(f"{name}: {_list_commonest(counts, cells.total())}")
         return [*lines, _CAVEAT] if lines else []
-
-
-def _count_labels(cells: Counter[str], spec: ClassifierSpec) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for cell, rows in cells.items():
-        labels = cell.split(spec.separator) if spec.multi_label else [cell]
-        for label in labels:
-            counts[label or _NO_LABEL] += rows
-    return counts
 
 
 def _list_commonest(counts: Counter[str], rows: int) -> str:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from taskfit.model.spec import TaskSpec
 from taskfit.tables.columns import ColumnChoice, column_named, texts_of, usual_column
 from taskfit.tables.guesses import without_guesses
 from taskfit.tables.output import new_names
 from taskfit.tables.table import EMPTY, Table
-from taskfit.tasks.schema import TaskSpec
 from taskfit.text.names import LABEL_NAMES, RESULTS, trimmed
 from taskfit.text.predictions import Prediction
 from taskfit.workflows.results import result_cells
@@ -55,7 +55,7 @@ class Worksheet:
         """The columns that are written with the task's guesses."""
         columns = [*self.table.columns, *self.blank_columns]
         for output in self.spec.output_columns:
-            if self.spec.field_names:  # The field's own name is taken by the user's answer.
+            if self.spec.fields:  # The field's own name is taken by the user's answer.
                 output = output._replace(value=f"{output.value}_{RESULTS[0]}")
             columns += new_names(columns, output.names())
         return columns
@@ -80,8 +80,8 @@ def _find_answer_columns(
     table: Table, spec: TaskSpec, choice: ColumnChoice
 ) -> dict[str, int | None]:
     """Return the columns that the user fills in, each with its position if the table has it."""
-    if spec.field_names:
-        return {name: column_named(table, name) for name in spec.field_names}
+    if spec.fields:
+        return {field.name: column_named(table, field.name) for field in spec.fields}
     name = choice.given.label or choice.remembered.label or "label"
     position = column_named(table, name)
     if position is None and choice.given.label is None:

@@ -2,9 +2,9 @@ import pytest
 import torch
 from torch.nn.functional import one_hot
 
-from taskfit.classify.questions.refine import Refiner
 from taskfit.generators.answer_loss import answer_losses
 from taskfit.generators.question_pooling import LinearHead
+from taskfit.model.heads.attending.refine import Refiner
 
 
 def refine_on_blank_features(counts):

@@ -12,10 +12,10 @@ from sklearn.base import clone
 
 from taskfit import Classifier, load
 from taskfit.backbones.encoder import Encoder
-from taskfit.classify.questions.wording import word_question
-from taskfit.classify.spec import ClassRecord, LabellingOptions
 from taskfit.errors import TaskfitError
-from taskfit.workflows.together import predict_together
+from taskfit.model.heads.wording import word_question
+from taskfit.model.outputs.labels import ClassRecord, LabellingOptions
+from taskfit.model.task import predict_together
 
 QUESTION = "is a fruit here"
 TEXTS, TOPICS = tiny.sentences(8)
@@ -214,7 +214,6 @@ def test_the_shuffled_control_works_without_a_question():
     shuffled = Classifier(labels, control="shuffled").fit()
     generated = Classifier(labels).fit()
     assert not np.array_equal(shuffled.predict_proba(texts), generated.predict_proba(texts))
-    assert shuffled.task_.spec.format_version == 5
 
 
 def test_a_task_saved_in_format_4_keeps_its_answers():

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskfit.extract.generative.decoding import Decoding, Passage
+from taskfit.model.free_text.decoding import Decoding, Passage
 from taskfit.text.windows import windows
 
 

@@ -8,11 +8,11 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from taskfit import Extractor, TaskfitError, load
-from taskfit.extract.generative.decoding import Decoded
-from taskfit.extract.generative.task import GenerativeTask
-from taskfit.tasks.kinds import read_task
-from taskfit.tasks.schema import TASKS
-from taskfit.tasks.validation import as_labelled_rows
+from taskfit.model.free_text.decoding import Decoded
+from taskfit.model.free_text.head import WritingHead
+from taskfit.model.locate import read_task
+from taskfit.model.spec import TASKS
+from taskfit.model.validation import as_labelled_rows
 
 FIELDS = {"fruit": "the fruit", "tool": "the tool"}
 TEXTS = ["my apple is red", "a saw is here", "the old apple", "a big apple"]
@@ -74,7 +74,7 @@ def test_the_most_confident_window_wins_and_offsets_are_the_whole_texts(t5, monk
     def decode(self, field, passages):
         return [decode_one(passage.text) for passage in passages]
 
-    monkeypatch.setattr(GenerativeTask, "_decode", decode)
+    monkeypatch.setattr(WritingHead, "_decode", decode)
     filler = " my old red saw" * 20
     texts = [f"apple{filler} pear{filler}", f"{filler} dog{filler}"]
     extractor = Extractor(FIELDS, backbone=t5, max_length=12).fit()

@@ -1,10 +1,10 @@
 """The shipped generator for extraction, on its real backbone, which is downloaded on first use."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pytest
+import tiny
 
 import taskfit
 from taskfit import Extractor, load
@@ -64,12 +64,12 @@ def test_the_generator_is_small_and_matches_its_recipe():
 
 
 def test_a_value_that_is_cut_at_the_limit_gets_a_warning(trips, caplog):
-    spec = trips.task_.spec
-    short = spec.updated(prompt=spec.prompt.model_copy(update={"max_answer": 2}))
+    spec = trips.task_.head.spec
+    short = spec.model_copy(update={"prompt": spec.prompt.model_copy(update={"max_answer": 2})})
     text = "I want to fly to Rio de Janeiro on Monday."
     assert trips.predict([text])[0]["destination"] == "Rio de Janeiro"
     assert not caplog.text
-    (row,) = Extractor.from_task(replace(trips.task_, spec=short)).predict([text])
+    (row,) = Extractor.from_task(tiny.with_head(trips.task_, spec=short)).predict([text])
     assert row["destination"] in ("Rio", "Rio de")
     assert "the most that this task writes, in 1 of the texts" in caplog.text
 

@@ -5,9 +5,9 @@ import re
 import pytest
 import torch
 
-from taskfit.extract.spans.decoding import FieldRule, choose_values
-from taskfit.extract.spans.settings import Calibration
-from taskfit.extract.spans.tokens import Tokens
+from taskfit.model.heads.tagging.decoding import FieldRule, choose_values
+from taskfit.model.heads.tagging.settings import Calibration
+from taskfit.model.heads.tagging.tokens import Tokens
 
 ONE = FieldRule(many=False, type="text", calibration=Calibration())
 MANY = FieldRule(many=True, type="text", calibration=Calibration())

@@ -9,7 +9,7 @@ import tiny
 import torch
 
 from taskfit import Extractor, TaskfitError, load
-from taskfit.extract.spans.tokens import plan_windows, tokenize
+from taskfit.model.heads.tagging.tokens import plan_windows, tokenize
 
 FIELDS = {"fruit": {"description": "a fruit", "many": True}, "tool": "a tool"}
 

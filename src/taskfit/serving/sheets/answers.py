@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, final
 
-from taskfit.extract.targets import find_value
 from taskfit.serving.sheets.ledger import Ledger
 from taskfit.serving.sheets.plan import Question
 from taskfit.serving.sheets.upload import Upload
 from taskfit.tables.fields import values_in_cells
 from taskfit.tables.guesses import find_guesses
 from taskfit.tables.label_cells import label_in, spelling_key
+from taskfit.values.spelling import find_value
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from taskfit.errors import TaskfitError, brief
-from taskfit.extract.values import parse_value
+from taskfit.model.outputs.base import OutputColumns
+from taskfit.model.task import Task
 from taskfit.serving.errors import writing_to_disk
 from taskfit.serving.sheets.learner import Learner
 from taskfit.serving.sheets.plan import Question
@@ -22,17 +22,16 @@ from taskfit.tables.guesses import ANSWERED_BY
 from taskfit.tables.io import check_format, output_extension, read_table, write_table
 from taskfit.tables.output import new_names
 from taskfit.tables.table import EMPTY, Table
-from taskfit.tasks.base import Task
-from taskfit.tasks.schema import OutputColumns
 from taskfit.text.labels import LabelSet, scale_values
 from taskfit.text.predictions import Prediction
+from taskfit.values.parsing import parse_value
 from taskfit.workflows.problem_column import ProblemColumn
 from taskfit.workflows.results import result_cells
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm")
 
 
-def wait_for_tasks(learner: Learner, *, part: str | None = None) -> dict[str, Task[Any]]:
+def wait_for_tasks(learner: Learner, *, part: str | None = None) -> dict[str, Task]:
     """Return the tasks once they have learned every answer, by their folders in a download."""
     with _when_fitted(learner, with_predictions=False):
         fits = [fit for fit in learner.trainer.ready_fits if part in (None, fit.request.part.key)]
@@ -63,8 +62,8 @@ def _when_fitted(learner: Learner, *, with_predictions: bool) -> Iterator[None]:
                 return
 
 
-def _name_tasks(fits: Sequence[Fit], sheet_name: str) -> dict[str, Task[Any]]:
-    tasks: dict[str, Task[Any]] = {}
+def _name_tasks(fits: Sequence[Fit], sheet_name: str) -> dict[str, Task]:
+    tasks: dict[str, Task] = {}
     for number, fit in enumerate(fits, start=1):
         name = "".join(char if char.isalnum() else "_" for char in fit.request.part.name)[:40]
         if len(fits) == 1:
@@ -147,7 +146,9 @@ def _to_predictions(fit: Fit, results: Sequence[Result | None]) -> list[Predicti
         elif question.kind == "field":
             predictions.append(_to_field_prediction(question, result.values))
         else:
-            separator = getattr(fit.task and fit.task.spec, "separator", LabelSet.separator)
+            separator = getattr(
+                fit.task and fit.task.spec.outputs[0], "separator", LabelSet.separator
+            )
             labels = LabelSet.of(question.spell(result.values), separator)
             step = None
             if question.ordered:

@@ -15,12 +15,12 @@ from functools import partial
 from itertools import islice
 from typing import Any, final
 
+from taskfit.model.task import Task
 from taskfit.serving.service import Service
 from taskfit.serving.sheets.fit_requests import find_held_back
 from taskfit.serving.sheets.plan import Question
 from taskfit.serving.sheets.sheet import Sheet, no_such_sheet
 from taskfit.serving.sheets.trainer import Fit, Step, Trainer
-from taskfit.tasks.base import Task
 from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction
 from taskfit.workflows.suggest import suggest
@@ -212,7 +212,7 @@ class Learner:
         if show is not None:
             show()
 
-    def _attempt(self, fit: Fit, work: Callable[[Fit, Task[Any]], None]) -> None:
+    def _attempt(self, fit: Fit, work: Callable[[Fit, Task], None]) -> None:
         """Do some work with a fit's task. If it fails, so has the fit."""
         assert fit.task is not None
         try:
@@ -220,7 +220,7 @@ class Learner:
         except Exception as error:
             self.trainer.fail(fit, error)
 
-    def _suggest(self, fit: Fit, task: Task[Any]) -> None:
+    def _suggest(self, fit: Fit, task: Task) -> None:
         """Choose among the rows that earlier tasks were least sure of, and some others."""
         with self.sheet.lock:
             texts = self.sheet.texts
@@ -272,12 +272,12 @@ class Learner:
             self._unswept[fit] = deque(sorted(stale, key=urgency))
         return self._unswept[fit]
 
-    def _predict_shown(self, fit: Fit, task: Task[Any]) -> None:
+    def _predict_shown(self, fit: Fit, task: Task) -> None:
         with self.sheet.lock:
             texts = _take_one_step(self._select_stale(fit, self._list_shown_texts()))
         self._predict(fit, task, texts)
 
-    def _sweep(self, fit: Fit, task: Task[Any]) -> None:
+    def _sweep(self, fit: Fit, task: Task) -> None:
         with self.sheet.lock:
             waiting = self._list_unswept(fit)
             texts = _take_one_step(waiting)
@@ -286,7 +286,7 @@ class Learner:
             for _ in texts:
                 waiting.popleft()
 
-    def _predict(self, fit: Fit, task: Task[Any], texts: Sequence[str]) -> None:
+    def _predict(self, fit: Fit, task: Task, texts: Sequence[str]) -> None:
         predicted = task.predict(texts) if texts else []
         with self.sheet.lock:
             for text, predictions in zip(texts, predicted, strict=True):

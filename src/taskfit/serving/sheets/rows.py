@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from taskfit.extract.targets import find_value
 from taskfit.schema import Record, Share
 from taskfit.serving.sheets.answers import find_unlearnable
 from taskfit.serving.sheets.learner import Learner
@@ -16,6 +15,7 @@ from taskfit.serving.sheets.sheet import Sheet
 from taskfit.serving.sheets.upload import natural_order
 from taskfit.text.names import label_key
 from taskfit.text.predictions import Prediction, problem_of
+from taskfit.values.spelling import find_value
 
 _CHECK_EVERY = 5
 _CONTEXT_CHARACTERS = 300

@@ -4,29 +4,23 @@ An answer first reaches a draft, which takes a moment. The whole fit follows, an
 another answer comes before it is done.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
-from typing import Any, final
+from typing import final
 
-from torch.optim.optimizer import register_optimizer_step_post_hook
-
-from taskfit import limits
-from taskfit.classify.task import ClassifierTask
-from taskfit.classify.unlabelled import learn_from_unlabelled
 from taskfit.errors import TaskfitError
+from taskfit.model import language
+from taskfit.model.fit import FitStopped, TaskDrafter
+from taskfit.model.heads.encoder import EncoderHead
+from taskfit.model.task import Task
 from taskfit.serving.errors import log_fault
-from taskfit.serving.service import Service
-from taskfit.serving.sheets.drafts import Drafter, make_drafter
+from taskfit.serving.service import Service, warm_up
 from taskfit.serving.sheets.fit_requests import FitRequest, build_request
 from taskfit.serving.sheets.plan import Part
 from taskfit.serving.sheets.sheet import Sheet
-from taskfit.tasks import language
-from taskfit.tasks.base import Task
-from taskfit.tasks.encoder_task import EncoderTask
 
 Step = Callable[[], None]
 
@@ -46,10 +40,10 @@ class Fit:
 
     request: FitRequest
     number: int
-    task: Task[Any] | None = None
+    task: Task | None = None
     error: str | None = None
     is_draft: bool = False
-    drafter: Drafter | None = None
+    drafter: TaskDrafter | None = None
     misreads_language: bool = False
 
 
@@ -106,7 +100,7 @@ class Trainer:
         fits = [self._fits.get(part.key) for part in self._sheet.plan.parts]
         return [fit for fit in fits if fit is not None and fit.task is not None]
 
-    def find_task(self, part: Part) -> Task[Any] | None:
+    def find_task(self, part: Part) -> Task | None:
         """Return the part's latest task, if that was fitted for the questions as they stand."""
         fit = self._fits.get(part.key)
         if fit is None or (self.is_fitting and fit.request.part != part):
@@ -176,7 +170,7 @@ class Trainer:
     def _draft(self, request: FitRequest, base: Fit) -> None:
         assert base.drafter is not None
         try:
-            task = base.drafter(request.definition)
+            task = base.drafter(request.definition.rows())
         except Exception as error:  # The whole fit is next, and says what is wrong if it fails too.
             log_fault(error)
             self._keep(replace(base, drafter=None), over=base)
@@ -186,37 +180,46 @@ class Trainer:
 
     def _fit(self, request: FitRequest) -> None:
         try:
-            with _stopping_when(partial(self._is_outdated, request)):
-                self._fit_in_stages(request)
-        except _Stopped:
+            self._fit_in_stages(request)
+        except FitStopped:
             pass
         except Exception as error:
             self._keep(Fit(request=request, number=next(self._numbers), error=_explain(error)))
 
     def _fit_in_stages(self, request: FitRequest) -> None:
-        stored_task = self._find_stored_task(request)
-        task = stored_task or self._service.fit(
-            request.definition, request.columns, multilingual=request.part.multilingual
-        )
         with self._sheet.lock:
             rows = self._sheet.upload.sample_texts(request.text_columns, _UNLABELLED_CHARACTERS)
-        fit = Fit(
-            request=request,
-            number=next(self._numbers),
-            task=task,
-            drafter=make_drafter(task, request.definition),
-            misreads_language=_misreads_language(task, rows),
+        fitter = self._service.fitter(
+            request.definition, request.columns, multilingual=request.part.multilingual
         )
+        examples = request.definition.rows()
+
+        def describe(task: Task, *, is_draft: bool = False) -> Fit:
+            drafter = None
+            with suppress(TaskfitError):  # A stored task's generator may be gone.
+                drafter = fitter.drafter(warm_up(task), examples)
+            return Fit(
+                request=request,
+                number=next(self._numbers),
+                task=task,
+                is_draft=is_draft,
+                drafter=drafter,
+                misreads_language=_misreads_language(task, rows),
+            )
+
+        stored_task = self._find_stored_task(request)
         if stored_task is not None:
+            fit = describe(stored_task)
             with self._sheet.lock:
                 self._stored = fit
-        elif isinstance(task, ClassifierTask) and len(rows) >= limits.FEWEST_UNLABELLED_ROWS:
-            self._keep(replace(fit, is_draft=True))
-            _stop_if_asked()
-            examples = [example.text for example in request.definition.examples]
-            task, _ = learn_from_unlabelled(task, rows, examples=examples, seed=0)
-            _stop_if_asked()
-            fit = replace(fit, number=next(self._numbers), task=task)
+        else:
+            result = fitter.fit(
+                examples,
+                unlabelled=rows,
+                should_stop=partial(self._is_outdated, request),
+                on_draft=lambda task: self._keep(describe(task, is_draft=True)),
+            )
+            fit = describe(result.task)
         self._keep(fit)
 
     def _is_outdated(self, request: FitRequest) -> bool:
@@ -241,7 +244,7 @@ class Trainer:
                 self._fits[key] = fit
                 self._on_fit()
 
-    def _find_stored_task(self, request: FitRequest) -> Task[Any] | None:
+    def _find_stored_task(self, request: FitRequest) -> Task | None:
         """Return the served task if it was fitted from just this, as after a restart."""
         served = self._service.tasks.get(self._sheet.name)
         if served is None or self._stored is not None:
@@ -249,11 +252,9 @@ class Trainer:
         stored = self._service.read_definition(self._sheet.name)
         if stored is None or served.task.spec.columns.text != request.columns.text:
             return None
-        if isinstance(served.task, ClassifierTask):
-            models = self._service.choose_models(multilingual=request.part.multilingual)
-            generators = {served.task.spec.fitted_with.generator, models.get("generator")}
-            if len(generators) > 1 and language.MULTILINGUAL_GENERATOR in generators:
-                return None
+        generator = served.task.spec.fitted_with.generator
+        if request.part.multilingual and generator != language.MULTILINGUAL_GENERATOR:
+            return None
         # A task from before cleaning was the default stays, until an answer changes.
         stored = stored.model_copy(update={"clean": request.definition.clean})
         is_same = replace(request, definition=stored).signature == request.signature
@@ -272,8 +273,9 @@ class Trainer:
             self._storing_error = error
 
 
-def _misreads_language(task: Task[Any], texts: list[str]) -> bool:
-    return isinstance(task, EncoderTask) and bool(language.is_unreadable(task.outline, texts))
+def _misreads_language(task: Task, texts: list[str]) -> bool:
+    head = task.head
+    return isinstance(head, EncoderHead) and language.is_unreadable(head.outline, texts)
 
 
 def _explain(error: Exception) -> str:
@@ -281,28 +283,3 @@ def _explain(error: Exception) -> str:
         return str(error)
     log_fault(error)
     return "The fit failed. The server's log says where."
-
-
-class _Stopped(Exception):
-    """A fit was given up."""
-
-
-_should_stop: ContextVar[Callable[[], bool]] = ContextVar("should_stop", default=lambda: False)
-
-
-@contextmanager
-def _stopping_when(should_stop: Callable[[], bool]) -> Iterator[None]:
-    """In this thread, raise `_Stopped` after any optimiser's step at which `should_stop` holds."""
-    token = _should_stop.set(should_stop)
-    try:
-        yield
-    finally:
-        _should_stop.reset(token)
-
-
-def _stop_if_asked(*hook_arguments: object) -> None:
-    if _should_stop.get()():
-        raise _Stopped
-
-
-register_optimizer_step_post_hook(_stop_if_asked)

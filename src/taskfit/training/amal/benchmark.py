@@ -9,12 +9,13 @@ from statistics import fmean
 import torch
 
 from taskfit.backbones.trunk_cache import TrunkCache
-from taskfit.classify.fit import Control, Fitter
 from taskfit.errors import TaskfitError
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.schema import GeneratorRecord
 from taskfit.metrics.intervals import bootstrap
+from taskfit.model.heads.pooled.fitter import Fitter
+from taskfit.model.options import Control
 from taskfit.text.labels import wordings
 from taskfit.training.amal.datasets import SPLITS, name_set, read_set
 from taskfit.training.amal.episodes import Episode, draw_episode

@@ -7,8 +7,8 @@ from itertools import chain
 from typing import final
 
 from taskfit.backbones.encoder import Encoder
-from taskfit.extract.spans.targets import Marks, token_range
-from taskfit.extract.spans.tokens import Tokens, tokenize
+from taskfit.model.heads.tagging.targets import Marks, token_range
+from taskfit.model.heads.tagging.tokens import Tokens, tokenize
 from taskfit.training.spans.datasets import SpanRow, SpanSet
 
 _NEIGHBOURS = 200

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from taskfit.errors import TaskfitError, problems
-from taskfit.extract.spans.tokens import Span
+from taskfit.model.heads.tagging.tokens import Span
 from taskfit.text.fields import ABSENT
 from taskfit.training.hypter.datasets import find_split_file, read_subtasks
 from taskfit.training.jsonl import Native, read_rows

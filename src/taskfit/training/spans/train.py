@@ -10,10 +10,10 @@ from torch import Tensor
 
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.loading import load_encoder
-from taskfit.extract.spans.generator import Description, SpanGenerator, read_descriptions
-from taskfit.extract.spans.settings import SpanGeneratorRecord
-from taskfit.extract.spans.tagger import make_batch
-from taskfit.extract.spans.targets import tagging_loss
+from taskfit.model.heads.tagging.generator import Description, SpanGenerator, read_descriptions
+from taskfit.model.heads.tagging.settings import SpanGeneratorRecord
+from taskfit.model.heads.tagging.tagger import make_batch
+from taskfit.model.heads.tagging.targets import tagging_loss
 from taskfit.training.checkpoint import fingerprints
 from taskfit.training.job import Entry, Job, Outcome
 from taskfit.training.loop import Loop, Schedule, check_output, split_groups

@@ -1,1 +1,0 @@
-"""Tasks that give each text a label."""

@@ -1,0 +1,1 @@
+"""The public estimators, each a thin wrapper around a task."""

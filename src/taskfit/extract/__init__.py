@@ -1,1 +1,0 @@
-"""Tasks that find the values of fields in each text."""

@@ -1,0 +1,1 @@
+"""A task: its outputs, the heads that answer them, and the one way to fit it."""

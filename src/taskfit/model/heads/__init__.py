@@ -1,0 +1,1 @@
+"""What answers outputs: a pass of a backbone, and the weights that read its states."""

@@ -1,0 +1,87 @@
+"""Fitting a question: generate its pooling and head, then refine the head on any examples."""
+
+import random
+from dataclasses import replace
+
+from taskfit.adapters.adapter import Adapter
+from taskfit.arrays import to_array
+from taskfit.generators.from_question import QuestionGenerator, phrases_of, token_states
+from taskfit.generators.question_pooling import LinearHead, Pooling
+from taskfit.generators.question_schema import Question
+from taskfit.model.heads.attending.head import POOLING_PREFIX, AttendingHead
+from taskfit.model.heads.attending.refine import AUTO_STEPS, Refiner
+from taskfit.model.heads.labelling import BIAS, WEIGHT
+from taskfit.model.heads.refined_fit import Refine, RefinedFitter
+from taskfit.model.heads.specs import AttendingSpec
+from taskfit.model.heads.training_set import TrainingSet
+from taskfit.model.heads.wording import word_question
+from taskfit.model.options import FitOptions
+
+_OTHER_QUESTIONS = (
+    "Does the writer mention a relative?",
+    "How does the writer feel about the weather?",
+    "Is this about a password?",
+    "How does the writer feel about the parking?",
+    "Does the text name a colour?",
+    "Is the message about a sport?",
+)
+"""The shuffled control takes the adapter of one of these."""
+
+
+class AttendingFitter(RefinedFitter[AttendingHead]):
+    """Question -> generator -> pooling and head -> refinement of the head."""
+
+    def generate(self, gathered: TrainingSet) -> tuple[AttendingHead, Refine]:
+        options, output = self.options, gathered.output
+        generator = QuestionGenerator.open(
+            options.generator, options.backbone, self.device, options.seed
+        )
+        adapter = None if options.control == "frozen" else generator.shared_adapter()
+        trained_length = generator.record and generator.record.max_length
+        spec = AttendingSpec(
+            adapter=None if adapter is None else adapter.spec,
+            hidden=generator.settings.hidden,
+            probes=generator.settings.probes,
+            **self.spec_keys(generator.encoder, gathered, trained_length),
+        )
+        pooling, linear = _generate(word_question(output), generator, adapter, options)
+        if output.multi_label:
+            weight, bias = linear.weight, linear.bias
+            linear = LinearHead(weight[:-1] - weight[-1], bias[:-1] - bias[-1])
+        weights = {POOLING_PREFIX + name: tensor for name, tensor in pooling.tensors.items()}
+        weights |= {WEIGHT: linear.weight, BIAS: linear.bias}
+        head = AttendingHead(
+            spec=spec,
+            outputs=[output],
+            adapter=None if adapter is None else adapter.to_arrays(),
+            weights={name: to_array(tensor) for name, tensor in weights.items()},
+            device=self.device,
+        )
+        return head, Refiner(
+            generated=linear,
+            hidden=spec.hidden,
+            steps=AUTO_STEPS if options.fixed_steps is None else options.fixed_steps,
+            multi_label=output.multi_label,
+            ordered=output.ordered,
+        )
+
+
+def _generate(
+    question: Question, generator: QuestionGenerator, adapter: Adapter | None, options: FitOptions
+) -> tuple[Pooling, LinearHead]:
+    """Return the question's head, and its pooling or what `options.control` puts in its place."""
+
+    def generate(asked: Question) -> tuple[Pooling, LinearHead]:
+        phrases = phrases_of([asked])
+        states = token_states(generator.encoder, phrases, adapter, generator.encoder.longest)
+        pooling, (head,) = generator([asked], dict(zip(phrases, states, strict=True)))
+        return pooling, head
+
+    pooling, head = generate(question)
+    if options.control == "shuffled":
+        others = [text for text in _OTHER_QUESTIONS if text != question.text]
+        other = random.Random(f"{options.seed} {question.text}").choice(others)
+        pooling, _ = generate(replace(question, text=other))
+    elif options.control is not None:
+        pooling = generator.shared_pooling()
+    return pooling, head

@@ -1,0 +1,141 @@
+"""The adapter that questions share, and the pooling and head that were generated for one."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, final
+
+import numpy as np
+
+from taskfit.arrays import Array, Shape
+from taskfit.backbones.tokenizing import Windows
+from taskfit.generators.question_schema import pooling_shapes
+from taskfit.model.heads.encoder import open_runtime
+from taskfit.model.heads.labelling import BIAS, WEIGHT, LabelHead
+from taskfit.model.heads.specs import AttendingSpec
+from taskfit.model.progress import OnProgress, ignore_progress
+from taskfit.runtimes.base import PaddedRows, read_states_under
+from taskfit.runtimes.needs import MASK, STATES, WIDTH, Needs, Network, Sizes
+
+POOLING_PREFIX = "pooling."
+_CERTAIN = 10.0
+"""A logit that leaves no doubt."""
+
+
+@final
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AttendingHead(LabelHead[AttendingSpec]):
+    """A text's logits are `weight @ pooling(token states) + bias`.
+
+    Its windows count by their relevance: a plain mean would drown the one sentence of a long text
+    that answers the question. The adapter is shared by all questions of one generator.
+    """
+
+    @cached_property
+    def pooling(self) -> Mapping[str, Array]:
+        """The tensors of the question's `Pooling`, by name."""
+        names = pooling_shapes(WIDTH, self.spec.hidden, self.spec.probes)
+        return {name: self.weights[POOLING_PREFIX + name] for name in names}
+
+    @property
+    def bias(self) -> Array:
+        return self.weights[BIAS]
+
+    def shapes(self) -> dict[str, Shape]:
+        classes = len(self.output.classes)
+        shapes = {WEIGHT: (classes, self.feature_count), BIAS: (classes,), **self.adapter_shapes()}
+        pooling = pooling_shapes(self.outline.width, self.spec.hidden, self.spec.probes)
+        return shapes | {POOLING_PREFIX + name: shape for name, shape in pooling.items()}
+
+    @property
+    def feature_count(self) -> int:
+        """The number of features that the head reads of a text."""
+        return self.spec.hidden + 2 * self.outline.width
+
+    @cached_property
+    def network(self) -> Network:
+        """The pooling, as a runtime takes it."""
+        inputs: dict[str, Sizes] = {
+            STATES: ("batch", "tokens", WIDTH),
+            MASK: ("batch", "tokens"),
+            **pooling_shapes(WIDTH, self.spec.hidden, self.spec.probes),
+        }
+        return Network(
+            builder="taskfit.model.heads.attending.network:build_network",
+            inputs=tuple(inputs.items()),
+            integers=(MASK,),
+            outputs=("features", "relevance"),
+        )
+
+    @property
+    def needs(self) -> Needs:
+        return replace(super().needs, networks=frozenset({self.network}))
+
+    @cached_property
+    def adapter_digest(self) -> str:
+        """Equal for heads that have the same adapter, and so the same token states."""
+        digest = hashlib.sha256()
+        for name, array in sorted(self.adapter.tensors.items() if self.adapter else ()):
+            digest.update(name.encode() + array.tobytes())
+        return digest.hexdigest()
+
+    def empty_logits(self) -> Array:
+        """Return logits that choose no label, or `other`, or else favour none."""
+        logits = np.zeros((1, len(self.output.classes)), np.float32)
+        if self.output.multi_label:
+            logits -= _CERTAIN
+        elif self.output.other_number is not None:
+            logits[0, self.output.other_number] = _CERTAIN
+        return logits
+
+    @classmethod
+    def compute_logits(
+        cls, heads: Sequence[Self], windows: Windows, on_progress: OnProgress
+    ) -> list[Array]:
+        """Return each head's logits. All the layers run once for the questions of one generator."""
+        return _pool_windows(heads, windows, on_progress, with_head=True)
+
+    def features(self, texts: Sequence[str]) -> Array:
+        return _pool_windows([self], self.tokenizer(texts), ignore_progress, with_head=False)[0]
+
+    def embed(self, texts: Sequence[str]) -> Array:
+        """Return the states that the question attends to, and the mean ones: [texts, 2 x width]."""
+        return super().embed(texts)[:, self.spec.hidden :]
+
+
+def _pool_windows(
+    heads: Sequence[AttendingHead], windows: Windows, on_progress: OnProgress, *, with_head: bool
+) -> list[Array]:
+    """Return for each head its head's logits or, without the head, the features: [texts, any]."""
+    members: dict[str, list[int]] = defaultdict(list)
+    for number, head in enumerate(heads):
+        members[head.adapter_digest].append(number)
+    groups = list(members.values())
+    adapters = [heads[group[0]].adapter for group in groups]
+    runtime = open_runtime(heads, windows.token_count)
+    poolings = [runtime.network(head.network) for head in heads]
+
+    def pool(group: int, batch: PaddedRows, states: Array) -> list[tuple[Array, Array]]:
+        pooled = []
+        for number in groups[group]:
+            head = heads[number]
+            features, scores = poolings[number]({STATES: states, MASK: batch.mask, **head.pooling})
+            pooled.append((features @ head.weight.T + head.bias if with_head else features, scores))
+        return pooled
+
+    count = len(windows.tokens)
+    outputs = []
+    for head in heads:
+        columns = len(head.bias) if with_head else head.feature_count
+        outputs.append(np.empty((count, columns), np.float32))
+    relevance = np.empty((len(heads), count), np.float32)
+    done = 0
+    for group, positions, pooled in read_states_under(runtime, windows.tokens, adapters, pool):
+        for number, (rows, scores) in zip(groups[group], pooled, strict=True):
+            outputs[number][positions] = rows
+            relevance[number, positions] = scores
+        done += len(positions)
+        on_progress(done / (len(groups) * count))
+    return [windows.mean(*pair) for pair in zip(outputs, relevance, strict=True)]

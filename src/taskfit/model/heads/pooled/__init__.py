@@ -1,0 +1,1 @@
+"""Labels from the pooled vector of a text, as in AMAL."""

@@ -1,0 +1,103 @@
+"""What task.json holds of each kind of head. Nothing here needs torch."""
+
+from typing import ClassVar, Literal
+
+from pydantic import PositiveInt
+
+from taskfit.adapters.spec import AdapterSpec
+from taskfit.backbones.identity import BackboneId
+from taskfit.generators.settings import Prompt
+from taskfit.model.heads.tagging.settings import Calibration, TaggerShape
+from taskfit.schema import Record
+from taskfit.text.cleaning import Preprocessing
+
+Capability = Literal["onnx_runtime", "onnx_export", "peft"]
+
+
+class HeadSpec(Record):
+    """A head, and the pass that feeds it: a backbone, an adapter and a size of window.
+
+    Attributes:
+        capabilities: What can be done with it, beyond predicting in torch.
+        rows_per_part: Some seconds of work: enough to fill batches, and little to lose.
+        outputs: The names of those that it answers.
+        adapter: None for the frozen control.
+        max_length: The tokens in one window.
+        prefix: What the names of its tensors start with. The first head's have no prefix.
+    """
+
+    capabilities: ClassVar[frozenset[Capability]] = frozenset()
+    rows_per_part: ClassVar[int] = 2048
+
+    kind: str
+    outputs: tuple[str, ...]
+    backbone: BackboneId
+    adapter: AdapterSpec | None
+    max_length: PositiveInt
+    prefix: str = ""
+
+
+class LabelHeadSpec(HeadSpec):
+    """A head for one output of labels.
+
+    Attributes:
+        windows: The most windows that are read of a text.
+        skips_empty: Whether an empty text gets no label. Tasks up to format 4 gave it one.
+    """
+
+    windows: PositiveInt
+    preprocessing: Preprocessing
+    skips_empty: bool = True
+
+
+class PooledSpec(LabelHeadSpec):
+    """A linear head over each window's vector."""
+
+    capabilities = frozenset({"onnx_runtime", "onnx_export", "peft"})
+
+    kind: Literal["pooled"] = "pooled"
+
+
+class AttendingSpec(LabelHeadSpec):
+    """A pooling and a head that were generated from a question. PEFT has no place for them.
+
+    Attributes:
+        hidden: The width of the generated adapter.
+        probes: The number of vectors that the tokens are compared with.
+    """
+
+    capabilities = frozenset({"onnx_runtime", "onnx_export"})
+
+    kind: Literal["attending"] = "attending"
+    hidden: PositiveInt
+    probes: PositiveInt
+
+
+class TaggingSpec(HeadSpec):
+    """A tagger that points at the spans of all its fields.
+
+    Attributes:
+        layers: The number of the encoder's top layers, below which the layout is added.
+        description_tokens: The length that the fields' descriptions were padded to.
+        calibrations: One for each field.
+    """
+
+    capabilities = frozenset({"onnx_runtime"})
+    rows_per_part = 1024
+
+    kind: Literal["tagging"] = "tagging"
+    layers: PositiveInt
+    tagger: TaggerShape
+    description_tokens: PositiveInt
+    calibrations: list[Calibration]
+
+
+class WritingSpec(HeadSpec):
+    """A text-to-text model with an adapter for each field. `free_text`: values may be no span."""
+
+    capabilities = frozenset({"peft"})
+    rows_per_part = 256
+
+    kind: Literal["writing"] = "writing"
+    prompt: Prompt
+    free_text: bool

@@ -1,0 +1,94 @@
+"""Finding the values that a user has labelled in their texts."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from taskfit.arrays import Array, sigmoid
+from taskfit.errors import listing
+from taskfit.model.heads.tagging.decoding import FieldRule, find_candidates
+from taskfit.model.heads.tagging.refine import LabelledTokens
+from taskfit.model.heads.tagging.settings import Calibration
+from taskfit.model.heads.tagging.shapes import START
+from taskfit.model.heads.tagging.targets import Marks, token_range
+from taskfit.model.heads.tagging.tokens import Span, Tokens
+from taskfit.text.fields import FieldDefinition, Values, list_values
+from taskfit.values.parsing import parse_value
+from taskfit.values.spelling import find_value
+
+log = logging.getLogger(__name__)
+
+
+def mark_examples(
+    fields: Mapping[str, FieldDefinition],
+    rows: Mapping[str, Values],
+    tokens: Sequence[Tokens],
+    logits: Sequence[Array],
+) -> list[LabelledTokens]:
+    """Return the rows with their values as spans, and warn of values that are in no text.
+
+    Args:
+        fields: The fields that are spans.
+        rows: Each text's labelled values.
+        tokens: Each text's tokens.
+        logits: What the unrefined model says of each text, [fields, tokens, OUTPUTS].
+    """
+    missing: dict[str, list[str]] = defaultdict(list)
+    labelled = []
+    for (text, values), text_tokens, text_logits in zip(rows.items(), tokens, logits, strict=True):
+        marks: list[Marks | None] = []
+        for (name, field), field_logits in zip(fields.items(), text_logits, strict=True):
+            mentions = []
+            lost = []
+            for value in list_values(values.get(name)):
+                spans = _find_mentions(text, value, field, text_tokens, field_logits)
+                mentions += spans
+                if not spans:
+                    lost.append(value)
+            missing[name] += lost
+            if name not in values or (lost and not mentions):
+                marks.append(None)
+            elif field.many or len(mentions) < 2:
+                # A list with a lost value does not say that the rest of its text has none.
+                marks.append(Marks(mentions, known=mentions if lost else None))
+            else:
+                marks.append(_mark_likeliest(mentions, text_tokens, field_logits))
+        if any(field_marks is not None for field_marks in marks):
+            labelled.append(LabelledTokens(text_tokens, marks))
+    for name, lost in missing.items():
+        if lost:
+            log.warning(
+                "Some values of %r are not in their texts, so they are not learned from: %s. "
+                "Spell them as the texts do, or allow free text.",
+                name,
+                listing(lost, 5),
+            )
+    return labelled
+
+
+def _find_mentions(
+    text: str, value: str, field: FieldDefinition, tokens: Tokens, logits: Array
+) -> list[Span]:
+    """Return where the text spells the value or, for a typed field, says the same otherwise.
+
+    A spreadsheet turns `£1,250.50` into 1250.5, and `3 May 2026` into a date of its own.
+    """
+    spans = [span for span in find_value(text, value) if token_range(tokens, span)]
+    if spans or field.type == "text":
+        return spans
+    meaning = parse_value(field.type, value).value
+    rule = FieldRule(many=True, type=field.type, calibration=Calibration())
+    candidates = find_candidates(text, tokens, sigmoid(logits), 0, rule)
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.probability):
+        parsed = parse_value(field.type, text[candidate.start : candidate.end])
+        if meaning is not None and parsed.value == meaning:
+            return [(candidate.start, candidate.end)]
+    return []
+
+
+def _mark_likeliest(mentions: Sequence[Span], tokens: Tokens, logits: Array) -> Marks:
+    """Mark the mention that the model favours: the 3 of "3 bikes", and not that of "3 May"."""
+    likeliest = max(
+        mentions, key=lambda span: logits[token_range(tokens, span).start, START].item()
+    )
+    return Marks([likeliest], doubtful=[span for span in mentions if span != likeliest])

@@ -1,0 +1,112 @@
+"""A tagger over token states, which points at the spans of all its fields in one pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from taskfit.arrays import Shape
+from taskfit.model.heads.base import Rows
+from taskfit.model.heads.encoder import EncoderHead, open_runtime
+from taskfit.model.heads.specs import TaggingSpec
+from taskfit.model.heads.tagging.decoding import Candidate, Choice, FieldRule, choose_values
+from taskfit.model.heads.tagging.reading import tag_texts
+from taskfit.model.heads.tagging.shapes import FIELDS, WORDS, tagger_network, weight_shapes
+from taskfit.model.heads.tagging.tokens import Tokens, tokenize
+from taskfit.model.outputs.fields import FieldOutput
+from taskfit.model.problems import language_problems, with_problems
+from taskfit.model.progress import OnProgress, ignore_progress
+from taskfit.model.reading import UniqueTexts
+from taskfit.runtimes.needs import WIDTH, Needs, fill_sizes
+from taskfit.text.predictions import Prediction
+from taskfit.values.parsing import parse_span
+
+_CHUNK_CHARACTERS = 200_000
+"""About how much text is tokenized and tagged at a time."""
+_UNKNOWN_SHARE = 0.3
+_UNREADABLE = (
+    "The model does not know the script of {count} of the texts, so it may miss their values. "
+    "Numbers in them can still be found."
+)
+_UNPARSED = (
+    "In {count} of the texts, a value of {name} is ambiguous (as 03/04/2026 or 1.234 is) or "
+    "incomplete. It is kept as written, and its parsed value is empty."
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TaggingHead(EncoderHead[TaggingSpec, FieldOutput]):
+    """Its weights are the tagger's and the fields', by the names of `weight_shapes`."""
+
+    def shapes(self) -> dict[str, Shape]:
+        sizes = {
+            WIDTH: self.outline.width,
+            FIELDS: len(self.outputs),
+            WORDS: self.spec.description_tokens,
+        }
+        shapes = weight_shapes(self.spec.tagger)
+        return self.adapter_shapes() | {name: fill_sizes(s, sizes) for name, s in shapes.items()}
+
+    @property
+    def needs(self) -> Needs:
+        networks = frozenset({tagger_network(self.spec.tagger)})
+        return Needs(self.spec.layers, frozenset({self.spec.adapter}), networks)
+
+    def predict(self, texts: Sequence[str], on_progress: OnProgress = ignore_progress) -> Rows:
+        nothing = [_to_prediction("", field, Choice([], 0.0), ()) for field in self.outputs]
+        return UniqueTexts(texts).map(self._tag, on_progress, empty=nothing, most=_CHUNK_CHARACTERS)
+
+    def _tag(self, texts: list[str], on_progress: OnProgress) -> Rows:
+        pairs = zip(self.outputs, self.spec.calibrations, strict=True)
+        rules = [FieldRule(field.many, field.type, calibration) for field, calibration in pairs]
+        tokens = tokenize(self.outline, texts)
+        logits = tag_texts(
+            open_runtime([self], sum(map(len, tokens))),
+            tokens,
+            adapter=self.adapter,
+            weights=self.weights,
+            shape=self.spec.tagger,
+            window=self.spec.max_length,
+            on_progress=on_progress,
+        )
+        rows = []
+        foreign = language_problems(self.outline, texts)
+        for text, its_tokens, its_logits, problems in zip(
+            texts, tokens, logits, foreign, strict=True
+        ):
+            choices = choose_values(text, its_tokens, its_logits, rules)
+            warnings = (_UNREADABLE,) if self._is_unreadable(its_tokens) else ()
+            rows.append(
+                [
+                    with_problems(_to_prediction(text, field, choice, warnings), problems)
+                    for field, choice in zip(self.outputs, choices, strict=True)
+                ]
+            )
+        return rows
+
+    def _is_unreadable(self, tokens: Tokens) -> bool:
+        unknown_id = self.outline.facts.unknown_id
+        unknown = 0 if unknown_id is None else tokens.ids.count(unknown_id)
+        return unknown > _UNKNOWN_SHARE * len(tokens)
+
+
+def _to_prediction(
+    text: str, record: FieldOutput, choice: Choice, warnings: tuple[str, ...]
+) -> Prediction:
+    """A list is as sure as its least sure value, or as that it lacks none."""
+    items = [_to_item(text, record, value) for value in choice.values]
+    if record.type != "text" and any(item.parsed is None for item in items):
+        warnings += (_UNPARSED.replace("{name}", repr(record.name)),)
+    nothing_missed = 1 - choice.best_rejected
+    if record.many:
+        confidence = min([nothing_missed, *(item.confidence for item in items)])
+        prediction = Prediction.from_items(items, confidence)
+    elif items:
+        prediction = items[0]
+    else:
+        prediction = Prediction(None, nothing_missed)
+    return replace(prediction, warnings=warnings)
+
+
+def _to_item(text: str, record: FieldOutput, candidate: Candidate) -> Prediction:
+    span = (candidate.start, candidate.end)
+    parsed = None if record.type == "text" else parse_span(record.type, text, *span).value
+    return Prediction(text[slice(*span)], candidate.confidence, span, parsed)

@@ -1,0 +1,62 @@
+"""The tables of outputs, heads and shipped models.
+
+They name each class as `module:name`, so that a kind is imported only when it is used, and reading
+a task's description never waits for torch.
+"""
+
+from typing import NamedTuple
+
+OUTPUTS = {
+    "labels": "taskfit.model.outputs.labels:LabelOutput",
+    "field": "taskfit.model.outputs.fields:FieldOutput",
+    "choices": "taskfit.model.outputs.fields:ChoiceOutput",
+}
+"""By an output's `kind` in task.json."""
+
+
+class HeadKind(NamedTuple):
+    """The classes of one kind of head, and the kind of generator that makes it."""
+
+    spec: str
+    head: str
+    fitter: str
+    generator: str
+
+
+def _in_package(package: str, name: str, generator: str) -> HeadKind:
+    package = f"taskfit.model.{package}"
+    spec = f"taskfit.model.heads.specs:{name}Spec"
+    return HeadKind(spec, f"{package}.head:{name}Head", f"{package}.fit:{name}Fitter", generator)
+
+
+HEADS = {
+    "pooled": _in_package("heads.pooled", "Pooled", "amal"),
+    "attending": _in_package("heads.attending", "Attending", "questions"),
+    "tagging": _in_package("heads.tagging", "Tagging", "spans"),
+    "writing": _in_package("free_text", "Writing", "hypter"),
+}
+"""By a head's `kind` in task.json."""
+
+
+class Models(NamedTuple):
+    """What can answer the outputs of one role.
+
+    Attributes:
+        heads: The first serves a backbone that comes without a generator.
+        fast: The best shipped generator of the small size.
+        accurate: The best shipped generator of any size.
+        default: `fast` or `accurate`.
+    """
+
+    heads: tuple[str, ...]
+    fast: str
+    accurate: str
+    default: str = "fast"
+
+
+MODELS = {
+    "categories": Models(("pooled",), fast="minilm", accurate="mpnet"),
+    "question": Models(("attending",), fast="questions", accurate="questions"),
+    "field": Models(("tagging", "writing"), fast="spans", accurate="spans"),
+}
+"""By an output's `role`."""

@@ -1,0 +1,1 @@
+"""What a task can be asked for. Nothing here needs torch."""

@@ -1,0 +1,81 @@
+"""What every output declares, whether it came from Python, the command, HTTP or the page."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from taskfit.model.options import FitOptions, check_options
+from taskfit.schema import Record
+from taskfit.text.predictions import Prediction
+
+Example = tuple[str, Mapping[str, Any]]
+"""A text, and its answers by output. An output that is left out is not labelled."""
+
+
+class OutputColumns(NamedTuple):
+    """The names of the columns that one prediction fills."""
+
+    value: str
+    confidence: str
+    parsed: str | None = None
+
+    def names(self, prefix: str = "") -> list[str]:
+        """Return the names in the order in which they are written."""
+        return [prefix + name for name in self if name is not None]
+
+
+class Output(Record):
+    """One thing that a task says of each text. Each kind has a subclass, and a row in `OUTPUTS`.
+
+    Attributes:
+        estimator: The public class that holds a task of such outputs.
+    """
+
+    estimator: ClassVar[str]
+
+    kind: str
+    name: str
+
+    @property
+    @abstractmethod
+    def role(self) -> str:
+        """The row of `kinds.MODELS` that names the models which can answer it."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> OutputColumns:
+        """The columns that its prediction fills."""
+
+    @property
+    def cutoff(self) -> str | None:
+        """The key that says when a label is given, which may change without a new fit."""
+        return None
+
+    @abstractmethod
+    def describe(self, described: dict[str, Any]) -> None:
+        """Add what a client is told of it to the task's description."""
+
+    @abstractmethod
+    def details(self, prediction: Prediction) -> dict[str, Any]:
+        """Return its keys of what a client gets for one text."""
+
+    @classmethod
+    def checked(cls, **keys: object) -> Self:
+        """Return the output, or raise a TaskfitError that names the wrong key."""
+        return check_options(cls, keys)
+
+    def counting(self, examples: Sequence[Example]) -> Self:
+        """Return the output as a task that was fitted on these examples records it."""
+        return self
+
+    def own_options(self, options: FitOptions) -> FitOptions:
+        """Return those of a task's options that apply to this output."""
+        return options
+
+    def finish(self, text: str, prediction: Prediction) -> Prediction:
+        """Return its head's prediction in the form that users get."""
+        return prediction
+
+    def counted_in(self, cell: str) -> Sequence[str]:
+        """Return what a tally counts of a cell that holds its value."""
+        return ()

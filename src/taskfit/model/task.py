@@ -1,0 +1,180 @@
+"""A fitted task. The estimators, the command line, the server and the workflows use only this."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Self, final
+
+import numpy as np
+
+from taskfit.adapters.arrays import AdapterArrays
+from taskfit.arrays import Array
+from taskfit.model.digests import digests, recall, remember
+from taskfit.model.heads.base import ADAPTER_PREFIX, Head, Rows
+from taskfit.model.kinds import HEADS
+from taskfit.model.locate import SavedTask, read_task
+from taskfit.model.progress import OnProgress, ignore_progress, part_of
+from taskfit.model.spec import TASKS
+from taskfit.model.spec import TaskSpec
+from taskfit.runtimes.select import RuntimeName
+from taskfit.text.predictions import Prediction
+
+AnyHead = Head[Any, Any]
+PredictionsByTask = list[Rows]
+
+_EXAMPLES = "examples"
+"""Up to format 4, the tensor that held the digests of a head's examples."""
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A list of outputs, and the heads that answer them.
+
+    Attributes:
+        examples: The `digests` of the texts that it was fitted on. They are not saved with it,
+            so a loaded task has None, unless it is of format 2 to 4.
+        runtime: What predicts, in the heads that can use it.
+    """
+
+    spec: TaskSpec
+    heads: Sequence[AnyHead]
+    examples: Array | None = None
+    runtime: RuntimeName = "torch"
+
+    @classmethod
+    def restore(cls, saved: SavedTask, device: str | None, runtime: RuntimeName = "torch") -> Self:
+        """Check what was saved against its backbones, and return the task, ready to predict."""
+        rest = dict(saved.tensors)
+        by_name = {output.name: output for output in saved.spec.outputs}
+        heads: list[AnyHead] = []
+        examples = None
+        for spec in reversed(saved.spec.heads):  # The first takes what the others leave.
+            tensors = _take(rest, spec.prefix)
+            examples = tensors.pop(_EXAMPLES, None)
+            weights = dict(tensors)
+            adapted = _take(weights, ADAPTER_PREFIX)
+            head = resolve_name(HEADS[spec.kind].head)(
+                spec=spec,
+                outputs=[by_name[name] for name in spec.outputs],
+                adapter=AdapterArrays(spec.adapter, adapted) if spec.adapter and adapted else None,
+                weights=weights,
+                device=device,
+                runtime=runtime if "onnx_runtime" in spec.capabilities else "torch",
+                bundled_backbone=saved.find_backbone(spec.backbone),
+            )
+            saved.check_tensors(tensors, head.shapes())
+            heads.insert(0, head)
+        return cls(saved.spec, heads, examples, runtime)
+
+    @classmethod
+    def open(cls, folder: Path, device: str | None, runtime: RuntimeName = "torch") -> Self:
+        """Read a task's folder, and return the task."""
+        return cls.restore(read_task(folder), device, runtime)
+
+    @property
+    def head(self) -> AnyHead:
+        """The first head, which is a classifier's only one."""
+        return self.heads[0]
+
+    def with_settings(self, spec: TaskSpec, runtime: RuntimeName) -> Self:
+        """Return the task in another runtime, or with the cut-offs of `spec`."""
+        by_name = {output.name: output for output in spec.outputs}
+        heads = [
+            replace(
+                head,
+                outputs=[by_name[name] for name in head.spec.outputs],
+                runtime=runtime if "onnx_runtime" in head.spec.capabilities else "torch",
+            )
+            for head in self.heads
+        ]
+        return type(self)(spec, heads, self.examples, runtime)
+
+    def tensors(self) -> dict[str, Array]:
+        """Return the tensors to save, by name."""
+        return {h.spec.prefix + name: a for h in self.heads for name, a in h.tensors().items()}
+
+    def save(self, folder: Path) -> None:
+        """Write the task to a new or empty folder, or over an earlier task, atomically."""
+        TASKS.check_output(folder)
+        TASKS.save_arrays(folder, self.spec, self.tensors())
+        if self.examples is not None and self.examples.size:
+            remember(self._cache_key(), self.examples)
+
+    def predict(self, texts: Sequence[str], on_progress: OnProgress = ignore_progress) -> Rows:
+        """Return, for each text, a prediction for each output."""
+        return predict_together([self], [texts], on_progress)[0]
+
+    def uncertainty(self, texts: Sequence[str]) -> Array:
+        """Return how unsure the task is of each text, from 0 to 1: [texts]."""
+        return np.asarray(np.max([head.uncertainty(texts) for head in self._answering], axis=0))
+
+    def fitted_on(self, texts: Sequence[str]) -> list[bool]:
+        """Return whether each text is known to have been one of the examples."""
+        examples = recall(self._cache_key()) if self.examples is None else self.examples
+        is_example: list[bool] = np.isin(digests(texts), examples).tolist()
+        return is_example
+
+    @property
+    def _answering(self) -> list[AnyHead]:
+        """Up to format 4, a task of choices alone also had a tagger with no field."""
+        return [head for head in self.heads if head.outputs]
+
+    def _join(self, text: str, by_head: Iterable[Sequence[Prediction]]) -> list[Prediction]:
+        """Return one text's predictions in the order of the outputs."""
+        found: dict[str, Prediction] = {}
+        for head, predictions in zip(self._answering, by_head, strict=True):
+            found.update(zip(head.spec.outputs, predictions, strict=True))
+        return [output.finish(text, found[output.name]) for output in self.spec.outputs]
+
+    def _cache_key(self) -> str:
+        """Return a name that a copy of the task has too, whatever its folder and its cut-offs."""
+        outputs = [o.model_dump_json(exclude={o.cutoff or ""}) for o in self.spec.outputs]
+        digest = hashlib.sha256("".join(outputs).encode())
+        for _, array in sorted(self.tensors().items()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+
+def predict_together(
+    tasks: Sequence[Task],
+    texts_by_task: Sequence[Sequence[str]],
+    on_progress: OnProgress = ignore_progress,
+) -> PredictionsByTask:
+    """Return each task's predictions for its texts. Heads that read the same texts alike share."""
+    groups: dict[tuple[Hashable, tuple[str, ...]], list[AnyHead]] = defaultdict(list)
+    for task, texts in zip(tasks, texts_by_task, strict=True):
+        for head in task._answering:
+            groups[head.batch_key(), tuple(texts)].append(head)
+    rows: dict[tuple[AnyHead, tuple[str, ...]], Rows] = {}
+    for number, ((_, texts), heads) in enumerate(groups.items()):
+        progress = part_of(on_progress, number / len(groups), 1 / len(groups))
+        predicted = heads[0].predict_together(heads, texts, progress)
+        rows.update(zip([(head, texts) for head in heads], predicted, strict=True))
+    by_task = []
+    for task, texts in zip(tasks, texts_by_task, strict=True):
+        by_head = [rows[head, tuple(texts)] for head in task._answering]
+        by_task.append([task._join(text, row) for text, *row in zip(texts, *by_head, strict=True)])
+    return by_task
+
+
+def predict_pairs(pairs: Sequence[tuple[Task, str]]) -> Rows:
+    """Return each text's predictions under its own task."""
+    pairs_by_kind: dict[type[AnyHead], list[tuple[AnyHead, str]]] = defaultdict(list)
+    for task, text in pairs:
+        for head in task._answering:
+            pairs_by_kind[type(head)].append((head, text))
+    rows = {kind: iter(kind.predict_pairs(group)) for kind, group in pairs_by_kind.items()}
+    return [
+        task._join(text, [next(rows[type(head)]) for head in task._answering])
+        for task, text in pairs
+    ]
+
+
+def _take(tensors: dict[str, Array], prefix: str) -> dict[str, Array]:
+    """Remove the tensors whose names start with `prefix`, and return them without it."""
+    names = [name for name in tensors if name.startswith(prefix)]
+    return {name.removeprefix(prefix): tensors.pop(name) for name in names}

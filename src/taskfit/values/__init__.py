@@ -1,0 +1,1 @@
+"""The values of fields: finding them in a text, and parsing them."""
