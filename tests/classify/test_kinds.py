@@ -8,9 +8,9 @@ import tiny
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
-from taskfit.classify import refine as refinement
 
 from taskfit import Classifier, TaskfitError, limits, load
+from taskfit.model.heads.pooled import refine as refinement
 
 TEXTS, LABELS = tiny.sentences(5)
 NEW = tiny.sentences(4, seed=1)[0]

@@ -24,7 +24,7 @@ POSITION, TREE, STEM, LEAF = range(4)
 
 @dataclass(frozen=True)
 class Branch:
-    """The token ids of a stem, and of its leaves. A leaf ends in a blank and a closing token."""
+    """The token ids of a stem, and of each of its leaves."""
 
     stem: Sequence[int]
     leaves: Sequence[Sequence[int]]
@@ -43,6 +43,11 @@ class Tree:
     def __len__(self) -> int:
         return len(self.text) + sum(map(len, self.branches))
 
+    @classmethod
+    def joined(cls, text: Sequence[int], branch: Branch) -> Tree:
+        """Return the tree in which the text attends to one question's stem too."""
+        return cls([*text, *branch.stem], [Branch((), branch.leaves)])
+
 
 @dataclass(frozen=True)
 class TreeRows:
@@ -51,16 +56,15 @@ class TreeRows:
     Attributes:
         ids: [rows, tokens].
         places: [rows, tokens, 4].
-        tips: [leaves], the place in the flattened rows of each leaf's blank, in the order of
-            the trees.
+        blanks: The place in the flattened rows of each blank, in the order of the trees.
     """
 
     ids: Array
     places: Array
-    tips: Array
+    blanks: Array
 
 
-def pack(trees: Sequence[Tree], length: int) -> TreeRows:
+def pack(trees: Sequence[Tree], length: int, blank_id: int) -> TreeRows:
     """Lay trees out in rows of `length` tokens, or of the longest tree's, with little padding."""
     sizes = [len(tree) for tree in trees]
     length = max(length, *sizes)
@@ -74,13 +78,13 @@ def pack(trees: Sequence[Tree], length: int) -> TreeRows:
         starts[number] = row * length + filled[row]
         filled[row] += sizes[number]
     tokens = np.zeros((len(filled) * length, 5), dtype=np.int64)
-    tips = []
+    blanks: list[int] = []
     for number, tree in enumerate(trees):
-        laid_out, ends = _lay_out(tree, number + 1)
+        laid_out = _lay_out(tree, number + 1)
         tokens[starts[number] : starts[number] + sizes[number]] = laid_out
-        tips += [starts[number] + end for end in ends]
+        blanks += [at for at, token in enumerate(laid_out, starts[number]) if token[0] == blank_id]
     rows = tokens.reshape(len(filled), length, 5)
-    return TreeRows(rows[..., 0].copy(), rows[..., 1:].copy(), np.array(tips, dtype=np.int64))
+    return TreeRows(rows[..., 0].copy(), rows[..., 1:].copy(), np.array(blanks, dtype=np.int64))
 
 
 def attention_masks(places: Tensor, reach: int) -> dict[str, Tensor]:
@@ -96,15 +100,13 @@ def attention_masks(places: Tensor, reach: int) -> dict[str, Tensor]:
     return {"full_attention": sees, "sliding_attention": sees & is_near}
 
 
-def _lay_out(tree: Tree, number: int) -> tuple[list[tuple[int, ...]], list[int]]:
-    """Return each token's id and place, and the index of each leaf's blank."""
+def _lay_out(tree: Tree, number: int) -> Sequence[tuple[int, ...]]:
+    """Return each token's id and place."""
     tokens = [(id_, at, number, 0, 0) for at, id_ in enumerate(tree.text)]
-    ends = []
     for stem, branch in enumerate(tree.branches, 1):
         start = len(tree.text)
         tokens += [(id_, at, number, stem, 0) for at, id_ in enumerate(branch.stem, start)]
         start += len(branch.stem)
         for leaf, ids in enumerate(branch.leaves, 1):
             tokens += [(id_, at, number, stem, leaf) for at, id_ in enumerate(ids, start)]
-            ends.append(len(tokens) - 2)
-    return list(tokens), ends
+    return tokens

@@ -41,13 +41,13 @@ class ClozeGenerator(Generator[ClozeSettings]):
             self.register_buffer(name, value, persistent=False)
 
     def forward(self, rows: TreeRows) -> Tensor:
-        """Return the logit of yes at each leaf's blank, [leaves]."""
-        ids, places, tips = (
+        """Return the logit of yes at each blank, [blanks]."""
+        ids, places, blanks = (
             torch.from_numpy(array).to(self.dense.device)
-            for array in (rows.ids, rows.places, rows.tips)
+            for array in (rows.ids, rows.places, rows.blanks)
         )
         states = self.encoder.run_branches(ids, places, self.kernels.adapter())
-        hidden = gelu(linear(states.flatten(0, 1)[tips], self.dense))
+        hidden = gelu(linear(states.flatten(0, 1)[blanks], self.dense))
         return layer_norm(hidden, hidden.shape[1:]) @ self.direction + self.bias
 
 

@@ -47,10 +47,18 @@ def theme_question(theme: str) -> Question:
     return Question(f"Is it about {theme}?", YES_NO)
 
 
+def text_tokens(encoder: EncoderOutline, texts: Sequence[str]) -> list[list[int]]:
+    """Return each whole text's ids in its frame. A text cannot hold a blank, however it spells it."""
+    return [encoder.add_special_tokens(text.ids) for text in encoder.tokenize_with_offsets(texts)]
+
+
 def word_branches(
     encoder: EncoderOutline, questions: Sequence[Question], mask_id: int
 ) -> list[Branch]:
-    """Return each question's tokens. Every leaf ends in a blank, to be filled with yes or no."""
+    """Return each question's tokens. A blank, to be filled with yes or no, follows each answer.
+
+    A yes/no question has no leaves, and its one blank in the stem.
+    """
     branches = []
     for question in questions:
         stem = f"Question: {question.text or 'What is it?'}"
@@ -64,5 +72,7 @@ def word_branches(
         first, *others = (text.ids for text in encoder.tokenize_with_offsets([stem, *leaves]))
         # Without its own closing token, a blank gets no answer from the pretrained model.
         blanks = [[*ids[:_MOST_LEAF_TOKENS], mask_id, encoder.frame[-1]] for ids in others]
-        branches.append(Branch(first[:_MOST_STEM_TOKENS], blanks))
+        first = first[:_MOST_STEM_TOKENS]
+        is_one = is_yes_no(question)
+        branches.append(Branch(first + blanks[0], ()) if is_one else Branch(first, blanks))
     return branches

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from taskfit.backbones.outline import EncoderOutline
 from taskfit.backbones.trees import Branch, Tree
-from taskfit.generators.cloze_schema import word_branches
+from taskfit.generators.cloze_schema import text_tokens, word_branches
 from taskfit.generators.question_schema import Question
 from taskfit.training.cloze.recipe import Rows
 from taskfit.training.questions.datasets import UNKNOWN, Batch
@@ -24,14 +24,24 @@ class Asked:
 
 @dataclass(frozen=True)
 class Lesson:
-    """A text's token ids in their frame, and what is asked of it."""
+    """A text's token ids in their frame, and what is asked of it.
+
+    If `is_joined`, the text is read together with its one question.
+    """
 
     text: list[int]
     asked: list[Asked]
+    is_joined: bool = False
 
     @property
     def tree(self) -> Tree:
+        if self.is_joined:
+            return Tree.joined(self.text, self.asked[0].branch)
         return Tree(self.text, [asked.branch for asked in self.asked])
+
+    def one_by_one(self) -> list["Lesson"]:
+        """Return a lesson for each question, which is read together with the text."""
+        return [Lesson(self.text, [asked], is_joined=True) for asked in self.asked]
 
     def cut_to(self, tokens: int) -> "Lesson":
         """Return the lesson with those of its questions that fit, the earlier ones first."""
@@ -41,14 +51,14 @@ class Lesson:
             if len(asked.branch) <= room:
                 kept.append(asked)
                 room -= len(asked.branch)
-        return Lesson(self.text, kept)
+        return Lesson(self.text, kept, self.is_joined)
 
 
-def all_lessons(batch: Batch, encoder: EncoderOutline, mask_id: int, longest: int) -> list[Lesson]:
-    """Return each text, cut to `longest` tokens, with every question whose answer is known."""
+def all_lessons(batch: Batch, encoder: EncoderOutline, mask_id: int) -> list[Lesson]:
+    """Return each text with every question whose answer is known."""
     branches = word_branches(encoder, batch.questions, mask_id)
     lessons = []
-    for number, text in enumerate(encoder.token_ids(batch.texts, longest)):
+    for number, text in enumerate(text_tokens(encoder, batch.texts)):
         asked = [
             Asked(question, branch, targets[number])
             for question, branch, targets in zip(
@@ -66,8 +76,7 @@ def choose_lessons(lessons: list[Lesson], settings: Rows, rng: random.Random) ->
     Those on which the texts differ are preferred. Most answers are a plain no, and the same
     question with another answer shows what in the text decides.
     """
-    # A cut text may have lost what decides its answers.
-    whole = [lesson for lesson in lessons if len(lesson.text) < settings.max_length]
+    whole = [lesson for lesson in lessons if len(lesson.text) <= settings.max_length]
     chosen = rng.sample(whole, min(settings.texts, len(whole)))
     targets = defaultdict(set)
     for lesson in chosen:
@@ -77,11 +86,14 @@ def choose_lessons(lessons: list[Lesson], settings: Rows, rng: random.Random) ->
         question: rng.expovariate(1 if len(found) > 1 else settings.agreeing)
         for question, found in targets.items()
     }
-    questions = sorted(ranks, key=ranks.__getitem__)[: settings.questions]
-    return [
+    is_joined = rng.random() < settings.joined
+    count = settings.joined_questions if is_joined else settings.questions
+    questions = sorted(ranks, key=ranks.__getitem__)[:count]
+    chosen = [
         Lesson(lesson.text, [a for q in questions for a in lesson.asked if a.question == q])
         for lesson in chosen
     ]
+    return [one for lesson in chosen for one in lesson.one_by_one()] if is_joined else chosen
 
 
 def fill_rows(lessons: Iterator[Lesson], settings: Rows) -> list[list[Lesson]]:

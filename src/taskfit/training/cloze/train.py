@@ -22,7 +22,8 @@ from taskfit.training.loop import Loop, Schedule
 from taskfit.training.questions.datasets import Batch
 from taskfit.training.questions.run import SetsRun
 
-_TOKENS_PER_ANSWER = 32
+_SCORED_AT_ONCE = 32
+_TOKENS_PER_ANSWER = 40
 """About what an answer takes. It scales a step's summed loss to near its mean."""
 
 
@@ -46,6 +47,7 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
 
     def __init__(self, recipe: ClozeRecipe, job: Job) -> None:
         super().__init__(recipe, job)
+        self._blank_id: int = self.encoder.tokenizer.mask_token_id
         self.model = ClozeGenerator(recipe.cloze, self.encoder, recipe.seed)
         if recipe.start_from is not None:
             folder, _, tensors = read_generator(recipe.start_from, ClozeGeneratorRecord)
@@ -91,18 +93,16 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
             yield from choose_lessons(self._lessons(batch), self.recipe.rows, rng)
 
     def _lessons(self, batch: Batch) -> list[Lesson]:
-        return all_lessons(
-            batch, self.encoder, self.encoder.tokenizer.mask_token_id, self.recipe.rows.max_length
-        )
+        return all_lessons(batch, self.encoder, self._blank_id)
 
     def _answer(self, lessons: Sequence[Lesson]) -> list[tuple[Asked, Tensor]]:
         """Return each question that is asked, with its logits [answers]."""
-        tips = self.model(pack([lesson.tree for lesson in lessons], self.recipe.rows.length))
+        trees = [lesson.tree for lesson in lessons]
+        blanks = self.model(pack(trees, self.recipe.rows.length, self._blank_id))
         asked = [entry for lesson in lessons for entry in lesson.asked]
         answered = []
-        for entry, logits in zip(
-            asked, tips.split([len(a.branch.leaves) for a in asked]), strict=True
-        ):
+        sizes = [len(entry.branch.leaves) or 1 for entry in asked]
+        for entry, logits in zip(asked, blanks.split(sizes), strict=True):
             if is_yes_no(entry.question):
                 logits = logits * logits.new_tensor([a == "yes" for a in entry.question.answers])
             answered.append((entry, logits))
@@ -113,9 +113,9 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
         scores, losses = [], []
         for batch in self.held_out[name].validation_batches(self.recipe.validation):
             pairs = defaultdict(list)
-            lessons = self._lessons(batch)
-            for start in range(0, len(lessons), 4):
-                answered = self._answer(lessons[start : start + 4])
+            lessons = [one for lesson in self._lessons(batch) for one in lesson.one_by_one()]
+            for start in range(0, len(lessons), _SCORED_AT_ONCE):
+                answered = self._answer(lessons[start : start + _SCORED_AT_ONCE])
                 losses += _losses(answered).tolist()
                 for asked, logits in answered:
                     pairs[asked.question].append((asked.target, int(logits.argmax())))
