@@ -2,11 +2,11 @@ import random
 
 import pytest
 import tiny
-from taskfit.classify import fitter
 
 from taskfit import Classifier
 from taskfit.generators.evidence import Evidence
 from taskfit.model.heads.cross_validate import choose_folds
+from taskfit.model.heads.pooled import fitter
 
 TEXTS, LABELS = tiny.sentences(5)
 

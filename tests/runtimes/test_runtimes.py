@@ -10,8 +10,7 @@ import torch
 from taskfit import Classifier, Extractor, TaskfitError, load
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.hooks import WiredModel
-from taskfit.model.task import predict_pairs
-from taskfit.model.task import predict_together
+from taskfit.model.task import predict_pairs, predict_together
 from taskfit.runtimes import base as runtime
 from taskfit.runtimes import onnx as onnx_runtime
 from taskfit.runtimes import onnx_cache

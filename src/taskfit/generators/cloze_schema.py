@@ -48,7 +48,7 @@ def theme_question(theme: str) -> Question:
 
 
 def text_tokens(encoder: EncoderOutline, texts: Sequence[str]) -> list[list[int]]:
-    """Return each whole text's ids in its frame. A text cannot hold a blank, however it spells it."""
+    """Return each whole text's ids in its frame. No spelling in a text makes a blank."""
     return [encoder.add_special_tokens(text.ids) for text in encoder.tokenize_with_offsets(texts)]
 
 

@@ -19,8 +19,7 @@ from taskfit.model.kinds import HEADS, MODELS
 from taskfit.model.options import SIZES, FitOptions
 from taskfit.model.outputs.base import Example, Output
 from taskfit.model.spec import TaskSpec
-from taskfit.model.task import AnyHead
-from taskfit.model.task import Task
+from taskfit.model.task import AnyHead, Task
 from taskfit.runtimes.select import RuntimeName
 from taskfit.text.names import Columns
 

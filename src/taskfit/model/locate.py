@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError, listing
 from taskfit.model.archive import is_archive, unpack_tasks
-from taskfit.model.spec import TASKS
-from taskfit.model.spec import TaskSpec
+from taskfit.model.spec import TASKS, TaskSpec
 
 if TYPE_CHECKING:
     from taskfit.arrays import Array, Shape

@@ -17,8 +17,7 @@ from taskfit.model.heads.base import ADAPTER_PREFIX, Head, Rows
 from taskfit.model.kinds import HEADS
 from taskfit.model.locate import SavedTask, read_task
 from taskfit.model.progress import OnProgress, ignore_progress, part_of
-from taskfit.model.spec import TASKS
-from taskfit.model.spec import TaskSpec
+from taskfit.model.spec import TASKS, TaskSpec
 from taskfit.runtimes.select import RuntimeName
 from taskfit.text.predictions import Prediction
 

@@ -20,8 +20,7 @@ from taskfit.model import language
 from taskfit.model.fit import TaskFitter
 from taskfit.model.locate import find_tasks
 from taskfit.model.options import FitOptions, check_options
-from taskfit.model.task import Task
-from taskfit.model.task import predict_pairs
+from taskfit.model.task import Task, predict_pairs
 from taskfit.runtimes.select import RuntimeName
 from taskfit.serving.batch_queue import BatchQueue
 from taskfit.serving.errors import HttpError, writing_to_disk

@@ -9,9 +9,7 @@ from distributed import Client, KilledWorker
 
 from taskfit.errors import TaskfitError, first_line
 from taskfit.model.locate import SavedTask
-from taskfit.model.task import PredictionsByTask
-from taskfit.model.task import Task
-from taskfit.model.task import predict_together
+from taskfit.model.task import PredictionsByTask, Task, predict_together
 from taskfit.model.threads import limit_threads
 from taskfit.runtimes.select import RuntimeName, runtime_name
 from taskfit.workflows.parts import TextsByTask

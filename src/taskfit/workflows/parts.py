@@ -10,9 +10,7 @@ from typing import Protocol, final
 
 from taskfit.model.progress import OnProgress
 from taskfit.model.spec import TaskSpec
-from taskfit.model.task import PredictionsByTask
-from taskfit.model.task import Task
-from taskfit.model.task import predict_together
+from taskfit.model.task import PredictionsByTask, Task, predict_together
 from taskfit.text.predictions import Prediction, count_warnings, format_warnings, problem_of
 from taskfit.workflows.results import result_cells
 

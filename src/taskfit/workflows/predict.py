@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING
 
 from taskfit.errors import TaskfitError, listing
 from taskfit.model.locate import TaskLocation, read_task
-from taskfit.model.spec import TASKS
-from taskfit.model.spec import TaskSpec
+from taskfit.model.spec import TASKS, TaskSpec
 from taskfit.model.task import Task
 from taskfit.model.threads import limit_threads
 from taskfit.runtimes.select import RuntimeName
