@@ -16,10 +16,10 @@ import numpy as np
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
+from taskfit.generators.span_schema import Calibration
 from taskfit.model.heads.tagging.fit import find_examples
 from taskfit.model.heads.tagging.generator import SpanGenerator
 from taskfit.model.heads.tagging.refine import refine
-from taskfit.model.heads.tagging.settings import Calibration
 from taskfit.text.fields import FieldDefinition
 from taskfit.training.methods import read_recipe
 from taskfit.training.spans.datasets import SpanSet, read_span_set

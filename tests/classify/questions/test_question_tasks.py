@@ -13,8 +13,8 @@ from sklearn.base import clone
 from taskfit import Classifier, load
 from taskfit.backbones.encoder import Encoder
 from taskfit.errors import TaskfitError
+from taskfit.model.declare import declare_labels
 from taskfit.model.heads.wording import word_question
-from taskfit.model.outputs.labels import ClassRecord, LabellingOptions
 from taskfit.model.task import predict_together
 
 QUESTION = "is a fruit here"
@@ -46,9 +46,7 @@ def test_without_labels_the_answers_are_no_and_yes(backbone):
     ],
 )
 def test_how_the_generator_reads_labels(labels, options, answers):
-    classes = [ClassRecord(label=label, description="", examples=0) for label in labels]
-    options = LabellingOptions(question=QUESTION, **options)
-    assert word_question(classes, options).answers == answers
+    assert word_question(declare_labels(labels, question=QUESTION, **options)).answers == answers
 
 
 def test_the_question_and_each_control_change_the_answers(backbone):

@@ -121,7 +121,7 @@ def test_values_in_any_container(values):
         ({}, (["a"], [{"friut": "a"}]), "Did you mean 'fruit'"),
         ({}, (["a"], ["apple"]), "Position 0"),
         ({}, (["a"], [{"fruit": ["a", "b"]}]), "'fruit' at position 0"),
-        ({}, ([None], [{}]), "position 0 is None"),
+        ({}, ([3], [{}]), "position 0 is 3"),
     ],
 )
 def test_mistakes_are_named(t5, options, arguments, message):

@@ -5,8 +5,8 @@ import re
 import pytest
 import torch
 
+from taskfit.generators.span_schema import Calibration
 from taskfit.model.heads.tagging.decoding import FieldRule, choose_values
-from taskfit.model.heads.tagging.settings import Calibration
 from taskfit.model.heads.tagging.tokens import Tokens
 
 ONE = FieldRule(many=False, type="text", calibration=Calibration())

@@ -1,4 +1,4 @@
-"""An accuracy estimate from the examples alone, for less than the cost of one more fit."""
+"""Holding examples out in folds, and scoring what a head says of them."""
 
 import random
 from collections import Counter
@@ -6,13 +6,9 @@ from dataclasses import replace
 from itertools import chain
 from typing import cast
 
-import torch
-
-from taskfit.arrays import Array, to_array
+from taskfit.arrays import Array
 from taskfit.generators.evidence import Evidence
 from taskfit.metrics.classification import Scores, score, score_sets
-from taskfit.model.heads.pooled.fitter import Fitter
-from taskfit.model.heads.pooled.head import PooledHead
 from taskfit.model.outputs.labels import LabelOutput
 from taskfit.text.labels import Label, LabelSet
 
@@ -21,29 +17,6 @@ FEWEST_EXAMPLES = 10
 _ENOUGH_HELD_OUT = 150
 _MOST_HELD_OUT = 500
 _MOST_PARTS = 5
-_EFFORT = 0.5
-"""The share of the fit's refinement that all folds together may cost."""
-
-
-def cross_validate(
-    task: PooledHead, evidence: Evidence, fitter: Fitter, *, factor: float
-) -> Scores | None:
-    """Score each fold under an adapter made without it. Return None with too few examples.
-
-    Args:
-        task: The task that was fitted on all of the evidence.
-        evidence: Its examples and names.
-        fitter: What fitted it.
-        factor: The factor of its calibration.
-    """
-    folds = choose_folds(evidence, random.Random(fitter.seed))
-    if not folds:
-        return None
-    fold_logits = [fitter.cross_predict(evidence, fold, _EFFORT / len(folds)) for fold in folds]
-    logits = task.apply_floor(
-        factor * to_array(torch.cat(fold_logits))[:, : len(task.output.classes)]
-    )
-    return score_held_out(task.output, evidence, folds, logits)
 
 
 def score_held_out(

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.identity import BackboneId
 from taskfit.generators.settings import Prompt
-from taskfit.model.heads.tagging.settings import Calibration, TaggerShape
+from taskfit.generators.span_schema import Calibration, TaggerShape
 from taskfit.schema import Record
 from taskfit.text.cleaning import Preprocessing
 

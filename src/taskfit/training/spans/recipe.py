@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from taskfit.model.heads.tagging.settings import SpanSettings
+from taskfit.generators.span_schema import SpanSettings
 from taskfit.schema import Record
 from taskfit.training.pace import Pace
 

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.loading import load_encoder
+from taskfit.generators.span_schema import SpanGeneratorRecord
 from taskfit.model.heads.tagging.generator import Description, SpanGenerator, read_descriptions
-from taskfit.model.heads.tagging.settings import SpanGeneratorRecord
 from taskfit.model.heads.tagging.tagger import make_batch
 from taskfit.model.heads.tagging.targets import tagging_loss
 from taskfit.training.checkpoint import fingerprints

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from taskfit.backbones.encoder import Encoder
+from taskfit.generators.span_schema import Calibration
 from taskfit.metrics.extraction import normalise_value
 from taskfit.model.heads.tagging.decoding import Candidate, Choice, FieldRule, choose_values
 from taskfit.model.heads.tagging.generator import SpanGenerator, read_descriptions
 from taskfit.model.heads.tagging.model import SpanModel
-from taskfit.model.heads.tagging.settings import Calibration
 from taskfit.model.heads.tagging.tokens import tokenize
 from taskfit.training.spans.datasets import SpanRow, SpanSet
 

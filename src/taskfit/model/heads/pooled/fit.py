@@ -14,10 +14,10 @@ from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.model import language
 from taskfit.model.heads.base import Drafter, FitInputs, FittedHead
-from taskfit.model.heads.cross_validate import cross_validate
 from taskfit.model.heads.label_fit import LabelFitter, remembering, warn_of_examples
 from taskfit.model.heads.labelling import WEIGHT
 from taskfit.model.heads.pooled.calibrate import calibrate
+from taskfit.model.heads.pooled.estimate import cross_validate
 from taskfit.model.heads.pooled.fitter import Fitter
 from taskfit.model.heads.pooled.head import FLOOR, PooledHead
 from taskfit.model.heads.pooled.unlabelled import learn_from_unlabelled

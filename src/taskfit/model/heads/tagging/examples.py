@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 from taskfit.arrays import Array, sigmoid
 from taskfit.errors import listing
+from taskfit.generators.span_schema import Calibration
 from taskfit.model.heads.tagging.decoding import FieldRule, find_candidates
 from taskfit.model.heads.tagging.refine import LabelledTokens
-from taskfit.model.heads.tagging.settings import Calibration
 from taskfit.model.heads.tagging.shapes import START
 from taskfit.model.heads.tagging.targets import Marks, token_range
 from taskfit.model.heads.tagging.tokens import Span, Tokens

@@ -10,6 +10,7 @@ import torch
 
 from taskfit.backbones.encoder import Encoder
 from taskfit.errors import TaskfitError
+from taskfit.generators.span_schema import SMALLEST_WINDOW, SpanSettings
 from taskfit.model.heads.base import Drafter, FitInputs, FittedHead, HeadFitter
 from taskfit.model.heads.specs import TaggingSpec
 from taskfit.model.heads.tagging.examples import mark_examples
@@ -17,7 +18,6 @@ from taskfit.model.heads.tagging.generator import SpanGenerator, read_descriptio
 from taskfit.model.heads.tagging.head import TaggingHead
 from taskfit.model.heads.tagging.model import SpanModel
 from taskfit.model.heads.tagging.refine import LabelledTokens, refine
-from taskfit.model.heads.tagging.settings import SMALLEST_WINDOW, SpanSettings
 from taskfit.model.heads.tagging.tokens import tokenize
 from taskfit.model.language import warn_of_language
 from taskfit.model.options import Control

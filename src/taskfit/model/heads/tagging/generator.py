@@ -14,8 +14,8 @@ from taskfit.backbones.batching import batches
 from taskfit.backbones.encoder import Encoder
 from taskfit.errors import TaskfitError
 from taskfit.generators.base import Generator
+from taskfit.generators.span_schema import SpanGeneratorRecord, SpanSettings, TaggerShape
 from taskfit.model.heads.tagging.model import SpanModel
-from taskfit.model.heads.tagging.settings import SpanGeneratorRecord, SpanSettings, TaggerShape
 from taskfit.model.heads.tagging.shapes import OUTPUTS
 from taskfit.model.heads.tagging.tagger import MASKED, FieldAdapters, Tagger
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from taskfit.adapters.arrays import AdapterArrays
 from taskfit.arrays import Array
-from taskfit.model.heads.tagging.settings import TaggerShape
+from taskfit.generators.span_schema import TaggerShape
 from taskfit.model.heads.tagging.shapes import LAYOUT, OUTPUTS, tagger_network
 from taskfit.model.heads.tagging.tokens import Span, Tokens, pad_layouts, plan_windows
 from taskfit.model.progress import OnProgress, ignore_progress

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from taskfit.backbones.encoder import Encoder
+from taskfit.generators.span_schema import SpanRefinement
 from taskfit.model.heads.tagging.model import SpanModel
-from taskfit.model.heads.tagging.settings import SpanRefinement
 from taskfit.model.heads.tagging.tagger import FieldAdapters, make_batch
 from taskfit.model.heads.tagging.targets import Marks, tagging_loss, token_range
 from taskfit.model.heads.tagging.tokens import Span, Tokens, plan_windows

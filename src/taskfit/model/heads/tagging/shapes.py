@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from taskfit.model.heads.tagging.settings import TaggerShape
+from taskfit.generators.span_schema import TaggerShape
 from taskfit.model.heads.tagging.tokens import LAYOUT_CODES
 from taskfit.runtimes.needs import IDS, MASK, STATES, WIDTH, Network, Sizes
 

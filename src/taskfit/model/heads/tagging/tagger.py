@@ -10,7 +10,7 @@ from torch.func import functional_call
 from torch.nn.functional import gelu, layer_norm, normalize
 
 from taskfit.backbones.encoder import Encoder
-from taskfit.model.heads.tagging.settings import TaggerShape
+from taskfit.generators.span_schema import TaggerShape
 from taskfit.model.heads.tagging.shapes import LAYOUT, MATCHES
 from taskfit.model.heads.tagging.tokens import LAYOUT_CODES, Tokens, pad_layouts
 from taskfit.runtimes.needs import IDS, MASK, STATES, Network, fill_sizes
