@@ -3,12 +3,12 @@ VENV ?= .venv
 BIN = $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: bench browser bytecode demo docs lint office test test-lowest
+.PHONY: bench browser bytecode demo docs lint lint-page office test test-lowest test-page
 
 demo: bytecode
 	$(BIN)/taskfit demo
 
-test: $(VENV)/installed-dev $(VENV)/next-tokenizers browser office bytecode
+test: test-page $(VENV)/installed-dev $(VENV)/next-tokenizers browser office bytecode
 	$(BIN)/python -m pytest --numprocesses 2
 
 # pip compiles the libraries, but not an editable package. Where PYTHONDONTWRITEBYTECODE is set,
@@ -34,7 +34,28 @@ office:
 $(VENV)/next-tokenizers: | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ "tokenizers>=1,<2"
 
-lint: $(VENV)/installed-dev
+# The tools that check the page's JavaScript. Users need none of them.
+node_modules/installed: package-lock.json
+	@command -v npm \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq \
+			&& apt-get install -qq --no-install-recommends nodejs npm >/dev/null; } \
+		|| { echo "Install Node.js 20 or later, with npm." >&2; exit 2; }
+	npm ci --no-audit --no-fund
+	touch $@
+
+test-page: node_modules/installed
+	node --test tests/page/*.test.js
+
+# The page's types are made from the server's models, so a renamed key fails here.
+lint-page: $(VENV)/installed-dev node_modules/installed
+	mkdir -p build/page
+	$(BIN)/python tests/page/api_schema.py > build/page/api.json
+	npx json2ts build/page/api.json build/page/api.d.ts --unreachableDefinitions \
+		--no-additionalProperties --no-unknownAny --bannerComment "export as namespace Api;"
+	npx tsc
+	npx biome ci --error-on-warnings
+
+lint: lint-page $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache

@@ -115,6 +115,12 @@ class Tab:
         rows = range(min(self.get("file")["rows"], 200))
         return [row["cells"][question] for row in self.get("table", row=list(rows))["rows"]]
 
+    def answered(self):
+        """Return the label ids that people or the file gave, by text."""
+        rows = self.get("table", row=list(range(self.get("file")["rows"])))["rows"]
+        cells = {row["text"]: row["cells"]["q1"] or {"source": "model"} for row in rows}
+        return {text: cell["values"] for text, cell in cells.items() if cell["source"] != "model"}
+
     def download(self, route="download", **query):
         response = self.http.get(f"{self.path}/{route}", params=query)
         assert response.status_code == 200, response.text

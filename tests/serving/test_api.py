@@ -324,8 +324,9 @@ def test_a_version_1_workspace_still_opens(serve, tmp_path):
     definition = client.get("/v1/tasks/tickets/examples").json()
     assert definition["examples"][0]["label"] == "billing"
     assert definition["clean"] is False
-    rows = client.get("/v1/sheets/notes/rows").json()["rows"]
-    assert [row["verdict"] and row["verdict"]["label"] for row in rows] == ["fruit", "tool", None]
+    rows = Tab(client, "notes").download_rows()
+    answered = [row["prediction"] if row["answered_by"] != "model" else None for row in rows]
+    assert answered == ["fruit", "tool", None]
     assert len(predict(client, "tickets")) == len(TEXTS)
 
 
@@ -378,12 +379,10 @@ def test_what_is_acknowledged_survives_a_kill_and_a_stop_finishes_its_work(backb
     with command(backbone, tmp_path) as (process, client):
         client.put("/v1/tasks/t", json=DEFINITION)
         before = predict(client, "t")
-        client.put("/v1/sheets/s?file=a.txt", content="\n".join(TEXTS))
-        client.put("/v1/sheets/s/setup", json={"text_column": 0, "labels": {"cat": "", "saw": ""}})
-        assert client.put("/v1/sheets/s/rows/1", json={"label": "saw"}).status_code == 204
+        Tab(client).start(content="\n".join(TEXTS), file="a.txt").answer([1], ["l2"])
     with command(backbone, tmp_path) as (process, client), ThreadPoolExecutor() as pool:
         assert predict(client, "t") == before
-        assert client.get("/v1/sheets/s/rows").json()["rows"][1]["verdict"]["label"] == "saw"
+        assert Tab(client).answered() == {TEXTS[1]: ["l2"]}
         blank = {"examples": [*DEFINITION["examples"], {"text": " ", "label": "fruit"}]}
         assert (
             "is empty" in client.put("/v1/tasks/u", json=DEFINITION | blank).json()["warnings"][0]
@@ -433,3 +432,12 @@ def test_a_text_in_another_language_is_marked_over_http_and_in_the_download(serv
     answer = tab.http.post("/v1/tasks/s/predict", json={"texts": texts}).json()
     assert [row.get("problem") for row in answer["predictions"]] == [None, None, rows[2]["problem"]]
     assert "English" in answer["warnings"][0]
+
+
+def test_the_schema_has_the_public_routes_with_their_answers_and_none_of_the_pages(serve):
+    paths = serve().get("/openapi.json").json()["paths"]
+    assert not [path for path in paths if "sheets" in path]
+    for path, methods in paths.items():
+        for method, route in methods.items():
+            if method != "delete" and not path.endswith("download"):
+                assert "$ref" in route["responses"]["200"]["content"]["application/json"]["schema"]

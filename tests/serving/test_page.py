@@ -329,7 +329,7 @@ def test_other_languages_are_offered_their_generator(serve, page, multilingual, 
     button(page, "Use the multilingual model").click()
     expect(page.locator("#language")).to_have_count(0)
     assert served_backbone() == multilingual
-    assert tab.state()["language"] == {"misread": [], "can_switch": False}
+    assert (tab.state()["misread"], tab.state()["can_switch"]) == ([], False)
 
     tab = Tab(serve(port=tab.http.base_url.port))
     assert tab.settle()["answered"] == 1

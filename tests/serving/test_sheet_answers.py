@@ -190,7 +190,7 @@ def test_every_kind_of_question_is_fitted_on_one_sheet(tab):
     (row,) = tab.get("table", row=0)["rows"]
     assert row["context"] == ["1"]
     assert row["text"].split("\n") == ["my apple", "a saw, 3 May 2031"]
-    tasks = tab.http.post(f"{tab.path}/try", json={"text": "a pear"}).json()["tasks"]
+    tasks = tab.http.post(f"{tab.path}/try", json={"text": "a pear"}).json()
     assert [task["name"] for task in tasks] == ["topic", "tags", "size", "fields"]
     assert tasks[0]["other"] == "animal"
     assert tasks[2]["question"] == "is it big?"
@@ -304,6 +304,7 @@ def test_margins_hold_the_truth_and_narrow_as_random_rows_are_checked(tab):
     _, wide = check(12)
     estimate, narrow = check(64)
     assert estimate["rows"] == 80
+    assert estimate["accuracy"] == 1 - len(tab.get("search", status="disagreed")["rows"]) / 80
     assert all(low < 1 / 3 < high for low, high in narrow)
     assert max(high - low for low, high in narrow) < min(high - low for low, high in wide)
     assert examples_of(tab) == []
@@ -324,3 +325,16 @@ def test_counts_are_exact_once_every_row_is_answered(tab):
     counts = tab.get("results")["parts"][0]["counts"]["q1"]
     assert counts["is_complete"]
     assert [label["count"] for label in counts["total"]["labels"]] == [6, 2, 0]
+
+
+def test_every_fifth_row_is_a_check_that_is_never_fitted_on(tab):
+    tab.start()
+    asked = []
+    for _ in range(10):
+        asked.append(row := tab.get("upcoming")["rows"][0])
+        tab.answer([row["row"]], [LABEL_IDS[LABELS[row["row"]]]], check=row["check"])
+    assert [row["check"] for row in asked] == [False, False, False, False, True] * 2
+    tab.answer([asked[4]["row"]], ["l1"])  # To correct a check leaves it one.
+    fitted_on = {example["text"] for example in examples_of(tab)}
+    assert fitted_on == {row["text"] for row in asked if not row["check"]}
+    assert len(fitted_on) == 8

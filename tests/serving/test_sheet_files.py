@@ -14,11 +14,11 @@ import pytest
 from sheet_client import TEXTS, Tab, build_workbook, field_question, labels_question, to_csv
 
 from taskfit import TaskfitError, load
+from taskfit.labelling.answers import match_labels
+from taskfit.labelling.plan import PlanLabel, PlanQuestion
+from taskfit.labelling.stored_rows import dump_table, load_table
+from taskfit.labelling.upload import Upload, receive_upload
 from taskfit.serving.service import Service
-from taskfit.serving.sheets.answers import match_labels
-from taskfit.serving.sheets.plan import Label, Question
-from taskfit.serving.sheets.stored_rows import dump_table, load_table
-from taskfit.serving.sheets.upload import Upload, receive_upload
 from taskfit.tables.examples import read_examples
 from taskfit.tables.io import ReadOptions, read_table
 from taskfit.text.names import Columns
@@ -35,7 +35,7 @@ def tab(serve):
 
 def test_a_workbook_keeps_its_sheets_and_gets_typed_cells(tab):
     content = build_workbook()
-    refusal = tab.upload(content, "Shop.xlsx", ask=True)
+    refusal = tab.upload(content, "Shop.xlsx")
     assert refusal.json()["worksheets"] == ["Übersicht", "Notes 2031"]
     tab.upload(content, "Shop.xlsx", worksheet="Notes 2031").raise_for_status()
     questions = [labels_question(["=fruit", "tool"]), field_question("day", type="date")]
@@ -182,15 +182,15 @@ def test_the_labels_that_the_page_proposes_for_an_export_are_those_that_fit_read
     table, *_ = receive_upload(path.name, path.read_bytes())
     upload = Upload(load_table(json.loads(json.dumps(dump_table(table), default=str))))
     column = upload.likely_label_column
-    offered = {"labels": [], "many": False} if column is None else upload.offer_labels(column)
+    offered = {"labels": [], "many": False} if column is None else dict(upload.offer_labels(column))
     given = Columns(text=(upload.table.columns[upload.likely_text_column],))
     try:
         examples = read_examples([path], [], given, ReadOptions(), multi_label=offered["many"])
     except TaskfitError:
         assert offered["labels"] == []
         return
-    labels = [Label(id=name, name=name) for name in offered["labels"]]
-    question = Question(kind="labels", name="topic", labels=labels, many=offered["many"])
+    labels = [PlanLabel(id=name, name=name) for name in offered["labels"]]
+    question = PlanQuestion(kind="labels", name="topic", labels=labels, many=offered["many"])
     texts = upload.texts([upload.likely_text_column])
     on_the_page = {}
     for row, answer in match_labels(upload, question, column).answers.items():
@@ -228,3 +228,43 @@ def test_a_refusal_names_the_users_file_and_the_pages_controls(tab):
         assert cause in message
         assert "--" not in message
         assert "upload." not in message
+
+
+@pytest.mark.parametrize("name", ["b.xlsx", "b.xlsm"])
+def test_a_workbook_comes_back_as_one_with_its_types(tab, name):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for row in (["id", "text"], [7, "my apple"], [8, None]):
+        book.active.append(row)
+    book.save(data)
+    tab.start(content=data.getvalue(), file=name)
+    rows = list(openpyxl.load_workbook(io.BytesIO(tab.download())).active.values)
+    assert rows[1][:2] == (7, "my apple")
+    assert rows[2] == (8, None, None, None, None)
+
+
+def test_a_file_of_any_name_comes_back(tab):
+    for name in ("export.xls", "export.dat", "export 1.2", "chat.log"):
+        tab.start(content="text\nmy apple\n", file=name)
+        download = tab.http.get(f"{tab.path}/download")
+        assert download.headers["content-disposition"] == 'attachment; filename="s-labelled.csv"'
+        assert download.text.splitlines()[-1].startswith("my apple,")
+        tab.http.delete("/v1/tasks/s")
+
+
+def test_numbers_as_labels_are_read_as_fit_reads_them(tab):
+    content = "kind,text\n1.0,a\n1,b\n#N/A,c\n2,d\n2,e\n"
+    tab.start(labels_question(["1", "2"], file_column=0), content=content)
+    assert tab.get("file")["columns"][0]["labels"] == ["1", "2"]
+    assert tab.answered() == {"a": ["l1"], "b": ["l1"], "d": ["l2"], "e": ["l2"]}
+
+
+def test_half_a_surrogate_pair_passes_through_every_response(tab):
+    text = "my apple \ud83c"
+    rows = [{"text": text, "kind": text}] * 2
+    tab.start(field_question("thing"), content="\n".join(map(json.dumps, rows)), file="a.jsonl")
+    body = json.dumps({"answers": [{"rows": [0], "question": "q1", "values": [text]}]})
+    headers = {"content-type": "application/json"}
+    tab.http.post(f"{tab.path}/answers", content=body, headers=headers).raise_for_status()
+    tab.settle()
+    assert tab.answered() == {text: [text]}
+    assert tab.get("results")["parts"][0]["counts"]["q1"]["commonest"] == [[text, 2]]

@@ -10,15 +10,34 @@ import openpyxl
 import pytest
 from sheet_client import Tab, labels_question
 
-from taskfit.serving.sheets import download, upgrades, upload
-from taskfit.serving.sheets.upload import Upload
-from taskfit.serving.workspace import Workspace
+from taskfit.labelling import upgrades, upload
+from taskfit.labelling.upload import Upload
+from taskfit.labelling.workspace import Workspace
+from taskfit.serving.sheets import download
+
+QUALTRICS = """ResponseId,Q1,Q2
+Response ID,What did you see?,Its kind
+"{""ImportId"":""_recordId""}","{""ImportId"":""QID1_TEXT""}","{""ImportId"":""QID2""}"
+R_1,my apple,fruit
+R_2,a saw,tool
+R_3,the cat,
+"""
 
 
-def answers(tab):
-    rows = tab.get("table", row=list(range(tab.get("file")["rows"])))["rows"]
-    cells = {row["text"]: row["cells"]["q1"] for row in rows}
-    return {t: cell["values"] for t, cell in cells.items() if cell and cell["source"] != "model"}
+def test_a_surveys_header_rows_are_no_rows_also_after_a_restart(serve):
+    Tab(serve()).start(content=QUALTRICS, text_columns=[1]).answer([2], ["l3"])
+    assert Tab(serve()).answered() == {"the cat": ["l3"]}
+
+
+def test_verdicts_that_a_release_stored_on_a_survey_keep_their_rows(serve, tmp_path):
+    tab = Tab(serve())
+    folder = tmp_path / "workspace/tasks/s"
+    folder.mkdir(parents=True)
+    (folder / "upload.csv").write_text(QUALTRICS)
+    setup = {"text_column": 1, "labels": {"fruit": "", "tool": ""}}
+    record = {"format_version": 1, "file": "upload.csv", "title": "survey.csv", "setup": setup}
+    (folder / "sheet.json").write_text(json.dumps(record | {"verdicts": {"2": {"label": "fruit"}}}))
+    assert tab.answered() == {"my apple": ["l1"]}
 
 
 def test_another_reader_moves_no_answer(serve, monkeypatch):
@@ -39,7 +58,7 @@ def test_another_reader_moves_no_answer(serve, monkeypatch):
     for module in (download, upgrades, upload):
         monkeypatch.setattr(module, "read_table", drop_a_row)
     tab = Tab(serve())
-    assert answers(tab) == {"my apple": ["l1"], "a saw": ["l2"]}
+    assert tab.answered() == {"my apple": ["l1"], "a saw": ["l2"]}
     rows = list(map(json.loads, tab.download().splitlines()))
     assert [{key: row[key] for key in lines[0]} for row in rows] == lines
     assert rows[2]["topic"] == "tool"
@@ -67,7 +86,7 @@ def store_version_2(folder, rows):
 def test_an_older_sheet_gets_the_rows_that_it_was_answered_with(serve, tmp_path):
     tab = Tab(serve())
     store_version_2(tmp_path / "workspace/tasks/s", rows=3)
-    assert answers(tab) == {"a saw": ["l2"]}
+    assert tab.answered() == {"a saw": ["l2"]}
     stored = json.loads((tmp_path / "workspace/tasks/s/sheet.json").read_bytes())
     assert stored["format_version"] == 3
     store_version_2(tmp_path / "workspace/tasks/other", rows=4)
@@ -80,7 +99,7 @@ def test_a_blank_or_unfinished_last_line_locks_no_sheet(serve, tmp_path, junk):
     with (tmp_path / "workspace/tasks/s/changes.jsonl").open("ab") as file:
         file.write(junk)
     Tab(serve()).answer([1], ["l2"])
-    assert answers(Tab(serve())) == {"my apple": ["l1"], "a saw": ["l2"]}
+    assert Tab(serve()).answered() == {"my apple": ["l1"], "a saw": ["l2"]}
 
 
 @pytest.mark.parametrize("junk", [b"\0\0\n", b"hello\n", b'{"entries": 1}\n'])
@@ -102,10 +121,10 @@ def test_only_the_latest_sheets_stay_in_memory(serve):
         tab = Tab(http, f"s{number}")
         tab.upload(file="one of many.csv")
         tab.get("file")
-    assert len(http.get("/v1/sheets", params={"details": True}).json()["details"]) == 9
+    assert len(http.get("/v1/sheets").json()["sheets"]) == 9
     titles = [item.table.source for item in gc.get_objects() if type(item) is Upload]
     assert titles.count("one of many.csv") == 4
-    assert answers(first) == {"a saw": ["l2"]}
+    assert first.answered() == {"a saw": ["l2"]}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="reads POSIX permissions")

@@ -12,7 +12,7 @@ from distributed.utils import get_mp_context
 from taskfit import TaskfitError
 from taskfit.model.locate import read_task
 from taskfit.workflows import cluster as ours
-from taskfit.workflows.resume import Journal
+from taskfit.workflows.resume import KeptResults
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_a_cluster_writes_the_same_rows_even_if_a_worker_is_killed(
         assert max(client.run(backbones_loaded).values()) == 1
 
         (tmp_path / "there.csv").unlink()
-        before, add = client.run(os.getpid), Journal.add
+        before, add = client.run(os.getpid), KeptResults.add
 
         def kill_then_add(journal, rows):
             if journal.parts == 1:
@@ -53,7 +53,7 @@ def test_a_cluster_writes_the_same_rows_even_if_a_worker_is_killed(
                 os.kill(before[holder], getattr(signal, "SIGKILL", signal.SIGTERM))
             add(journal, rows)
 
-        monkeypatch.setattr(Journal, "add", kill_then_add)
+        monkeypatch.setattr(KeptResults, "add", kill_then_add)
         assert cli(*command, cluster.scheduler_address).status == 0
         assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
         assert before.keys() - client.nthreads().keys()

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -17,9 +16,9 @@ from starlette.exceptions import HTTPException
 from taskfit.errors import TaskfitError, findings
 from taskfit.serving.errors import make_error_response
 from taskfit.serving.routes import build_task_routes
+from taskfit.serving.schemas import Health
 from taskfit.serving.security import SecurityMiddleware
 from taskfit.serving.service import Service
-from taskfit.serving.sheets.released import build_released_routes
 from taskfit.serving.sheets.routes import build_sheet_routes
 from taskfit.serving.sheets.workbench import Workbench
 from taskfit.version import __version__
@@ -67,14 +66,13 @@ def build_app(service: Service, token: str | None) -> FastAPI:
     _add_error_handlers(app)
 
     @app.get("/health")
-    async def health() -> dict[str, Any]:
+    async def health() -> Health:
         """Answers once the tasks are loaded. It needs no token."""
-        return {"status": "ok", "version": __version__, "writable": service.writable}
+        return Health(status="ok", version=__version__, writable=service.writable)
 
     workbench = Workbench(service)
     app.include_router(build_task_routes(service, workbench), prefix="/v1/tasks", tags=["tasks"])
-    for routes in (build_sheet_routes(workbench), build_released_routes(workbench)):
-        app.include_router(routes, prefix="/v1/sheets", tags=["the page's sheets"])
+    app.include_router(build_sheet_routes(workbench), prefix="/v1/sheets", include_in_schema=False)
     _add_page(app)
     return app
 

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
-class _Job(Generic[Item, Result]):
+class _QueuedJob(Generic[Item, Result]):
     """One request. `turn` is the time, on the queue's clock, of its next item."""
 
     items: Sequence[Item]
@@ -38,7 +38,7 @@ class _Job(Generic[Item, Result]):
         return sum(self.sizes[self.started :])
 
 
-_Batch = dict[_Job[Item, Result], list[int]]
+_Batch = dict[_QueuedJob[Item, Result], list[int]]
 """For each job, the positions of its items that are in the batch."""
 
 
@@ -76,7 +76,7 @@ class BatchQueue(Generic[Item, Result]):
         self._weigh = weigh
         self._capacity = capacity
         self._changed = threading.Condition()
-        self._waiting: list[_Job[Item, Result]] = []
+        self._waiting: list[_QueuedJob[Item, Result]] = []
         self._clock = 0.0
         """The work that a job would have had by now, had it been waiting from the start."""
         self._unfinished_weight = 0
@@ -107,7 +107,9 @@ class BatchQueue(Generic[Item, Result]):
                     HTTPStatus.TOO_MANY_REQUESTS,
                     f"The queue for {self._name} is full. Try again shortly.",
                 )
-            job: _Job[Item, Result] = _Job(items, sizes, weights, group, turn=self._clock)
+            job: _QueuedJob[Item, Result] = _QueuedJob(
+                items, sizes, weights, group, turn=self._clock
+            )
             job.future.set_running_or_notify_cancel()  # Only the queue may end it.
             if items:
                 job.turn += sizes[0]
@@ -192,7 +194,7 @@ class BatchQueue(Generic[Item, Result]):
         for (job, position), result in zip(places, results, strict=True):
             job.results[position] = result
 
-    def _fail(self, job: _Job[Item, Result], error: Exception) -> None:
+    def _fail(self, job: _QueuedJob[Item, Result], error: Exception) -> None:
         """End a job with `error`, and drop its items that have not started. Hold the lock."""
         if job in self._waiting:
             self._waiting.remove(job)

@@ -1,23 +1,26 @@
 """Responses in JSON, and errors with their HTTP statuses. An error is `{"detail": MESSAGE}`."""
 
 import datetime
-import errno
 import json
 import logging
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from decimal import Decimal
 from http import HTTPStatus
 from urllib.parse import quote
 
 from starlette.responses import JSONResponse, Response
 
-from taskfit.errors import TaskfitError, first_line
+from taskfit.errors import TaskfitError
+from taskfit.labelling.errors import CannotWrite, Conflict, DiskFull, NotFound
 
 log = logging.getLogger(__name__)
 
-_NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+_STATUSES: dict[type, HTTPStatus] = {
+    NotFound: HTTPStatus.NOT_FOUND,
+    Conflict: HTTPStatus.CONFLICT,
+    CannotWrite: HTTPStatus.INTERNAL_SERVER_ERROR,
+    DiskFull: HTTPStatus.INSUFFICIENT_STORAGE,
+}
 _HEADERS_BY_STATUS = {
     HTTPStatus.UNAUTHORIZED: {"www-authenticate": "Bearer"},
     HTTPStatus.TOO_MANY_REQUESTS: {"retry-after": "1"},
@@ -25,7 +28,7 @@ _HEADERS_BY_STATUS = {
 
 
 class HttpError(TaskfitError):
-    """An error with a status of its own. Any other `TaskfitError` is bad input, 422."""
+    """An error with a status of its own. Most others are bad input, 422."""
 
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)
@@ -41,7 +44,8 @@ class JsonResponse(JSONResponse):
 
 def make_error_response(error: TaskfitError) -> JsonResponse:
     """Return the response that tells a client of `error`."""
-    status = error.status if isinstance(error, HttpError) else HTTPStatus.UNPROCESSABLE_ENTITY
+    usual = _STATUSES.get(type(error), HTTPStatus.UNPROCESSABLE_ENTITY)
+    status = error.status if isinstance(error, HttpError) else usual
     return JsonResponse({"detail": str(error)}, status, _HEADERS_BY_STATUS.get(status))
 
 
@@ -56,27 +60,6 @@ def server_is_stopping() -> HttpError:
     return HttpError(
         HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping. Try again when it is back."
     )
-
-
-@contextmanager
-def writing_to_disk() -> Iterator[None]:
-    """Report a failure of the file system as the server's fault, and without its paths."""
-    try:
-        yield
-    except (OSError, TaskfitError) as error:
-        cause: BaseException | None = error
-        while cause is not None and not isinstance(cause, OSError):
-            cause = cause.__cause__
-        if cause is None:
-            raise
-        status = HTTPStatus.INTERNAL_SERVER_ERROR
-        if cause.errno in _NO_SPACE:
-            status = HTTPStatus.INSUFFICIENT_STORAGE
-        raise HttpError(
-            status,
-            f"The server cannot write to its disk ({first_line(cause)}). Check the free space and "
-            "the permissions of its workspace and of its temporary folder, then try again.",
-        ) from error
 
 
 def log_fault(error: BaseException) -> None:

@@ -74,13 +74,11 @@ class PredictionQueue:
         self._short = open_lane(SHORT_TOKENS)
         self._long = open_lane(batch_tokens)
 
-    def submit(
-        self, task: Task, texts: Sequence[str], *, even_if_full: bool = False
-    ) -> Future[list[list[Prediction]]]:
+    def submit(self, task: Task, texts: Sequence[str]) -> Future[list[list[Prediction]]]:
         """Queue a request, and return the future of each text's predictions."""
         lane = self._short if sum(map(estimate_tokens, texts)) <= SHORT_TOKENS else self._long
         pairs = [(task, text) for text in texts]
-        return lane.submit(pairs, group=task.head.pairs_key(), even_if_full=even_if_full)
+        return lane.submit(pairs, group=task.head.pairs_key())
 
     def close(self) -> None:
         """Fail the requests that are waiting, and return when the running batches are done."""

@@ -3,14 +3,14 @@
 from asyncio import wrap_future
 from collections.abc import Sequence
 from http import HTTPStatus
-from typing import Any
 
 from fastapi import APIRouter, Response
 
 from taskfit import limits
+from taskfit.labelling.errors import Conflict, NotFound
 from taskfit.serving.errors import HttpError, JsonResponse, attach
 from taskfit.serving.fit_warnings import collect_warnings
-from taskfit.serving.schemas import Definition, Texts
+from taskfit.serving.schemas import Definition, Predictions, TaskDescription, TaskList, Texts
 from taskfit.serving.service import Service, zip_tasks
 from taskfit.serving.sheets.download import wait_for_tasks
 from taskfit.serving.sheets.workbench import Workbench
@@ -19,26 +19,23 @@ from taskfit.text.predictions import warning_messages
 
 def build_task_routes(service: Service, workbench: Workbench) -> APIRouter:
     """Return the routes that list, use, fit and remove tasks."""
-    routes = APIRouter()
+    routes = APIRouter(default_response_class=JsonResponse)
 
     def check_not_a_sheet(name: str) -> None:
         if name in workbench.names():
-            raise HttpError(
-                HTTPStatus.CONFLICT,
-                f"{name!r} is taught on the page. Delete it, or use another name.",
-            )
+            raise Conflict(f"{name!r} is taught on the page. Delete it, or use another name.")
 
-    @routes.get("")
-    async def list_tasks() -> JsonResponse:
+    @routes.get("", response_model_exclude_unset=True)
+    async def list_tasks() -> TaskList:
         """`{"tasks": [...]}`, each with its `name`, its `kind` and its `labels` or `fields`."""
-        return JsonResponse({"tasks": [served.describe() for served in service.tasks.values()]})
+        return TaskList(tasks=[served.describe() for served in service.tasks.values()])
 
-    @routes.get("/{name}")
-    async def describe_task(name: str) -> JsonResponse:
+    @routes.get("/{name}", response_model_exclude_unset=True)
+    async def describe_task(name: str) -> TaskDescription:
         """One entry of the list."""
-        return JsonResponse(service.find(name).describe())
+        return service.find(name).describe()
 
-    @routes.post("/{name}/predict")
+    @routes.post("/{name}/predict", response_model=Predictions)
     async def predict(name: str, body: Texts) -> JsonResponse:
         """`{"predictions": [...]}`: for each text, `label` and `confidence`, or its fields.
 
@@ -47,14 +44,13 @@ def build_task_routes(service: Service, workbench: Workbench) -> APIRouter:
         task = service.find(name).task
         _check_characters(body.texts)
         rows = await wrap_future(service.predict(task, body.texts))
-        answer: dict[str, Any] = {"predictions": list(map(task.spec.describe_predictions, rows))}
-        warnings = warning_messages(rows)
-        if warnings:
-            answer["warnings"] = warnings
-        return JsonResponse(answer)
+        predictions = list(map(task.spec.describe_predictions, rows))
+        answer = Predictions(predictions=predictions, warnings=warning_messages(rows) or None)
+        # Not pydantic's JSON, in which an amount would be a string.
+        return JsonResponse(answer.model_dump(exclude_defaults=True))
 
-    @routes.put("/{name}")
-    async def fit(name: str, body: Definition) -> JsonResponse:
+    @routes.put("/{name}", response_model_exclude_unset=True)
+    async def fit(name: str, body: Definition) -> TaskDescription:
         """Fits a task into the workspace, or replaces it. It answers once the task is stored.
 
         `warnings` is added where there are any, such as of values that were not learned.
@@ -62,15 +58,14 @@ def build_task_routes(service: Service, workbench: Workbench) -> APIRouter:
         service.check_changeable(name)
         check_not_a_sheet(name)
 
-        def fit_and_store() -> dict[str, Any]:
+        def fit_and_store() -> TaskDescription:
             with collect_warnings() as warnings:
                 task = service.fit(body)
             check_not_a_sheet(name)  # One may have been uploaded meanwhile.
-            described = service.store(name, task, body).describe()
-            return described | {"warnings": warnings} if warnings else described
+            served = service.store(name, task, body)
+            return served.describe(warnings=warnings) if warnings else served.describe()
 
-        (answer,) = await wrap_future(service.queue_change(fit_and_store))
-        return JsonResponse(answer)
+        return (await wrap_future(service.queue_change(fit_and_store)))[0]
 
     @routes.delete("/{name}", status_code=HTTPStatus.NO_CONTENT)
     async def delete(name: str) -> None:
@@ -78,12 +73,12 @@ def build_task_routes(service: Service, workbench: Workbench) -> APIRouter:
         service.check_changeable(name)
         await wrap_future(service.queue_change(lambda: workbench.remove(name)))
 
-    @routes.get("/{name}/examples")
+    @routes.get("/{name}/examples", response_model=Definition)
     def examples(name: str) -> JsonResponse:
         """What the task was fitted from, in the form that PUT takes."""
         definition = service.read_definition(name)
         if definition is None:
-            raise HttpError(HTTPStatus.NOT_FOUND, f"The workspace holds no examples for {name!r}.")
+            raise NotFound(f"The workspace holds no examples for {name!r}.")
         return JsonResponse(definition.model_dump(mode="json"))
 
     @routes.get("/{name}/download")

@@ -1,4 +1,4 @@
-"""The bodies of requests. None of them can name a model or a path."""
+"""The bodies of requests and responses. No request can name a model or a path."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
@@ -114,3 +114,36 @@ class Definition(LabellingOptions):
         for number, example in enumerate(self.examples):
             if example.values is None or example.label is not None:
                 raise ValueError(f"example {number} needs values and no label")
+
+
+class Health(Record):
+    """`writable` says whether the server has a workspace."""
+
+    status: str
+    version: str
+    writable: bool
+
+
+class TaskDescription(Record, extra="allow"):
+    """A task, with the options that it was fitted with. A key that does not apply is left out."""
+
+    name: str
+    read_only: bool
+    kind: str
+    question: str | None = None
+    labels: list[dict[str, Any]] | None = None
+    fields: list[dict[str, Any]] | None = None
+    warnings: list[str] | None = None
+
+
+class TaskList(Record):
+    """The tasks, by name."""
+
+    tasks: list[TaskDescription]
+
+
+class Predictions(Record):
+    """For each text, `label` and `confidence`, or its fields. `warnings` only if there are any."""
+
+    predictions: list[dict[str, Any]]
+    warnings: list[str] | None = None

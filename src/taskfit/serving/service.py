@@ -10,12 +10,14 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, final
+from typing import Any, TypeVar, final
 
 import torch
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief, suggestion
+from taskfit.labelling.errors import NotFound, writing_to_disk
+from taskfit.labelling.workspace import EXAMPLES, TASK, Document, Workspace
 from taskfit.model import language
 from taskfit.model.fit import TaskFitter
 from taskfit.model.locate import find_tasks
@@ -23,15 +25,16 @@ from taskfit.model.options import FitOptions, check_options
 from taskfit.model.task import Task, predict_pairs
 from taskfit.runtimes.select import RuntimeName
 from taskfit.serving.batch_queue import BatchQueue
-from taskfit.serving.errors import HttpError, writing_to_disk
+from taskfit.serving.errors import HttpError
 from taskfit.serving.prediction_queue import PredictionQueue
-from taskfit.serving.schemas import Definition
-from taskfit.serving.workspace import EXAMPLES, TASK, Document, Workspace
+from taskfit.serving.schemas import Definition, TaskDescription
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction
 from taskfit.workflows.discover import Category, find_categories
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _CLASSIFICATION_TOKENS = 4_096
 """In a batch: about half a second on one core."""
@@ -48,9 +51,10 @@ class ServedTask:
     task: Task
     read_only: bool = False
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, **more: Any) -> TaskDescription:
         """Return what a client is told of the task."""
-        return {"name": self.name, "read_only": self.read_only, **self.task.spec.describe()}
+        described = self.task.spec.describe() | more
+        return TaskDescription(name=self.name, read_only=self.read_only, **described)
 
 
 @final
@@ -124,7 +128,7 @@ class Service:
         served = self._tasks.get(name)
         if served is None:
             hint = suggestion(name, self.tasks)
-            raise HttpError(HTTPStatus.NOT_FOUND, f"There is no task {brief(name)}.{hint}")
+            raise NotFound(f"There is no task {brief(name)}.{hint}")
         return served
 
     def check_changeable(self, name: str) -> None:
@@ -137,16 +141,14 @@ class Service:
                 f"{name!r} was named at start-up and is read-only. Use another name.",
             )
 
-    def predict(
-        self, task: Task, texts: Sequence[str], *, even_if_full: bool = False
-    ) -> Future[list[list[Prediction]]]:
+    def predict(self, task: Task, texts: Sequence[str]) -> Future[list[list[Prediction]]]:
         """Queue the texts, and return the future of each one's predictions."""
         queue = self._extracting if task.spec.fields else self._classifying
-        return queue.submit(task, texts, even_if_full=even_if_full)
+        return queue.submit(task, texts)
 
     def queue_change(
-        self, change: Callable[[], Any], *, even_if_full: bool = False
-    ) -> Future[list[Any]]:
+        self, change: Callable[[], T], *, even_if_full: bool = False
+    ) -> Future[list[T]]:
         """Queue a fit or a removal. They run one at a time, in order.
 
         The future's list holds what `change` returns.
@@ -206,7 +208,7 @@ class Service:
     def remove(self, name: str) -> None:
         """Remove all that the workspace holds under a name."""
         if name not in self.workspace.names():
-            raise HttpError(HTTPStatus.NOT_FOUND, f"There is no task {brief(name)}.")
+            raise NotFound(f"There is no task {brief(name)}.")
         self.workspace.remove(name)
         with self._lock:
             self._tasks.pop(name, None)

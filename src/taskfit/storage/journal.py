@@ -9,9 +9,19 @@ from typing import Any, final
 from taskfit.errors import TaskfitError
 
 
+class DamagedLine(TaskfitError):
+    """A whole line that cannot be used."""
+
+    def __init__(self, path: Path, line: int) -> None:
+        super().__init__(
+            f"{path}, line {line}, is damaged or was edited. Mend it or restore a copy. To keep "
+            "only what came before, delete the lines from there on."
+        )
+
+
 @final
 class Journal:
-    """What `append` has returned from is on the disk. A last line that is cut short never counted.
+    """A last line that is cut short was never acknowledged, and does not count.
 
     Read it to its end before appending, unless it is to start anew.
     """
@@ -31,19 +41,12 @@ class Journal:
                     try:
                         value = json.loads(line)
                     except ValueError:
-                        raise self.damaged(number) from None
+                        raise DamagedLine(self.path, number) from None
                     yield number, value
                 self._length = file.tell()
 
-    def damaged(self, line: int) -> TaskfitError:
-        """Return the error for a line that cannot be used."""
-        return TaskfitError(
-            f"{self.path}, line {line}, is damaged or was edited. Mend it or restore a copy. To "
-            "keep only what came before, delete the lines from there on."
-        )
-
-    def append(self, values: Iterable[object]) -> None:
-        """Write values through to the disk, over whatever a failed write left."""
+    def append(self, values: Iterable[object], *, sync: bool = True) -> None:
+        """Write values over whatever a failed write left; with `sync`, through to the disk."""
         data = b"".join(json.dumps(value).encode() + b"\n" for value in values)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab", buffering=0) as file:
@@ -52,7 +55,8 @@ class Journal:
                 unwritten = memoryview(data)
                 while unwritten:
                     unwritten = unwritten[file.write(unwritten) :]
-                os.fsync(file.fileno())
+                if sync:
+                    os.fsync(file.fileno())
             except OSError:
                 file.truncate(self._length)  # A refused value must not count after a restart.
                 raise

@@ -66,3 +66,15 @@ def column_key(name: str) -> str:
 def result_columns(field: str) -> tuple[str, str]:
     """Return the columns for a field's value and for its confidence."""
     return field, f"{field}_confidence"
+
+
+def natural_order(text: str) -> tuple[int, float, list[str]]:
+    """Return a key under which numbers sort by their value, before other texts.
+
+    >>> sorted(["10", "b", "-1", "2", "A 10", "A 9"], key=natural_order)
+    ['-1', '2', '10', 'A 9', 'A 10', 'b']
+    """
+    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+        return 0, float(text), []
+    parts = re.split(r"(\d+)", text.casefold())
+    return 1, 0, [part.zfill(20) if part.isdecimal() else part for part in parts]

@@ -8,6 +8,7 @@ from typing import Literal
 
 from taskfit.errors import TaskfitError, brief
 from taskfit.tables.label_cells import plain_text, spelling_key
+from taskfit.text.names import natural_order
 from taskfit.values.parsing import parse_value
 
 DateOrder = Literal["dmy", "mdy"]
@@ -78,12 +79,7 @@ def sort_groups(names: Iterable[str]) -> list[str]:
     >>> sort_groups(["week 10", "(empty)", "Week 9"])
     ['Week 9', 'week 10', '(empty)']
     """
-
-    def order(name: str) -> tuple[bool, str]:
-        padded = _DIGITS.sub(lambda digits: digits[0].zfill(18), name.casefold())
-        return name in (EMPTY_GROUP, NO_DATE), padded
-
-    return sorted(names, key=order)
+    return sorted(names, key=lambda name: (name in (EMPTY_GROUP, NO_DATE), natural_order(name)))
 
 
 def _name_months(cells: Sequence[str], date_order: DateOrder | None) -> list[str]:

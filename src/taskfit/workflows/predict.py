@@ -29,8 +29,8 @@ from taskfit.tables.table import Numbered, Stream
 from taskfit.text.names import RESULTS, Columns
 from taskfit.version import __version__
 from taskfit.workflows.problem_column import ProblemColumn
-from taskfit.workflows.resume import Journal
-from taskfit.workflows.tally import Tally
+from taskfit.workflows.resume import KeptResults
+from taskfit.workflows.tally import LabelTally
 
 if TYPE_CHECKING:
     from taskfit.workflows.parts import Workers
@@ -136,9 +136,9 @@ class PredictionJob:
     cluster: str | None
     progress: ShowProgress
 
-    def write_to_standard_output(self, *, raw: bool) -> Tally:
+    def write_to_standard_output(self, *, raw: bool) -> LabelTally:
         """Write CSV, each part as soon as it is done."""
-        tally = Tally(self.specs)
+        tally = LabelTally(self.specs)
         input_rows = enumerate(self.input.copied.rows(), start=1)
         columns = self._output_columns()
         layout: ProblemColumn | None = None
@@ -169,7 +169,7 @@ class PredictionJob:
             )
         return tally
 
-    def write_to_file(self, output: Path, *, raw: bool, resume: bool) -> Tally:
+    def write_to_file(self, output: Path, *, raw: bool, resume: bool) -> LabelTally:
         """Keep the results in a journal as they come, and write the output whole at the end."""
         copied = self.input.copied
         columns = self._output_columns()
@@ -180,7 +180,7 @@ class PredictionJob:
             )
         table = copied.with_header(columns=[RESULTS[0]] if values_only else columns)
         check_format(output, table)
-        journal = Journal(output, self._digests(), resume=resume)
+        journal = KeptResults(output, self._digests(), resume=resume)
         if journal.rows:
             log.info("Resuming after row %s of %s.", f"{journal.rows:,}", f"{table.count:,}")
 
@@ -200,7 +200,7 @@ class PredictionJob:
             elif journal.parts:
                 log.info("%s rows are done and kept. Add --resume to go on.", f"{journal.rows:,}")
             raise
-        tally = Tally(self.specs)
+        tally = LabelTally(self.specs)
         tally.add(journal.results())
         journal.remove()
         return tally

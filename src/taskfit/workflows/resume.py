@@ -4,15 +4,16 @@ The first line says which run it is; each other holds one part's results. A line
 short is dropped. The output itself is written once, whole, at the end.
 """
 
-import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, final
+from typing import final
 
 from taskfit.errors import TaskfitError
 from taskfit.storage.atomic import writing
+from taskfit.storage.journal import DamagedLine, Journal
 from taskfit.tables.output import dump_cell, load_cell
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ _NAME_CHARACTERS = 50
 
 
 @final
-class Journal:
+class KeptResults:
     """The result cells of the parts that are done.
 
     Args:
@@ -40,7 +41,7 @@ class Journal:
         self.parts = 0
         self.rows = 0
         self._run = {"output": output.name, **digests}
-        self._valid_bytes = 0
+        self._journal = Journal(self.path)
         if resume and self.path.exists():
             self._recover()
         elif resume:
@@ -50,27 +51,17 @@ class Journal:
 
     def add(self, rows: Sequence[Sequence[str]]) -> None:
         """Append one part's result cells."""
-        data = _to_line([list(map(dump_cell, row)) for row in rows])
-        if not self._valid_bytes:
-            data = _to_line(self._run) + data
+        part = [list(map(dump_cell, row)) for row in rows]
         with writing(self.path):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab") as file:
-                file.truncate(self._valid_bytes)
-                file.write(data)
-        self._valid_bytes += len(data)
+            self._journal.append([part] if self.parts else [self._run, part], sync=False)
         self.parts += 1
         self.rows += len(rows)
 
     def results(self) -> Iterator[list[str]]:
         """Yield every row's result cells."""
-        if not self.parts:
-            return
-        with self.path.open("rb") as file:
-            file.readline()
-            for _ in range(self.parts):
-                for row in json.loads(file.readline()):
-                    yield list(map(load_cell, row))
+        if self.parts:
+            for _, part in islice(Journal(self.path).read(), 1, self.parts + 1):
+                yield from (list(map(load_cell, row)) for row in part)
 
     def remove(self) -> None:
         """Delete the journal, if it exists and can be deleted."""
@@ -78,36 +69,20 @@ class Journal:
             self.path.unlink()
 
     def _recover(self) -> None:
-        with writing(self.path), self.path.open("rb") as file:
-            header = file.readline()
-            if header == _to_line(self._run):
-                self._count_whole_parts(file)
-            else:
-                self._refuse_another_run(header)
+        journal = Journal(self.path)
+        with writing(self.path), suppress(DamagedLine):  # What follows one is predicted again.
+            for line, value in journal.read():
+                if line == 1:
+                    self._refuse_another_run(value)
+                else:
+                    self._journal = journal
+                    self.parts += 1
+                    self.rows += len(value)
 
-    def _count_whole_parts(self, file: BinaryIO) -> None:
-        for line in file:
-            if not line.endswith(b"\n"):
-                return
-            try:
-                self.rows += len(json.loads(line))
-            except ValueError:
-                return
-            self.parts += 1
-            self._valid_bytes = file.tell()
-
-    def _refuse_another_run(self, header: bytes) -> None:
-        try:
-            earlier_run = dict(json.loads(header))
-        except (ValueError, TypeError):
-            return  # The header was never written whole, so there is nothing to resume.
+    def _refuse_another_run(self, earlier_run: object) -> None:
         for name, digest in self._run.items():
-            if earlier_run.get(name) != digest:
+            if not isinstance(earlier_run, dict) or earlier_run.get(name) != digest:
                 raise TaskfitError(
                     f"Cannot resume: the {name} changed since the interrupted run. Restore that, "
                     "or leave --resume out to start again."
                 )
-
-
-def _to_line(value: object) -> bytes:
-    return json.dumps(value).encode() + b"\n"

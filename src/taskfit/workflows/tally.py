@@ -14,7 +14,7 @@ _CAVEAT = "These are the model's own counts, mistakes included. count --checked 
 
 
 @final
-class Tally:
+class LabelTally:
     """Counts the classifiers' labels in result cells. Extractors and empty rows are passed over."""
 
     def __init__(self, specs: Sequence[TaskSpec]) -> None:

@@ -7,41 +7,46 @@ import { sheetLink } from "./router.js";
 import { Problem, html, useRef, useState } from "./ui.js";
 import { UndoButton } from "./undo.js";
 
+/** @param {ScreenProps} props */
 export function AnswerScreen({ sheet, query }) {
   const onlyChecks = query.random === "yes";
   return html`<${Questioner} key="${onlyChecks} ${sheet.state.plan_revision}" sheet=${sheet} onlyChecks=${onlyChecks} />`;
 }
 
+/** @param {{sheet: OpenSheet, onlyChecks: boolean}} props */
 function Questioner({ sheet, onlyChecks }) {
   const { name, path, state } = sheet;
   const upcomingPath = `${path}/upcoming?only_checks=${onlyChecks}`;
+  /** @type {Resource<Api.ShownRows>} */
   const { data, error } = useResource(upcomingPath, state.stamp);
   const isSaving = unsent.use().length > 0;
   const [turn, setTurn] = useState(0);
-  const current = useRef(null);
+  const current = useRef(/** @type {Row | undefined} */ (undefined));
 
   // The row on the card stays until the user is done with it, whatever the server would ask now.
   current.current ??= data?.rows.find((row) => !isAnsweredSince(name, row));
   const row = useWithPredictions(sheet, current.current, data?.rows);
 
+  /** @param {Row | undefined} next */
   function show(next) {
     current.current = next;
     setTurn((old) => old + 1);
   }
 
+  /** @param {Api.Undoable} undone */
   async function showUndone({ rows, row: number }) {
     if (rows > 1) return;
-    const asked = (await call("GET", upcomingPath)).rows.find((other) => other.row === number);
+    const asked = (await call("GET", upcomingPath)).rows.find((/** @type {Row} */ other) => other.row === number);
     show(asked ?? (await call("GET", `${path}/table?row=${number}`)).rows[0]);
   }
 
-  const isFinished = !row && !isSaving && data?.revision >= state.revision;
+  const isFinished = !row && !isSaving && data && data.revision >= state.revision;
   const undoButton = html`<${UndoButton} sheet=${sheet} onUndone=${showUndone} />`;
   return html`
     <${Problem} message=${error} />
     <section class="card">
       ${row && html`
-        <${Card} key=${turn} sheet=${sheet} row=${row} onDone=${() => show(null)}
+        <${Card} key=${turn} sheet=${sheet} row=${row} onDone=${() => show(undefined)}
           title=${row.check ? "drawn at random, to measure the model" : ""} />`}
       ${isFinished && html`
         <h2>No row is left to answer</h2>
@@ -60,9 +65,11 @@ function Questioner({ sheet, onlyChecks }) {
     </div>`;
 }
 
-/** Returns the row, with the predictions that were not there yet when it was first shown. */
+/** Returns the row, with the predictions that were not there yet when it was first shown.
+ * @param {OpenSheet} sheet @param {Row | undefined} row @param {Row[]} upcoming */
 function useWithPredictions(sheet, row, upcoming = []) {
   const isIncomplete = row && sheet.questions.some((question) => !row.cells[question.id]);
+  /** @type {Resource<Api.ShownRows>} */
   const { data } = useResource(isIncomplete ? `${sheet.path}/table?row=${row.row}` : null, sheet.state.stamp);
   if (!isIncomplete) return row;
   const cells = { ...row.cells };

@@ -8,10 +8,12 @@ const AWAY_STATUSES = [502, 503, 504];
 export const isAway = createStore(false);
 export const isLocked = createStore(false);
 
+/** @param {number} milliseconds */
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 export const randomId = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 
 export class Refusal extends Error {
+  /** @param {number} status @param {{detail?: string}} answer */
   constructor(status, answer) {
     super(answer.detail ?? `The server answered with status ${status}. Try again.`);
     this.status = status;
@@ -19,14 +21,9 @@ export class Refusal extends Error {
   }
 }
 
-// The address that the server prints carries its token, which is then kept out of the history.
-const givenToken = new URLSearchParams(location.search).get("token");
-if (givenToken) {
-  sessionStorage.setItem("token", givenToken);
-  history.replaceState(null, "", location.pathname + location.hash);
-}
-
+/** @param {string} method @param {string} path @param {any} body */
 function send(method, path, body, token = sessionStorage.getItem("token")) {
+  /** @type {Record<string, string>} */
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   if (body !== undefined && !(body instanceof Blob)) {
     headers["Content-Type"] = "application/json";
@@ -35,13 +32,15 @@ function send(method, path, body, token = sessionStorage.getItem("token")) {
   return fetch(path, { method, headers, body }).catch(() => null);
 }
 
-/** Returns the response with its body. Any request of the page may safely be sent twice. */
+/** Returns the response with its body. Any request of the page may safely be sent twice.
+ * @param {string} method @param {string} path @param {unknown} [body] */
 async function request(method, path, body) {
   for (;;) {
     const response = await send(method, path, body);
     const content = await response?.blob().catch(() => null);
-    isAway.set(!content || AWAY_STATUSES.includes(response.status));
-    if (isAway.value) {
+    const isAnswered = response && content && !AWAY_STATUSES.includes(response.status);
+    isAway.set(!isAnswered);
+    if (!isAnswered) {
       await pause(RETRY_MS);
     } else if (response.status === 401) {
       isLocked.set(true);
@@ -49,17 +48,18 @@ async function request(method, path, body) {
     } else if (response.ok) {
       return { response, content };
     } else {
-      throw new Refusal(response.status, await content.text().then(JSON.parse).catch(() => ({})));
+      throw new Refusal(response.status, await new Response(content).json().catch(() => ({})));
     }
   }
 }
 
+/** @param {string} method @param {string} path @param {unknown} [body] */
 export async function call(method, path, body) {
   const { content } = await request(method, path, body);
   return content.size ? JSON.parse(await content.text()) : null;
 }
 
-/** Keeps the token if the server takes it, and else throws what is wrong with it. */
+/** Keeps the token if the server takes it, and else throws what is wrong with it. @param {string} typed */
 export async function unlock(typed) {
   const token = typed.replace(/^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$/g, "");
   const unwrapped = token.replace(/^(Bearer\s+|\S*token=)/i, "").replace(/^["'“‘](.*)["'”’]$/, "$1");
@@ -79,10 +79,11 @@ export async function unlock(typed) {
   throw new Error("That is not this server's token. Check that you copied all of it, and try again.");
 }
 
-/** Saves a file as `name` plus the server's extension. A plain link could not send the token. */
+/** Saves a file as `name` plus the server's extension. A plain link could not send the token.
+ * @param {string} path @param {string} name */
 export async function download(path, name) {
   const { response, content } = await request("GET", path);
-  const [, extension] = /(\.\w+)"$/.exec(response.headers.get("Content-Disposition"));
+  const extension = response.headers.get("Content-Disposition")?.match(/(\.\w+)"$/)?.[1];
   const href = URL.createObjectURL(content);
   Object.assign(document.createElement("a"), { href, download: name + extension }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
@@ -91,18 +92,19 @@ export async function download(path, name) {
 /**
  * Returns `{data, error, path}` for a GET, and gets it again when `path` or `stamp` changes.
  * The old data stays until the new has come; `path` tells what it is of. One request runs at a time.
+ * @param {string | null} path @param {unknown} [stamp] @returns {Resource<any>}
  */
 export function useResource(path, stamp) {
   const [result, setResult] = useState({});
-  const loader = useRef({ wanted: null, isLoading: false }).current;
+  const loader = useRef({ wanted: "", isLoading: false }).current;
   useEffect(() => {
-    loader.wanted = path;
+    loader.wanted = path ?? "";
     if (loader.isLoading) return;
     loader.isLoading = true;
     (async () => {
       while (loader.wanted) {
         const wanted = loader.wanted;
-        loader.wanted = null;
+        loader.wanted = "";
         try {
           setResult({ data: await call("GET", wanted), path: wanted });
         } catch (error) {

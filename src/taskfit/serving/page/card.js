@@ -11,10 +11,13 @@ import {
 
 const KEYED_LABELS = 9;
 const LABELS_WITHOUT_SEARCH = 12;
+/** @type {Record<string, string>} */
 const SOURCES = { person: "your answer", file: "from the file", "same text": "as another row with this text" };
 
-export const describeSource = (cell) => SOURCES[cell.source] ?? describeConfidence(cell.confidence);
+/** @param {Cell} cell */
+export const describeSource = (cell) => SOURCES[cell.source ?? ""] ?? describeConfidence(cell.confidence);
 
+/** @param {{sheet: OpenSheet, row: Row}} props */
 export function Context({ sheet, row }) {
   const pairs = sheet.state.plan.context_columns.map((column, at) => [columnName(sheet.file, column), row.context[at]]);
   const filled = pairs.filter(([, value]) => value);
@@ -22,23 +25,26 @@ export function Context({ sheet, row }) {
     <p class="context quiet">${filled.map(([name, value]) => html`<span><bdi>${name}</bdi>: <bdi>${value}</bdi></span>`)}</p>`;
 }
 
-/** `onDone` is called once the row is answered, skipped or cleared. `children` are more buttons. */
+/** `onDone` is called once the row is answered, skipped or cleared. `children` are more buttons.
+ * @param {{sheet: OpenSheet, row: Row, title?: string, onDone: Action, children: Children}} props */
 export function Card({ sheet, row, title, onDone, children }) {
   const { questions } = sheet;
-  const [edits, setEdits] = useState({});
-  const [problem, setProblem] = useState(null);
+  const [edits, setEdits] = useState(/** @type {Record<string, string[]>} */ ({}));
+  const [problem, setProblem] = useState("");
   const fields = questions.filter((question) => question.kind === "field");
   const [fieldId, setFieldId] = useState(fields[0]?.id);
   const seen = useRef(row.revision).current;
   const shown = useShownCells(row, questions);
-  const form = useRef();
+  const form = useRef(/** @type {HTMLElement | null} */ (null));
   const isDone = useRef(false);
 
   const cells = { ...shown };
   for (const [id, values] of Object.entries(edits)) cells[id] = { values, source: "edit" };
+  /** @param {Api.PlanQuestion} question @param {string[]} values */
   const edit = (question, values) => setEdits((old) => ({ ...old, [question.id]: values }));
   const isOneClick = questions.length === 1 && questions[0].kind !== "field" && !questions[0].many;
 
+  /** @param {[string, string[] | null][]} answers */
   function store(answers) {
     if (isDone.current) return;
     isDone.current = true;
@@ -48,6 +54,7 @@ export function Card({ sheet, row, title, onDone, children }) {
   }
 
   function save(chosen = cells) {
+    /** @type {[string, string[] | null][]} */
     const answers = [];
     for (const question of questions) {
       const cell = chosen[question.id];
@@ -61,19 +68,20 @@ export function Card({ sheet, row, title, onDone, children }) {
     store(row.skipped ? [...answers, [SKIP, null]] : answers);
   }
 
+  /** @param {Api.PlanQuestion} question @param {string} id */
   function choose(question, id) {
     if (isOneClick) save({ [question.id]: { values: [id] } });
     else edit(question, question.many ? toggled(cells[question.id]?.values ?? [], id) : [id]);
   }
 
   const skip = () => store([[SKIP, []]]);
-  const answered = questions.filter((question) => ["person", "file"].includes(shown[question.id]?.source));
+  const answered = questions.filter((question) => ["person", "file"].includes(shown[question.id]?.source ?? ""));
   const clear = () => store(answered.map((question) => [question.id, null]));
 
   useShortcuts(form, (key, target) => {
-    const focusedId = target.closest("[data-question]")?.dataset.question;
+    const focusedId = target.closest("[data-question]")?.getAttribute("data-question");
     const question = questions.find((other) => other.id === focusedId) ?? questions.find((other) => other.kind !== "field");
-    const label = /^[1-9]$/.test(key) && question && active(question.labels)[key - 1];
+    const label = /^[1-9]$/.test(key) && question && active(question.labels)[Number(key) - 1];
     if (label) return () => choose(question, label.id);
     if (key === "s") return skip;
     if (key === "Enter" && !target.closest("button, a, summary")) return () => save();
@@ -82,8 +90,8 @@ export function Card({ sheet, row, title, onDone, children }) {
     queueMicrotask(() => form.current?.focus({ preventScroll: true })); // After any dialog has opened.
   }, []);
 
-  const field = fields.find((question) => question.id === fieldId);
-  function takeSelection(value) {
+  const field = fields.find((question) => question.id === fieldId) ?? fields[0];
+  function takeSelection(/** @type {string} */ value) {
     const others = field.many ? (cells[field.id]?.values ?? []).filter((other) => other && other !== value) : [];
     edit(field, [...others, value]);
   }
@@ -120,8 +128,9 @@ export function Card({ sheet, row, title, onDone, children }) {
     </form>`;
 }
 
+/** @param {Row} row @param {Api.PlanQuestion[]} questions */
 function useShownCells(row, questions) {
-  const shown = useRef({}).current;
+  const shown = useRef(/** @type {Cells} */ ({})).current;
   for (const question of questions) {
     const cell = row.cells[question.id];
     // A row that measures the model must not be swayed by the model's label.
@@ -131,17 +140,20 @@ function useShownCells(row, questions) {
   return shown;
 }
 
-/** `findAction(key, target)` returns what a key does, if anything. Typing and held keys do nothing. */
+/** `findAction(key, target)` returns what a key does, if anything. Typing and held keys do nothing.
+ * @param {Ref<HTMLElement | null>} element @param {(key: string, target: Element) => Action | false | undefined} findAction */
 export function useShortcuts(element, findAction) {
-  const latest = useRef();
+  const latest = useRef(findAction);
   latest.current = findAction;
   useLayoutEffect(() => {
+    /** @param {KeyboardEvent} event */
     function onKeyDown(event) {
+      const target = /** @type {Element} */ (event.target);
       if (event.repeat && event.key === "Enter") event.preventDefault();
-      const isTyping = event.target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
+      const isTyping = target.matches("textarea, select, input:not([type=radio], [type=checkbox])");
       const isModified = event.ctrlKey || event.metaKey || event.altKey;
       if (isTyping || isModified || event.repeat || !element.current?.offsetParent) return;
-      const action = latest.current(event.key.length === 1 ? event.key.toLowerCase() : event.key, event.target);
+      const action = latest.current(event.key.length === 1 ? event.key.toLowerCase() : event.key, target);
       if (!action) return;
       event.preventDefault();
       action();
@@ -151,12 +163,13 @@ export function useShortcuts(element, findAction) {
   }, []);
 }
 
+/** @param {{text: string, marks: Mark[], field?: Api.PlanQuestion, onSelect: Action<string>}} props */
 function SelectableText({ text, marks, field, onSelect }) {
-  const box = useRef();
+  const box = useRef(/** @type {HTMLElement | null} */ (null));
   const [selected, setSelected] = useState("");
   function readSelection() {
     const selection = getSelection();
-    if (!selection.rangeCount) return "";
+    if (!selection?.rangeCount) return "";
     const range = selection.getRangeAt(0).cloneRange();
     if (!box.current?.contains(range.startContainer)) return "";
     if (!box.current.contains(range.endContainer)) range.setEnd(box.current, box.current.childNodes.length);
@@ -166,7 +179,7 @@ function SelectableText({ text, marks, field, onSelect }) {
     const value = readSelection();
     if (!field || !value) return;
     onSelect(value);
-    getSelection().removeAllRanges();
+    getSelection()?.removeAllRanges();
   }
   useLayoutEffect(() => {
     const onChange = () => setSelected(readSelection());
@@ -186,17 +199,21 @@ function SelectableText({ text, marks, field, onSelect }) {
       </p>`}`;
 }
 
+/** @param {{question: Api.PlanQuestion, cell?: Cell, isOneClick: boolean, onChoose: Action<string>}} props */
 function LabelChoice({ question, cell, isOneClick, onChoose }) {
   const [search, setSearch] = useState("");
   const labels = active(question.labels);
+  /** @param {Api.PlanLabel} label */
   const isChosen = (label) => cell?.values.includes(label.id) ?? false;
   const matching = labels.filter((label) => label.name.toLowerCase().includes(search.trim().toLowerCase()));
+  /** @param {KeyboardEvent} event */
   function chooseFirstMatch(event) {
     if (event.key !== "Enter" || !search.trim()) return;
     event.preventDefault();
     if (matching.length) onChoose(matching[0].id);
     setSearch("");
   }
+  /** @param {Api.PlanLabel} label */
   function option(label) {
     const position = labels.indexOf(label);
     const name = html`${position < KEYED_LABELS && html`<kbd aria-hidden="true">${position + 1}</kbd>`}<bdi>${label.name}</bdi>`;
@@ -224,14 +241,15 @@ function LabelChoice({ question, cell, isOneClick, onChoose }) {
     </fieldset>`;
 }
 
+/** @param {{field: Api.PlanQuestion, cell?: Cell, text: string, colour: string, isActive: boolean, onFocus: Action, onChange: Action<string[]>}} props */
 function FieldInput({ field, cell, text, colour, isActive, onFocus, onChange }) {
   const values = cell?.values ?? [];
   // A list always ends in an empty box, for one more value.
   const boxes = field.many && values.at(-1) !== "" ? [...values, ""] : values.length ? values : [""];
   const strangers = cell?.unlearnable
     ?? (cell?.source === "model" ? [] : values.filter((value) => value.trim() && !findValue(text, value)));
-  const setValue = (at, value) => onChange(boxes.with(at, value));
-  const placeholder = (at) => (!cell ? "…" : at > 0 ? "One more" : "Not in the text");
+  const setValue = (/** @type {number} */ at, /** @type {string} */ value) => onChange(boxes.with(at, value));
+  const placeholder = (/** @type {number} */ at) => (!cell ? "…" : at > 0 ? "One more" : "Not in the text");
   return html`
     <div class="field ${isActive ? "active" : ""}" onFocusIn=${onFocus}>
       <label for="field-${field.id}" title=${field.description}><span class="swatch ${colour}" /><bdi>${field.name}</bdi></label>

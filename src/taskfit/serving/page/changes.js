@@ -11,39 +11,46 @@ const ACKNOWLEDGED_REMEMBERED = 50;
 export const client = sessionStorage.getItem("client") ?? randomId();
 sessionStorage.setItem("client", client);
 
-/** Each is `{sheet, body}`. */
-export const unsent = createStore(JSON.parse(sessionStorage.getItem("unsent")) ?? []);
+export const unsent = createStore(/** @type {Change[]} */ (JSON.parse(sessionStorage.getItem("unsent") ?? "[]")));
 /** Why an answer was refused, or cannot be stored yet. */
-export const savingProblem = createStore(null);
+export const savingProblem = createStore("");
 /** By sheet, the latest state that the server has told of. */
-export const states = createStore({});
+export const states = createStore(/** @type {Record<string, Api.SheetState>} */ ({}));
 
+/** @type {Change[]} */
 let acknowledged = [];
+/** @type {Promise<void> | null} */
 let sending = null;
+/** @type {Change} */
+let failed;
 
+/** @param {string} sheet @param {Api.SheetState} state */
 export function receiveState(sheet, state) {
   const known = states.value[sheet];
-  if (known && known.uploaded !== state.uploaded) forgetSheet(sheet); // Another file has its name now.
+  if (known && known.uploaded !== state.uploaded)
+    forgetSheet(sheet); // Another file has its name now.
   else if (known && known.revision > state.revision) return; // An older request was slower.
   states.set({ ...states.value, [sheet]: state });
 }
 
+/** @param {string} sheet */
 export function forgetSheet(sheet) {
   acknowledged = acknowledged.filter((change) => change.sheet !== sheet);
-  states.set({ ...states.value, [sheet]: undefined });
+  const { [sheet]: _, ...others } = states.value;
+  states.set(others);
 }
 
-/** Returns what every change says of itself, so that it counts once and only for this file. */
+/** Returns what every change says of itself, so that it counts once and only for this file. @param {string} sheet */
 export const sign = (sheet) => ({ client, request: randomId(), uploaded: states.value[sheet].uploaded });
 
-/** `answers` are `{rows, question, values}`. The options are those of the route. */
+/** @param {string} sheet @param {Api.SentAnswer[]} answers @param {Partial<Api.SentAnswers>} options */
 export function saveAnswers(sheet, answers, options) {
-  savingProblem.set(null);
+  savingProblem.set("");
   setUnsent([...unsent.value, { sheet, body: { answers, ...options, ...sign(sheet) } }]);
   sendAll();
 }
 
-/** Takes back this tab's latest answers, and returns what the server said of them. */
+/** Takes back this tab's latest answers, and returns what the server said of them. @param {string} sheet */
 export async function undo(sheet) {
   await sendAll();
   const latest = states.value[sheet].undo;
@@ -56,12 +63,15 @@ export async function undo(sheet) {
 /** Resolves when the server has every answer. */
 export async function sendAll() {
   while (unsent.value.length) {
-    sending ??= sendFirst().finally(() => (sending = null));
+    sending ??= sendFirst().finally(() => {
+      sending = null;
+    });
     await sending;
   }
 }
 
-/** Returns a row of the server's, with the answers that were given after the server described it. */
+/** Returns a row of the server's, with the answers that were given after the server described it.
+ * @param {string} sheet @param {Row} row */
 export function withLatestAnswers(sheet, row) {
   const latest = { ...row, cells: { ...row.cells } };
   for (const { body, answer } of laterAnswers(sheet, row)) {
@@ -75,12 +85,14 @@ export function withLatestAnswers(sheet, row) {
   return latest;
 }
 
+/** @param {string} sheet @param {Row} row */
 export const isAnsweredSince = (sheet, row) => laterAnswers(sheet, row).length > 0;
 
+/** @param {string} sheet @param {Row} row */
 function laterAnswers(sheet, row) {
   const later = [];
   for (const change of [...acknowledged, ...unsent.value]) {
-    if (change.sheet !== sheet || change.revision <= row.revision) continue;
+    if (change.sheet !== sheet || (change.revision ?? Infinity) <= row.revision) continue;
     for (const answer of change.body.answers) {
       if (answer.rows.includes(row.row)) later.push({ body: change.body, answer });
     }
@@ -94,11 +106,12 @@ async function sendFirst() {
     const state = await call("POST", `/v1/sheets/${change.sheet}/answers`, change.body);
     acknowledged = [...acknowledged.slice(-ACKNOWLEDGED_REMEMBERED), { ...change, revision: state.revision }];
     receiveState(change.sheet, state);
-    if (change.hasFailed) savingProblem.set(null);
+    if (change === failed) savingProblem.set("");
   } catch (error) {
     savingProblem.set(error.message);
-    if (error.status >= 500) { // Such as a full disk: the answer itself is good.
-      change.hasFailed = true;
+    if (error.status >= 500) {
+      // Such as a full disk: the answer itself is good.
+      failed = change;
       await pause(RETRY_MS);
       return;
     }
@@ -106,6 +119,7 @@ async function sendFirst() {
   setUnsent(unsent.value.slice(1));
 }
 
+/** @param {Change[]} changes */
 function setUnsent(changes) {
   unsent.set(changes);
   try {
@@ -114,8 +128,3 @@ function setUnsent(changes) {
     // The storage is full. The warning on leaving the page still guards them.
   }
 }
-
-addEventListener("beforeunload", (event) => {
-  if (unsent.value.length) event.preventDefault();
-});
-sendAll();

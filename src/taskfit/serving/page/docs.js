@@ -4,8 +4,10 @@ import { render } from "./vendor/preact.js";
 import { html } from "./ui.js";
 
 const { paths, components } = await (await fetch("/openapi.json")).json();
+/** @param {any} schema */
 const resolve = (schema) => (schema.$ref ? components.schemas[schema.$ref.split("/").pop()] : schema);
 
+/** @param {any} reference @returns {string} */
 function shape(reference) {
   const { anyOf, oneOf, properties, required = [], items, additionalProperties, type } = resolve(reference);
   if (anyOf ?? oneOf) return (anyOf ?? oneOf).map(shape).join(" | ");
@@ -15,6 +17,7 @@ function shape(reference) {
   return `{\n${keys.join("\n").replace(/^/gm, "  ")}\n}`;
 }
 
+/** @param {{path: string, method: string, description: string, parameters?: Query[], requestBody?: any}} props */
 function Route({ path, method, description, parameters = [], requestBody }) {
   const query = parameters.filter((parameter) => parameter.in === "query").map(({ name }) => `${name}=`).join("&");
   const body = requestBody?.content["application/json"].schema;
@@ -28,4 +31,4 @@ function Route({ path, method, description, parameters = [], requestBody }) {
 
 const routes = Object.entries(paths).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, route]) => html`<${Route} path=${path} method=${method} ...${route} />`));
-render(routes, document.getElementById("routes"));
+render(routes, /** @type {Element} */ (document.getElementById("routes")));

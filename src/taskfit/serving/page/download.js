@@ -5,10 +5,11 @@ import { sendAll } from "./changes.js";
 import { TryBox } from "./try.js";
 import { Problem, html, plural, stem, useAction } from "./ui.js";
 
+/** @param {ScreenProps} props */
 export function DownloadScreen({ sheet }) {
   const { name, path, file, state } = sheet;
   const parts = listParts(sheet.questions);
-  const predict = async (text) => (await call("POST", `${path}/try`, { text })).tasks;
+  const predict = (/** @type {string} */ text) => call("POST", `${path}/try`, { text });
   return html`
     <section class="card">
       <h2>The file</h2>
@@ -18,7 +19,7 @@ export function DownloadScreen({ sheet }) {
         ${" "}<code>same text</code> or <code>model</code>).
       </p>
       <${DownloadButton} path="${path}/download" fileName="${stem(file.title)}-labelled" isPrimary
-        waiting=${state.unswept > 0 ? `${plural(state.unswept, "row")} still to predict…` : "Getting it ready…"}>
+        waiting=${state.unswept ? `${plural(state.unswept, "row")} still to predict…` : "Getting it ready…"}>
         Download the file
       <//>
     </section>
@@ -39,11 +40,13 @@ export function DownloadScreen({ sheet }) {
     <${TryBox} predict=${predict} />`;
 }
 
-/** Returns the key and the title of each task: one for each set of labels, and one for the fields. */
+/** Returns the key and the title of each task: one for each set of labels, and one for the fields.
+ * @param {Api.PlanQuestion[]} questions */
 function listParts(questions) {
   return [...new Map(questions.map(({ kind, id, name }) => (kind === "labels" ? [id, name] : ["fields", "fields"])))];
 }
 
+/** @param {{path: string, fileName: string, waiting: string, isPrimary?: boolean, children: Children}} props */
 function DownloadButton({ path, fileName, waiting, isPrimary, children }) {
   const { run, isRunning, error } = useAction();
   const start = () => run(async () => {

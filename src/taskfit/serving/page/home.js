@@ -4,6 +4,7 @@ import { call, useResource } from "./api.js";
 import { forgetSheet } from "./changes.js";
 import { go, queryString, sheetLink, taskLink } from "./router.js";
 import { Confirm, Dialog, Problem, Select, html, number, plural, stem, useAction, useState, useTitle } from "./ui.js";
+import { downloadZip } from "./vendor/client-zip.js";
 
 const DOCUMENT = /\.(pdf|docx|eml|html?|txt|md)$/i;
 const ENCODINGS = [
@@ -27,18 +28,22 @@ const ENCODINGS = [
 export function Home() {
   useTitle("");
   const [stamp, setStamp] = useState(0);
-  const health = useResource("/health").data;
-  const sheets = useResource("/v1/sheets?details=true", stamp);
+  /** @type {Resource<Api.Health>} */
+  const { data: health } = useResource("/health");
+  /** @type {Resource<Api.SheetList>} */
+  const sheets = useResource("/v1/sheets", stamp);
+  /** @type {Resource<Api.TaskList>} */
   const tasks = useResource("/v1/tasks", stamp);
   if (!health || !sheets.data || !tasks.data) return html`<${Problem} message=${sheets.error ?? tasks.error} />`;
-  const names = [...sheets.data.sheets, ...tasks.data.tasks.map((task) => task.name)];
-  const otherTasks = tasks.data.tasks.filter((task) => !sheets.data.sheets.includes(task.name));
+  const sheetNames = sheets.data.sheets.map((sheet) => sheet.name);
+  const names = [...sheetNames, ...tasks.data.tasks.map((task) => task.name)];
+  const otherTasks = tasks.data.tasks.filter((task) => !sheetNames.includes(task.name));
   const refresh = () => setStamp(stamp + 1);
   return html`
     ${health.writable
       ? html`
           <${Upload} limits=${sheets.data.limits} takenNames=${names} />
-          <${SheetList} sheets=${sheets.data.details} onChange=${refresh} />`
+          <${SheetList} sheets=${sheets.data.sheets} onChange=${refresh} />`
       : html`
           <section class="card">
             <h1>This server is read-only</h1>
@@ -50,17 +55,19 @@ export function Home() {
     ${otherTasks.length > 0 && html`<${TaskList} tasks=${otherTasks} onChange=${refresh} />`}`;
 }
 
+/** @param {{limits: Api.PageLimits, takenNames: string[]}} props */
 function Upload({ limits, takenNames }) {
   const { run, isRunning, error } = useAction();
   const [encoding, setEncoding] = useState("");
   const [isOver, setIsOver] = useState(false);
-  const [workbook, setWorkbook] = useState(null);
+  const [workbook, setWorkbook] = useState(/** @type {{file: File, worksheets: string[]} | null} */ (null));
   const megabytes = limits.upload_bytes / 1e6;
 
-  async function send(file, worksheet) {
+  /** @param {File} file */
+  async function send(file, worksheet = "") {
     const name = chooseName(file.name, takenNames);
     try {
-      await call("PUT", `/v1/sheets/${name}${queryString({ file: file.name, worksheet, encoding, ask: true })}`, file);
+      await call("PUT", `/v1/sheets/${name}${queryString({ file: file.name, worksheet, encoding })}`, file);
     } catch (refusal) {
       if (refusal.status === 409) takenNames.push(name); // By another window, a moment ago.
       if (!refusal.answer?.worksheets) throw refusal;
@@ -71,6 +78,7 @@ function Upload({ limits, takenNames }) {
     go(sheetLink(name, "questions"));
   }
 
+  /** @param {FileList} fileList */
   function bring(fileList) {
     const files = [...fileList];
     if (!files.length) return;
@@ -82,20 +90,22 @@ function Upload({ limits, takenNames }) {
     });
   }
 
+  /** @param {{target: {files: FileList, value: string}}} event */
   function onChosen(event) {
     bring(event.target.files);
     event.target.value = ""; // So that the same file can be chosen again.
   }
 
+  /** @param {DragEvent} event */
   function onDrag(event) {
     event.preventDefault();
     setIsOver(event.type === "dragover");
-    if (event.type === "drop") bring(event.dataTransfer.files);
+    if (event.type === "drop" && event.dataTransfer) bring(event.dataTransfer.files);
   }
 
-  function chooseWorksheet(worksheet) {
+  function chooseWorksheet(/** @type {string} */ worksheet) {
     setWorkbook(null);
-    run(() => send(workbook.file, worksheet));
+    if (workbook) run(() => send(workbook.file, worksheet));
   }
 
   return html`
@@ -134,21 +144,21 @@ function Upload({ limits, takenNames }) {
     </section>`;
 }
 
-/** Returns the one file, or a zip of several documents, in memory. */
+/** Returns the one file, or a zip of several documents, in memory. @param {File[]} files */
 async function readAsOneFile(files) {
   const folder = files[0].webkitRelativePath?.split("/")[0];
   if (files.length === 1 && !folder) return new File([await readBytes(files[0])], files[0].name);
   if (!files.some((file) => DOCUMENT.test(file.name))) {
     throw new Error("None of these is a PDF, docx, eml, html or txt file. Choose one table at a time.");
   }
-  const contents = {};
+  const entries = [];
   for (const file of files) {
-    contents[folder ? file.webkitRelativePath.slice(folder.length + 1) : file.name] = await readBytes(file);
+    entries.push({ name: folder ? file.webkitRelativePath.slice(folder.length + 1) : file.name, input: await readBytes(file) });
   }
-  const { zipSync } = await import("./vendor/fflate.js");
-  return new File([zipSync(contents, { level: 0 })], `${folder || `${files.length} documents`}.zip`);
+  return new File([await downloadZip(entries).blob()], `${folder || `${files.length} documents`}.zip`);
 }
 
+/** @param {File} file */
 async function readBytes(file) {
   try {
     return new Uint8Array(await file.arrayBuffer());
@@ -157,7 +167,8 @@ async function readBytes(file) {
   }
 }
 
-/** Returns a free name that is safe for a folder. The page itself shows the file's name. */
+/** Returns a free name that is safe for a folder. The page itself shows the file's name.
+ * @param {string} fileName @param {string[]} takenNames */
 function chooseName(fileName, takenNames) {
   const words = stem(fileName).normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(/[a-z0-9]+/g) ?? ["sheet"];
   const base = words.join("-").slice(0, 50).replace(/^(con|prn|aux|nul|com\d|lpt\d)$/, "$1-sheet");
@@ -167,9 +178,10 @@ function chooseName(fileName, takenNames) {
   return name;
 }
 
+/** @param {{sheets: Api.SheetSummary[], onChange: Action}} props */
 function SheetList({ sheets, onChange }) {
-  const newestFirst = [...sheets].sort((a, b) => (b.uploaded ?? "").localeCompare(a.uploaded ?? ""));
-  const when = (date) => new Date(date).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const newestFirst = [...sheets].sort((a, b) => b.uploaded.localeCompare(a.uploaded));
+  const when = (/** @type {string} */ date) => new Date(date).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   return html`
     <section class="card">
       <h2>Your files</h2>
@@ -189,7 +201,7 @@ function SheetList({ sheets, onChange }) {
               </p>
             </div>
             <${DeleteButton} name=${sheet.name} title=${sheet.title} onDeleted=${onChange}>
-              The server's copy of the file, your ${plural(sheet.answered ?? 0, "answered row")} and the task
+              The server's copy of the file, your ${plural(sheet.answered, "answered row")} and the task
               will be deleted. This cannot be undone.
             <//>
           </li>`)}
@@ -197,8 +209,10 @@ function SheetList({ sheets, onChange }) {
     </section>`;
 }
 
+/** @param {{tasks: Api.TaskDescription[], onChange: Action}} props */
 function TaskList({ tasks, onChange }) {
-  const outputs = (task) => (task.labels ?? task.fields).map((output) => output.label ?? output.name);
+  /** @param {Api.TaskDescription} task */
+  const outputs = (task) => (task.labels ?? task.fields ?? []).map((output) => output.label ?? output.name);
   return html`
     <section class="card">
       <h2>Tasks</h2>
@@ -218,6 +232,7 @@ function TaskList({ tasks, onChange }) {
     </section>`;
 }
 
+/** @param {{name: string, title: string, onDeleted: Action, children: Children}} props */
 function DeleteButton({ name, title, onDeleted, children }) {
   const [isAsking, setIsAsking] = useState(false);
   const { run, error } = useAction();

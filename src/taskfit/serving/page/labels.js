@@ -8,15 +8,18 @@ const AS_NEW_LABEL = "new";
 /** What stands round a list that was copied from a chat or from Markdown. */
 const CODE_FENCE = /^\s*(`{3,}|~{3,})[ \t]*[\w-]*[ \t]*(\r?\n|$)/gm;
 
-export const newLabel = (name, description = "", note = null) =>
+/** @type {(name: string, description?: string, note?: string) => DraftLabel} */
+export const newLabel = (name, description = "", note = "") =>
   ({ key: randomId(), id: "", name, firstName: name, description, is_other: false, spellings: [], removed: false, note });
 
-/** A label that is renamed in the form keeps the file's rows that have the name it came with. */
+/** A label that is renamed in the form keeps the file's rows that have the name it came with.
+ * @param {Pick<DraftLabel, "name" | "firstName" | "spellings">} label */
 export function listSpellings({ name, firstName, spellings }) {
   return name === firstName ? spellings : [...spellings, firstName];
 }
 
-/** Returns the labels with some more. One that has a removed label's name restores that. */
+/** Returns the labels with some more. One that has a removed label's name restores that.
+ * @param {DraftLabel[]} labels @param {DraftLabel[]} added */
 function withLabels(labels, added) {
   const merged = [...labels];
   for (const label of added) {
@@ -27,7 +30,7 @@ function withLabels(labels, added) {
   return merged;
 }
 
-/** Returns the question with what stands in its box for new labels added to them. */
+/** Returns the question with what stands in its box for new labels added to them. @param {DraftQuestion} question */
 export function withTypedLabels(question) {
   const typed = question.typed ?? "";
   const separator = typed.includes("\n") ? "\n" : /[,;，、]/;
@@ -35,29 +38,33 @@ export function withTypedLabels(question) {
   return { ...question, typed: "", labels: withLabels(question.labels, names.map((name) => newLabel(name))) };
 }
 
+/** @param {QuestionProps} props */
 export function LabelsForm({ sheet, question, textColumns, change }) {
   const labels = active(question.labels);
   const counts = sheet.state.counts[question.id]?.labels ?? {};
+  /** @param {string} key @param {Partial<DraftLabel>} changes */
   const changeLabel = (key, changes) =>
     change((old) => ({ labels: old.labels.map((label) => (label.key === key ? { ...label, ...changes } : label)) }));
   const isField = question.kind === "choices";
-  const setOther = (key) => question.labels.map((label) => ({ ...label, is_other: label.key === key }));
+  const setOther = (key = "") => question.labels.map((label) => ({ ...label, is_other: label.key === key }));
 
-  function moveUp(position) {
+  function moveUp(/** @type {number} */ position) {
     const moved = [...labels];
     moved.splice(position - 1, 0, ...moved.splice(position, 1));
     change({ labels: [...moved, ...question.labels.filter((label) => label.removed)] });
   }
 
+  /** @param {KeyboardEvent} event */
   function onKeyDown(event) {
     if (event.key !== "Enter" || event.isComposing) return;
     event.preventDefault();
     change(withTypedLabels);
   }
 
+  /** @param {ClipboardEvent} event */
   function onPaste(event) { // An input would join the lines of a list that comes from a spreadsheet.
-    const typed = event.clipboardData.getData("text");
-    if (!typed.includes("\n")) return;
+    const typed = event.clipboardData?.getData("text");
+    if (!typed?.includes("\n")) return;
     event.preventDefault();
     change((old) => withTypedLabels({ ...withTypedLabels(old), typed }));
   }
@@ -97,7 +104,7 @@ export function LabelsForm({ sheet, question, textColumns, change }) {
       ${!isField && html`
         <${Select} label="A row gets" value=${question.many ? "many" : question.ordered ? "ordered" : "one"}
           options=${[["one", "One label"], ["many", "Any number of labels"], ["ordered", "One, on a scale from first to last"]]}
-          onChange=${(kind) => change({ many: kind === "many", ordered: kind === "ordered", labels: setOther(null) })} />`}
+          onChange=${(kind) => change({ many: kind === "many", ordered: kind === "ordered", labels: setOther() })} />`}
       ${!isField && !question.many && !question.ordered && html`
         <${Select} label="Label that means “none of these”" value=${labels.find((label) => label.is_other)?.key ?? ""}
           options=${[["", "There is none"], ...labels.map((label) => [label.key, label.name])]}
@@ -108,13 +115,15 @@ export function LabelsForm({ sheet, question, textColumns, change }) {
       <${Spellings} path=${sheet.path} question=${question} change=${change} changeLabel=${changeLabel} />`}`;
 }
 
+/** @param {{path: string, textColumns: number[], change: Edit<DraftQuestion>}} props */
 function Proposer({ path, textColumns, change }) {
   const { run, isRunning, error } = useAction();
   const propose = () => run(async () => {
     if (!textColumns.length) throw new Error("Tick a column under “Read” first.");
-    const { categories } = await call("POST", `${path}/categories`, { text_columns: textColumns });
+    /** @type {Api.Proposal[]} */
+    const categories = await call("POST", `${path}/categories`, { text_columns: textColumns });
     const proposed = categories.map(({ name, description, share, typical }) =>
-      newLabel(name, description, `About ${percent(share)} of the rows, such as “${typical[0]}”`));
+      newLabel(name, description, `About ${percent(share)} of the rows, such as “${typical}”`));
     change((old) => ({ labels: withLabels(old.labels, proposed) }));
   });
   return html`
@@ -124,9 +133,10 @@ function Proposer({ path, textColumns, change }) {
     <${Problem} message=${error} />`;
 }
 
-/** Picks the column in which the file has answers for some rows already. */
+/** Picks the column in which the file has answers for some rows already. @param {QuestionProps} props */
 export function FileColumn({ sheet: { file, path }, question, textColumns, change }) {
   const isField = question.kind === "field";
+  /** @type {[number, string][]} */
   const options = [];
   file.columns.forEach(({ labels }, column) => {
     const couldHoldLabels = isField || labels.length > 0 || column === file.label_column || column === question.file_column;
@@ -136,10 +146,11 @@ export function FileColumn({ sheet: { file, path }, question, textColumns, chang
     options.push([file.columns.length, `The 0/1 columns ${file.indicators.map((column) => columnName(file, column)).join(", ")}`]);
   }
   if (!options.length || file.holds_documents) return null;
-  async function choose(value) {
+  async function choose(/** @type {string} */ value) {
     const file_column = value === "" ? null : Number(value);
     change({ file_column });
     if (file_column === null || isField || active(question.labels).length) return;
+    /** @type {Api.OfferedLabels} */
     const { labels, many } = await call("GET", `${path}/labels?column=${file_column}`);
     change((old) => ({ many: old.many || (many && !old.ordered), labels: withLabels(old.labels, labels.map((name) => newLabel(name))) }));
   }
@@ -148,9 +159,10 @@ export function FileColumn({ sheet: { file, path }, question, textColumns, chang
       options=${[["", "None"], ...options]} onChange=${choose} />`;
 }
 
-/** Says how many rows the file's own column labels, and asks what its other spellings mean. */
+/** Says how many rows the file's own column labels, and asks what its other spellings mean.
+ * @param {{path: string, question: DraftQuestion, change: Edit<DraftQuestion>, changeLabel: (key: string, changes: Partial<DraftLabel>) => void}} props */
 function Spellings({ path, question, change, changeLabel }) {
-  const [report, setReport] = useState(null);
+  const [report, setReport] = useState(/** @type {Api.SpellingReport | null} */ (null));
   const labels = active(question.labels);
   const body = {
     kind: "labels",
@@ -172,6 +184,7 @@ function Spellings({ path, question, change, changeLabel }) {
   }, [JSON.stringify(body)]);
   if (!report) return null;
 
+  /** @param {string} spelling @param {string} key */
   function assign(spelling, key) {
     const label = labels.find((other) => other.key === key);
     if (label) changeLabel(key, { spellings: [...label.spellings, spelling] });

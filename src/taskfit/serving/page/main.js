@@ -2,7 +2,7 @@
 
 import { render } from "./vendor/preact.js";
 import { isAway, isLocked, unlock } from "./api.js";
-import { savingProblem, unsent } from "./changes.js";
+import { savingProblem, sendAll, unsent } from "./changes.js";
 import { Home } from "./home.js";
 import { route } from "./router.js";
 import { Sheet } from "./sheet.js";
@@ -36,20 +36,20 @@ function Notices() {
     <div class="notices">
       <${Problem} message=${away && `The server does not answer. The page goes on when it is back.${kept}`} />
       <${Problem} message=${problem}>
-        <button type="button" onClick=${() => savingProblem.set(null)}>Dismiss</button>
+        <button type="button" onClick=${() => savingProblem.set("")}>Dismiss</button>
       <//>
     </div>`;
 }
 
 function TokenForm() {
   const { run, error } = useAction();
-  const input = useRef();
+  const input = useRef(/** @type {HTMLInputElement | null} */ (null));
   useLayoutEffect(() => {
-    input.current.focus();
-    input.current.select();
+    input.current?.focus();
+    input.current?.select();
   }, [error]);
   return html`
-    <form class="card narrow" onSubmit=${submitted(() => run(() => unlock(input.current.value)))}>
+    <form class="card narrow" onSubmit=${submitted(() => run(() => unlock(input.current?.value ?? "")))}>
       <h1>This server needs its token</h1>
       <p class="quiet">It is in the address that the server printed, or whoever started the server has it.</p>
       <label class="control">
@@ -61,4 +61,12 @@ function TokenForm() {
     </form>`;
 }
 
-render(html`<${App} />`, document.getElementById("app"));
+// The address that the server prints carries its token, which is then kept out of the history.
+const token = new URLSearchParams(location.search).get("token");
+if (token) {
+  sessionStorage.setItem("token", token);
+  history.replaceState(null, "", location.pathname + location.hash);
+}
+addEventListener("beforeunload", (event) => unsent.value.length && event.preventDefault());
+sendAll();
+render(html`<${App} />`, /** @type {Element} */ (document.getElementById("app")));

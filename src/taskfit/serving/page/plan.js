@@ -20,32 +20,38 @@ const TYPES = [
 const CHOICES = "choices";
 const COLUMNS_LISTED = 300;
 
-/** Unsaved edits, by sheet, so that a look at another screen does not lose them. */
+/** Unsaved edits, by sheet, so that a look at another screen does not lose them. @type {Map<string, Draft>} */
 const drafts = new Map();
 
+/** @template T @param {T} old @param {Parameters<Edit<T>>[0]} changes */
+const edited = (old, changes) => ({ ...old, ...(typeof changes === "function" ? changes(old) : changes) });
+
+/** @param {ScreenProps} props */
 export function PlanScreen({ sheet }) {
   const { name, path, file, state } = sheet;
   const stored = drafts.get(name);
-  const [draft, setDraft] = useState(() => (stored?.seen >= state.plan_revision && stored.uploaded === file.uploaded ? stored : startDraft(sheet)));
-  const [effects, setEffects] = useState(null);
+  const [draft, setDraft] = useState(() => (stored && stored.seen >= state.plan_revision && stored.uploaded === file.uploaded ? stored : startDraft(sheet)));
+  const [effects, setEffects] = useState(/** @type {string[] | null} */ (null));
   const { run, isRunning, error } = useAction();
 
+  /** @type {Edit<Draft>} */
   function change(changes) {
     setDraft((old) => {
-      drafts.set(name, { ...old, ...(typeof changes === "function" ? changes(old) : changes) });
-      return drafts.get(name);
+      const changed = edited(old, changes);
+      drafts.set(name, changed);
+      return changed;
     });
   }
 
+  /** @type {(key: string) => Edit<DraftQuestion>} */
   const changeQuestion = (key) => (changes) => change((old) => ({
-    questions: old.questions.map((question) => question.key !== key
-      ? question
-      : { ...question, ...(typeof changes === "function" ? changes(question) : changes) }),
+    questions: old.questions.map((question) => (question.key === key ? edited(question, changes) : question)),
   }));
 
+  /** @param {DraftQuestion} question */
   function add(question) {
     // The blank set of labels that a new sheet starts with gives way to what the user really wants.
-    const isBlank = (other) => other.isStarter && !other.labels.length && !other.typed;
+    const isBlank = (/** @type {DraftQuestion} */ other) => other.isStarter && !other.labels.length && !other.typed;
     change({ questions: [...draft.questions.filter((other) => !isBlank(other)), { ...question, isNew: true }] });
   }
 
@@ -58,6 +64,7 @@ export function PlanScreen({ sheet }) {
 
   const checkAndSave = () => run(async () => {
     await sendAll();
+    /** @type {Api.PlanEffects} */
     const preview = await call("POST", `${path}/plan/effects`, toPlan(draft));
     if (preview.effects.length) setEffects(preview.effects);
     else await save();
@@ -97,7 +104,7 @@ export function PlanScreen({ sheet }) {
             <button type="button" aria-label="Restore ${question.name}"
               onClick=${() => changeQuestion(question.key)({ removed: false })}>Restore</button>
           </p>`)}
-        <${Check} checked=${Boolean(draft.multilingual)} onChange=${(multilingual) => change({ multilingual })}>
+        <${Check} checked=${draft.multilingual} onChange=${(multilingual) => change({ multilingual })}>
           The texts are not in English: use the multilingual model for categories
         <//>
         <p class="quiet">
@@ -121,8 +128,10 @@ export function PlanScreen({ sheet }) {
       <//>`}`;
 }
 
+/** @param {{file: Api.SheetFile, draft: Draft, change: Edit<Draft>}} props */
 function Columns({ file, draft, change }) {
   const columns = file.columns.slice(0, COLUMNS_LISTED);
+  /** @param {"text_columns" | "context_columns"} key @param {number} column @param {string} label */
   const box = (key, column, label) => html`
     <td class="box">
       <input type="checkbox" aria-label="${label} ${columnName(file, column)}" checked=${draft[key].includes(column)}
@@ -150,18 +159,21 @@ function Columns({ file, draft, change }) {
     </div>`;
 }
 
+/** @param {QuestionProps} props */
 function QuestionForm({ sheet, question, textColumns, change }) {
   const isField = question.kind !== "labels";
+  /** @param {"name" | "description"} key @param {string} label @param {string} placeholder @param {boolean} [required] */
   const text = (key, label, placeholder, required) => html`
     <label class="control ${key}">
       <span>${label}</span>
       <input dir="auto" required=${required} placeholder=${placeholder} value=${question[key]}
         maxlength=${sheet.file.limits.label_characters} onInput=${(event) => change({ [key]: event.target.value })} />
     </label>`;
+  /** @param {Element | null} fieldset */
   function focusIfNew(fieldset) {
     if (!fieldset || !question.isNew) return;
     question.isNew = false;
-    queueMicrotask(() => fieldset.querySelector(isField || !question.asks ? "input" : ".description input").focus());
+    queueMicrotask(() => fieldset.querySelectorAll("input")[question.asks ? 1 : 0].focus());
   }
   return html`
     <fieldset class="card question" ref=${focusIfNew}>
@@ -175,16 +187,18 @@ function QuestionForm({ sheet, question, textColumns, change }) {
           Remove
         </button>
       </div>
-      ${isField && html`<${FieldOptions} sheet=${sheet} field=${question} textColumns=${textColumns} change=${change} />`}
+      ${isField && html`<${FieldOptions} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />`}
       ${question.kind !== "field" && html`
         <${LabelsForm} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />`}
     </fieldset>`;
 }
 
-function FieldOptions({ sheet, field, textColumns, change }) {
+/** @param {QuestionProps} props */
+function FieldOptions({ sheet, question: field, textColumns, change }) {
   const hasChoices = field.kind === CHOICES;
   // A saved field's answers are either words of the text or choices, and cannot become the other.
   const kinds = [...TYPES, [CHOICES, "One of some choices"]].filter(([kind]) => !field.id || (kind === CHOICES) === hasChoices);
+  /** @param {DraftQuestion["type"] | "choices"} kind */
   const setKind = (kind) => change(kind === CHOICES ? { kind, type: "text" } : { kind: "field", type: kind, labels: [], typed: "" });
   return html`
     <div class="line">
@@ -194,26 +208,29 @@ function FieldOptions({ sheet, field, textColumns, change }) {
     </div>`;
 }
 
+/** @param {DraftQuestion["kind"]} kind @param {string} name @returns {DraftQuestion} */
 function blankQuestion(kind, name) {
-  const options = { many: false, ordered: false, type: "text", file_column: null, removed: false };
-  return { key: randomId(), id: "", kind, name, description: "", labels: [], ...options };
+  const options = { many: false, ordered: false, file_column: null, removed: false };
+  return { key: randomId(), id: "", kind, name, description: "", type: "text", labels: [], ...options };
 }
 
-function freeName(base, takenNames) {
+/** @param {string} base @param {Draft} draft */
+function freeName(base, draft) {
   let name = base;
-  for (let copy = 2; takenNames.includes(name); copy += 1) name = `${base} ${copy}`;
+  for (let copy = 2; draft.questions.some((other) => other.name === name); copy += 1) name = `${base} ${copy}`;
   return name;
 }
 
-const namesIn = (draft) => draft.questions.map((question) => question.name);
-const newCategories = (draft) => blankQuestion("labels", freeName("category", namesIn(draft)));
+/** @param {Draft} draft */
+const newCategories = (draft) => blankQuestion("labels", freeName("category", draft));
+/** @param {Draft} draft */
 const newQuestion = (draft) => ({
-  ...blankQuestion("labels", freeName("answer", namesIn(draft))),
+  ...blankQuestion("labels", freeName("answer", draft)),
   asks: true,
   labels: ["yes", "no"].map((name) => newLabel(name)),
 });
 
-/** A draft is a plan whose questions and labels have keys, and notes of the form's own. */
+/** @param {OpenSheet} sheet @returns {Draft} */
 function startDraft({ file, state }) {
   const base = { uploaded: file.uploaded, seen: state.revision };
   if (state.plan.questions.length) {
@@ -231,12 +248,14 @@ function startDraft({ file, state }) {
     question.labels = file.offered.labels.map((name) => newLabel(name));
   }
   const context_columns = file.holds_documents ? [0, 2] : []; // The file's name, and any problem.
-  return { ...base, text_columns: [file.text_column], context_columns, questions: [question] };
+  return { ...base, text_columns: [file.text_column], context_columns, questions: [question], multilingual: false };
 }
 
+/** @param {Draft} draft */
 function toPlan({ text_columns, context_columns, questions, multilingual }) {
+  /** @param {DraftQuestion} question */
   function toQuestion({ key, isNew, isStarter, asks, typed, ...question }) {
-    const toLabel = ({ key, note, firstName, ...label }) =>
+    const toLabel = (/** @type {DraftLabel} */ { key, note, firstName, ...label }) =>
       question.file_column === null ? label : { ...label, spellings: listSpellings({ ...label, firstName }) };
     return { ...question, labels: question.labels.map(toLabel) };
   }

@@ -7,22 +7,24 @@ import { Problem, Select, columnName, html, number, percent, plural, wholePercen
 const GROUPS_SHOWN = 60;
 const DATES = [["", "By month"], ["dmy", "By month, read as day/month"], ["mdy", "By month, read as month/day"], ["no", "As they are written"]];
 
+/** @param {ScreenProps} props */
 export function ResultsScreen({ sheet, query }) {
   const { name, path, file, state } = sheet;
   const { by, dates } = query;
+  /** @type {Resource<Api.SheetResults>} */
   const { data, error } = useResource(`${path}/results${queryString({ by, dates })}`, state.stamp);
-  const split = (changes) => go(sheetLink(name, "results", { ...query, ...changes }));
+  const split = (/** @type {{}} */ changes) => go(sheetLink(name, "results", { ...query, ...changes }));
   const columns = file.columns.map((_, column) => [column, columnName(file, column)])
-    .filter(([column]) => !state.plan.text_columns.includes(column));
+    .filter((_, column) => !state.plan.text_columns.includes(column));
   const hasLabels = sheet.questions.some((question) => question.kind !== "field");
-  const find = (id) => sheet.questions.find((question) => question.id === id);
+  const find = (/** @type {string} */ id) => sheet.questions.find((question) => question.id === id);
   const parts = (data?.parts ?? []).filter((part) => Object.keys(part.counts).every(find));
   return html`
     ${hasLabels && columns.length > 0 && html`
       <div class="line toolbar">
         <${Select} label="Split by" value=${by ?? ""} options=${[["", "Nothing"], ...columns]}
           onChange=${(column) => split({ by: column, dates: "" })} />
-        ${by && (error || dates || /\d/.test(file.columns[by]?.first)) && html`
+        ${by && (error || dates || /\d/.test(file.columns[Number(by)]?.first)) && html`
           <${Select} label="Dates" value=${dates ?? ""} options=${DATES} onChange=${(order) => split({ dates: order })} />`}
       </div>`}
     <${Problem} message=${error} />
@@ -30,7 +32,7 @@ export function ResultsScreen({ sheet, query }) {
       <${Part} key=${part.part} sheet=${sheet} part=${part} questions=${Object.keys(part.counts).map(find)} />`)}`;
 }
 
-/** The results of one task. */
+/** The results of one task. @param {{sheet: OpenSheet, part: Api.PartResults, questions: Api.PlanQuestion[]}} props */
 function Part({ sheet, part, questions }) {
   const fields = questions.filter((question) => question.kind === "field");
   return html`
@@ -42,6 +44,7 @@ function Part({ sheet, part, questions }) {
     </section>`;
 }
 
+/** @param {{sheet: OpenSheet}} props */
 function Waiting({ sheet }) {
   const done = Math.max(0, sheet.file.rows - (sheet.state.unswept ?? sheet.file.rows));
   return html`
@@ -49,6 +52,7 @@ function Waiting({ sheet }) {
     <progress aria-label="Rows read" max=${sheet.file.rows} value=${done} />`;
 }
 
+/** @param {{sheet: OpenSheet, question: Api.PlanQuestion, counts: Api.LabelResults | null}} props */
 function LabelCounts({ sheet, question, counts }) {
   const heading = html`<h2 dir="auto">${question.description || question.name}</h2>`;
   if (!counts) return html`${heading}<${Waiting} sheet=${sheet} />`;
@@ -62,6 +66,7 @@ function LabelCounts({ sheet, question, counts }) {
   if (counts.is_complete) note = "Every row is answered, so these counts are exact.";
   const shownGroups = groups.slice(0, GROUPS_SHOWN);
   const reaches = [total, ...shownGroups].flatMap((group) => group.labels.map((count) => count.interval?.[1] ?? count.share));
+  /** @param {Api.GroupCounts} group @param {string} caption */
   const chart = (group, caption) => html`
     <${Chart} sheet=${sheet} question=${question} group=${group} caption=${caption} scale=${Math.max(...reaches, 0.01)}
       isUnchecked=${counts.is_corrected && !group.labels[0].interval} />`;
@@ -73,8 +78,9 @@ function LabelCounts({ sheet, question, counts }) {
     ${groups.length > GROUPS_SHOWN && html`<p class="quiet">Only ${GROUPS_SHOWN} of ${number(groups.length)} groups are shown.</p>`}`;
 }
 
+/** @param {{sheet: OpenSheet, question: Api.PlanQuestion, group: Api.GroupCounts, caption: string, scale: number, isUnchecked: boolean}} props */
 function Chart({ sheet, question, group, caption, scale, isUnchecked }) {
-  const length = (share) => `${(100 * share) / scale}%`;
+  const length = (/** @type {number} */ share) => `${(100 * share) / scale}%`;
   const inOrder = question.labels.flatMap(({ id }) => group.labels.filter((count) => count.label === id));
   const percents = wholePercents(inOrder.map(({ share }) => share));
   return html`
@@ -109,8 +115,9 @@ function Chart({ sheet, question, group, caption, scale, isUnchecked }) {
     </table>`;
 }
 
+/** @param {{sheet: OpenSheet, fields: Api.PlanQuestion[], counts: Api.ValueResults[]}} props */
 function FieldCounts({ sheet, fields, counts }) {
-  if (counts.includes(null)) return html`<h2>Fields</h2><${Waiting} sheet=${sheet} />`;
+  if (!counts.every(Boolean)) return html`<h2>Fields</h2><${Waiting} sheet=${sheet} />`;
   return html`
     <h2>Fields</h2>
     <p class="quiet">Your answers and the model's values, as they are. These counts have no margin.</p>
@@ -124,6 +131,7 @@ function FieldCounts({ sheet, fields, counts }) {
     </dl>`;
 }
 
+/** @param {{sheet: OpenSheet, part: Api.PartResults}} props */
 function Accuracy({ sheet, part }) {
   const { estimate } = part;
   return html`
@@ -135,7 +143,7 @@ function Accuracy({ sheet, part }) {
               <span class="quiet">(${estimate.interval.map(percent).join(" to ")}, from ${plural(estimate.rows, "random row")})</span>.`
           : html`<span class="quiet">How often the model is right will show once enough random rows are checked.</span>`}
       </span>
-      ${!Object.values(part.counts).every((counts) => counts?.is_complete) && html`
+      ${!Object.values(part.counts).every((counts) => counts && "is_complete" in counts && counts.is_complete) && html`
         <a class="button primary" href=${sheetLink(sheet.name, "answer", { random: "yes" })}>Check random rows</a>`}
     </p>`;
 }

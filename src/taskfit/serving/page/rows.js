@@ -38,6 +38,7 @@ const SORTS = [
   ["text", "Text"],
 ];
 
+/** @param {ScreenProps} props */
 export function RowsScreen({ sheet, query }) {
   const { name, path, state, questions } = sheet;
   const question = questions.find((other) => other.id === query.question) ?? questions[0];
@@ -52,26 +53,28 @@ export function RowsScreen({ sheet, query }) {
   useEffect(() => setSelected(new Set()), [listed]);
 
   const pageCount = Math.max(1, Math.ceil(listed.length / PAGE_ROWS));
-  const page = Math.min(Math.max(Math.trunc(query.page) || 1, 1), pageCount);
+  const page = Math.min(Math.max(Math.trunc(Number(query.page)) || 1, 1), pageCount);
   const numbers = listed.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS);
   const rowsQuery = numbers.map((row) => `row=${row}`).join("&");
+  /** @type {Resource<Api.ShownRows>} */
   const table = useResource(numbers.length ? `${path}/table?characters=${SHOWN_CHARACTERS}&${rowsQuery}` : null, state.stamp);
   const isSaving = unsent.use().length > 0;
   const rows = (table.data?.rows ?? []).filter((row) => numbers.includes(row.row)).map((row) => withLatestAnswers(name, row));
   const isCurrent = !isSaving && table.data?.is_current && rows[0]?.revision >= state.revision;
 
-  const link = (changes) => sheetLink(name, "rows", { ...query, ...changes });
-  const filter = (changes, options) => go(link({ ...changes, page: "", at: "" }), options);
+  const link = (/** @type {{}} */ changes) => sheetLink(name, "rows", { ...query, ...changes });
+  const filter = (/** @type {Query} */ changes, options = {}) => go(link({ ...changes, page: "", at: "" }), options);
 
-  function jump(row) {
+  function jump(/** @type {number} */ row) {
     const position = listed.indexOf(row - 1);
-    const pageOf = (place) => Math.floor(place / PAGE_ROWS) + 1;
+    const pageOf = (/** @type {number} */ place) => Math.floor(place / PAGE_ROWS) + 1;
     go(position < 0 ? sheetLink(name, "rows", { page: pageOf(row - 1), at: row }) : link({ page: pageOf(position), at: row }));
   }
 
+  /** @param {number[]} someRows @param {boolean} isSelected */
   function select(someRows, isSelected) {
     const changed = new Set(selected);
-    someRows.forEach((row) => (isSelected ? changed.add(row) : changed.delete(row)));
+    for (const row of someRows) changed[isSelected ? "add" : "delete"](row);
     setSelected(changed);
   }
 
@@ -125,32 +128,35 @@ export function RowsScreen({ sheet, query }) {
       <${BulkBar} sheet=${sheet} question=${question} selected=${selected} listed=${listed} rows=${rows}
         onSelect=${(someRows) => setSelected(new Set(someRows))} />`}
     ${query.open && html`
-      <${RowDialog} key="${query.open} ${state.plan_revision}" sheet=${sheet} number=${query.open - 1}
+      <${RowDialog} key="${query.open} ${state.plan_revision}" sheet=${sheet} number=${Number(query.open) - 1}
         onClose=${() => go(link({ open: "" }), { replace: true })} />`}`;
 }
 
+/** @param {Resource<Api.FoundRows>} search */
 function useFixedList(search) {
-  const fixed = useRef({ rows: [] });
+  const fixed = useRef(/** @type {{path?: string, rows: number[]}} */ ({ rows: [] }));
   const [, setRefreshes] = useState(0);
   const latest = search.data?.rows;
-  const wasEmpty = fixed.current.rows.length === 0 && latest?.length > 0;
+  const wasEmpty = fixed.current.rows.length === 0 && latest?.length;
   if (latest && (search.path !== fixed.current.path || wasEmpty)) fixed.current = { path: search.path, rows: latest };
   const listed = fixed.current.rows;
   return {
     listed,
     isOutdated: latest && (latest.length !== listed.length || latest.some((row, at) => row !== listed[at])),
     refresh() {
-      fixed.current = { path: search.path, rows: latest };
+      fixed.current = { path: search.path, rows: latest ?? [] };
       setRefreshes((count) => count + 1);
     },
   };
 }
 
+/** @param {ScreenProps & {question: Api.PlanQuestion, filter: (changes: Query, options?: {}) => void}} props */
 function Filters({ sheet, query, question, filter }) {
   const labels = question.kind === "field"
     ? [["found", "Has a value"], ["none", "Has none"]]
     : active(question.labels).map((label) => [label.id, label.name]);
   if (question.kind !== "field" && question.many) labels.push(["none", "No label"]);
+  /** @param {string} label @param {string} key @param {string[][]} options */
   const choice = (label, key, options) => html`
     <${Select} label=${label} value=${query[key] ?? ""} options=${options} onChange=${(value) => filter({ [key]: value })} />`;
   const hasOneQuestion = sheet.questions.length === 1;
@@ -172,13 +178,14 @@ function Filters({ sheet, query, question, filter }) {
     </div>`;
 }
 
+/** @param {{sheet: OpenSheet, row: Row, isTarget: boolean, link: string, isSelected: boolean, onSelect: Action<boolean>}} props */
 function TableRow({ sheet, row, isTarget, link, isSelected, onSelect }) {
   const { questions } = sheet;
-  const element = useRef();
+  const element = useRef(/** @type {HTMLElement | null} */ (null));
   useEffect(() => {
     if (!isTarget) return;
-    element.current.scrollIntoView({ block: "center" });
-    element.current.querySelector("a")?.focus();
+    element.current?.scrollIntoView({ block: "center" });
+    element.current?.querySelector("a")?.focus();
   }, [isTarget]);
   const results = questions.map((question, position) => html`
     <div class="result">
@@ -207,6 +214,7 @@ function TableRow({ sheet, row, isTarget, link, isSelected, onSelect }) {
     </tr>`;
 }
 
+/** @param {{question: Api.PlanQuestion, cell: Cell | null}} props */
 function Result({ question, cell }) {
   if (!cell) return html`<span class="quiet">…</span>`;
   const names = question.kind === "field"
@@ -216,10 +224,11 @@ function Result({ question, cell }) {
     <span>
       <bdi class="value ${names.length ? "" : "quiet"}">${names.join("; ") || "none"}</bdi>${" "}
       <span class="source ${cell.source === "model" ? "quiet" : "answered"}">${describeSource(cell)}</span>
-      ${cell.unlearnable?.length > 0 && html`${" "}<span class="source warning">not in the text, so ${question.type === "text" ? "not" : "maybe not"} learned</span>`}
+      ${Boolean(cell.unlearnable?.length) && html`${" "}<span class="source warning">not in the text, so ${question.type === "text" ? "not" : "maybe not"} learned</span>`}
     </span>`;
 }
 
+/** @param {{sheet: OpenSheet, question: Api.PlanQuestion, selected: Set<number>, listed: number[], rows: Row[], onSelect: Action<number[]>}} props */
 function BulkBar({ sheet, question: filtered, selected, listed, rows, onSelect }) {
   const [questionId, setQuestionId] = useState(filtered.id);
   const [value, setValue] = useState("");
@@ -229,15 +238,17 @@ function BulkBar({ sheet, question: filtered, selected, listed, rows, onSelect }
   // Answers that the user cannot see on this page are never replaced.
   const areAllShown = shown.length === selected.size;
 
+  /** @param {Omit<Api.SentAnswer, "question">[]} answers */
   function store(answers) {
     const seen = Math.min(sheet.state.revision, ...rows.map((row) => row.revision));
     saveAnswers(sheet.name, answers.map((answer) => ({ question: question.id, ...answer })), { seen, only_open: !areAllShown });
     onSelect([]);
   }
+  /** @param {string[] | null} values */
   const giveAll = (values) => store([{ rows: [...selected], values }]);
   const confirmGuesses = () => store(shown.flatMap((row) => sheet.questions
     .filter(({ id }) => row.cells[id] && row.cells[id].source !== "person")
-    .map(({ id }) => ({ rows: [row.row], question: id, values: row.cells[id].values }))));
+    .map(({ id }) => ({ rows: [row.row], question: id, values: row.cells[id]?.values ?? [] }))));
   const labelId = labels.some((label) => label.id === value) ? value : labels[0]?.id;
 
   return html`
@@ -266,7 +277,9 @@ function BulkBar({ sheet, question: filtered, selected, listed, rows, onSelect }
     </form>`;
 }
 
+/** @param {{sheet: OpenSheet, number: number, onClose: Action}} props */
 function RowDialog({ sheet, number: rowNumber, onClose }) {
+  /** @type {Resource<Api.ShownRows>} */
   const { data, error } = useResource(`${sheet.path}/table?row=${rowNumber}`, sheet.state.stamp);
   if (!data && !error) return null;
   const row = data?.rows[0];

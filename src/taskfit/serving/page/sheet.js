@@ -20,21 +20,22 @@ const SCREENS = new Map([
   ["download", { title: "Take away", Screen: DownloadScreen }],
 ]);
 
+/** @param {{name: string, screen: string, query: Query}} props */
 export function Sheet({ name, screen, query }) {
   const path = `/v1/sheets/${name}`;
   const { state, error } = useSheetState(name, path);
-  const file = useResource(state ? `${path}/file` : null, state?.uploaded).data;
-  const hasPlan = state?.plan.questions.length > 0;
-  const isShown = SCREENS.has(screen) && (hasPlan || screen === "questions");
-  useTitle(file && isShown && `${SCREENS.get(screen).title} · ${file.title}`);
+  /** @type {Resource<Api.SheetFile>} */
+  const { data: file } = useResource(state ? `${path}/file` : null, state?.uploaded);
+  const hasPlan = Boolean(state?.plan.questions.length);
+  const shown = hasPlan || screen === "questions" ? SCREENS.get(screen) : undefined;
+  useTitle(file && shown && `${shown.title} · ${file.title}`);
   useEffect(() => {
-    if (state && !isShown) go(sheetLink(name, hasPlan ? "answer" : "questions"), { replace: true });
+    if (state && !shown) go(sheetLink(name, hasPlan ? "answer" : "questions"), { replace: true });
   });
   if (error) return html`<${Problem} message=${error}><a href="#/">Go to your files</a><//>`;
-  if (!state || file?.uploaded !== state.uploaded || !isShown) return html`<p class="quiet" role="status">Opening…</p>`;
+  if (!state || file?.uploaded !== state.uploaded || !shown) return html`<p class="quiet" role="status">Opening…</p>`;
 
   const sheet = { name, path, file, state, questions: active(state.plan.questions) };
-  const { Screen } = SCREENS.get(screen);
   return html`
     <div class="heading">
       <h1 class="title"><bdi>${file.title}</bdi></h1>
@@ -53,11 +54,12 @@ export function Sheet({ name, screen, query }) {
       <button type="button" onClick=${() => call("POST", `${path}/retry`)}>Try again</button>
     <//>
     ${screen !== "questions" && html`<${LanguageNotice} sheet=${sheet} />`}
-    <${Screen} key=${screen} sheet=${sheet} query=${query} />`;
+    <${shown.Screen} key=${screen} sheet=${sheet} query=${query} />`;
 }
 
+/** @param {string} name @param {string} path */
 function useSheetState(name, path) {
-  const [error, setError] = useState(null);
+  const [error, setError] = useState("");
   const [isFresh, setIsFresh] = useState(false);
   useEffect(() => {
     let isOpen = true;
@@ -68,7 +70,7 @@ function useSheetState(name, path) {
           try {
             receiveState(name, await call("GET", `${path}/state?client=${client}`));
             setIsFresh(true);
-            setError(null);
+            setError("");
           } catch (refusal) {
             setError(refusal.message);
           }
@@ -76,16 +78,19 @@ function useSheetState(name, path) {
         await pause(TICK_MS);
       }
     })();
-    return () => (isOpen = false);
+    return () => {
+      isOpen = false;
+    };
   }, [name]);
   const state = states.use()[name];
   return { state: isFresh ? state : null, error };
 }
 
-/** Says that a model for English is given other texts, and offers the one for many languages. */
+/** Says that a model for English is given other texts, and offers the one for many languages.
+ * @param {{sheet: OpenSheet}} props */
 function LanguageNotice({ sheet: { name, path, state } }) {
   const { run, isRunning, error } = useAction();
-  const { misread, can_switch } = state.language;
+  const { misread, can_switch } = state;
   if (!misread.length) return null;
   const switchModel = () => run(async () => {
     await sendAll();
@@ -106,10 +111,11 @@ function LanguageNotice({ sheet: { name, path, state } }) {
     <${Problem} message=${error} />`;
 }
 
+/** @param {{state: Api.SheetState}} props */
 function Activity({ state }) {
   const isSaving = unsent.use().length > 0;
   let activity = state.revision > 0 ? "All saved" : "";
-  if (state.unswept > 0) activity = `All saved · ${plural(state.unswept, "row")} to predict`;
+  if (state.unswept) activity = `All saved · ${plural(state.unswept, "row")} to predict`;
   if (state.unswept === null) activity = "All saved · Learning…";
   if (isSaving) activity = "Saving…";
   return html`<span class="quiet activity" id="activity">${activity}</span>`;

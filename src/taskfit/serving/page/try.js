@@ -4,14 +4,18 @@ import { call, download, useResource } from "./api.js";
 import { Highlighted, colourOf, fromCodePoints } from "./highlight.js";
 import { Problem, describeConfidence, html, submitted, useAction, useState, useTitle } from "./ui.js";
 
+/** @param {{name: string}} props */
 export function TaskScreen({ name }) {
   const path = `/v1/tasks/${name}`;
+  /** @type {Resource<Api.TaskDescription>} */
   const { data: task, error } = useResource(path);
   const downloading = useAction();
   useTitle(task?.name);
   if (!task) return html`<${Problem} message=${error} />`;
 
+  /** @param {string} text */
   async function predict(text) {
+    /** @type {Api.Predictions} */
     const { predictions, warnings } = await call("POST", `${path}/predict`, { texts: [text] });
     return [{ ...task, prediction: predictions[0], warnings }];
   }
@@ -22,7 +26,7 @@ export function TaskScreen({ name }) {
     <section class="card">
       <h2>${task.question ?? (task.labels ? "Its labels" : "Its fields")}</h2>
       <dl class="pairs">
-        ${(task.labels ?? task.fields).map((output) => html`
+        ${(task.labels ?? task.fields ?? []).map((output) => html`
           <dt dir="auto">${String(output.label ?? output.name)}</dt>
           <dd dir="auto">${output.description}</dd>`)}
       </dl>
@@ -35,10 +39,11 @@ export function TaskScreen({ name }) {
     </section>`;
 }
 
-/** `predict` takes a text, and returns the description of each task with its `prediction`. */
+/** `predict` takes a text, and returns the description of each task with its `prediction`.
+ * @param {{predict: (text: string) => Promise<Api.TriedTask[]>}} props */
 export function TryBox({ predict }) {
   const [text, setText] = useState("");
-  const [tried, setTried] = useState(null);
+  const [tried, setTried] = useState(/** @type {{text: string, tasks: Api.TriedTask[]} | null} */ (null));
   const { run, isRunning, error } = useAction();
   const tryIt = () => run(async () => setTried({ text, tasks: await predict(text) }));
   return html`
@@ -54,8 +59,10 @@ export function TryBox({ predict }) {
     </form>`;
 }
 
+/** @param {{text: string, task: Api.TriedTask}} props */
 function Tried({ text, task }) {
   const warnings = task.warnings?.map((warning) => html`<p class="warning">${warning}</p>`);
+  /** @param {number} confidence */
   const sureness = (confidence) => html`<span class="quiet"> ${describeConfidence(confidence)}</span>`;
   if (task.labels) {
     const { label, confidence } = task.prediction;
@@ -66,7 +73,7 @@ function Tried({ text, task }) {
       </dl>
       ${warnings}`;
   }
-  const fields = task.fields.map(({ name }, position) => ({
+  const fields = (task.fields ?? []).map(({ name }, position) => ({
     name,
     colour: colourOf(position),
     items: [task.prediction[name]].flat().filter((item) => item.value !== null),

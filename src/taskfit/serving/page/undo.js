@@ -4,12 +4,13 @@ import { useShortcuts } from "./card.js";
 import { undo, unsent } from "./changes.js";
 import { Problem, clickedOnce, html, plural, useAction, useRef } from "./ui.js";
 
-/** `onUndone` gets the server's description of what was taken back. */
+/** `onUndone` gets the server's description of what was taken back.
+ * @param {{sheet: OpenSheet, onUndone?: Action<Api.Undoable>}} props */
 export function UndoButton({ sheet, onUndone }) {
   const latest = sheet.state.undo;
   const isSaving = unsent.use().length > 0;
   const { run, error } = useAction();
-  const button = useRef();
+  const button = useRef(null);
   const takeBack = () => run(async () => {
     const undone = await undo(sheet.name);
     if (undone) await onUndone?.(undone);

@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from taskfit.errors import TaskfitError, brief
+from taskfit.labelling.errors import writing_to_disk
+from taskfit.labelling.plan import PlanQuestion
+from taskfit.labelling.sheet import Sheet
+from taskfit.labelling.upgrades import UNNAMED_QUESTION
+from taskfit.labelling.upload import temporary_path
 from taskfit.model.outputs.base import OutputColumns
 from taskfit.model.task import Task
-from taskfit.serving.errors import writing_to_disk
-from taskfit.serving.sheets.learner import Learner
-from taskfit.serving.sheets.plan import Question
+from taskfit.serving.sheets.learner import SheetLearner
 from taskfit.serving.sheets.rows import Result, find_problem, find_result
-from taskfit.serving.sheets.sheet import Sheet
 from taskfit.serving.sheets.trainer import Fit
-from taskfit.serving.sheets.upgrades import UNNAMED_QUESTION
-from taskfit.serving.sheets.upload import temporary_path
 from taskfit.tables.document_rows import TEXT_COLUMN
 from taskfit.tables.formats.xlsx_append import append_columns
 from taskfit.tables.guesses import ANSWERED_BY
@@ -31,7 +31,7 @@ from taskfit.workflows.results import result_cells
 _WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm")
 
 
-def wait_for_tasks(learner: Learner, *, part: str | None = None) -> dict[str, Task]:
+def wait_for_tasks(learner: SheetLearner, *, part: str | None = None) -> dict[str, Task]:
     """Return the tasks once they have learned every answer, by their folders in a download."""
     with _when_fitted(learner, with_predictions=False):
         fits = [fit for fit in learner.trainer.ready_fits if part in (None, fit.request.part.key)]
@@ -41,7 +41,7 @@ def wait_for_tasks(learner: Learner, *, part: str | None = None) -> dict[str, Ta
 
 
 @contextmanager
-def _when_fitted(learner: Learner, *, with_predictions: bool) -> Iterator[None]:
+def _when_fitted(learner: SheetLearner, *, with_predictions: bool) -> Iterator[None]:
     """Hold the sheet's lock at a moment when its tasks have every answer, or raise why not."""
     learner.sheet.require_plan()
     learner.retry()
@@ -75,7 +75,7 @@ def _name_tasks(fits: Sequence[Fit], sheet_name: str) -> dict[str, Task]:
     return tasks
 
 
-def write_results(learner: Learner) -> tuple[str, bytes]:
+def write_results(learner: SheetLearner) -> tuple[str, bytes]:
     """Return the extension and the contents of the file, with results from the latest tasks."""
     sheet = learner.sheet
     with _when_fitted(learner, with_predictions=True):
@@ -100,7 +100,7 @@ def write_results(learner: Learner) -> tuple[str, bytes]:
         return _write_table(sheet, replace(table, columns=rows[0], rows=rows[1:], has_header=True))
 
 
-def _list_results(learner: Learner) -> tuple[list[str], list[list[str]]]:
+def _list_results(learner: SheetLearner) -> tuple[list[str], list[list[str]]]:
     """Return the new columns' names, and each row's results, who gave them, and its problem."""
     sheet = learner.sheet
     taken = sheet.upload.table.columns
@@ -126,7 +126,7 @@ def _list_results(learner: Learner) -> tuple[list[str], list[list[str]]]:
     return names + source_names, cells
 
 
-def _name_columns(question: Question, columns: OutputColumns) -> list[str]:
+def _name_columns(question: PlanQuestion, columns: OutputColumns) -> list[str]:
     if question.kind != "labels":
         return [*columns.names(), f"{question.name}_{ANSWERED_BY}"]
     if question.name == UNNAMED_QUESTION:
@@ -158,7 +158,7 @@ def _to_predictions(fit: Fit, results: Sequence[Result | None]) -> list[Predicti
     return predictions
 
 
-def _to_field_prediction(field: Question, values: Sequence[str]) -> Prediction:
+def _to_field_prediction(field: PlanQuestion, values: Sequence[str]) -> Prediction:
     items = []
     for value in values:
         parsed = None if field.type == "text" else parse_value(field.type, value).value

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from taskfit.labelling.plan import Part, PlanQuestion
+from taskfit.labelling.sheet import Sheet
 from taskfit.serving.schemas import Definition, Example, SentFields, SentValues
-from taskfit.serving.sheets.plan import Part, Question
-from taskfit.serving.sheets.sheet import Sheet
 from taskfit.text.names import Columns
 
 
@@ -54,7 +54,7 @@ def find_held_back(sheet: Sheet, part: Part) -> set[str]:
     return texts
 
 
-def _define_classifier(sheet: Sheet, question: Question, held_back: set[str]) -> Definition:
+def _define_classifier(sheet: Sheet, question: PlanQuestion, held_back: set[str]) -> Definition:
     examples = []
     for text, answer in sheet.answers(question).by_text.items():
         if text not in held_back:

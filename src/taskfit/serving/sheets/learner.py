@@ -15,11 +15,11 @@ from functools import partial
 from itertools import islice
 from typing import Any, final
 
+from taskfit.labelling.plan import PlanQuestion
+from taskfit.labelling.sheet import Sheet, no_such_sheet
 from taskfit.model.task import Task
 from taskfit.serving.service import Service
 from taskfit.serving.sheets.fit_requests import find_held_back
-from taskfit.serving.sheets.plan import Question
-from taskfit.serving.sheets.sheet import Sheet, no_such_sheet
 from taskfit.serving.sheets.trainer import Fit, Step, Trainer
 from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction
@@ -30,7 +30,6 @@ _STEP_CHARACTERS = 6_000
 _STEP_TEXTS = 128
 _SUGGESTIONS = 6
 _CANDIDATES = 40
-_SCREENS_REMEMBERED = 4
 _WATCHED_SECONDS = 30
 """For so long after a page last asked, all of the rows are kept up to date."""
 
@@ -54,7 +53,7 @@ class _Worker:
 
 
 @final
-class Learner:
+class SheetLearner:
     """One sheet's tasks and predictions. The sheet's lock guards them, but no model runs under it.
 
     Attributes:
@@ -83,7 +82,7 @@ class Learner:
         """Whether a task is still to be fitted or stored, or the next rows to be chosen."""
         return self.trainer.is_busy or self._find_suggesting_step() is not None
 
-    def guess(self, question: Question, text: str) -> Guess | None:
+    def guess(self, question: PlanQuestion, text: str) -> Guess | None:
         """Return the latest prediction for a text, unless the question has outgrown it."""
         guess = self._guesses[question.id].get(text)
         return guess if guess is not None and question.accepts(guess.values) else None
@@ -110,8 +109,6 @@ class Learner:
         """Note the rows that a screen shows, which are then predicted before the others."""
         self._screens.pop(screen, None)
         self._screens[screen] = rows
-        if len(self._screens) > _SCREENS_REMEMBERED:
-            del self._screens[next(iter(self._screens))]
         self.wake()
 
     def retry(self) -> None:
@@ -296,7 +293,7 @@ class Learner:
                     self._guesses[question.id][text] = Guess(prediction, values, fit.number)
 
 
-def _list_predicted(question: Question, prediction: Prediction) -> list[str]:
+def _list_predicted(question: PlanQuestion, prediction: Prediction) -> list[str]:
     """Return a prediction in the form of an answer: label ids, or a field's values."""
     if prediction.value is None:
         return []

@@ -2,28 +2,29 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal
 
 from taskfit.errors import TaskfitError
+from taskfit.labelling.plan import Part, PlanQuestion
+from taskfit.labelling.sheet import Sheet
+from taskfit.labelling.suggestions import list_random_sample
 from taskfit.metrics.extraction import matches
 from taskfit.metrics.intervals import wilson_by_rows
-from taskfit.serving.sheets.learner import Learner
-from taskfit.serving.sheets.plan import Part, Question
-from taskfit.serving.sheets.rows import find_result, list_random_sample
-from taskfit.serving.sheets.sheet import Sheet
+from taskfit.serving.sheets.learner import SheetLearner
+from taskfit.serving.sheets.rows import find_result
+from taskfit.serving.sheets.views import Accuracy, LabelResults, PartResults, ValueResults
 from taskfit.workflows.count import FEWEST_CHECKED, count_labels
 from taskfit.workflows.groups import group_names
 
 Dates = Literal["", "no", "dmy", "mdy"]
 
-_COMMONEST_VALUES = 5
+_COMMONEST = 5
 _WIDEST_USEFUL_INTERVAL = 0.4
 
 
-def estimate_accuracy(learner: Learner, part: Part) -> dict[str, Any] | None:
-    """Score the predictions for the random rows. In an extractor, each field counts.
+def _estimate_accuracy(learner: SheetLearner, part: Part) -> Accuracy | None:
+    """Score the predictions for the random rows, once that is telling. Each field counts.
 
     A skipped row may be right or wrong, so it counts against both ends of the interval.
     """
@@ -35,28 +36,29 @@ def estimate_accuracy(learner: Learner, part: Part) -> dict[str, Any] | None:
             if guess is not None:
                 rows[row].append(None if values is None else is_right(values, guess.values))
     judged = [outcome for row in rows.values() for outcome in row if outcome is not None]
-    if not judged:
+    if not judged or len(rows) < FEWEST_CHECKED:
         return None
     low, _ = wilson_by_rows([[outcome is True for outcome in row] for row in rows.values()])
     _, high = wilson_by_rows([[outcome is not False for outcome in row] for row in rows.values()])
-    return {"accuracy": fmean(judged), "interval": (low, high), "rows": len(rows)}
+    accuracy = Accuracy(accuracy=fmean(judged), interval=(low, high), rows=len(rows))
+    return accuracy if high - low <= _WIDEST_USEFUL_INTERVAL else None
 
 
-def describe_results(learner: Learner, *, by: int | None, dates: Dates) -> list[dict[str, Any]]:
+def describe_results(learner: SheetLearner, *, by: int | None, dates: Dates) -> list[PartResults]:
     """Return the counts and the accuracy of each part, split by a column if one is given."""
     sheet = learner.sheet
     rows = [row for row, text in enumerate(sheet.texts) if text]
     groups = None if by is None else _name_groups(sheet, rows, by, dates)
     results = []
     for part in sheet.plan.parts:
-        counts = {}
+        counts: dict[str, LabelResults | ValueResults | None] = {}
         for question in part.questions:
             if question.kind == "field":
                 counts[question.id] = _count_values(learner, question, rows)
             else:
                 counts[question.id] = _count_labels(learner, question, rows, groups)
-        estimate = _keep_if_telling(estimate_accuracy(learner, part))
-        results.append({"part": part.key, "counts": counts, "estimate": estimate})
+        estimate = _estimate_accuracy(learner, part)
+        results.append(PartResults(part=part.key, counts=counts, estimate=estimate))
     return results
 
 
@@ -72,16 +74,9 @@ def _name_groups(sheet: Sheet, rows: Sequence[int], column: int, dates: Dates) -
         raise TaskfitError(message) from None
 
 
-def _keep_if_telling(estimate: dict[str, Any] | None) -> dict[str, Any] | None:
-    if estimate is None or estimate["rows"] < FEWEST_CHECKED:
-        return None
-    low, high = estimate["interval"]
-    return estimate if high - low <= _WIDEST_USEFUL_INTERVAL else None
-
-
 def _count_labels(
-    learner: Learner, question: Question, rows: Sequence[int], groups: list[str] | None
-) -> dict[str, Any] | None:
+    learner: SheetLearner, question: PlanQuestion, rows: Sequence[int], groups: list[str] | None
+) -> LabelResults | None:
     """Return the counts, or None until the model has read every row that they need."""
     sheet = learner.sheet
     answers = sheet.answers(question)
@@ -108,16 +103,18 @@ def _count_labels(
         groups=groups,
         multi_label=question.many,
     )
-    return {
-        "total": asdict(counts.total),
-        "groups": [asdict(group) for group in counts.groups],
-        "is_corrected": counts.is_corrected,
-        "is_complete": is_complete,
-        "checks_needed": max(min(FEWEST_CHECKED, len(rows) - len(labelled)) - len(checked), 1),
-    }
+    return LabelResults(
+        total=counts.total,
+        groups=counts.groups,
+        is_corrected=counts.is_corrected,
+        is_complete=is_complete,
+        checks_needed=max(min(FEWEST_CHECKED, len(rows) - len(labelled)) - len(checked), 1),
+    )
 
 
-def _count_values(learner: Learner, field: Question, rows: Sequence[int]) -> dict[str, Any] | None:
+def _count_values(
+    learner: SheetLearner, field: PlanQuestion, rows: Sequence[int]
+) -> ValueResults | None:
     """Return how many rows have the field and its commonest values, once all are predicted."""
     values: Counter[str] = Counter()
     filled = 0
@@ -127,4 +124,4 @@ def _count_values(learner: Learner, field: Question, rows: Sequence[int]) -> dic
             return None
         values.update(set(result.values))
         filled += bool(result.values)
-    return {"rows": len(rows), "filled": filled, "commonest": values.most_common(_COMMONEST_VALUES)}
+    return ValueResults(rows=len(rows), filled=filled, commonest=values.most_common(_COMMONEST))

@@ -1,27 +1,23 @@
-"""Rows as the page shows them: their contents, searching and sorting, and which to ask next."""
+"""Rows as the page shows them: their contents, and searching and sorting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, Literal
 
 from pydantic import Field
 
+from taskfit.labelling.answers import find_unlearnable
+from taskfit.labelling.plan import PlanQuestion
+from taskfit.labelling.sheet import Sheet
 from taskfit.schema import Record, Share
-from taskfit.serving.sheets.answers import find_unlearnable
-from taskfit.serving.sheets.learner import Learner
-from taskfit.serving.sheets.plan import Question
-from taskfit.serving.sheets.sheet import Sheet
-from taskfit.serving.sheets.upload import natural_order
-from taskfit.text.names import label_key
+from taskfit.serving.sheets.learner import SheetLearner
+from taskfit.serving.sheets.views import Giver, ShownCell, ShownRow, ShownRows
+from taskfit.text.names import label_key, natural_order
 from taskfit.text.predictions import Prediction, problem_of
 from taskfit.values.spelling import find_value
 
-_CHECK_EVERY = 5
 _CONTEXT_CHARACTERS = 300
 _SORTED_CHARACTERS = 100
-
-Source = Literal["person", "file", "same text", "model"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,7 @@ class Result:
     """What stands for a row and a question, on the screen and in the download alike."""
 
     values: Sequence[str]
-    source: Source
+    source: Giver
     confidence: float = 1.0
     prediction: Prediction | None = None
 
@@ -49,7 +45,7 @@ class Search(Record):
     sort: Literal["row", "least sure", "most sure", "answer", "text"] = "row"
 
 
-def find_result(learner: Learner, question: Question, row: int) -> Result | None:
+def find_result(learner: SheetLearner, question: PlanQuestion, row: int) -> Result | None:
     """Return a row's answer if it has one, and else the model's latest guess."""
     answer = learner.sheet.answers(question).find(row)
     if answer is not None:
@@ -60,60 +56,39 @@ def find_result(learner: Learner, question: Question, row: int) -> Result | None
     return Result(guess.values, "model", guess.prediction.confidence, guess.prediction)
 
 
-def find_problem(learner: Learner, row: int) -> str:
+def find_problem(learner: SheetLearner, row: int) -> str:
     """Return why the model could not read a row whose results it gave, or else nothing."""
     results = [find_result(learner, q, row) for q in learner.sheet.plan.active_questions]
     return problem_of(result.prediction for result in results if result and result.prediction)
 
 
-def describe_row(learner: Learner, row: int, *, characters: int | None = None) -> dict[str, Any]:
-    """Return a row with its text, or only so many `characters` of it, and each question's cell."""
+def describe_rows(
+    learner: SheetLearner, screen: str, checks: Mapping[int, bool], characters: int | None = None
+) -> ShownRows:
+    """Return a screen's rows, given with whether each is a check, and have them predicted next."""
     sheet = learner.sheet
-    text = sheet.texts[row]
-    cells = {}
-    for question in sheet.plan.active_questions:
-        cells[question.id] = _describe_cell(learner, question, row)
-    table_row = sheet.upload.table.rows[row]
-    return {
-        "row": row,
-        "revision": sheet.ledger.revision,
-        "text": text[:characters],
-        "is_cut": characters is not None and len(text) > characters,
-        "context": [table_row[at][:_CONTEXT_CHARACTERS] for at in sheet.plan.context_columns],
-        "skipped": sheet.is_skipped(row),
-        "check": is_check(sheet, row),
-        "cells": cells,
-        "problem": find_problem(learner, row),
-    }
+    learner.show(screen, list(checks))
+    rows = []
+    for row, check in checks.items():
+        text = sheet.texts[row]
+        cells = sheet.upload.table.rows[row]
+        shown = ShownRow(
+            row=row,
+            revision=sheet.ledger.revision,
+            text=text[:characters],
+            is_cut=characters is not None and len(text) > characters,
+            context=[cells[at][:_CONTEXT_CHARACTERS] for at in sheet.plan.context_columns],
+            skipped=sheet.is_skipped(row),
+            check=check,
+            cells={q.id: _describe_cell(learner, q, row) for q in sheet.plan.active_questions},
+            problem=find_problem(learner, row),
+        )
+        rows.append(shown)
+    is_current = learner.is_current(checks)
+    return ShownRows(rows=rows, revision=sheet.ledger.revision, is_current=is_current)
 
 
-def is_check(sheet: Sheet, row: int) -> bool:
-    """Return whether the row was answered or skipped as one that was drawn at random."""
-    return row in sheet.ledger.checks
-
-
-def list_random_sample(sheet: Sheet, question: Question) -> dict[int, Sequence[str] | None]:
-    """Return the answers of the rows that were drawn at random, and None where there is none.
-
-    A row that was skipped before the draw reached it was drawn all the same.
-    """
-    drawn = set(sheet.ledger.checks)
-    unreached = len(drawn)
-    for row in sheet.upload.random_order:
-        if not unreached:
-            break
-        unreached -= row in sheet.ledger.checks
-        if sheet.is_skipped(row):
-            drawn.add(row)
-    sample = {}
-    for row in sorted(drawn):
-        answer = sheet.answers(question).find(row)
-        if sheet.texts[row] and (answer is None or (answer.check and answer.row == row)):
-            sample[row] = None if answer is None else answer.values
-    return sample
-
-
-def find_rows(learner: Learner, search: Search) -> list[int]:
+def find_rows(learner: SheetLearner, search: Search) -> list[int]:
     """Return the numbers of the rows that match, in the order that is asked for."""
     sheet = learner.sheet
     questions = sheet.plan.active_questions
@@ -134,71 +109,20 @@ def find_rows(learner: Learner, search: Search) -> list[int]:
     return sorted(keys, key=keys.__getitem__)
 
 
-def list_upcoming(learner: Learner, count: int, *, only_checks: bool) -> list[tuple[int, bool]]:
-    """Return the rows to ask about next, and whether each is a check.
-
-    Rows that were answered before a question was added come first. Every fifth of the others is a
-    check, drawn at random. The rest are those that the model would learn most from.
-    """
-    sheet = learner.sheet
-    offered_texts: set[str] = set()
-
-    def is_open(row: int) -> bool:
-        text = sheet.texts[row]
-        if not text or text in offered_texts or sheet.is_skipped(row):
-            return False
-        return not sheet.is_answered(row)
-
-    order = sheet.upload.random_order
-    random_rows = filter(is_open, order)
-    incomplete_rows = filter(is_open, _list_answered_early(sheet))
-    # From the other end, so that these rows have no greater chance to be in the random sample.
-    useful_rows = filter(is_open, chain(learner.suggested, reversed(order)))
-    asked = len(sheet.ledger.asked_rows)
-    checks = sum(is_check(sheet, row) for row in sheet.ledger.asked_rows)
-    upcoming: list[tuple[int, bool]] = []
-    while len(upcoming) < count:
-        row = None if only_checks else next(incomplete_rows, None)
-        if row is not None:
-            check = is_check(sheet, row)
-        else:
-            asked += 1
-            check = only_checks or checks < asked // _CHECK_EVERY
-            checks += check
-            row = next(random_rows if check else useful_rows, None)
-        if row is None:
-            break
-        offered_texts.add(sheet.texts[row])
-        upcoming.append((row, check))
-    return upcoming
-
-
-def _list_answered_early(sheet: Sheet) -> Iterator[int]:
-    """Yield the rows that were answered singly before the newest question was added."""
-    questions = sheet.plan.active_questions
-    newest = max(sheet.ledger.added_at[question.id] for question in questions)
-    for question in questions:
-        for row, recorded in sheet.ledger.entries[question.id].items():
-            is_answer = recorded.entry.values is not None and row in sheet.ledger.asked_rows
-            if is_answer and recorded.revision < newest:
-                yield row
-
-
-def _describe_cell(learner: Learner, question: Question, row: int) -> dict[str, Any] | None:
+def _describe_cell(learner: SheetLearner, question: PlanQuestion, row: int) -> ShownCell | None:
     result = find_result(learner, question, row)
     if result is None:
         return None
-    cell: dict[str, Any] = {
-        "values": result.values,
-        "source": result.source,
-        "confidence": result.confidence,
-    }
     text = learner.sheet.texts[row]
-    if question.kind == "field":
-        cell["spans"] = _find_spans(text, result)
-        if result.prediction is None:
-            cell["unlearnable"] = find_unlearnable(text, result.values)
-    return cell
+    is_field = question.kind == "field"
+    is_answer = result.prediction is None
+    return ShownCell(
+        values=result.values,
+        source=result.source,
+        confidence=result.confidence,
+        spans=_find_spans(text, result) if is_field else None,
+        unlearnable=find_unlearnable(text, result.values) if is_field and is_answer else None,
+    )
 
 
 def _find_spans(text: str, result: Result) -> list[tuple[int, int]]:
@@ -226,7 +150,9 @@ def _find_text(sheet: Sheet, words: str) -> list[int]:
     return rows
 
 
-def _has_status(learner: Learner, row: int, questions: Sequence[Question], status: str) -> bool:
+def _has_status(
+    learner: SheetLearner, row: int, questions: Sequence[PlanQuestion], status: str
+) -> bool:
     sheet = learner.sheet
     if not status:
         return True
@@ -244,7 +170,7 @@ def _has_status(learner: Learner, row: int, questions: Sequence[Question], statu
     return False
 
 
-def _has_label(question: Question, result: Result | None, label: str) -> bool:
+def _has_label(question: PlanQuestion, result: Result | None, label: str) -> bool:
     if not label:
         return True
     if result is None:
@@ -260,7 +186,7 @@ def _find_lowest_confidence(results: Sequence[Result | None]) -> float | None:
 
 
 def _choose_sort_key(
-    search: Search, text: str, question: Question, results: Sequence[Result | None]
+    search: Search, text: str, question: PlanQuestion, results: Sequence[Result | None]
 ) -> tuple[bool, Any]:
     """Return a key under which the rows that lack what is sorted by come last."""
     if search.sort == "row":

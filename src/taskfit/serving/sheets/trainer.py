@@ -12,6 +12,7 @@ from itertools import count
 from typing import final
 
 from taskfit.errors import TaskfitError
+from taskfit.labelling.sheet import Sheet
 from taskfit.model import language
 from taskfit.model.fit import FitStopped, TaskDrafter
 from taskfit.model.heads.encoder import EncoderHead
@@ -19,8 +20,6 @@ from taskfit.model.task import Task
 from taskfit.serving.errors import log_fault
 from taskfit.serving.service import Service, warm_up
 from taskfit.serving.sheets.fit_requests import FitRequest, build_request
-from taskfit.serving.sheets.plan import Part
-from taskfit.serving.sheets.sheet import Sheet
 
 Step = Callable[[], None]
 
@@ -99,13 +98,6 @@ class Trainer:
         """The latest fits that gave a task, in the order of the plan."""
         fits = [self._fits.get(part.key) for part in self._sheet.plan.parts]
         return [fit for fit in fits if fit is not None and fit.task is not None]
-
-    def find_task(self, part: Part) -> Task | None:
-        """Return the part's latest task, if that was fitted for the questions as they stand."""
-        fit = self._fits.get(part.key)
-        if fit is None or (self.is_fitting and fit.request.part != part):
-            return None
-        return fit.task
 
     def plan(self) -> None:
         """Work out what each task is to be fitted from."""

@@ -2,19 +2,18 @@
 
 import gc
 import threading
-from contextlib import suppress
-from http import HTTPStatus
 from pathlib import PureWindowsPath
-from typing import Any, final
+from typing import final
 from weakref import WeakValueDictionary
 
 from taskfit.errors import TaskfitError
-from taskfit.serving.errors import HttpError
+from taskfit.labelling.errors import Conflict
+from taskfit.labelling.sheet import Sheet
+from taskfit.labelling.upload import receive_upload
+from taskfit.labelling.workspace import SHEET
 from taskfit.serving.service import Service
-from taskfit.serving.sheets.learner import Learner
-from taskfit.serving.sheets.sheet import Sheet
-from taskfit.serving.sheets.upload import receive_upload
-from taskfit.serving.workspace import SHEET
+from taskfit.serving.sheets.learner import SheetLearner
+from taskfit.serving.sheets.views import SheetSummary
 
 _SHEETS_IN_MEMORY = 4
 
@@ -29,8 +28,8 @@ class Workbench:
     def __init__(self, service: Service) -> None:
         self.service = service
         self._lock = threading.RLock()
-        self._learners: WeakValueDictionary[str, Learner] = WeakValueDictionary()
-        self._latest: dict[str, Learner] = {}
+        self._learners: WeakValueDictionary[str, SheetLearner] = WeakValueDictionary()
+        self._latest: dict[str, SheetLearner] = {}
 
     def names(self) -> list[str]:
         """Return the names of the sheets."""
@@ -39,7 +38,7 @@ class Workbench:
         workspace = self.service.workspace
         return [name for name in workspace.names() if workspace.path(name, SHEET).exists()]
 
-    def open(self, name: str) -> Learner:
+    def open(self, name: str) -> SheetLearner:
         """Return the learner of the sheet of this name, or raise 404."""
         with self._lock:
             learner = self._find(name)
@@ -50,23 +49,21 @@ class Workbench:
                 gc.collect()  # A learner and its trainer refer to each other.
             return learner
 
-    def _find(self, name: str) -> Learner:
+    def _find(self, name: str) -> SheetLearner:
         with self._lock:
             learner = self._learners.get(name)
             if learner is None:
-                learner = Learner(Sheet(self.service.workspace, name), self.service)
+                learner = SheetLearner(Sheet(self.service.workspace, name), self.service)
                 self._learners[name] = learner
             return learner
 
-    def upload(self, name: str, file_name: str, data: bytes, **options: Any) -> None:
+    def upload(self, name: str, file_name: str, data: bytes, *options: str | None) -> None:
         """Make a sheet. The options are those of `receive_upload`."""
         self.service.check_changeable(name)
-        received = receive_upload(PureWindowsPath(file_name).name, data, **options)
+        received = receive_upload(PureWindowsPath(file_name).name, data, *options)
         with self._lock:
             if name in self.service.tasks or name in self.names():
-                raise HttpError(
-                    HTTPStatus.CONFLICT, f"There is already a task {name!r}. Use another name."
-                )
+                raise Conflict(f"There is already a task {name!r}. Use another name.")
             Sheet.create(self.service.workspace, name, received)
 
     def remove(self, name: str) -> None:
@@ -82,18 +79,19 @@ class Workbench:
             del self._learners[name]
             self._latest.pop(name, None)
 
-    def summarise(self, name: str) -> dict[str, Any]:
+    def summarise(self, name: str) -> SheetSummary:
         """Return a sheet's line in the home list. It need not read the upload."""
-        summary: dict[str, Any] = {"name": name, "title": name, "uploaded": None, "rows": None}
-        with suppress(TaskfitError, OSError):  # Opening a damaged sheet says what is wrong.
+        try:
             sheet = self._find(name).sheet
-            with sheet.lock:
-                summary["title"] = sheet.record.title
-                summary["answered"] = _count_answered_by_people(sheet)
-                summary["questions"] = [question.name for question in sheet.plan.active_questions]
-                summary["uploaded"] = sheet.record.uploaded
-                summary["rows"] = sheet.record.rows
-        return summary
+        except (TaskfitError, OSError):  # Opening a damaged sheet says what is wrong.
+            return SheetSummary(name=name, title=name)
+        with sheet.lock:
+            return SheetSummary(
+                name=name,
+                answered=_count_answered_by_people(sheet),
+                questions=[question.name for question in sheet.plan.active_questions],
+                **sheet.record.model_dump(include={"title", "uploaded", "rows"}),
+            )
 
 
 def _count_answered_by_people(sheet: Sheet) -> int:

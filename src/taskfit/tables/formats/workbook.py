@@ -47,7 +47,7 @@ _ASIAN_DATE_IDS = frozenset([*range(27, 37), *range(50, 59), *range(71, 82)])
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SheetPart:
     """A worksheet, and the part of the archive that holds it."""
 
     title: str
@@ -89,22 +89,22 @@ class Workbook:
         epoch: datetime.datetime = self._reader.wb.epoch
         return epoch
 
-    def sheets(self) -> list[Sheet]:
+    def sheets(self) -> list[SheetPart]:
         """Return the sheets that hold cells, in their order."""
         sheets = []
         with warnings.catch_warnings(action="ignore"):  # Of entries that name no part.
             entries = list(self._reader.parser.find_sheets())
         for sheet, relation in entries:
             if relation.target in self._reader.valid_files and "chartsheet" not in relation.Type:
-                sheets.append(Sheet(sheet.name, sheet.state == "visible", relation.target))
+                sheets.append(SheetPart(sheet.name, sheet.state == "visible", relation.target))
         return sheets
 
-    def rows(self, sheet: Sheet) -> Iterator[SparseRow]:
+    def rows(self, sheet: SheetPart) -> Iterator[SparseRow]:
         """Yield the rows that the file stores, which leaves out most empty rows and cells."""
         reader = RowReader(self._strings, self._styles, self.epoch)
         return reader.read(self._children(sheet.part, _ROWS_PATH))
 
-    def merges(self, sheet: Sheet) -> list[Merge]:
+    def merges(self, sheet: SheetPart) -> list[Merge]:
         """Return the merged ranges of several rows.
 
         They are listed after all the rows, so the bytes are searched, which is many times
@@ -122,13 +122,13 @@ class Workbook:
                 merges.append(Merge(column, first_row, last_row))
         return sorted(merges)
 
-    def table_parts(self, sheet: Sheet) -> list[str]:
+    def table_parts(self, sheet: SheetPart) -> list[str]:
         """Return the parts of the archive that define the sheet's formatted tables."""
         path = get_rels_path(sheet.part)
         relations = get_dependents(self._archive, path) if path in self._reader.valid_files else ()
         return [relation.target for relation in relations if relation.Type.endswith("/table")]
 
-    def totals(self, sheet: Sheet) -> dict[int, range]:
+    def totals(self, sheet: SheetPart) -> dict[int, range]:
         """Return the rows that sum up a formatted table, each with that table's columns."""
         totals = {}
         for part in self.table_parts(sheet):
@@ -138,7 +138,7 @@ class Workbook:
                 totals[last_row] = range(first_column, last_column + 1)
         return totals
 
-    def hidden_columns(self, sheet: Sheet) -> set[int]:
+    def hidden_columns(self, sheet: SheetPart) -> set[int]:
         """Return the numbers of the columns that a spreadsheet program does not show."""
         hidden: set[int] = set()
         with self._archive.open(sheet.part) as xml:
@@ -150,7 +150,7 @@ class Workbook:
                     hidden.update(range(max(int(element.get("min")), 1), last + 1))
         return hidden
 
-    def check_size(self, sheet: Sheet) -> None:
+    def check_size(self, sheet: SheetPart) -> None:
         """Refuse a sheet that is plainly too large for memory, before it is parsed."""
         limit = self._source.limit
         if limit is None:

@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from taskfit.errors import TaskfitError, first_line, listing
 from taskfit.storage.sizes import check_size
 from taskfit.storage.source import Source
-from taskfit.tables.formats.workbook import Merge, Sheet, Workbook
+from taskfit.tables.formats.workbook import Merge, SheetPart, Workbook
 from taskfit.tables.formats.xlsx_cells import SparseRow, Uncalculated
 from taskfit.tables.header import (
     TITLE_ROWS,
@@ -85,7 +85,7 @@ def _reading(source: Source) -> Iterator[None]:
         ) from error
 
 
-def _sheet_named(source: str, sheets: Sequence[Sheet], name: str) -> Sheet:
+def _sheet_named(source: str, sheets: Sequence[SheetPart], name: str) -> SheetPart:
     matches = [sheet for sheet in sheets if column_key(sheet.title) == column_key(name)]
     if not matches:
         raise TaskfitError(
@@ -95,7 +95,7 @@ def _sheet_named(source: str, sheets: Sequence[Sheet], name: str) -> Sheet:
     return next((sheet for sheet in matches if sheet.title == name), matches[0])
 
 
-def _sheet_with_a_table(source: str, book: Workbook, wanted: Collection[str]) -> Sheet:
+def _sheet_with_a_table(source: str, book: Workbook, wanted: Collection[str]) -> SheetPart:
     sheets = book.sheets()
     if len(sheets) == 1:
         return sheets[0]
@@ -118,7 +118,7 @@ def _sheet_with_a_table(source: str, book: Workbook, wanted: Collection[str]) ->
     return candidates[0]
 
 
-def _header_of(book: Workbook, sheet: Sheet, wanted: Collection[str]) -> Numbered | None:
+def _header_of(book: Workbook, sheet: SheetPart, wanted: Collection[str]) -> Numbered | None:
     top = islice(takewhile(lambda row: row[0] <= _SAMPLE_ROWS, book.rows(sheet)), _SAMPLE_ROWS)
     rows = list(_filled_rows(top, limit=None))
     columns: set[int] = set()

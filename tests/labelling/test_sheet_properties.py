@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from taskfit import TaskfitError
-from taskfit.serving.sheets.ledger import Entry
-from taskfit.serving.sheets.plan import Label, Plan, Question
-from taskfit.serving.sheets.sheet import Sheet
-from taskfit.serving.sheets.upload import receive_upload
-from taskfit.serving.workspace import JOURNAL, Workspace
+from taskfit.labelling.ledger import Entry
+from taskfit.labelling.plan import Plan, PlanLabel, PlanQuestion
+from taskfit.labelling.sheet import Sheet
+from taskfit.labelling.upload import receive_upload
+from taskfit.labelling.workspace import JOURNAL, Workspace
 
 ROWS = 3
 LABEL_IDS = ["l1", "l2", "l3", "l4"]
@@ -25,9 +25,9 @@ QUESTION_IDS = ["q1", "q2", "q3"]
 FIRST_PLAN = Plan(
     text_columns=[0],
     questions=[
-        Question(kind="labels", name="topic", labels=[Label(name=name) for name in "abcd"]),
-        Question(kind="field", name="day", description="The day"),
-        Question(kind="field", name="city", description="The city"),
+        PlanQuestion(kind="labels", name="topic", labels=[PlanLabel(name=name) for name in "abcd"]),
+        PlanQuestion(kind="field", name="day", description="The day"),
+        PlanQuestion(kind="field", name="city", description="The city"),
     ],
 )
 

@@ -26,8 +26,8 @@ from typing import Any, TypeVar, final
 from filelock import FileLock, Timeout
 
 from taskfit.errors import TaskfitError, brief, first_line
+from taskfit.labelling.errors import writing_to_disk
 from taskfit.schema import Record
-from taskfit.serving.errors import writing_to_disk
 from taskfit.storage.atomic import atomic_file, scratch_beside, writing
 
 T = TypeVar("T")

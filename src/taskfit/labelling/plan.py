@@ -30,14 +30,14 @@ class Named(Record):
     removed: bool = False
 
 
-class Label(Named):
+class PlanLabel(Named):
     """`spellings` are other ways in which the file's own column of labels writes this one."""
 
     is_other: bool = False
     spellings: list[str] = []
 
 
-class Question(Named):
+class PlanQuestion(Named):
     """One column of results.
 
     Attributes:
@@ -52,11 +52,11 @@ class Question(Named):
     many: bool = False
     ordered: bool = False
     type: ValueType = "text"
-    labels: list[Label] = []
+    labels: list[PlanLabel] = []
     file_column: NonNegativeInt | None = None
 
     @property
-    def active_labels(self) -> list[Label]:
+    def active_labels(self) -> list[PlanLabel]:
         return [label for label in self.labels if not label.removed]
 
     @property
@@ -95,7 +95,7 @@ class Part:
     """
 
     key: str
-    questions: list[Question]
+    questions: list[PlanQuestion]
     multilingual: bool = False
 
     @property
@@ -115,11 +115,11 @@ class Plan(Record):
 
     text_columns: list[NonNegativeInt] = []
     context_columns: list[NonNegativeInt] = []
-    questions: list[Question] = []
+    questions: list[PlanQuestion] = []
     multilingual: bool = added_key(False)
 
     @property
-    def active_questions(self) -> list[Question]:
+    def active_questions(self) -> list[PlanQuestion]:
         return [question for question in self.questions if not question.removed]
 
     @property
@@ -132,7 +132,7 @@ class Plan(Record):
             parts.setdefault(key, Part(key, [], multilingual)).questions.append(question)
         return list(parts.values())
 
-    def find(self, question_id: str) -> Question:
+    def find(self, question_id: str) -> PlanQuestion:
         """Return the question with this id, even a removed one."""
         for question in self.questions:
             if question.id == question_id:
@@ -184,7 +184,7 @@ def check_plan(plan: Plan) -> None:
         checked_fields(fields)
 
 
-def _merge_labels(previous: Question | None, question: Question) -> list[Label]:
+def _merge_labels(previous: PlanQuestion | None, question: PlanQuestion) -> list[PlanLabel]:
     old_labels = [] if previous is None else previous.labels
     reads_file = previous is not None and previous.file_column is not None
     claimed: set[str] = set()
@@ -242,7 +242,7 @@ def _find_namesake(item: Named, old: Iterable[Named], *, taken: set[str]) -> str
 def _check_names(items: Iterable[Named], what: str) -> None:
     seen = set()
     for item in items:
-        key = label_key(item.name) if isinstance(item, Label) else column_key(item.name)
+        key = label_key(item.name) if isinstance(item, PlanLabel) else column_key(item.name)
         if not key:
             raise TaskfitError(f"A {what} has no name. Give it one, or remove it.")
         if key in seen:
@@ -256,7 +256,7 @@ def _check_names(items: Iterable[Named], what: str) -> None:
             )
 
 
-def _check_field(field: Question) -> None:
+def _check_field(field: PlanQuestion) -> None:
     if not field.description:
         raise TaskfitError(
             f"The field {field.name!r} has no description. Say what to find, such as "
@@ -271,7 +271,7 @@ def _check_field(field: Question) -> None:
         )
 
 
-def _check_labels(question: Question) -> None:
+def _check_labels(question: PlanQuestion) -> None:
     labels = question.active_labels
     limits.check_classes(len(labels), "Group the labels.")
     _check_names(labels, f"label of {question.name!r}")

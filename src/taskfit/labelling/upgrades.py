@@ -12,12 +12,12 @@ from pathlib import Path
 from pydantic import NonNegativeInt
 
 from taskfit.errors import TaskfitError
+from taskfit.labelling.errors import writing_to_disk
+from taskfit.labelling.ledger import Change, Entry
+from taskfit.labelling.plan import Plan, PlanLabel, PlanQuestion
+from taskfit.labelling.upload import SheetRecord, store_rows
+from taskfit.labelling.workspace import JOURNAL, Document, Upgrades, Workspace
 from taskfit.schema import Record
-from taskfit.serving.errors import writing_to_disk
-from taskfit.serving.sheets.ledger import Change, Entry
-from taskfit.serving.sheets.plan import Label, Plan, Question
-from taskfit.serving.sheets.upload import SheetRecord, store_rows
-from taskfit.serving.workspace import JOURNAL, Document, Upgrades, Workspace
 from taskfit.storage.journal import Journal
 from taskfit.tables.io import ReadOptions, read_table
 from taskfit.text.fields import ABSENT
@@ -108,7 +108,7 @@ def _list_changes(record: _FirstAnswers) -> list[Change]:
     questions = list(fields.values())
     labels_id = f"q{len(fields) + 1}"
     if labels:
-        question = Question(
+        question = PlanQuestion(
             id=labels_id,
             name=UNNAMED_QUESTION,
             kind="labels",
@@ -131,13 +131,13 @@ def _list_changes(record: _FirstAnswers) -> list[Change]:
     return changes
 
 
-def _list_labels(setup: Setup, record: _FirstAnswers) -> dict[str, Label]:
+def _list_labels(setup: Setup, record: _FirstAnswers) -> dict[str, PlanLabel]:
     declared = setup.labels or {}
     names = [*declared, *(verdict.label for verdict in record.verdicts.values())]
-    labels: dict[str, Label] = {}
+    labels: dict[str, PlanLabel] = {}
     for name in names:
         if name is not None and name not in labels:
-            labels[name] = Label(
+            labels[name] = PlanLabel(
                 id=f"l{len(labels) + 1}",
                 name=name,
                 description=declared.get(name, ""),
@@ -146,14 +146,14 @@ def _list_labels(setup: Setup, record: _FirstAnswers) -> dict[str, Label]:
     return labels
 
 
-def _list_fields(setup: Setup, record: _FirstAnswers) -> dict[str, Question]:
+def _list_fields(setup: Setup, record: _FirstAnswers) -> dict[str, PlanQuestion]:
     declared = setup.fields or {}
     names = list(declared)
     for verdict in record.verdicts.values():
         names.extend(verdict.values or ())
-    fields: dict[str, Question] = {}
+    fields: dict[str, PlanQuestion] = {}
     for name in dict.fromkeys(names):
-        fields[name] = Question(
+        fields[name] = PlanQuestion(
             id=f"q{len(fields) + 1}",
             name=name,
             description=declared.get(name, name),

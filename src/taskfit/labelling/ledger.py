@@ -12,9 +12,9 @@ from typing import final
 from pydantic import NonNegativeInt, ValidationError
 
 from taskfit.errors import TaskfitError
+from taskfit.labelling.plan import Plan
 from taskfit.schema import Record
-from taskfit.serving.sheets.plan import Plan
-from taskfit.storage.journal import Journal
+from taskfit.storage.journal import DamagedLine, Journal
 
 SKIP = "skip"
 """In place of a question's id: any answer to it says that the row is not to be asked about."""
@@ -160,6 +160,6 @@ def read_changes(journal: Journal) -> Iterator[Change]:
             try:
                 yield Change.model_validate(change)
             except ValidationError:
-                raise journal.damaged(line) from None
+                raise DamagedLine(journal.path, line) from None
     except OSError:
         raise TaskfitError(f"{journal.path} is missing or unreadable. Restore a copy.") from None

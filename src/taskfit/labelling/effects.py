@@ -1,9 +1,9 @@
 """What a new plan would do to a sheet's answers, in words for the user to agree to."""
 
 from taskfit.errors import listing
-from taskfit.serving.sheets.answers import Answers, find_unlearnable, read_file_labels
-from taskfit.serving.sheets.plan import Plan, Question
-from taskfit.serving.sheets.sheet import Sheet
+from taskfit.labelling.answers import Answers, find_unlearnable, read_file_labels
+from taskfit.labelling.plan import Plan, PlanQuestion
+from taskfit.labelling.sheet import Sheet
 
 
 def describe_effects(sheet: Sheet, plan: Plan) -> list[str]:
@@ -37,7 +37,7 @@ def describe_effects(sheet: Sheet, plan: Plan) -> list[str]:
     return effects
 
 
-def _describe_losses(question: Question, before: Answers, after: Answers) -> list[str]:
+def _describe_losses(question: PlanQuestion, before: Answers, after: Answers) -> list[str]:
     effects = []
     set_aside = len(after.set_aside - before.set_aside)
     if set_aside:

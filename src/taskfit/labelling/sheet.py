@@ -3,20 +3,19 @@
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from http import HTTPStatus
 from pathlib import Path
 from typing import Self, final
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief
-from taskfit.serving.errors import HttpError, writing_to_disk
-from taskfit.serving.sheets.answers import Answers, FileLabels, read_file_labels
-from taskfit.serving.sheets.ledger import SKIP, Change, Entry, Ledger, read_changes
-from taskfit.serving.sheets.plan import Plan, Question, check_plan, merge_plan
-from taskfit.serving.sheets.stored_rows import load_table
-from taskfit.serving.sheets.upgrades import sheet_upgrades
-from taskfit.serving.sheets.upload import SheetRecord, Upload, store_rows
-from taskfit.serving.workspace import JOURNAL, ROWS, SHEET, Workspace
+from taskfit.labelling.answers import Answers, FileLabels, read_file_labels
+from taskfit.labelling.errors import Conflict, NotFound, writing_to_disk
+from taskfit.labelling.ledger import SKIP, Change, Entry, Ledger, read_changes
+from taskfit.labelling.plan import Plan, PlanQuestion, check_plan, merge_plan
+from taskfit.labelling.stored_rows import load_table
+from taskfit.labelling.upgrades import sheet_upgrades
+from taskfit.labelling.upload import SheetRecord, Upload, store_rows
+from taskfit.labelling.workspace import JOURNAL, ROWS, SHEET, Workspace
 from taskfit.storage.atomic import atomic_file
 from taskfit.storage.journal import Journal
 from taskfit.tables.table import Table
@@ -78,7 +77,7 @@ class Sheet:
     def texts(self) -> list[str]:
         return self.upload.texts(self.plan.text_columns)
 
-    def answers(self, question: Question) -> Answers:
+    def answers(self, question: PlanQuestion) -> Answers:
         """Return the answers to one of the plan's questions."""
         if question.id not in self._answers:
             if question.id not in self._file_labels:
@@ -95,6 +94,11 @@ class Sheet:
         """Return whether every question has an answer for the row."""
         return all(self.answers(question).find(row) for question in self.plan.active_questions)
 
+    def select_open(self, question_id: str, rows: Sequence[int]) -> list[int]:
+        """Return those of the rows that have a text, and no answer of their own to a question."""
+        answered = () if question_id == SKIP else self.answers(self.plan.find(question_id)).by_row
+        return [n for n in rows if n < len(self.texts) and self.texts[n] and n not in answered]
+
     def count_answered(self) -> int:
         """Return the number of rows that are `is_answered`."""
         texts = [set(self.answers(question).by_text) for question in self.plan.active_questions]
@@ -103,10 +107,9 @@ class Sheet:
     def check_is_upload(self, uploaded: str | None) -> None:
         """Refuse a change that was meant for an earlier file of this sheet's name."""
         if uploaded not in (None, self.record.uploaded):
-            raise HttpError(
-                HTTPStatus.CONFLICT,
+            raise Conflict(
                 "Nothing was saved: this file was deleted in another window, and another has taken "
-                "its place.",
+                "its place."
             )
 
     def require_plan(self) -> None:
@@ -134,10 +137,9 @@ class Sheet:
             if self.ledger.has_seen(request):
                 return
             if seen is not None and seen < self.ledger.plan_revision:
-                raise HttpError(
-                    HTTPStatus.CONFLICT,
+                raise Conflict(
                     "The questions were changed in another window, so this change was not saved. "
-                    "Reload the page, and make it again.",
+                    "Reload the page, and make it again."
                 )
             self._commit(Change(request=request, client=client, plan=self.prepare_plan(sent)))
 
@@ -170,14 +172,14 @@ class Sheet:
             if self.ledger.has_seen(request):
                 return
             if not 1 <= revision <= self.ledger.revision or not self.ledger.find_standing(revision):
-                raise HttpError(
-                    HTTPStatus.CONFLICT, "That answer has been changed since, so nothing is undone."
-                )
+                raise Conflict("That answer has been changed since, so nothing is undone.")
             self._commit(Change(request=request, client=client, undoes=revision))
 
     def _check_entry(self, entry: Entry) -> Entry:
         if entry.row >= len(self.texts) or not self.texts[entry.row]:
             raise TaskfitError(f"Row {entry.row} has no text. Count the rows from 0.")
+        if entry.row in self.ledger.checks:  # To correct a check leaves it one.
+            entry = entry.model_copy(update={"check": True})
         if entry.question == SKIP:
             return entry
         # A removed question's answer is stored too, and counts if the question is restored.
@@ -186,10 +188,9 @@ class Sheet:
             return entry
         values = list(dict.fromkeys(filter(None, map(trimmed, entry.values))))
         if not question.accepts(values):
-            raise HttpError(
-                HTTPStatus.CONFLICT,
+            raise Conflict(
                 f"Row {entry.row + 1} was not saved: the answer does not suit {question.name!r} "
-                "as it now stands. Answer the row again.",
+                "as it now stands. Answer the row again."
             )
         if sum(map(len, values)) > limits.ANSWER_CHARACTERS:
             raise TaskfitError(
@@ -207,8 +208,7 @@ class Sheet:
         if self.ledger.is_changed_by_another(entry.cell, client=client, since=seen):
             question = self.plan.find(entry.question)
             standing = ", ".join(question.spell(recorded.entry.values or ())) or "none"
-            raise HttpError(
-                HTTPStatus.CONFLICT,
+            raise Conflict(
                 f"Nothing was saved: row {entry.row + 1} has just been answered in another window "
                 f"({question.name}: {standing}). Open the row to change that.",
             )
@@ -225,6 +225,6 @@ class Sheet:
             self._file_labels.clear()
 
 
-def no_such_sheet(name: str) -> HttpError:
+def no_such_sheet(name: str) -> NotFound:
     """Return the error for a sheet that does not exist, or no longer does."""
-    return HttpError(HTTPStatus.NOT_FOUND, f"There is no sheet {brief(name)}.")
+    return NotFound(f"There is no sheet {brief(name)}.")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, final
 
-from taskfit.serving.sheets.ledger import Ledger
-from taskfit.serving.sheets.plan import Question
-from taskfit.serving.sheets.upload import Upload
+from taskfit.labelling.ledger import Ledger
+from taskfit.labelling.plan import PlanQuestion
+from taskfit.labelling.upload import Upload
 from taskfit.tables.fields import values_in_cells
 from taskfit.tables.guesses import find_guesses
 from taskfit.tables.label_cells import label_in, spelling_key
@@ -37,7 +37,7 @@ class FileLabels:
     unmatched: Counter[str]
 
 
-def read_file_labels(upload: Upload, question: Question, texts: Sequence[str]) -> FileLabels:
+def read_file_labels(upload: Upload, question: PlanQuestion, texts: Sequence[str]) -> FileLabels:
     """Return the answers in the question's `file_column`. A field's are read beside `texts`."""
     if question.file_column is None:
         return FileLabels({}, Counter())
@@ -52,7 +52,7 @@ def read_file_labels(upload: Upload, question: Question, texts: Sequence[str]) -
     return FileLabels(answers, Counter())
 
 
-def match_labels(upload: Upload, question: Question, column: int) -> FileLabels:
+def match_labels(upload: Upload, question: PlanQuestion, column: int) -> FileLabels:
     """Match a column's cells against the question's labels."""
     file_labels = FileLabels({}, Counter())
     ids = {spelling_key(label.name): label.id for label in question.active_labels}
@@ -87,7 +87,7 @@ class Answers:
     """
 
     def __init__(
-        self, question: Question, ledger: Ledger, texts: Sequence[str], file_labels: FileLabels
+        self, question: PlanQuestion, ledger: Ledger, texts: Sequence[str], file_labels: FileLabels
     ) -> None:
         self._texts = texts
         self.by_row = dict(file_labels.answers)

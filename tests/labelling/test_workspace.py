@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from taskfit.serving.errors import HttpError
+from taskfit.labelling.errors import DiskFull
+from taskfit.labelling.workspace import EXAMPLES, TASK, Workspace
 from taskfit.serving.schemas import Definition
-from taskfit.serving.workspace import EXAMPLES, TASK, Workspace
 
 RENAMES = 5
 """That one replacement makes: the examples' file, the draft, the old task, and the two parts."""
@@ -77,7 +77,7 @@ def test_a_replacement_takes_effect_exactly_if_it_raises_no_error(
         before_rename(patch, step, fill_disk)
         try:
             put(workspace, "new")
-        except HttpError:
+        except DiskFull:
             expected = {"old"}
     assert read_both(workspace) == expected
     put(workspace, "newest")

@@ -2,7 +2,6 @@
 
 import datetime
 import random
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, final
+from typing import final
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
+from taskfit.labelling.errors import writing_to_disk
+from taskfit.labelling.stored_rows import dump_table
+from taskfit.labelling.workspace import ROWS, SHEET, Workspace
 from taskfit.schema import Record
-from taskfit.serving.errors import writing_to_disk
-from taskfit.serving.sheets.stored_rows import dump_table
-from taskfit.serving.workspace import ROWS, SHEET, Workspace
 from taskfit.tables.columns import ColumnChoice, texts_of
 from taskfit.tables.document_rows import TEXT_COLUMN, holds_documents, open_documents
 from taskfit.tables.examples import holds_label
@@ -32,7 +31,7 @@ from taskfit.tables.label_cells import (
 from taskfit.tables.label_columns import cells_of_column, cells_of_indicators, indicator_columns
 from taskfit.tables.labels import merge_spellings
 from taskfit.tables.table import Table
-from taskfit.text.names import Columns
+from taskfit.text.names import Columns, natural_order
 
 _DOCUMENTS_FILE = "upload.jsonl"
 _LABELS_OFFERED = 200
@@ -63,6 +62,21 @@ class SheetRecord(Record):
     holds_documents: bool = False
 
 
+class ColumnSummary(Record):
+    """A column's `first` cell, and its `labels` if it could hold labels."""
+
+    name: str
+    first: str
+    labels: list[str]
+
+
+class OfferedLabels(Record):
+    """A column's labels, and whether its rows have `many`."""
+
+    labels: list[str]
+    many: bool
+
+
 class WorksheetNeeded(TaskfitError):
     """A workbook has several sheets, and the user has not chosen one."""
 
@@ -87,12 +101,6 @@ class Upload:
             self._texts[key] = texts_of(self.table, columns)
         return self._texts[key]
 
-    def label_cells(self, column: int, *, many: bool) -> list[str]:
-        """Return each row's label cell, if `column` holds them."""
-        if (column, many) not in self._label_cells:
-            self._label_cells[column, many] = self._read_label_cells(column, many)
-        return self._label_cells[column, many]
-
     def check_columns(self, columns: Iterable[int]) -> None:
         """Refuse the number of a column that the file does not have."""
         column_count = len(self.table.columns)
@@ -104,13 +112,13 @@ class Upload:
         if column is not None and not (column == len(self.table.columns) and self.indicators):
             self.check_columns([column])
 
-    def offer_labels(self, column: int) -> dict[str, Any]:
-        """Return a column's `labels`, and whether its rows have `many`."""
+    def offer_labels(self, column: int) -> OfferedLabels:
+        """Return the labels that a column holds."""
         if column < len(self.table.columns):
             try:
                 cells_of_column(self.table, column, multi_label=True)
             except TaskfitError:  # It holds spans or vectors, which are no labels.
-                return {"labels": [], "many": False}
+                return OfferedLabels(labels=[], many=False)
         whole = self.read_labels(column, many=False, names=[])
         split = self.read_labels(column, many=True, names=[])
         whole_labels = _list_labels(whole.values())
@@ -120,11 +128,13 @@ class Upload:
         has_several = any(len(cells) > 1 for cells in split.values())
         many = has_several and (has_lists or len(split_labels) < len(whole_labels))
         labels = split_labels if many else whole_labels
-        return {"labels": labels if len(labels) <= limits.CLASSES else [], "many": many}
+        return OfferedLabels(labels=labels if len(labels) <= limits.CLASSES else [], many=many)
 
     def read_labels(self, column: int, *, many: bool, names: list[str]) -> dict[int, list[str]]:
         """Return, by row, the labels as the column spells them. `names` are never split."""
-        cells = self.label_cells(column, many=many)
+        if (column, many) not in self._label_cells:
+            self._label_cells[column, many] = self._read_label_cells(column, many)
+        cells = self._label_cells[column, many]
         separator = find_separator(cells, names) if many else ""
         labels = {}
         for row, cell in enumerate(cells):
@@ -158,13 +168,12 @@ class Upload:
         return indicator_columns(self.table)
 
     @cached_property
-    def column_summaries(self) -> list[dict[str, Any]]:
-        """Each column's `name`, its `first` cell, and its `labels` if it could hold labels."""
+    def column_summaries(self) -> list[ColumnSummary]:
         summaries = []
         for number, name in enumerate(self.table.columns):
             cells = self.table.column(number)
             first = cells[0][:_PREVIEW_CHARACTERS]
-            summaries.append({"name": name, "first": first, "labels": _offer_labels(cells)})
+            summaries.append(ColumnSummary(name=name, first=first, labels=_offer_labels(cells)))
         return summaries
 
     @cached_property
@@ -200,12 +209,7 @@ class Upload:
 
 
 def receive_upload(
-    title: str,
-    data: bytes,
-    *,
-    worksheet: str | None = None,
-    encoding: str | None = None,
-    asks_for_worksheet: bool = False,
+    title: str, data: bytes, worksheet: str | None = None, encoding: str | None = None
 ) -> tuple[Table, SheetRecord, bytes]:
     """Read a new upload, and return it with the record of its sheet and the file to keep.
 
@@ -219,7 +223,7 @@ def receive_upload(
             path = _extract_texts(path, title, encoding)
             data = path.read_bytes()
             encoding = None
-        elif asks_for_worksheet and worksheet is None:
+        elif worksheet is None:
             worksheets = list_sheets(path)
             if len(worksheets) > 1:
                 raise WorksheetNeeded(title, worksheets)
@@ -254,18 +258,6 @@ def temporary_path(file_name: str) -> Iterator[Path]:
         scratch = tempfile.TemporaryDirectory()
     with scratch as folder:
         yield Path(folder, file_name)
-
-
-def natural_order(text: str) -> tuple[int, float, list[str]]:
-    """Return a key under which numbers sort by their value, before other texts.
-
-    >>> sorted(["10", "b", "-1", "2", "A 10", "A 9"], key=natural_order)
-    ['-1', '2', '10', 'A 9', 'A 10', 'b']
-    """
-    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
-        return 0, float(text), []
-    parts = re.split(r"(\d+)", text.casefold())
-    return 1, 0, [part.zfill(20) if part.isdecimal() else part for part in parts]
 
 
 def _extract_texts(path: Path, title: str, encoding: str | None) -> Path:
