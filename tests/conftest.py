@@ -62,6 +62,12 @@ def backbone(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def masked_backbone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("modernbert")
+    return str(tiny.build_backbone(folder, "modernbert", masked=True))
+
+
+@pytest.fixture(scope="session")
 def t5(tmp_path_factory):
     return str(tiny_text.build_text_to_text(tmp_path_factory.mktemp("t5"), "t5"))
 

@@ -33,6 +33,9 @@ CONFIGS = {
     "albert": _BERT | {"embedding_size": 12},
     "deberta": _BERT | _RELATIVE,
     "deberta-v2": _BERT | _RELATIVE | {"share_att_key": True, "position_buckets": 8},
+    "modernbert": _BERT
+    | {"local_attention": 8, "cls_token_id": 0, "sep_token_id": 2}
+    | {"bos_token_id": 0, "eos_token_id": 2},
     "bart": {"d_model": 24, "init_std": 0.1}
     | {
         f"{stack}_{name}": value
@@ -42,9 +45,13 @@ CONFIGS = {
 }
 
 
-def build_backbone(folder, family="bert", seed=0, **settings):
-    """Save a random encoder in `folder`. `settings` replace those in `CONFIGS`."""
-    core = Tokenizer(models.WordLevel({word: n for n, word in enumerate(WORDS)}, "[UNK]"))
+def build_backbone(folder, family="bert", seed=0, *, masked=False, **settings):
+    """Save a random encoder in `folder`. `settings` replace those in `CONFIGS`.
+
+    A `masked` one has a masked-word head, and the words that it answers in.
+    """
+    words = [*WORDS, "[MASK]", "yes", "no"] if masked else WORDS
+    core = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "[UNK]"))
     core.normalizer = normalizers.Lowercase()
     core.pre_tokenizer = pre_tokenizers.Whitespace()
     core.post_processor = processors.TemplateProcessing(
@@ -55,11 +62,11 @@ def build_backbone(folder, family="bert", seed=0, **settings):
         "unk_token": "[UNK]",
         "cls_token": "[CLS]",
         "sep_token": "[SEP]",
-    }
+    } | ({"mask_token": "[MASK]"} if masked else {})
     transformers.PreTrainedTokenizerFast(tokenizer_object=core, **special).save_pretrained(folder)
     config = transformers.AutoConfig.for_model(
         family,
-        vocab_size=len(WORDS),
+        vocab_size=len(words),
         max_position_embeddings=64,
         pad_token_id=1,
         initializer_range=0.1,
@@ -67,7 +74,8 @@ def build_backbone(folder, family="bert", seed=0, **settings):
     )
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        transformers.AutoModel.from_config(config).save_pretrained(folder)
+        auto = transformers.AutoModelForMaskedLM if masked else transformers.AutoModel
+        auto.from_config(config).save_pretrained(folder)
     return folder
 
 

@@ -1,8 +1,10 @@
 """An adapter as a task holds it: in NumPy arrays, which every runtime can read."""
 
+import hashlib
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Self, final
 from weakref import WeakKeyDictionary
 
@@ -44,6 +46,14 @@ class AdapterArrays:
     def __reduce__(self) -> tuple[type[Self], tuple[AdapterSpec, Mapping[str, Array]]]:
         # An open file cannot be pickled.
         return type(self), (self.spec, self.tensors)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for adapters that have the same values, and so give the same states."""
+        digest = hashlib.sha256()
+        for name, array in sorted(self.tensors.items()):
+            digest.update(name.encode() + array.tobytes())
+        return digest.hexdigest()
 
 
 def adapter_shapes(spec: AdapterSpec, sites: Sites) -> dict[str, Shape]:

@@ -82,11 +82,11 @@ class Encoder(EncoderOutline):
         """Return the linear maps of the top layers, by site."""
         return self._wired.linears(top)
 
-    def fold(self, adapter: Adapter | None) -> dict[str, Tensor]:
+    def fold(self, adapter: Adapter | None, dtype: torch.dtype | None = None) -> dict[str, Tensor]:
         """Return private weights that hold the adapter, by site, wherever its change is linear."""
         if adapter is None:
             return {}
-        return fold_adapter(adapter, self.linears(adapter.spec.layers))
+        return fold_adapter(adapter, self.linears(adapter.spec.layers), dtype)
 
     # Texts to tokens
 

@@ -167,7 +167,7 @@ class WiredModel:
             return {site: map_.weight.bfloat16() for site, map_ in self.linears(self.depth).items()}
 
     def _forward(self, ids: Tensor, mask: object, call: _Call, **inputs: Tensor) -> Tensor:
-        if is_in_mixed_precision():
+        if is_in_mixed_precision() and not call.folded:
             call.weights = self._half_weights
         with _calling(call), autocast(self.model):
             states: Tensor = self.model(ids, attention_mask=mask, **inputs).last_hidden_state
@@ -211,13 +211,15 @@ def sites_of(linears: Mapping[str, nn.Linear]) -> Sites:
     return {site: (linear.in_features, linear.out_features) for site, linear in linears.items()}
 
 
-def fold_adapter(adapter: Adapter, linears: Mapping[str, nn.Linear]) -> dict[str, Tensor]:
+def fold_adapter(
+    adapter: Adapter, linears: Mapping[str, nn.Linear], dtype: torch.dtype | None = None
+) -> dict[str, Tensor]:
     """Return private weights that hold the adapter, by site, wherever its change is linear."""
     weights = {}
     for site, linear in linears.items():
         weight = adapter.folded(site, linear.weight)
         if weight is not None:
-            weights[site] = weight
+            weights[site] = weight.to(dtype)
     return weights
 
 

@@ -39,6 +39,12 @@ _TOKENIZER_FILES = (
     "*.model",
 )
 _FETCHED = (*_FINGERPRINTED, *_TOKENIZER_FILES, "model*.index.json")
+_MEGABYTES = {
+    "answerdotai/ModernBERT-base": 600,
+    "sentence-transformers/all-MiniLM-L6-v2": 90,
+    "sentence-transformers/all-mpnet-base-v2": 440,
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 480,
+}
 
 _E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.IGNORECASE)
 _E5_PREFIX = "query: "
@@ -121,6 +127,9 @@ def _fetch(name: str, revision: str | None, families: Families) -> Path:
     if folder is None or not (folder / "config.json").exists():
         folder = hub.fetch_snapshot(name, ["config.json"], kind="backbone", revision=revision)
     _check_model_type(folder, name, families)
+    if not any(folder.glob(_WEIGHTS)):
+        size = f" ({_MEGABYTES[name]} MB)" if name in _MEGABYTES else ""
+        log.info("Downloading the backbone %s%s from the Hugging Face Hub, once.", name, size)
     folder = hub.fetch_snapshot(name, _FETCHED, kind="backbone", revision=revision)
     # transformers caches a sentence-transformers model without the files that say how to pool.
     if not hub.has_file_list(name, folder) and not (folder / "modules.json").exists():

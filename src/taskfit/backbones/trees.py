@@ -14,23 +14,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from taskfit.arrays import Array
+from taskfit.backbones.branches import Branch
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 POSITION, TREE, STEM, LEAF = range(4)
 """The columns of `places`. Trees, stems and leaves count from 1; 0 is none."""
-
-
-@dataclass(frozen=True)
-class Branch:
-    """The token ids of a stem, and of each of its leaves."""
-
-    stem: Sequence[int]
-    leaves: Sequence[Sequence[int]]
-
-    def __len__(self) -> int:
-        return len(self.stem) + sum(map(len, self.leaves))
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,9 @@ def predict(
     raw: Annotated[
         bool, Option("--raw", help="CSV for programs: no guard against formulas, and no BOM.")
     ] = False,
+    evidence: Annotated[
+        bool, Option("--evidence", help="Add the passage that decided each answer.")
+    ] = False,
     abstain_below: options.AbstainBelow = None,
     threshold: options.Threshold = None,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="The first N rows only.")] = None,
@@ -64,6 +67,8 @@ def predict(
     locations = find_tasks(tasks)
     specs = [read_spec(location.folder) for location in locations]
     specs = options.with_cutoff_flags(specs, abstain_below, threshold)
+    if evidence:
+        specs = [spec.with_evidence() for spec in specs]
     chosen_runtime = options.chosen_runtime(runtime, specs)
     if cluster is not None:
         require("cluster", "--cluster")

@@ -194,6 +194,25 @@ class Classifier(ClassifierMixin, TaskEstimator):
         may_abstain = output.abstain_below is not None or None in values
         return np.array(values, dtype=object if may_abstain else self.classes_.dtype)
 
+    def predict_details(self, X: Any) -> list[Any]:
+        """Return each text's label with its confidence, and the passage that decided it.
+
+        Args:
+            X: The texts.
+
+        Returns:
+            For each text `label`, `confidence`, `start` and `end`. The passage is
+            `text[start:end]`. Both are None where a text gets its label for what it does not say.
+            For a multi-label task, a list of those for each text.
+        """
+        spec = self.task_.spec.with_evidence()
+        rows = self.task_.with_settings(spec, self.task_.runtime).predict(as_texts(X))
+        log_warnings(rows)
+        output = spec.labelling()
+        if output.multi_label:
+            return [list(map(output.details, prediction.items or ())) for (prediction,) in rows]
+        return [output.details(prediction) for (prediction,) in rows]
+
     def predict_expected(self, X: Any) -> NDArray[np.float64]:
         """Return each text's expected value on an ordered scale.
 

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import PositiveFloat, PositiveInt
 
 from taskfit.adapters.spec import AdapterSpec
+from taskfit.backbones.branches import Branch
 from taskfit.backbones.outline import EncoderOutline
-from taskfit.backbones.trees import Branch
 from taskfit.generators.question_schema import Question
 from taskfit.generators.schema import TrainedRecord
 from taskfit.schema import Record
@@ -20,12 +20,19 @@ _MOST_LEAF_TOKENS = 64
 class ClozeSettings(Record):
     """The shape of a cloze generator.
 
-    Two settings act only outside training, where yes is rarer and the questions are new:
-    `yes_shift` is added to the logit of yes, and `temperature` then divides all logits.
+    The others act only outside training, where yes is rarer and the questions are new.
+
+    Attributes:
+        yes_shift: Added to the logit of yes.
+        theme_shift: The same for each of several labels a text.
+        temperature: Then divides all logits.
+        joins_themes: Whether a text is read anew for each of several labels, or once for all.
     """
 
-    adapter: AdapterSpec = AdapterSpec(layers=11)
+    adapter: AdapterSpec = AdapterSpec(layers=22)
     yes_shift: float = 0.0
+    theme_shift: float = 0.0
+    joins_themes: bool = False
     temperature: PositiveFloat = 1.0
 
 

@@ -20,7 +20,7 @@ from taskfit.model.options import SIZES, FitOptions
 from taskfit.model.outputs.base import Example, Output
 from taskfit.model.spec import TaskSpec
 from taskfit.model.task import AnyHead, Task
-from taskfit.runtimes.select import RuntimeName
+from taskfit.runtimes.select import ONNX_RUNTIMES, RuntimeName
 from taskfit.text.names import Columns
 
 log = logging.getLogger(__name__)
@@ -136,7 +136,10 @@ class TaskFitter:
         """Return a fitter for each head, with its outputs and the name of its generator."""
         groups: dict[Hashable, tuple[Any, list[Output], FitOptions]] = {}
         for output in self._outputs:
-            kind, options = _choose_head(output, output.own_options(task_options))
+            options = output.own_options(task_options)
+            if self._runtime in ONNX_RUNTIMES and not (options.generator or options.backbone):
+                options = options.model_copy(update={"generator": "fast"})
+            kind, options = _choose_head(output, options)
             fitter = resolve_name(HEADS[kind].fitter)
             key = (kind, options) if fitter.shares_outputs else output.name
             groups.setdefault(key, (fitter, [], options))[1].append(output)

@@ -32,6 +32,7 @@ def _in_package(package: str, name: str, generator: str) -> HeadKind:
 HEADS = {
     "pooled": _in_package("heads.pooled", "Pooled", "amal"),
     "attending": _in_package("heads.attending", "Attending", "questions"),
+    "cloze": _in_package("heads.cloze", "Cloze", "cloze"),
     "tagging": _in_package("heads.tagging", "Tagging", "spans"),
     "writing": _in_package("free_text", "Writing", "hypter"),
 }
@@ -55,8 +56,9 @@ class Models(NamedTuple):
 
 
 MODELS = {
-    "categories": Models(("pooled",), fast="minilm", accurate="mpnet"),
-    "question": Models(("attending",), fast="questions", accurate="questions"),
+    "categories": Models(("pooled", "cloze"), fast="minilm", accurate="mpnet"),
+    "themes": Models(("pooled", "attending", "cloze"), fast="minilm", accurate="accurate"),
+    "question": Models(("attending", "cloze"), fast="questions", accurate="accurate"),
     "field": Models(("tagging", "writing"), fast="spans", accurate="spans"),
 }
 """By an output's `role`."""

@@ -89,6 +89,11 @@ class TaskSpec(Record):
             details |= output.details(prediction)
         return details
 
+    def with_evidence(self) -> Self:
+        """Return a copy whose predictions say which passage decided them."""
+        outputs = [output.model_copy(update={"evidence": True}) for output in self.outputs]
+        return self.model_copy(update={"outputs": outputs})
+
     def with_cutoff(self, key: str, value: float | None) -> Self:
         """Return a copy in which the outputs that have this cut-off take the value."""
         outputs = [

@@ -21,7 +21,7 @@ from taskfit.labelling.workspace import EXAMPLES, TASK, Document, Workspace
 from taskfit.model import language
 from taskfit.model.fit import TaskFitter
 from taskfit.model.locate import find_tasks
-from taskfit.model.options import FitOptions, check_options
+from taskfit.model.options import SIZES, FitOptions, check_options
 from taskfit.model.task import Task, predict_pairs
 from taskfit.runtimes.select import RuntimeName
 from taskfit.serving.batch_queue import BatchQueue
@@ -182,7 +182,10 @@ class Service:
         """Return what fits the definition's outputs. The server's own model is for categories."""
         outputs = definition.outputs()
         models = self.choose_models(multilingual=multilingual)
-        if outputs[0].role != "categories" and (definition.fields or models.get("generator")):
+        is_for_any = models.get("generator") in SIZES or not (
+            definition.fields or models.get("generator")
+        )
+        if not is_for_any and (definition.fields or definition.asks_question):
             models = {}
         options = check_options(FitOptions, {**models, "free_text": definition.free_text})
         return TaskFitter(

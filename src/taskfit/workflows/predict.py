@@ -6,6 +6,7 @@ Importing it needs no torch, so that a mistake in the input is reported at once.
 import hashlib
 import logging
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from taskfit.errors import TaskfitError, listing
 from taskfit.model.locate import TaskLocation, read_task
+from taskfit.model.outputs.base import EVIDENCE
 from taskfit.model.spec import TASKS, TaskSpec
 from taskfit.model.task import Task
 from taskfit.model.threads import limit_threads
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
     from taskfit.workflows.parts import Workers
 
 log = logging.getLogger(__name__)
+
+_LONG_JOB_SECONDS = 120
 
 ShowProgress = Callable[[str, float | None, float], AbstractContextManager[Callable[[float], None]]]
 """Takes a title, the total and what is already done; yields a function that takes what is done."""
@@ -210,6 +214,8 @@ class PredictionJob:
         for location, spec in zip(self.locations, self.specs, strict=True):
             prefix = f"{location.name}_" if len(self.locations) > 1 else ""
             for output in spec.output_columns:
+                if output.evidence == EVIDENCE and not prefix:
+                    output = output._replace(evidence=f"{location.name}_{EVIDENCE}")
                 columns += new_names(columns, output.names(prefix))
         return columns
 
@@ -253,10 +259,24 @@ class PredictionJob:
 
             with self._open_workers(on_progress) as workers:
                 parts = islice(self.input.parts(), parts_done, None)
-                for results in predict_parts(parts, self.specs, workers):
+                started = time.monotonic()
+                for number, results in enumerate(predict_parts(parts, self.specs, workers)):
                     on_part(results)
                     rows_done += len(results)
                     advance(rows_done)
+                    if number == 0:
+                        pace = (time.monotonic() - started) / max(len(results), 1)
+                        self._tell_of_long_job(pace * (total - rows_done))
+
+    def _tell_of_long_job(self, seconds_left: float) -> None:
+        quicker = {head.quicker for spec in self.specs for head in spec.heads} - {None}
+        if quicker and seconds_left >= _LONG_JOB_SECONDS:
+            log.info(
+                "About %.0f minutes are left. A task that is fitted with --generator %s is many "
+                "times quicker, and less often right.",
+                seconds_left / 60,
+                quicker.pop(),
+            )
 
     @contextmanager
     def _open_workers(self, on_progress: Callable[[float], None]) -> Iterator["Workers"]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from taskfit.model.spec import TaskSpec
 from taskfit.tables.table import EMPTY, cell_of
 from taskfit.text.labels import LabelSet
+from taskfit.text.passages import sentences
 from taskfit.text.predictions import ITEM_SEPARATOR, Prediction
 
 _CONFIDENCE_DECIMALS = 4
@@ -21,6 +22,8 @@ def result_cells(spec: TaskSpec, text: str, predictions: Sequence[Prediction]) -
         cells.append(cell_of(round(prediction.confidence, _CONFIDENCE_DECIMALS)))
         if columns.parsed is not None:
             cells.append(_parsed_cell(prediction))
+        if columns.evidence is not None:
+            cells.append(_evidence_cell(text, prediction))
     return cells
 
 
@@ -28,6 +31,14 @@ def _value_cell(prediction: Prediction) -> str:
     if isinstance(prediction.value, LabelSet):
         return cell_of(str(prediction.value) or None)
     return cell_of(prediction.value)
+
+
+def _evidence_cell(text: str, prediction: Prediction) -> str:
+    """Return the sentences that hold the prediction's spans, one a line."""
+    spans = [item.span for item in prediction.items or [prediction] if item.span]
+    around = sentences(text) if spans else []
+    lines = [text[a:b] for start, end in spans for a, b in around if a < end and start < b]
+    return cell_of("\n".join(dict.fromkeys(lines)) or None)
 
 
 def _parsed_cell(prediction: Prediction) -> str:

@@ -4,13 +4,13 @@ from torch.nn.functional import one_hot
 
 from taskfit.generators.answer_loss import answer_losses
 from taskfit.generators.question_pooling import LinearHead
-from taskfit.model.heads.attending.refine import Refiner
+from taskfit.model.heads.refine import Refiner
 
 
 def refine_on_blank_features(counts):
     """Return the probability of the first class, where the examples differ only in number."""
     head = LinearHead(torch.zeros(2, 6), torch.zeros(2))
-    refiner = Refiner(generated=head, hidden=2, steps=50, multi_label=False, ordered=False)
+    refiner = Refiner(generated=head, spreads=[1.0] * 6, steps=50, multi_label=False, ordered=False)
     members = one_hot(torch.repeat_interleave(torch.tensor(counts)), 2).float()
     return refiner(torch.zeros(len(members), 6), members).bias.softmax(0)[0].item()
 

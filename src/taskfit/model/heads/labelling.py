@@ -1,14 +1,18 @@
 """What every head for labels does: the one path from texts to labels."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeVar
+
+import numpy as np
 
 from taskfit.arrays import Array
 from taskfit.backbones.tokenizing import Windows, WindowTokenizer
 from taskfit.model.heads.encoder import EncoderHead
+from taskfit.model.heads.evidence import add_passages
 from taskfit.model.heads.specs import LabelHeadSpec
+from taskfit.model.heads.wording import ABSENCES, word_question
 from taskfit.model.outputs.labels import LabelOutput
 from taskfit.model.problems import Problems, cut_problem, language_problems, with_problems
 from taskfit.model.progress import OnProgress, ignore_progress
@@ -19,6 +23,9 @@ LabelSpecT = TypeVar("LabelSpecT", bound=LabelHeadSpec, covariant=True)
 
 WEIGHT = "head.weight"
 BIAS = "head.bias"
+
+_CERTAIN = 10.0
+"""A logit that leaves no doubt."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,9 +55,19 @@ class LabelHead(EncoderHead[LabelSpecT, LabelOutput]):
     ) -> list[Array]:
         """Return each head's logits [texts, classes]. They have one `batch_key`."""
 
-    @abstractmethod
     def empty_logits(self) -> Array:
-        """Return the logits of an empty text: [1, classes]."""
+        """Return logits that choose no label, or `other`, or else favour none."""
+        logits = np.zeros((1, len(self.output.classes)), np.float32)
+        if self.output.multi_label:
+            logits -= _CERTAIN
+        elif self.output.other_number is not None:
+            logits[0, self.output.other_number] = _CERTAIN
+        return logits
+
+    def by_absence(self) -> Collection[int]:
+        """Return the classes that a text gets for what it does not say."""
+        answers = word_question(self.output).answers
+        return [number for number in range(len(self.output.classes)) if answers[number] in ABSENCES]
 
     @property
     def tokenizer(self) -> WindowTokenizer:
@@ -124,14 +141,31 @@ class LabelHead(EncoderHead[LabelSpecT, LabelOutput]):
     def predict(
         self, texts: Sequence[str], on_progress: OnProgress = ignore_progress
     ) -> list[list[Prediction]]:
-        return self.decide(self.score(texts, on_progress))
+        return self.predict_together([self], texts, on_progress)[0]
 
     @classmethod
     def predict_together(
         cls, heads: Sequence[Self], texts: Sequence[str], on_progress: OnProgress = ignore_progress
     ) -> list[list[list[Prediction]]]:
         scored_by_head = cls.score_together(heads, texts, on_progress)
-        return [head.decide(scored) for head, scored in zip(heads, scored_by_head, strict=True)]
+        return [
+            head._answer(texts, scored) for head, scored in zip(heads, scored_by_head, strict=True)
+        ]
+
+    def _answer(self, texts: Sequence[str], scored: ScoredTexts) -> list[list[Prediction]]:
+        rows = self.decide(scored)
+        if not self.output.evidence:
+            return rows
+        explained = add_passages(
+            texts,
+            [prediction for (prediction,) in rows],
+            scored.probabilities,
+            output=self.output,
+            preprocessing=self.spec.preprocessing,
+            by_absence=() if self.output.multi_label else self.by_absence(),
+            score=self.probabilities,
+        )
+        return [[prediction] for prediction in explained]
 
     def uncertainty(self, texts: Sequence[str]) -> Array:
         return 1 - self.output.decision_rule.margins(self.probabilities(texts))

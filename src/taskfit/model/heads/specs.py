@@ -2,9 +2,10 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from taskfit.adapters.spec import AdapterSpec
+from taskfit.backbones.branches import Branch
 from taskfit.backbones.identity import BackboneId
 from taskfit.generators.settings import Prompt
 from taskfit.generators.span_schema import Calibration, TaggerShape
@@ -20,6 +21,7 @@ class HeadSpec(Record):
     Attributes:
         capabilities: What can be done with it, beyond predicting in torch.
         rows_per_part: Some seconds of work: enough to fill batches, and little to lose.
+        quicker: The generator that a long job names as the quick way.
         outputs: The names of those that it answers.
         adapter: None for the frozen control.
         max_length: The tokens in one window.
@@ -28,6 +30,7 @@ class HeadSpec(Record):
 
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     rows_per_part: ClassVar[int] = 2048
+    quicker: ClassVar[str | None] = None
 
     kind: str
     outputs: tuple[str, ...]
@@ -71,6 +74,30 @@ class AttendingSpec(LabelHeadSpec):
     kind: Literal["attending"] = "attending"
     hidden: PositiveInt
     probes: PositiveInt
+
+
+class ClozeSpec(LabelHeadSpec):
+    """A question's tokens, with a blank for the backbone to fill after each answer.
+
+    Attributes:
+        is_joined: Whether a window is read anew together with each branch, or once for all.
+        offset: Added to each blank's logit.
+        silent: The class of a text that says nothing on the question, if one is clear.
+    """
+
+    rows_per_part = 256
+    quicker = "fast"
+
+    kind: Literal["cloze"] = "cloze"
+    branches: list[Branch]
+    is_joined: bool
+    blank_id: NonNegativeInt
+    offset: float
+    silent: NonNegativeInt | None = None
+
+    @property
+    def blanks(self) -> int:
+        return sum(branch.blanks for branch in self.branches)
 
 
 class TaggingSpec(HeadSpec):

@@ -5,6 +5,16 @@ from taskfit.model.outputs.labels import LabelOutput
 from taskfit.text.labels import as_words
 
 NONE_OF_THESE = "none of these"
+ABSENCES = ("no", NONE_OF_THESE, "not mentioned", "not stated")
+OTHER_QUESTIONS = (
+    "Does the writer mention a relative?",
+    "How does the writer feel about the weather?",
+    "Is this about a password?",
+    "How does the writer feel about the parking?",
+    "Does the text name a colour?",
+    "Is the message about a sport?",
+)
+"""The shuffled control asks one of these."""
 
 _YES_NO = ("no", "yes")
 _YES_NO_SPELLINGS = [_YES_NO, ("n", "y"), ("0", "1"), ("0.0", "1.0"), ("false", "true")]

@@ -4,9 +4,13 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
+from pydantic import Field
+
 from taskfit.model.options import FitOptions, check_options
 from taskfit.schema import Record
 from taskfit.text.predictions import Prediction
+
+EVIDENCE = "evidence"
 
 Example = tuple[str, Mapping[str, Any]]
 """A text, and its answers by output. An output that is left out is not labelled."""
@@ -18,6 +22,7 @@ class OutputColumns(NamedTuple):
     value: str
     confidence: str
     parsed: str | None = None
+    evidence: str | None = None
 
     def names(self, prefix: str = "") -> list[str]:
         """Return the names in the order in which they are written."""
@@ -29,12 +34,14 @@ class Output(Record):
 
     Attributes:
         estimator: The public class that holds a task of such outputs.
+        evidence: Whether predictions are to say which passage decided. It is not saved.
     """
 
     estimator: ClassVar[str]
 
     kind: str
     name: str
+    evidence: bool = Field(default=False, exclude=True)
 
     @property
     @abstractmethod

@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt
 
 from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.model.options import SIZES, FitOptions
-from taskfit.model.outputs.base import Example, Output, OutputColumns
+from taskfit.model.outputs.base import EVIDENCE, Example, Output, OutputColumns
 from taskfit.model.outputs.labels import ClassRecord, LabelOutput
 from taskfit.text.fields import FieldDefinition, ValueType, checked_fields, list_values
 from taskfit.text.labels import Label, LabelSet
@@ -31,7 +31,8 @@ class NamedOutput(Output):
 
     @property
     def columns(self) -> OutputColumns:
-        return OutputColumns(*self.definition.result_columns(self.name))
+        evidence = f"{self.name}_{EVIDENCE}" if self.evidence else None
+        return OutputColumns(*self.definition.result_columns(self.name))._replace(evidence=evidence)
 
     def counting(self, examples: Sequence[Example]) -> Self:
         texts = {text for text, answers in examples if self.name in answers and text.strip()}

@@ -15,7 +15,7 @@ from pydantic import (
 
 from taskfit import limits
 from taskfit.model.options import Flag
-from taskfit.model.outputs.base import Output, OutputColumns
+from taskfit.model.outputs.base import EVIDENCE, Output, OutputColumns
 from taskfit.schema import Record, added_key
 from taskfit.text.labels import Label
 from taskfit.text.names import RESULTS
@@ -123,7 +123,7 @@ class LabelOutput(Output, LabellingOptions):
 
     @property
     def role(self) -> str:
-        return "question" if self.asks_question else "categories"
+        return "question" if self.asks_question else "themes" if self.multi_label else "categories"
 
     @property
     def labels(self) -> list[Label]:
@@ -154,7 +154,11 @@ class LabelOutput(Output, LabellingOptions):
 
     @property
     def columns(self) -> OutputColumns:
-        return OutputColumns(*RESULTS, parsed=_EXPECTED if self.ordered else None)
+        return OutputColumns(
+            *RESULTS,
+            parsed=_EXPECTED if self.ordered else None,
+            evidence=EVIDENCE if self.evidence else None,
+        )
 
     def read_answer(self, answer: Any) -> list[Label] | None:
         """Return the labels of an example's answer, or None if it teaches nothing."""
@@ -171,6 +175,8 @@ class LabelOutput(Output, LabellingOptions):
 
     def details(self, prediction: Prediction) -> dict[str, Any]:
         described = {"label": prediction.value, "confidence": prediction.confidence}
+        if self.evidence:
+            described.update(zip(("start", "end"), prediction.span or (None, None), strict=True))
         if prediction.problem:
             described["problem"] = prediction.problem
         return described | {_EXPECTED: prediction.parsed} if self.ordered else described

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from taskfit.backbones.branches import Branch
 from taskfit.backbones.outline import EncoderOutline
-from taskfit.backbones.trees import Branch, Tree
+from taskfit.backbones.trees import Tree
 from taskfit.generators.cloze_schema import text_tokens, word_branches
 from taskfit.generators.question_schema import Question
 from taskfit.training.cloze.recipe import Rows

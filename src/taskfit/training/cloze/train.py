@@ -101,7 +101,7 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
         blanks = self.model(pack(trees, self.recipe.rows.length, self._blank_id))
         asked = [entry for lesson in lessons for entry in lesson.asked]
         answered = []
-        sizes = [len(entry.branch.leaves) or 1 for entry in asked]
+        sizes = [entry.branch.blanks for entry in asked]
         for entry, logits in zip(asked, blanks.split(sizes), strict=True):
             if is_yes_no(entry.question):
                 logits = logits * logits.new_tensor([a == "yes" for a in entry.question.answers])

@@ -9,23 +9,18 @@ from taskfit.generators.from_question import QuestionGenerator, phrases_of, toke
 from taskfit.generators.question_pooling import LinearHead, Pooling
 from taskfit.generators.question_schema import Question
 from taskfit.model.heads.attending.head import POOLING_PREFIX, AttendingHead
-from taskfit.model.heads.attending.refine import AUTO_STEPS, Refiner
 from taskfit.model.heads.labelling import BIAS, WEIGHT
+from taskfit.model.heads.refine import AUTO_STEPS, Refiner
 from taskfit.model.heads.refined_fit import Refine, RefinedFitter
 from taskfit.model.heads.specs import AttendingSpec
 from taskfit.model.heads.training_set import TrainingSet
-from taskfit.model.heads.wording import word_question
+from taskfit.model.heads.wording import OTHER_QUESTIONS, word_question
 from taskfit.model.options import FitOptions
 
-_OTHER_QUESTIONS = (
-    "Does the writer mention a relative?",
-    "How does the writer feel about the weather?",
-    "Is this about a password?",
-    "How does the writer feel about the parking?",
-    "Does the text name a colour?",
-    "Is the message about a sport?",
-)
-"""The shuffled control takes the adapter of one of these."""
+# The prior's standard deviations, chosen on the generator's validation sets.
+_SUMMARY_SPREAD = 0.1
+_ATTENDED_SPREAD = 2.5
+_MEAN_SPREAD = 1.0
 
 
 class AttendingFitter(RefinedFitter[AttendingHead]):
@@ -57,9 +52,12 @@ class AttendingFitter(RefinedFitter[AttendingHead]):
             weights={name: to_array(tensor) for name, tensor in weights.items()},
             device=self.device,
         )
+        width = generator.encoder.width
         return head, Refiner(
             generated=linear,
-            hidden=spec.hidden,
+            spreads=[_SUMMARY_SPREAD] * spec.hidden
+            + [_ATTENDED_SPREAD] * width
+            + [_MEAN_SPREAD] * width,
             steps=AUTO_STEPS if options.fixed_steps is None else options.fixed_steps,
             multi_label=output.multi_label,
             ordered=output.ordered,
@@ -79,7 +77,7 @@ def _generate(
 
     pooling, head = generate(question)
     if options.control == "shuffled":
-        others = [text for text in _OTHER_QUESTIONS if text != question.text]
+        others = [text for text in OTHER_QUESTIONS if text != question.text]
         other = random.Random(f"{options.seed} {question.text}").choice(others)
         pooling, _ = generate(replace(question, text=other))
     elif options.control is not None:

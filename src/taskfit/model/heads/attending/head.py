@@ -1,6 +1,5 @@
 """The adapter that questions share, and the pooling and head that were generated for one."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,8 +19,6 @@ from taskfit.runtimes.base import PaddedRows, read_states_under
 from taskfit.runtimes.needs import MASK, STATES, WIDTH, Needs, Network, Sizes
 
 POOLING_PREFIX = "pooling."
-_CERTAIN = 10.0
-"""A logit that leaves no doubt."""
 
 
 @final
@@ -73,23 +70,6 @@ class AttendingHead(LabelHead[AttendingSpec]):
     def needs(self) -> Needs:
         return replace(super().needs, networks=frozenset({self.network}))
 
-    @cached_property
-    def adapter_digest(self) -> str:
-        """Equal for heads that have the same adapter, and so the same token states."""
-        digest = hashlib.sha256()
-        for name, array in sorted(self.adapter.tensors.items() if self.adapter else ()):
-            digest.update(name.encode() + array.tobytes())
-        return digest.hexdigest()
-
-    def empty_logits(self) -> Array:
-        """Return logits that choose no label, or `other`, or else favour none."""
-        logits = np.zeros((1, len(self.output.classes)), np.float32)
-        if self.output.multi_label:
-            logits -= _CERTAIN
-        elif self.output.other_number is not None:
-            logits[0, self.output.other_number] = _CERTAIN
-        return logits
-
     @classmethod
     def compute_logits(
         cls, heads: Sequence[Self], windows: Windows, on_progress: OnProgress
@@ -109,9 +89,9 @@ def _pool_windows(
     heads: Sequence[AttendingHead], windows: Windows, on_progress: OnProgress, *, with_head: bool
 ) -> list[Array]:
     """Return for each head its head's logits or, without the head, the features: [texts, any]."""
-    members: dict[str, list[int]] = defaultdict(list)
+    members: dict[str | None, list[int]] = defaultdict(list)
     for number, head in enumerate(heads):
-        members[head.adapter_digest].append(number)
+        members[head.adapter and head.adapter.digest].append(number)
     groups = list(members.values())
     adapters = [heads[group[0]].adapter for group in groups]
     runtime = open_runtime(heads, windows.token_count)

@@ -1,5 +1,6 @@
 """Refining a generated head on examples, with the generated head as the prior."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -11,10 +12,6 @@ from taskfit.generators.question_pooling import LinearHead
 
 AUTO_STEPS = 100
 
-# The prior's standard deviations, chosen on the generator's validation sets.
-_SUMMARY_SPREAD = 0.1
-_ATTENDED_SPREAD = 2.5
-_MEAN_SPREAD = 1.0
 _BIAS_SPREAD = 2.0
 _SMOOTHING = 0.5
 """Added to each label's count of examples."""
@@ -28,12 +25,12 @@ class Refiner:
 
     Attributes:
         generated: The head for the question alone.
-        hidden: How many of the features, the first ones, are the pooling's summary.
+        spreads: The prior's standard deviation for each feature's weights.
         steps: The most iterations of L-BFGS. The problem is convex unless `ordered`.
     """
 
     generated: LinearHead
-    hidden: int
+    spreads: Sequence[float]
     steps: int
     multi_label: bool
     ordered: bool
@@ -49,7 +46,7 @@ class Refiner:
             return self.generated
         log_shares = self._log_shares(members)
         centre = features.mean(0)
-        spreads = self._spreads(features)
+        spreads = features.new_tensor(self.spreads)
         weight, bias = self._minimise(
             (features - centre) * spreads, self.generated(features) + log_shares, members
         )
@@ -91,9 +88,3 @@ class Refiner:
         if self.multi_label:
             return log_counts - ((1 - members).sum(0) + _SMOOTHING).log()
         return log_counts - log_counts.mean()
-
-    def _spreads(self, features: Tensor) -> Tensor:
-        width = (features.shape[1] - self.hidden) // 2
-        spreads = [_SUMMARY_SPREAD] * self.hidden
-        spreads += [_ATTENDED_SPREAD] * width + [_MEAN_SPREAD] * width
-        return features.new_tensor(spreads)

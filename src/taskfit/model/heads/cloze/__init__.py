@@ -1,0 +1,1 @@
+"""Labels from a backbone that reads the question, and fills in a blank for each answer."""

@@ -1,0 +1,91 @@
+"""The head that reads the question with the text, on a tiny untrained backbone."""
+
+import pickle
+
+import numpy as np
+import pytest
+import tiny
+
+from taskfit import Classifier, load
+from taskfit.backbones.loading import load_encoder
+from taskfit.generators.cloze import ClozeGenerator
+from taskfit.generators.cloze_schema import ClozeGeneratorRecord, ClozeSettings
+from taskfit.generators.schema import GENERATORS
+from taskfit.model.heads.cloze import head as cloze_head
+
+TEXTS, LABELS = tiny.sentences(8)
+KINDS = {
+    "yes/no": {"question": "is a cat here"},
+    "labels": {"labels": list(tiny.TOPICS)},
+    "scale": {"labels": ["small", "red", "big"], "ordered": True},
+    "themes": {"labels": list(tiny.TOPICS), "multi_label": True},
+}
+
+
+@pytest.fixture(scope="module")
+def generator(masked_backbone, tmp_path_factory):
+    encoder = load_encoder(masked_backbone, "cpu")
+    settings = ClozeSettings(adapter={"layers": 2, "rank": 2})
+    weights = {
+        name: value + 0.1
+        for name, value in ClozeGenerator(settings, encoder, 0).state_dict().items()
+    }
+    origins = {"trained_on": {}, "validated_on": {}, "step": 1, "backbone": encoder.identity}
+    folder = tmp_path_factory.mktemp("cloze")
+    GENERATORS.save(
+        folder, ClozeGeneratorRecord(settings=settings, max_length=12, **origins), weights
+    )
+    return folder
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_saved_task_gives_the_same_answers_in_any_batch(generator, tmp_path, kind):
+    classifier = Classifier(generator=generator, **KINDS[kind]).fit()
+    texts = [*TEXTS[:5], "", "my cat is here. " * 9, "the [MASK] is here"]
+    classifier.save(tmp_path)
+    expected = classifier.predict_proba(texts)
+    assert np.ptp(expected[:5], axis=0).min() > 1e-4
+    for opened in (load(tmp_path), pickle.loads(pickle.dumps(classifier))):
+        alone = np.vstack([opened.predict_proba([text]) for text in texts])
+        np.testing.assert_allclose(alone, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["labels", "themes"])
+def test_answers_that_need_several_trees_are_read_alike(generator, monkeypatch, kind):
+    expected = Classifier(generator=generator, **KINDS[kind]).fit().predict_proba(TEXTS)
+    monkeypatch.setattr(cloze_head, "_BRANCH_TOKENS", 1)
+    found = Classifier(generator=generator, **KINDS[kind]).fit().predict_proba(TEXTS)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_theme_is_asked_by_itself(generator):
+    few, more = (
+        Classifier(labels, multi_label=True, generator=generator).fit().predict_proba(TEXTS)
+        for labels in (["animal", "fruit"], list(tiny.TOPICS))
+    )
+    np.testing.assert_allclose(more[:, :2], few, atol=1e-5)
+
+
+def test_examples_teach_it_unless_the_control_leaves_them_out(generator):
+    def loss(**options):
+        classifier = Classifier(generator=generator, **options).fit(TEXTS, LABELS)
+        columns = np.searchsorted(classifier.classes_, LABELS)
+        return -np.log(classifier.predict_proba(TEXTS)[range(len(TEXTS)), columns]).mean()
+
+    assert loss() < loss(control="shared") == loss(steps=0)
+
+
+def test_windows_end_where_sentences_do(generator):
+    head = Classifier(question="is a cat here", generator=generator).fit().task_.head
+    windows = head.tokenizer(
+        ["my old cat is here. a dog is here. the big red saw is here.", "cat " * 25]
+    )
+    assert [len(row) - 2 for row in windows.tokens] == [6, 5, 7, 8, 9, 8]
+    assert windows.owners.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_length_alone_changes_no_answer(generator):
+    classifier = Classifier(question="is a cat here", generator=generator).fit()
+    sentence = "the big red saw is here."
+    alone, long = classifier.predict_proba([sentence, " ".join([sentence] * 40)])
+    np.testing.assert_allclose(long, alone, atol=1e-5)
