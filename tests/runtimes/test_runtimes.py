@@ -54,7 +54,7 @@ def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkey
     assert shares == sorted(shares)
     assert shares[-1] == 1
     for task, own, wanted in zip(tasks, found, expected, strict=True):
-        if task.spec.skips_empty:
+        if task.head.spec.skips_empty:
             assert {p.value for (p,), text in zip(own, TEXTS * 2, strict=True) if not text} == {
                 None
             }

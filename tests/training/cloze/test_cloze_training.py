@@ -18,9 +18,9 @@ RECIPE = """
 method = "cloze"
 backbone = {backbone}
 cloze = {{ adapter = {{ layers = 4, rank = 8 }} }}
-rows = {{ per_step = 4, per_pass = 4, length = 64, texts = 4, max_length = 20 }}
-optimisation = {{ steps = 120, warm_up = 2, cool_down = 40, rate = 0.02 }}
-validation = {{ sets = ["unseen"], every = 120, groups = 1 }}
+rows = {{ per_step = 8, per_pass = 8, length = 48, texts = 4, max_length = 20 }}
+optimisation = {{ steps = 200, warm_up = 2, cool_down = 80, rate = 0.01 }}
+validation = {{ sets = ["unseen"], every = 200, groups = 1 }}
 sets = {{ seen = 1 }}
 """
 WORDS = ["red", "old"]

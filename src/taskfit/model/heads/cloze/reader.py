@@ -51,9 +51,8 @@ def read_trees(
             rows = pack([trees[position] for position in batch], length, blank_id)
             with mixed_precision(is_half):
                 hidden = read_blanks(encoder, rows, head, folded=folded)
-            places = rows.blanks // length
-            for row, position in enumerate(batch):
-                yield position, to_array(hidden[places == row])
+            sizes = [sum(branch.blanks for branch in trees[at].branches) for at in batch]
+            yield from zip(batch, map(to_array, hidden.split(sizes)), strict=True)
 
 
 def _fold(encoder: Encoder, adapter: AdapterArrays, is_half: bool) -> dict[str, Tensor]:
