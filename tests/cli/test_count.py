@@ -285,7 +285,11 @@ def test_the_models_guesses_are_neither_examples_nor_truth(
     flag = ["--label-column", column]
     fit = cli("fit", source, *flag, "--backbone", backbone, "--steps", 0, "-o", tmp_path / "t")
     assert "108 cells" in fit.err
-    assert [entry.examples for entry in load(tmp_path / "t").task_.spec.classes] == [4, 4, 4]
+    assert [entry.examples for entry in load(tmp_path / "t").task_.spec.labelling().classes] == [
+        4,
+        4,
+        4,
+    ]
     assert json.loads(cli("evaluate", task, source, *flag, "--json").out)["rows"] == 12
     counts = count(cli, task, source, *flag)
     assert (counts["labelled"], counts["corrected"]) == (12, False)

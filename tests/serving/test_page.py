@@ -27,7 +27,7 @@ from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.schema import GENERATORS, GeneratorRecord
 from taskfit.generators.settings import GeneratorSettings
 from taskfit.model import language
-from taskfit.serving.service import Service
+from taskfit.model.fit import TaskFitter
 from taskfit.tables.io import read_table
 
 MARKUP = "<img src=x onerror=alert(1)> my <b>apple</b>"
@@ -211,7 +211,7 @@ def test_an_answer_is_not_lost_or_changed_behind_the_users_back(serve, page, hol
     tab.settle()
     row = next(row for row in range(3) if row != first)
     wrong = "animal" if tab.cells()[row]["values"] == ["l1"] else "fruit"
-    fit = hold(Service, "fit")
+    fit = hold(TaskFitter, "fit")
     link(page, "Review").click()
     link(page, f"Open row {row + 1}").click()
     button(page, wrong).click()

@@ -7,8 +7,7 @@ import pytest
 import tiny
 from sheet_client import LABELS, TEXTS, Tab, field_question, labels_question, to_csv
 
-from taskfit.serving.service import Service
-from taskfit.serving.sheets import trainer
+from taskfit.model.fit import TaskFitter
 
 LABEL_IDS = {"fruit": "l1", "tool": "l2", "animal": "l3"}
 
@@ -253,7 +252,7 @@ def test_rows_are_searched_filtered_and_sorted(tab):
 def test_an_answer_reaches_the_screen_before_the_whole_fit_is_done(tab, hold):
     tab.start().settle()
     before = tab.cells()
-    whole_fit = hold(Service, "fit")
+    whole_fit = hold(TaskFitter, "fit")
     for rows, label in ((range(5), "l1"), (range(6, 11), "l2"), (range(12, 17), "l3")):
         tab.answer(list(rows), [label])
     tab.wait_for(lambda state: tab.get("table", row=[5, 11, 17])["is_current"])
@@ -267,14 +266,15 @@ def test_an_answer_reaches_the_screen_before_the_whole_fit_is_done(tab, hold):
 def test_a_whole_fit_is_given_up_when_another_answer_comes(tab, hold, monkeypatch):
     tab.start().settle()
     finished = []
-    make_drafter = trainer.make_drafter
+    fit = TaskFitter.fit
 
-    def note_fit(task, definition):
-        finished.append(len(definition.examples))
-        return make_drafter(task, definition)
+    def note_fit(fitter, examples, **options):
+        result = fit(fitter, examples, **options)
+        finished.append(len(examples))
+        return result
 
-    monkeypatch.setattr(trainer, "make_drafter", note_fit)
-    whole_fit = hold(Service, "fit")
+    monkeypatch.setattr(TaskFitter, "fit", note_fit)
+    whole_fit = hold(TaskFitter, "fit")
     tab.answer([0, 1], ["l1"])
     assert whole_fit.reached.wait(60)
     tab.answer([6], ["l2"])

@@ -6,7 +6,7 @@ import pytest
 from sheet_client import TEXTS, Tab, labels_question
 
 from taskfit import TaskfitError
-from taskfit.serving.service import Service
+from taskfit.model.fit import TaskFitter
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_a_fit_that_failed_is_tried_again(tab, monkeypatch):
 
     with monkeypatch.context() as patch:
         tab.settle()
-        patch.setattr(Service, "fit", fail)
+        patch.setattr(TaskFitter, "fit", fail)
         tab.answer([1], ["l2"])
         state = tab.wait_for(lambda state: not state["is_busy"])
         assert state["error"] == "The model cannot be downloaded."

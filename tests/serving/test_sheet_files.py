@@ -18,7 +18,7 @@ from taskfit.labelling.answers import match_labels
 from taskfit.labelling.plan import PlanLabel, PlanQuestion
 from taskfit.labelling.stored_rows import dump_table, load_table
 from taskfit.labelling.upload import Upload, receive_upload
-from taskfit.serving.service import Service
+from taskfit.model.fit import TaskFitter
 from taskfit.tables.examples import read_examples
 from taskfit.tables.io import ReadOptions, read_table
 from taskfit.text.names import Columns
@@ -132,7 +132,7 @@ def test_documents_become_rows_and_come_back_as_a_workbook(tab):
 def test_the_zip_has_the_latest_answer_and_works_as_it_is(serve, hold, cli, tmp_path):
     tab = Tab(serve()).start()
     tab.settle()
-    whole_fit = hold(Service, "fit")
+    whole_fit = hold(TaskFitter, "fit")
     tab.answer([0], ["l1"])
     with ThreadPoolExecutor() as pool:
         downloads = [

@@ -88,7 +88,7 @@ class PlanQuestion(Named):
 
 
 @dataclass(frozen=True)
-class Part:
+class PlanPart:
     """The questions that one task answers: one set of labels, or all of the fields.
 
     With `multilingual`, the task is fitted with the generator for other languages.
@@ -123,13 +123,13 @@ class Plan(Record):
         return [question for question in self.questions if not question.removed]
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[PlanPart]:
         """A part for each task, in the order of their first questions."""
-        parts: dict[str, Part] = {}
+        parts: dict[str, PlanPart] = {}
         for question in self.active_questions:
             key = question.id if question.kind == "labels" else FIELDS_PART
             multilingual = self.multilingual and question.has_categories
-            parts.setdefault(key, Part(key, [], multilingual)).questions.append(question)
+            parts.setdefault(key, PlanPart(key, [], multilingual)).questions.append(question)
         return list(parts.values())
 
     def find(self, question_id: str) -> PlanQuestion:

@@ -169,6 +169,7 @@ class LabelOutput(Output, LabellingOptions):
 
     def describe(self, described: dict[str, Any]) -> None:
         options = self.model_dump(include=set(LabellingOptions.model_fields), exclude_defaults=True)
+        options["clean"] = self.clean  # Its default depends on the task's age.
         described.update(
             kind="classifier", labels=[c.model_dump() for c in self.classes], **options
         )

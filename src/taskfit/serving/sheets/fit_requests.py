@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from taskfit.labelling.plan import Part, PlanQuestion
+from taskfit.labelling.plan import PlanPart, PlanQuestion
 from taskfit.labelling.sheet import Sheet
 from taskfit.serving.schemas import Definition, Example, SentFields, SentValues
 from taskfit.text.names import Columns
@@ -14,7 +14,7 @@ from taskfit.text.names import Columns
 class FitRequest:
     """All that decides one part's task. It holds nothing that a later change can alter."""
 
-    part: Part
+    part: PlanPart
     definition: Definition
     columns: Columns
     text_columns: list[int]
@@ -32,7 +32,7 @@ class FitRequest:
         return repr((ids, self.columns.text, self.part.multilingual, self.definition.model_dump()))
 
 
-def build_request(sheet: Sheet, part: Part) -> FitRequest:
+def build_request(sheet: Sheet, part: PlanPart) -> FitRequest:
     """Return the part's request: an example for each answered text that is not held back."""
     table = sheet.upload.table
     names = [table.columns[column] for column in sheet.plan.text_columns]
@@ -45,7 +45,7 @@ def build_request(sheet: Sheet, part: Part) -> FitRequest:
     return FitRequest(part, definition, columns, sheet.plan.text_columns)
 
 
-def find_held_back(sheet: Sheet, part: Part) -> set[str]:
+def find_held_back(sheet: Sheet, part: PlanPart) -> set[str]:
     """Return the texts of the rows that were drawn at random, which the task never learns."""
     texts = set()
     for question in part.questions:
@@ -73,7 +73,7 @@ def _define_classifier(sheet: Sheet, question: PlanQuestion, held_back: set[str]
     return Definition(labels=labels, examples=examples, **options)
 
 
-def _define_extractor(sheet: Sheet, part: Part, held_back: set[str]) -> Definition:
+def _define_extractor(sheet: Sheet, part: PlanPart, held_back: set[str]) -> Definition:
     fields: SentFields = {}
     values_by_text: dict[str, SentValues] = {}
     for field in part.questions:

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Literal
 
 from taskfit.errors import TaskfitError
-from taskfit.labelling.plan import Part, PlanQuestion
+from taskfit.labelling.plan import PlanPart, PlanQuestion
 from taskfit.labelling.sheet import Sheet
 from taskfit.labelling.suggestions import list_random_sample
 from taskfit.metrics.extraction import matches
@@ -23,7 +23,7 @@ _COMMONEST = 5
 _WIDEST_USEFUL_INTERVAL = 0.4
 
 
-def _estimate_accuracy(learner: SheetLearner, part: Part) -> Accuracy | None:
+def _estimate_accuracy(learner: SheetLearner, part: PlanPart) -> Accuracy | None:
     """Score the predictions for the random rows, once that is telling. Each field counts.
 
     A skipped row may be right or wrong, so it counts against both ends of the interval.
