@@ -49,7 +49,9 @@ def convert(written: Written) -> Batch:
             targets.append(
                 [UNKNOWN if n in line.doubtful else int(n in numbers) for n in written.texts]
             )
-    return Batch(list(written.texts.values()), questions, targets)
+    known = [number for number, row in enumerate(targets) if set(row) != {UNKNOWN}]
+    texts = list(written.texts.values())
+    return Batch(texts, [questions[n] for n in known], [targets[n] for n in known])
 
 
 def read_written(folder: str) -> list[Batch]:
