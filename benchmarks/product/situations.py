@@ -132,8 +132,8 @@ def noise(sample: Sample) -> Table:
     noisy_rows, noisy_test = wrapped(*rows), wrapped(*test)
     yield {
         "without noise": sample.fit(rows).score(*test),
-        "noisy": sample.fit(noisy_rows).score(*noisy_test),
-        "cleaned": sample.fit(noisy_rows, clean=True).score(*noisy_test),
+        "noisy": sample.fit(noisy_rows, clean=False).score(*noisy_test),
+        "cleaned": sample.fit(noisy_rows).score(*noisy_test),
     }
 
 
@@ -169,7 +169,7 @@ def languages(sample: Sample) -> Table:
     many = partial(sample.fit, rows, generator="multilingual")
     yield {
         "default": sample.fit(rows).score(*test),
-        "multilingual": many().score(*test),
+        "minilm": sample.fit(rows, generator="minilm").score(*test),
         "shared": many(control="shared").score(*test),
         "no generator": many(generator=None, backbone=MULTILINGUAL).score(*test),
     }

@@ -12,6 +12,7 @@ from taskfit.generators.settings import SCALE_SPREAD
 
 _TINY = 1e-8
 _ROWS_AT_A_TIME = 64
+_LOG_FACTORS = tuple(step / 20 for step in range(-40, 61))
 
 # The learned scale is not extrapolated far beyond the episodes that it was learned on.
 _MOST_SHOTS = 8
@@ -110,8 +111,17 @@ class Head(nn.Module):
         classes_with_evidence = (task.counts + task.named).count_nonzero()
         if not len(task.targets) or classes_with_evidence < 2:
             return 1.0
-        logits, targets = self.leave_one_out(task)
-        log_factors = torch.arange(-40, 61, device=logits.device) / 20
+        costs = self.scale_costs(*self.leave_one_out(task))
+        return math.exp(_LOG_FACTORS[int(costs.argmin())])
+
+    def scale_costs(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """Return the negative log posterior of each factor in a grid: [factors].
+
+        Args:
+            logits: [examples, classes], each from a head that has not seen its example.
+            targets: [examples].
+        """
+        log_factors = torch.tensor(_LOG_FACTORS, device=logits.device)
         # The prior; the rows add their likelihood.
         costs = (log_factors / self.scale_spread) ** 2 / 2
         chunks = zip(logits.split(_ROWS_AT_A_TIME), targets.split(_ROWS_AT_A_TIME), strict=True)
@@ -119,7 +129,7 @@ class Head(nn.Module):
             scaled = log_factors.exp()[:, None, None] * rows
             of_targets = scaled[:, torch.arange(len(row_targets)), row_targets]
             costs += (scaled.logsumexp(2) - of_targets).sum(1)
-        return math.exp(log_factors[costs.argmin()].item())
+        return costs
 
     def learned_scale(self, task: Embedded) -> Tensor:
         """Return s, the logit of a text that points the way of a class.

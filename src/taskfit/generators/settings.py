@@ -34,6 +34,23 @@ class Refinement(Record):
         return self.rate * float(min(1, examples / self.full_rate_at) ** self.power)
 
 
+class NamesPrior(Record):
+    """What a fit expects of a task's names alone.
+
+    A task is familiar if its adapter turns the names' vectors far, as the shipped ones do for
+    sentiment. It is measured as their mean cosine with the frozen ones, which is near 1 for topics.
+
+    Attributes:
+        familiar: The cosine at which examples count only as far as they predict each other.
+        familiar_factor: On the logits of a familiar task without examples.
+        many_factor: The same for one with many classes.
+    """
+
+    familiar: float = 0.78
+    familiar_factor: PositiveFloat = 1.0
+    many_factor: PositiveFloat = 1.0
+
+
 class InnerLoop(Record):
     """AMAL's task classifier and inner update. The defaults are those of its tables 2 and 3.
 
@@ -98,6 +115,7 @@ class GeneratorSettings(Record):
     hidden: PositiveInt = 150
     reads: Literal["pooled", "cls"] = "pooled"
     gated: bool = True
+    names: NamesPrior = added_key(NamesPrior())
     inner: InnerLoop | None = None
     refinement: Refinement = Refinement()
     scale_spread: PositiveFloat = added_key(SCALE_SPREAD)

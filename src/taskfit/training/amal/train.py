@@ -28,7 +28,7 @@ from taskfit.training.loop import Loop, Schedule, check_output
 
 _MAY_CHANGE_ON_RESUME = {
     "optimisation": {"adapter_strength", "cache_megabytes", "checkpoint_every"},
-    "generator": {"refinement", "scale_spread"},
+    "generator": {"refinement", "scale_spread", "names"},
 }
 """These keys change neither the episodes nor the updates."""
 

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
@@ -10,6 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from taskfit.generators.evidence import Embedded
 from taskfit.generators.head import Head
+from taskfit.generators.settings import NamesPrior
 
 _PRIOR_COSINE = 0.2
 """Without examples, the cosine from which a text fits a label's name."""
@@ -17,7 +19,7 @@ _PRIOR_WEIGHT = 4
 """The number of examples that this prior counts as."""
 _SHARE_OF_USUAL = 2 / 3
 """In a multi-label task, a label applies from this share of the logit that its examples reach."""
-_OTHER_SHARE_OF_USUAL = 0.45
+_OTHER_SHARE_OF_USUAL = 0.5
 _OTHER_BASE_COSINE = 0.05
 """`other` begins below that share of the examples' logit, plus this cosine. Examples that one
 person wrote are more alike than the real texts are, so the line follows them only in part."""
@@ -25,6 +27,15 @@ _OTHER_COSINE_PER_LOG_CLASS = 0.045
 _FEW_CLASSES = 5
 _MANY_CLASSES = 30
 """Between these, the prior of `other` rises: the best of more names is nearer to any text."""
+_STRAY_COSINE = 0.23
+_STRAY_COSINE_PER_LOG_CLASS = 0.06
+"""Most unrelated texts lie below this line, which rises from `_MANY_CLASSES` on. Examples never
+raise `other` above it: if they are tidier than the real texts, it would take a third of those."""
+_FEWEST_FOR_SPREAD = 10
+"""From so many examples on, `other` also stays a standard deviation below their mean logit."""
+_FAMILIAR_COSINES = (0.8, 0.95)
+_MANY_NAMES = (8, 25)
+"""Over these ranges, the factors of a `NamesPrior` fade out and in."""
 _SHARED_FLOOR_SPREAD = 1.5
 """The prior's spread, in logits, for the floor of all labels of a multi-label task."""
 _LABEL_FLOOR_SPREAD = 0.7
@@ -47,6 +58,13 @@ class Calibration(NamedTuple):
         floor = None if self.floor is None else factor * self.floor
         return Calibration(factor * self.factor, floor)
 
+    def toward(self, end: "Calibration", share: float) -> "Calibration":
+        """Return the calibration that is `share` of the way from this one to `end`."""
+        floor = None
+        if self.floor is not None and end.floor is not None:
+            floor = torch.lerp(self.floor, end.floor, share)
+        return Calibration(self.factor + share * (end.factor - self.factor), floor)
+
 
 def calibrate(head: Head, embedded: Embedded, other: int | None) -> Calibration:
     """Return the calibration for a task. `other` is the class that means "none of these"."""
@@ -67,8 +85,20 @@ def calibrate(head: Head, embedded: Embedded, other: int | None) -> Calibration:
     classes = min(max(embedded.classes - 1, _FEW_CLASSES), _MANY_CLASSES)
     prior_cosine = _PRIOR_COSINE + _OTHER_COSINE_PER_LOG_CLASS * math.log(classes / _FEW_CLASSES)
     lines = _OTHER_BASE_COSINE * scale + _OTHER_SHARE_OF_USUAL * best_logits
+    if len(lines):
+        crowding = math.log(max((embedded.classes - 1) / _MANY_CLASSES, 1))
+        highest = (_STRAY_COSINE + _STRAY_COSINE_PER_LOG_CLASS * crowding) * scale
+        if len(lines) >= _FEWEST_FOR_SPREAD:
+            highest = highest.minimum(best_logits.mean() - best_logits.std())
+        lines = lines.mean().minimum(highest).expand_as(lines)
     floor = factor * share_with_label * _estimate_floor(prior_cosine * scale, lines)
     return Calibration(factor, floor[None])
+
+
+def names_factor(prior: NamesPrior, classes: int, name_cosine: float) -> float:
+    """Return the factor on the logits of a task with one label a text, and no examples."""
+    by_kind = np.interp(name_cosine, _FAMILIAR_COSINES, (prior.familiar_factor, 1))
+    return float(by_kind * np.interp(classes, _MANY_NAMES, (1, prior.many_factor)))
 
 
 def _estimate_floor(prior: Tensor, lines: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ _EFFORT = 0.5
 
 
 def cross_validate(
-    task: PooledHead, evidence: Evidence, fitter: Fitter, *, factor: float
+    task: PooledHead, evidence: Evidence, fitter: Fitter, *, factor: float, support: float
 ) -> Scores | None:
     """Score each fold under an adapter made without it. Return None with too few examples.
 
@@ -25,11 +25,13 @@ def cross_validate(
         evidence: Its examples and names.
         fitter: What fitted it.
         factor: The factor of its calibration.
+        support: How far it has moved from the names alone to the examples.
     """
     folds = choose_folds(evidence, random.Random(fitter.seed))
     if not folds:
         return None
-    fold_logits = [fitter.cross_predict(evidence, fold, _EFFORT / len(folds)) for fold in folds]
+    effort = _EFFORT / len(folds)
+    fold_logits = [fitter.cross_predict(evidence, fold, effort, support) for fold in folds]
     logits = task.apply_floor(
         factor * to_array(torch.cat(fold_logits))[:, : len(task.output.classes)]
     )

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
 from taskfit import limits
@@ -16,7 +15,6 @@ from taskfit.model import language
 from taskfit.model.heads.base import Drafter, FitInputs, FittedHead
 from taskfit.model.heads.label_fit import LabelFitter, remembering, warn_of_examples
 from taskfit.model.heads.labelling import WEIGHT
-from taskfit.model.heads.pooled.calibrate import calibrate
 from taskfit.model.heads.pooled.estimate import cross_validate
 from taskfit.model.heads.pooled.fitter import Fitter
 from taskfit.model.heads.pooled.head import FLOOR, PooledHead
@@ -47,18 +45,8 @@ class PooledFitter(LabelFitter[PooledHead]):
             adapter=None if options.control == "frozen" else adapter_spec,
             **self.spec_keys(generator.encoder, gathered, None),
         )
-        cache = TrunkCache(
-            generator.encoder, adapter_spec.layers, spec.max_length, _CACHE_MEGABYTES
-        )
-        fitter = Fitter(
-            generator,
-            cache,
-            steps=options.fixed_steps,
-            control=options.control,
-            seed=options.seed,
-            other=output.other_number,
-            windows=spec.windows,
-            on_step=inputs.on_step,
+        fitter = replace(
+            self._make_fitter(generator, spec, output.other_number), on_step=inputs.on_step
         )
         fitted = fitter(evidence)
         head = PooledHead(
@@ -71,7 +59,9 @@ class PooledFitter(LabelFitter[PooledHead]):
         warn_of_examples(head, evidence.texts)
         scores = None
         if inputs.estimate:
-            scores = cross_validate(head, evidence, fitter, factor=fitted.calibration.factor)
+            scores = cross_validate(
+                head, evidence, fitter, factor=fitted.calibration.factor, support=fitted.support
+            )
         rows = 0
         if len(inputs.unlabelled) >= limits.FEWEST_UNLABELLED_ROWS:
             inputs.on_draft(head)
@@ -84,21 +74,36 @@ class PooledFitter(LabelFitter[PooledHead]):
 
     def drafter(self, head: PooledHead, examples: Sequence[Example]) -> Drafter[PooledHead]:
         """A draft keeps the adapter, and solves for the head again. Only new texts are read."""
-        solver = self._open(self.options.generator).head
+        first = build_training_set(self.outputs[0], examples)
+        generator = self._open(self.options.generator)
+        fitter = self._make_fitter(generator, head.spec, first.output.other_number)
+        cosine = fitter.compare_names(first.evidence)
         read = remembering(head.embed, head.encoder.device)
-        read(build_training_set(self.outputs[0], examples).evidence.all_texts)
+        read(first.evidence.all_texts)
 
-        @torch.inference_mode(False)
-        @torch.enable_grad()  # Calibration takes gradients.
         def draft(examples: Sequence[Example]) -> PooledHead:
             gathered = build_training_set(self.outputs[0], examples)
             embedded = gathered.evidence.embedded(read(gathered.evidence.all_texts))
-            calibration = calibrate(solver, embedded, gathered.output.other_number)
-            weight = calibration.factor * solver.discriminant(embedded)
+            renumbered = replace(fitter, other=gathered.output.other_number)
+            weight, calibration = renumbered.draft(embedded, cosine)
             weights = _to_weights(gathered, weight, calibration.floor)
             return replace(head, outputs=[gathered.output], weights=weights)
 
         return draft
+
+    def _make_fitter(
+        self, generator: ExampleGenerator, spec: PooledSpec, other: int | None
+    ) -> Fitter:
+        layers = generator.settings.adapter.layers
+        return Fitter(
+            generator,
+            TrunkCache(generator.encoder, layers, spec.max_length, _CACHE_MEGABYTES),
+            steps=self.options.fixed_steps,
+            control=self.options.control,
+            seed=self.options.seed,
+            other=other,
+            windows=spec.windows,
+        )
 
     def _open(self, name: str | None) -> ExampleGenerator:
         return ExampleGenerator.open(name, self.options.backbone, self.device, self.options.seed)
