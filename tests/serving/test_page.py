@@ -14,18 +14,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-import tiny
 import trustme
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 from sheet_client import LABELS, TEXTS, Tab, build_workbook, field_question, to_csv
 
 import taskfit
-from taskfit import load
-from taskfit.backbones.loading import load_encoder
-from taskfit.generators.from_examples import ExampleGenerator
-from taskfit.generators.schema import GENERATORS, GeneratorRecord
-from taskfit.generators.settings import GeneratorSettings
 from taskfit.model import language
 from taskfit.model.fit import TaskFitter
 from taskfit.tables.io import read_table
@@ -296,49 +290,15 @@ def test_the_form_takes_the_files_labels_and_every_kind_of_question(serve, page)
     look(page, "every-answer")
 
 
-@pytest.fixture
-def multilingual(tmp_path, monkeypatch):
-    """Makes the tiny backbone count as English, and a tiny generator as the multilingual one."""
-    other_backbone = tiny.build_backbone(tmp_path / "other", seed=1)
-    settings = GeneratorSettings()
-    encoder = load_encoder(str(other_backbone), "cpu")
-    record = GeneratorRecord(
-        backbone=encoder.identity, settings=settings, trained_on={}, validated_on={}, step=0
-    )
-    tensors = ExampleGenerator(settings, encoder, seed=0).state_dict()
-    GENERATORS.save(tmp_path / "generator", record, tensors)
-    monkeypatch.setattr(language, "MULTILINGUAL_GENERATOR", str(tmp_path / "generator"))
-    monkeypatch.setattr(
-        language, "_reads_only_english", lambda outline: outline.identity != encoder.identity
-    )
-    return encoder.identity
-
-
-def test_other_languages_are_offered_their_generator(serve, page, multilingual, tmp_path):
-    def served_backbone():
-        tab.settle()
-        return load(tmp_path / "workspace/tasks/s/task").task_.head.spec.backbone
-
+def test_a_model_that_cannot_read_the_texts_is_named(serve, page, monkeypatch):
+    monkeypatch.setattr(language, "_reads_only_english", lambda outline: True)
     texts = ["Mein Paket wurde gestern beschädigt geliefert", "Bitte erstatten Sie mein Geld"]
     tab = Tab(serve()).start(content=to_csv([["text"], *zip(texts)]))
     tab.answer([0], ["l1"])
-    assert served_backbone() != multilingual
+    tab.settle()
     visit(page, tab, "answer")
     expect(page.locator("#language")).to_contain_text("all that the model for topic reads well")
     look(page, "language")
-    button(page, "Use the multilingual model").click()
-    expect(page.locator("#language")).to_have_count(0)
-    assert served_backbone() == multilingual
-    assert (tab.state()["misread"], tab.state()["can_switch"]) == ([], False)
-
-    tab = Tab(serve(port=tab.http.base_url.port))
-    assert tab.settle()["answered"] == 1
-    assert served_backbone() == multilingual
-    visit(page, tab, "questions")
-    page.get_by_label("The texts are not in English").uncheck()
-    button(page, "Save and start answering").click()
-    expect(button(page, "Use the multilingual model")).to_be_visible()
-    assert served_backbone() != multilingual
 
 
 def test_a_worksheet_is_picked_and_documents_are_brought_together(serve, page):

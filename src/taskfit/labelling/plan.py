@@ -7,13 +7,13 @@ a plan: what the user removes is only marked, and its answers count again once i
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, model_validator
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief
-from taskfit.schema import Record, added_key
+from taskfit.schema import Record
 from taskfit.tables.label_cells import spelling_key
 from taskfit.text.fields import FieldDefinition, ValueType, checked_fields
 from taskfit.text.names import column_key, label_key, trimmed
@@ -59,11 +59,6 @@ class PlanQuestion(Named):
     def active_labels(self) -> list[PlanLabel]:
         return [label for label in self.labels if not label.removed]
 
-    @property
-    def has_categories(self) -> bool:
-        """Whether it has plain labels. Questions, scales and fields have other generators."""
-        return self.kind == "labels" and not self.description and not self.ordered
-
     def accepts(self, values: Sequence[str]) -> bool:
         """Return whether these label ids or values answer the question as it now stands."""
         if len(values) > 1 and not self.many:
@@ -89,14 +84,10 @@ class PlanQuestion(Named):
 
 @dataclass(frozen=True)
 class PlanPart:
-    """The questions that one task answers: one set of labels, or all of the fields.
-
-    With `multilingual`, the task is fitted with the generator for other languages.
-    """
+    """The questions that one task answers: one set of labels, or all of the fields."""
 
     key: str
     questions: list[PlanQuestion]
-    multilingual: bool = False
 
     @property
     def is_extractor(self) -> bool:
@@ -108,15 +99,19 @@ class PlanPart:
 
 
 class Plan(Record):
-    """The columns that the model reads, those that are shown beside them, and the questions.
-
-    With `multilingual`, categories are fitted with the generator for other languages.
-    """
+    """The columns that the model reads, those that are shown beside them, and the questions."""
 
     text_columns: list[NonNegativeInt] = []
     context_columns: list[NonNegativeInt] = []
     questions: list[PlanQuestion] = []
-    multilingual: bool = added_key(False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, plan: Any) -> Any:
+        """Up to version 2, a plan could ask for the multilingual model. The fit now chooses it."""
+        if not isinstance(plan, dict):
+            return plan
+        return {key: value for key, value in plan.items() if key != "multilingual"}
 
     @property
     def active_questions(self) -> list[PlanQuestion]:
@@ -128,8 +123,7 @@ class Plan(Record):
         parts: dict[str, PlanPart] = {}
         for question in self.active_questions:
             key = question.id if question.kind == "labels" else FIELDS_PART
-            multilingual = self.multilingual and question.has_categories
-            parts.setdefault(key, PlanPart(key, [], multilingual)).questions.append(question)
+            parts.setdefault(key, PlanPart(key, [])).questions.append(question)
         return list(parts.values())
 
     def find(self, question_id: str) -> PlanQuestion:

@@ -16,10 +16,12 @@ import torch
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief, suggestion
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.labelling.errors import NotFound, writing_to_disk
 from taskfit.labelling.workspace import EXAMPLES, TASK, Document, Workspace
 from taskfit.model import language
 from taskfit.model.fit import TaskFitter
+from taskfit.model.kinds import MODELS
 from taskfit.model.locate import find_tasks
 from taskfit.model.options import SIZES, FitOptions, check_options
 from taskfit.model.task import Task, predict_pairs
@@ -159,34 +161,31 @@ class Service:
         """Queue a moment's work for a sheet. Each sheet queues one step at a time."""
         return self._sheet_steps.submit([step], even_if_full=True)
 
-    def choose_models(self, *, multilingual: bool) -> Mapping[str, str | None]:
-        """Return the `generator` or `backbone` for categories."""
-        return {"generator": language.MULTILINGUAL_GENERATOR} if multilingual else self._models
-
-    def find_categories(
-        self, texts: Sequence[str], count: int | None, *, multilingual: bool = False
-    ) -> list[Category]:
+    def find_categories(self, texts: Sequence[str], count: int | None) -> list[Category]:
         """Return the categories that the texts fall into, as new classifiers would read them."""
-        models = self.choose_models(multilingual=multilingual)
+        generator, backbone = self._models.get("generator"), self._models.get("backbone")
+        if generator in (None, *SIZES) and backbone is None:
+            generator = getattr(MODELS["categories"], generator or "fast")
+            encoder = ExampleGenerator.open(generator, device=self._device).encoder
+            if language.is_unreadable(encoder, texts):
+                generator = language.MULTILINGUAL_GENERATOR
         return find_categories(
-            texts,
-            count=count,
-            generator=models.get("generator"),
-            backbone=models.get("backbone"),
-            device=self._device,
+            texts, count=count, generator=generator, backbone=backbone, device=self._device
         )
 
     def fitter(
-        self, definition: Definition, columns: Columns | None = None, *, multilingual: bool = False
+        self, definition: Definition, columns: Columns | None = None, *, size: str | None = None
     ) -> TaskFitter:
-        """Return what fits the definition's outputs. The server's own model is for categories."""
-        outputs = definition.outputs()
-        models = self.choose_models(multilingual=multilingual)
-        is_for_any = models.get("generator") in SIZES or not (
-            definition.fields or models.get("generator")
-        )
-        if not is_for_any and (definition.fields or definition.asks_question):
-            models = {}
+        """Return what fits the definition, with a model of this `size` unless the server has one.
+
+        A generator that the server was given by name is for categories, and a backbone for labels.
+        """
+        outputs, models = definition.outputs(), self._models
+        generator = models.get("generator")
+        is_for_any = generator in SIZES
+        is_unsuited = definition.fields or (generator and definition.asks_question)
+        if not any(models.values()) or (is_unsuited and not is_for_any):
+            models = {"generator": size}
         options = check_options(FitOptions, {**models, "free_text": definition.free_text})
         return TaskFitter(
             outputs, options, columns=columns, device=self._device, runtime=self._runtime

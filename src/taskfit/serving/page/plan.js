@@ -104,9 +104,6 @@ export function PlanScreen({ sheet }) {
             <button type="button" aria-label="Restore ${question.name}"
               onClick=${() => changeQuestion(question.key)({ removed: false })}>Restore</button>
           </p>`)}
-        <${Check} checked=${draft.multilingual} onChange=${(multilingual) => change({ multilingual })}>
-          The texts are not in English: use the multilingual model for categories
-        <//>
         <p class="quiet">
           Limits: ${limits.questions} questions and fields, of which ${limits.label_sets} have labels;
           ${[
@@ -248,16 +245,16 @@ function startDraft({ file, state }) {
     question.labels = file.offered.labels.map((name) => newLabel(name));
   }
   const context_columns = file.holds_documents ? [0, 2] : []; // The file's name, and any problem.
-  return { ...base, text_columns: [file.text_column], context_columns, questions: [question], multilingual: false };
+  return { ...base, text_columns: [file.text_column], context_columns, questions: [question] };
 }
 
 /** @param {Draft} draft */
-function toPlan({ text_columns, context_columns, questions, multilingual }) {
+function toPlan({ text_columns, context_columns, questions }) {
   /** @param {DraftQuestion} question */
   function toQuestion({ key, isNew, isStarter, asks, typed, ...question }) {
     const toLabel = (/** @type {DraftLabel} */ { key, note, firstName, ...label }) =>
       question.file_column === null ? label : { ...label, spellings: listSpellings({ ...label, firstName }) };
     return { ...question, labels: question.labels.map(toLabel) };
   }
-  return { text_columns, context_columns, multilingual, questions: questions.map(withTypedLabels).map(toQuestion) };
+  return { text_columns, context_columns, questions: questions.map(withTypedLabels).map(toQuestion) };
 }

@@ -2,13 +2,13 @@
 
 import { AnswerScreen } from "./answer.js";
 import { call, pause, useResource } from "./api.js";
-import { client, receiveState, sendAll, sign, states, unsent } from "./changes.js";
+import { client, receiveState, states, unsent } from "./changes.js";
 import { DownloadScreen } from "./download.js";
 import { PlanScreen } from "./plan.js";
 import { ResultsScreen } from "./results.js";
 import { go, sheetLink } from "./router.js";
 import { RowsScreen } from "./rows.js";
-import { Problem, active, html, number, plural, useAction, useEffect, useState, useTitle } from "./ui.js";
+import { Problem, active, html, number, plural, useEffect, useState, useTitle } from "./ui.js";
 
 const TICK_MS = 250;
 const IDLE_TICKS = 6;
@@ -86,29 +86,14 @@ function useSheetState(name, path) {
   return { state: isFresh ? state : null, error };
 }
 
-/** Says that a model for English is given other texts, and offers the one for many languages.
- * @param {{sheet: OpenSheet}} props */
-function LanguageNotice({ sheet: { name, path, state } }) {
-  const { run, isRunning, error } = useAction();
-  const { misread, can_switch } = state;
+/** Says that a model for English is given other texts. @param {{sheet: OpenSheet}} props */
+function LanguageNotice({ sheet }) {
+  const { misread } = sheet.state;
   if (!misread.length) return null;
-  const switchModel = () => run(async () => {
-    await sendAll();
-    const body = { plan: { ...state.plan, multilingual: true }, seen: state.revision, ...sign(name) };
-    receiveState(name, await call("PUT", `${path}/plan`, body));
-  });
   return html`
-    <p class="warning actions" id="language" role="status">
-      <span>
-        These texts do not look like English, which is all that the model for <bdi>${misread.join(", ")}</bdi> reads well.
-        ${can_switch
-          ? " The multilingual model is downloaded once, and learns from the answers that you have given."
-          : " The multilingual model is for categories: labels without a question or a scale."}
-      </span>
-      ${can_switch && html`
-        <button type="button" aria-disabled=${isRunning} onClick=${switchModel}>Use the multilingual model</button>`}
-    </p>
-    <${Problem} message=${error} />`;
+    <p class="warning" id="language" role="status">
+      These texts do not look like English, which is all that the model for <bdi>${misread.join(", ")}</bdi> reads well.
+    </p>`;
 }
 
 /** @param {{state: Api.SheetState}} props */

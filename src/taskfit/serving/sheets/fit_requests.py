@@ -29,7 +29,7 @@ class FitRequest:
         ids = []
         for question in self.part.questions:
             ids += [question.id, *(label.id for label in question.active_labels)]
-        return repr((ids, self.columns.text, self.part.multilingual, self.definition.model_dump()))
+        return repr((ids, self.columns.text, self.definition.model_dump()))
 
 
 def build_request(sheet: Sheet, part: PlanPart) -> FitRequest:

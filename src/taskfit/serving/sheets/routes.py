@@ -293,8 +293,7 @@ def _add_model_routes(routes: APIRouter, workbench: Workbench) -> None:
         with _reading(workbench, name) as learner:
             learner.sheet.upload.check_columns(body.text_columns)
             texts = learner.sheet.upload.sample_texts(body.text_columns, _CHARACTERS_FOR_CATEGORIES)
-            multilingual = learner.sheet.plan.multilingual
-        find = partial(service.find_categories, texts, body.count, multilingual=multilingual)
+        find = partial(service.find_categories, texts, body.count)
         return [
             views.Proposal(
                 name=category.name,

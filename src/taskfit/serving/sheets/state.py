@@ -44,7 +44,6 @@ def describe_state(learner: SheetLearner, client: str) -> SheetState:
         unswept=learner.count_unswept(),
         error=learner.trainer.error,
         misread=[question.name for question in misread],
-        can_switch=not sheet.plan.multilingual and any(q.has_categories for q in misread),
         undo=_describe_undo(sheet, client),
     )
 

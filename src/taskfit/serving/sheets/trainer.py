@@ -181,9 +181,8 @@ class Trainer:
     def _fit_in_stages(self, request: FitRequest) -> None:
         with self._sheet.lock:
             rows = self._sheet.upload.sample_texts(request.text_columns, _UNLABELLED_CHARACTERS)
-        fitter = self._service.fitter(
-            request.definition, request.columns, multilingual=request.part.multilingual
-        )
+        # A person waits for each fit, and for every row's prediction after it.
+        fitter = self._service.fitter(request.definition, request.columns, size="fast")
         examples = request.definition.rows()
 
         def describe(task: Task, *, is_draft: bool = False) -> Fit:
@@ -243,9 +242,6 @@ class Trainer:
             return None
         stored = self._service.read_definition(self._sheet.name)
         if stored is None or served.task.spec.columns.text != request.columns.text:
-            return None
-        generator = served.task.spec.fitted_with.generator
-        if request.part.multilingual and generator != language.MULTILINGUAL_GENERATOR:
             return None
         # A task from before cleaning was the default stays, until an answer changes.
         stored = stored.model_copy(update={"clean": request.definition.clean})

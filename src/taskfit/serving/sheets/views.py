@@ -79,7 +79,6 @@ class SheetState(Record):
     unswept: int | None
     error: str | None
     misread: list[str]  # The questions whose model cannot read the texts' language.
-    can_switch: bool  # Whether the multilingual model could.
     undo: Undoable | None
 
 
