@@ -14,7 +14,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from taskfit import TaskfitError
 from taskfit.labelling.ledger import Entry
-from taskfit.labelling.plan import Plan, PlanLabel, PlanQuestion
+from taskfit.labelling.plan import Plan
+from taskfit.labelling.questions import PlanLabel, PlanQuestion
 from taskfit.labelling.sheet import Sheet
 from taskfit.labelling.upload import receive_upload
 from taskfit.labelling.workspace import JOURNAL, Workspace

@@ -14,8 +14,8 @@ import pytest
 from sheet_client import TEXTS, Tab, build_workbook, field_question, labels_question, to_csv
 
 from taskfit import TaskfitError, load
-from taskfit.labelling.answers import match_labels
-from taskfit.labelling.plan import PlanLabel, PlanQuestion
+from taskfit.labelling.file_labels import match_labels
+from taskfit.labelling.questions import PlanLabel, PlanQuestion
 from taskfit.labelling.stored_rows import dump_table, load_table
 from taskfit.labelling.upload import Upload, receive_upload
 from taskfit.model.fit import TaskFitter

@@ -4,7 +4,7 @@ import inspect
 import re
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx_ir as ir
@@ -15,9 +15,7 @@ from taskfit.export import standalone
 from taskfit.export.about import describe_classifier
 from taskfit.export.folder import ABOUT, write_json
 from taskfit.export.onnx_graph import build_graph
-from taskfit.model.heads.attending.head import AttendingHead
 from taskfit.model.heads.labelling import LabelHead
-from taskfit.model.heads.pooled.head import PooledHead
 from taskfit.model.task import Task
 
 _TOLERANCE = 1e-3
@@ -31,9 +29,7 @@ _taskFIT_IMPORT = re.compile(r"^from (taskfit\S+) import .*$", re.MULTILINE)
 
 def write_onnx(task: Task, folder: Path, *, int8: bool) -> float:
     """Write the export and run it. Return its largest difference from the task's probabilities."""
-    head = task.head
-    if not isinstance(head, PooledHead | AttendingHead):
-        raise TypeError(f"{type(head).__name__} has no ONNX exporter.")
+    head = cast("LabelHead[Any]", task.head)
     write_json(folder / ABOUT, describe_classifier(head, task.spec.columns))
     tokenizer = _build_tokenizer(head)
     tokenizer.save(str(folder / "tokenizer.json"))

@@ -2,24 +2,24 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass
 
 from taskfit.arrays import Array
-from taskfit.model.heads.attending.head import AttendingHead
-from taskfit.model.heads.pooled.head import PooledHead
+from taskfit.model.heads.labelling import LabelHead
 from taskfit.runtimes import onnx_cache
 from taskfit.runtimes.needs import IDS, MASK
 from taskfit.runtimes.onnx import fold_weights
 from taskfit.runtimes.onnx_editing import Nodes, by_name, whole_numbers
-from taskfit.runtimes.onnx_parts import TRUNK, VECTORS, Part, graph_file, list_parts
+from taskfit.runtimes.onnx_parts import TRUNK, Part, graph_file, list_parts
 
 _IR_VERSION = 10
 
 
-def build_graph(head: PooledHead | AttendingHead, *, empty_length: int, int8: bool) -> ir.Model:
+def build_graph(head: LabelHead[Any], *, empty_length: int, int8: bool) -> ir.Model:
     """Return the graph from ids and mask [windows, tokens] to probabilities [windows, classes].
 
     A question's also gives relevance [windows]. A window of `empty_length` tokens is an empty text.
@@ -29,14 +29,10 @@ def build_graph(head: PooledHead | AttendingHead, *, empty_length: int, int8: bo
     graph = ir.Graph(inputs, [], nodes=[], name="taskfit")
     values = _add_encoder(graph, head, int8=int8)
     nodes = Nodes()
-    if isinstance(head, AttendingHead):
-        folder = onnx_cache.fetch(head.placement, Part(kind="network", network=head.network))
+    for network in head.needs.networks:
+        folder = onnx_cache.fetch(head.placement, Part(kind="network", network=network))
         values |= _add_part(graph, folder / graph_file(), values, head.pooling)
-        logits = nodes.add("Gemm", values["features"], head.weight, head.bias, transB=1)
-    else:
-        least, zero = head.floor_terms()
-        logits = nodes.add("Gemm", values[VECTORS], head.weight, transB=1)
-        logits = nodes.add("Sub", nodes.add("Max", logits, least), zero)
+    logits = head.add_logits(nodes, values)
     lengths = nodes.add("ReduceSum", values[MASK], whole_numbers([1]))
     is_empty = nodes.add("LessOrEqual", lengths, whole_numbers(empty_length))
     logits = nodes.add("Where", is_empty, head.empty_logits(), logits)
@@ -54,9 +50,7 @@ def build_graph(head: PooledHead | AttendingHead, *, empty_length: int, int8: bo
     return NameFixPass()(model).model
 
 
-def _add_encoder(
-    graph: ir.Graph, head: PooledHead | AttendingHead, *, int8: bool
-) -> dict[str, ir.Value]:
+def _add_encoder(graph: ir.Graph, head: LabelHead[Any], *, int8: bool) -> dict[str, ir.Value]:
     """Add the trunk and the adapted top. Return the graph's inputs and their results, by name."""
     values = by_name(graph.inputs)
     layers, adapter, file = head.needs.layers, head.adapter, graph_file(int8=int8)

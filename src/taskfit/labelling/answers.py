@@ -1,79 +1,11 @@
 """The answers that count under a plan: the file's own labels, and what people said."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, final
+from typing import final
 
+from taskfit.labelling.file_labels import Answer, FileLabels
 from taskfit.labelling.ledger import Ledger
-from taskfit.labelling.plan import PlanQuestion
-from taskfit.labelling.upload import Upload
-from taskfit.tables.fields import values_in_cells
-from taskfit.tables.guesses import find_guesses
-from taskfit.tables.label_cells import label_in, spelling_key
-from taskfit.values.spelling import find_value
-
-
-@dataclass(frozen=True)
-class Answer:
-    """Label ids or a field's values, and the row for which they were given."""
-
-    row: int
-    values: Sequence[str]
-    source: Literal["person", "file"]
-    check: bool = False
-
-
-@dataclass(frozen=True)
-class FileLabels:
-    """What a file's column of labels says.
-
-    Attributes:
-        answers: By row, where each of the row's spellings is a label's.
-        unmatched: The number of rows with each spelling that is no label's.
-    """
-
-    answers: dict[int, Answer]
-    unmatched: Counter[str]
-
-
-def read_file_labels(upload: Upload, question: PlanQuestion, texts: Sequence[str]) -> FileLabels:
-    """Return the answers in the question's `file_column`. A field's are read beside `texts`."""
-    if question.file_column is None:
-        return FileLabels({}, Counter())
-    if question.kind != "field":
-        return match_labels(upload, question, question.file_column)
-    answers = {}
-    guesses = find_guesses(upload.table, question.file_column)
-    for row, cell in enumerate(upload.table.column(question.file_column)):
-        values = values_in_cells([cell], texts[row], has_many=question.many)
-        if values is not None and row not in guesses:
-            answers[row] = Answer(row, values if question.many else values[:1], "file")
-    return FileLabels(answers, Counter())
-
-
-def match_labels(upload: Upload, question: PlanQuestion, column: int) -> FileLabels:
-    """Match a column's cells against the question's labels."""
-    file_labels = FileLabels({}, Counter())
-    ids = {spelling_key(label.name): label.id for label in question.active_labels}
-    names = [label.name for label in question.active_labels]
-    for label in question.active_labels:  # After a rename, these say what a name used to mean.
-        ids.update(dict.fromkeys(map(spelling_key, label.spellings), label.id))
-        names += label.spellings
-    first_spellings: dict[str, str] = {}
-    rows = upload.read_labels(column, many=question.many, names=names)
-    for row in find_guesses(upload.table, column):
-        rows.pop(row, None)
-    for row, cells in rows.items():
-        keys = {spelling_key(cell): cell for cell in cells}
-        for key in keys.keys() - ids.keys():
-            spelling = first_spellings.setdefault(key, str(label_in(keys[key])))
-            file_labels.unmatched[spelling] += 1
-        if keys.keys() <= ids.keys():
-            values = list(dict.fromkeys(ids[key] for key in keys))
-            if question.accepts(values):
-                file_labels.answers[row] = Answer(row, values, "file")
-    return file_labels
+from taskfit.labelling.questions import PlanQuestion
 
 
 @final
@@ -118,12 +50,3 @@ class Answers:
     def find(self, row: int) -> Answer | None:
         """Return the row's own answer, or else that of another row with the same text."""
         return self.by_row.get(row) or self.by_text.get(self._texts[row])
-
-
-def find_unlearnable(text: str, values: Sequence[str]) -> list[str]:
-    """Return those of a field's values that the text does not spell, which teach it nothing.
-
-    >>> find_unlearnable("To New  York on 3 March", ["new york", "2031-03-03"])
-    ['2031-03-03']
-    """
-    return [value for value in values if not find_value(text, value)]

@@ -1,8 +1,9 @@
 """What a new plan would do to a sheet's answers, in words for the user to agree to."""
 
 from taskfit.errors import listing
-from taskfit.labelling.answers import Answers, find_unlearnable, read_file_labels
-from taskfit.labelling.plan import Plan, PlanQuestion
+from taskfit.labelling.answers import Answers
+from taskfit.labelling.plan import Plan
+from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet
 
 
@@ -14,15 +15,15 @@ def describe_effects(sheet: Sheet, plan: Plan) -> list[str]:
     for question in sheet.plan.active_questions:
         before = sheet.answers(question)
         changed = plan.find(question.id)
-        file_labels = read_file_labels(sheet.upload, changed, texts)
+        file_labels = changed.read_file(sheet.upload, texts)
         after = Answers(changed, sheet.ledger, texts, file_labels)
         effects += _describe_losses(changed, before, after)
         newly_unlearnable = 0
         for row, answer in after.by_row.items():
             if answer.source == "person":
                 answered_rows.add(row)
-            if question.kind == "field" and texts[row] != sheet.texts[row]:
-                newly_unlearnable += bool(find_unlearnable(texts[row], answer.values))
+            if texts[row] != sheet.texts[row]:
+                newly_unlearnable += bool(question.find_unlearnable(texts[row], answer.values))
         if newly_unlearnable:
             effects.append(
                 f"{changed.name}: the new text does not hold the value of "

@@ -8,10 +8,12 @@ from typing import Self, final
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief
-from taskfit.labelling.answers import Answers, FileLabels, read_file_labels
+from taskfit.labelling.answers import Answers
 from taskfit.labelling.errors import Conflict, NotFound, writing_to_disk
+from taskfit.labelling.file_labels import FileLabels
 from taskfit.labelling.ledger import SKIP, Change, Entry, Ledger, read_changes
-from taskfit.labelling.plan import Plan, PlanQuestion, check_plan, merge_plan
+from taskfit.labelling.plan import Plan, check_plan, merge_plan
+from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.stored_rows import load_table
 from taskfit.labelling.upgrades import sheet_upgrades
 from taskfit.labelling.upload import SheetRecord, Upload, store_rows
@@ -81,7 +83,7 @@ class Sheet:
         """Return the answers to one of the plan's questions."""
         if question.id not in self._answers:
             if question.id not in self._file_labels:
-                self._file_labels[question.id] = read_file_labels(self.upload, question, self.texts)
+                self._file_labels[question.id] = question.read_file(self.upload, self.texts)
             file_labels = self._file_labels[question.id]
             self._answers[question.id] = Answers(question, self.ledger, self.texts, file_labels)
         return self._answers[question.id]
@@ -122,9 +124,8 @@ class Sheet:
         check_plan(plan)
         self.upload.check_columns([*plan.text_columns, *plan.context_columns])
         for question in plan.questions:
-            if question.kind == "field" and question.file_column is not None:
-                self.upload.check_columns([question.file_column])
-            self.upload.check_answer_column(question.file_column)
+            if question.file_column is not None:
+                question.check_column(self.upload, question.file_column)
         if not any(self.upload.texts(plan.text_columns)):
             raise TaskfitError("The chosen columns are empty. Choose the one that holds the texts.")
         return plan

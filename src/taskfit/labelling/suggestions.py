@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from taskfit.labelling.plan import PlanQuestion
+from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet
 
 _CHECK_EVERY = 5

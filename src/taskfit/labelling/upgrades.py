@@ -14,19 +14,18 @@ from pydantic import NonNegativeInt
 from taskfit.errors import TaskfitError
 from taskfit.labelling.errors import writing_to_disk
 from taskfit.labelling.ledger import Change, Entry
-from taskfit.labelling.plan import Plan, PlanLabel, PlanQuestion
+from taskfit.labelling.plan import Plan
+from taskfit.labelling.questions import UNNAMED_QUESTION, PlanLabel, PlanQuestion
 from taskfit.labelling.upload import SheetRecord, store_rows
 from taskfit.labelling.workspace import JOURNAL, Document, Upgrades, Workspace
 from taskfit.schema import Record
 from taskfit.storage.journal import Journal
 from taskfit.tables.io import ReadOptions, read_table
 from taskfit.text.fields import ABSENT
-from taskfit.text.names import RESULTS, trimmed
+from taskfit.text.names import trimmed
 
 _MOST_CELLS_EVER_ACCEPTED = 50_000_000
 """A stored sheet must open, even if it is over today's limits."""
-UNNAMED_QUESTION = RESULTS[0]
-"""The name of a set of labels that was given none. Its columns are those of `predict`."""
 
 
 class Setup(Record):

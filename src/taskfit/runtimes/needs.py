@@ -11,6 +11,7 @@ from taskfit.schema import Record
 IDS = "input_ids"
 MASK = "attention_mask"
 STATES = "token_states"
+VECTORS = "vectors"
 WIDTH = "width"
 """In a shape, the size of the encoder's token states."""
 

@@ -25,8 +25,8 @@ from taskfit.backbones.identity import BackboneId
 from taskfit.backbones.outline import EncoderFacts, EncoderOutline
 from taskfit.runtimes import onnx_cache, onnx_parts
 from taskfit.runtimes.base import Job, Result, RunNetwork, Top, embed_under
-from taskfit.runtimes.needs import IDS, MASK, STATES, Network, Placement
-from taskfit.runtimes.onnx_parts import OUTLINE, TRUNK, VECTORS, Part, graph_file
+from taskfit.runtimes.needs import IDS, MASK, STATES, VECTORS, Network, Placement
+from taskfit.runtimes.onnx_parts import OUTLINE, TRUNK, Part, graph_file
 
 _FOLD_FROM = 5000
 """Tokens. For fewer, making the folded session costs more than it saves."""

@@ -18,7 +18,6 @@ if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
     onnxruntime.disable_telemetry_events()
 
 TRUNK = "trunk"
-VECTORS = "vectors"
 
 FACTS_FILE = "facts.json"
 TOKENIZER_FILE = "tokenizer.json"

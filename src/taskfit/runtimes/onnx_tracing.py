@@ -17,10 +17,10 @@ from taskfit.backbones.loading import load_encoder
 from taskfit.errors import first_line
 from taskfit.runtimes import onnx_graphs as graphs
 from taskfit.runtimes import onnx_parts
-from taskfit.runtimes.needs import IDS, MASK, STATES, WIDTH, Network, fill_sizes
+from taskfit.runtimes.needs import IDS, MASK, STATES, VECTORS, WIDTH, Network, fill_sizes
 from taskfit.runtimes.onnx import Session
 from taskfit.runtimes.onnx_cache import NoOnnxFormError
-from taskfit.runtimes.onnx_parts import TRUNK, VECTORS, BuildRequest, graph_file
+from taskfit.runtimes.onnx_parts import TRUNK, BuildRequest, graph_file
 from taskfit.runtimes.onnx_rewriting import write_graphs
 
 _TOLERANCE = 1e-4

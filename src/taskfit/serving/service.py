@@ -89,7 +89,7 @@ class Service:
         self._open_tasks(folders)
 
         threads = torch.get_num_threads()
-        self._classifying = PredictionQueue(
+        classifying = PredictionQueue(
             "classification",
             predict_pairs,
             batch_tokens=_CLASSIFICATION_TOKENS,
@@ -97,9 +97,10 @@ class Service:
             workers=min(threads, _MOST_WORKERS),
             threads=threads,
         )
-        self._extracting = PredictionQueue(
+        extracting = PredictionQueue(
             "extraction", predict_pairs, batch_tokens=_EXTRACTION_TOKENS, workers=1, threads=threads
         )
+        self._predicting = {"classification": classifying, "extraction": extracting}
         self._changes: BatchQueue[Callable[[], Any], Any] = BatchQueue(
             "fitting", _run_changes, batch_size=1, capacity=limits.QUEUED_FITS, threads=threads
         )
@@ -145,8 +146,7 @@ class Service:
 
     def predict(self, task: Task, texts: Sequence[str]) -> Future[list[list[Prediction]]]:
         """Queue the texts, and return the future of each one's predictions."""
-        queue = self._extracting if task.spec.fields else self._classifying
-        return queue.submit(task, texts)
+        return self._predicting[task.spec.outputs[0].work].submit(task, texts)
 
     def queue_change(
         self, change: Callable[[], T], *, even_if_full: bool = False
@@ -219,8 +219,8 @@ class Service:
         """Drop the work that has not started, wait for the rest, and unlock the workspace."""
         self.is_closed = True
         self._sheet_steps.close()
-        self._classifying.close()
-        self._extracting.close()
+        for queue in self._predicting.values():
+            queue.close()
         self._changes.close()
         if self._workspace is not None:
             self._workspace.close()

@@ -14,7 +14,6 @@ from taskfit import limits
 from taskfit.errors import TaskfitError, brief
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.model.heads.labelling import LabelHead
-from taskfit.model.heads.pooled.head import PooledHead
 from taskfit.model.heads.pooled.neighbours import Floats, smooth
 from taskfit.model.heads.pooled.unlabelled import embed_in_parts
 from taskfit.model.language import warn_of_language
@@ -137,7 +136,7 @@ def find_categories(
     else:
         taken = list(map(str, task.spec.labelling().labels))
         head = cast("LabelHead[Any]", task.head)
-        reader = Reader(head.encoder, head.adapter if isinstance(head, PooledHead) else None)
+        reader = Reader(head.encoder, head.vector_adapter)
         misfits = _find_misfits(head, [texts[position] for position in sample])
         sample = [sample[number] for number in misfits]
         if not sample:
@@ -237,12 +236,11 @@ def _find_misfits(task: LabelHead[Any], texts: Sequence[str]) -> list[int]:
             if prediction.value in (None, spec.other, LabelSet()):
                 misfits.append(position)
         return misfits
-    if not isinstance(task, PooledHead):
-        raise TaskfitError("That task has an answer for every text. Give one with categories.")
 
     # The task gives every row a label, so look for regions where even the best one is far off.
+    measure_fit = task.measure_fit()
     vectors = embed_in_parts(task, texts)
-    best_logits = task.window_logits(vectors).max(1, keepdims=True)
+    best_logits = measure_fit(vectors)
     if len(texts) > 1:
         best_logits = smooth(best_logits, vectors, _FIT_SMOOTHING)
     bar = _SHARE_OF_WELL_FITTING * np.quantile(best_logits, _WELL_FITTING_QUANTILE)

@@ -10,7 +10,7 @@ from taskfit.tables.columns import ColumnChoice, column_named, texts_of, usual_c
 from taskfit.tables.guesses import without_guesses
 from taskfit.tables.output import new_names
 from taskfit.tables.table import EMPTY, Table
-from taskfit.text.names import LABEL_NAMES, RESULTS, trimmed
+from taskfit.text.names import RESULTS, trimmed
 from taskfit.text.predictions import Prediction
 from taskfit.workflows.results import result_cells
 
@@ -54,10 +54,11 @@ class Worksheet:
     def columns(self) -> list[str]:
         """The columns that are written with the task's guesses."""
         columns = [*self.table.columns, *self.blank_columns]
-        for output in self.spec.output_columns:
-            if self.spec.fields:  # The field's own name is taken by the user's answer.
-                output = output._replace(value=f"{output.value}_{RESULTS[0]}")
-            columns += new_names(columns, output.names())
+        for output in self.spec.outputs:
+            guess = output.columns
+            if guess.value == output.answer_column(None):  # That is for the user's answer.
+                guess = guess._replace(value=f"{guess.value}_{RESULTS[0]}")
+            columns += new_names(columns, guess.names())
         return columns
 
     def fill(self, chosen: Sequence[int], predictions: Sequence[Sequence[Prediction]]) -> Table:
@@ -80,10 +81,11 @@ def _find_answer_columns(
     table: Table, spec: TaskSpec, choice: ColumnChoice
 ) -> dict[str, int | None]:
     """Return the columns that the user fills in, each with its position if the table has it."""
-    if spec.fields:
-        return {field.name: column_named(table, field.name) for field in spec.fields}
-    name = choice.given.label or choice.remembered.label or "label"
-    position = column_named(table, name)
-    if position is None and choice.given.label is None:
-        position = usual_column(table, LABEL_NAMES, "label", "--label-column")
-    return {name: position}
+    columns = {}
+    for output in spec.outputs:
+        name = output.answer_column(choice.given.label or choice.remembered.label)
+        position = column_named(table, name)
+        if position is None and choice.given.label is None:
+            position = usual_column(table, output.usual_columns, "label", "--label-column")
+        columns[name] = position
+    return columns

@@ -113,6 +113,10 @@ class Head(ABC, Generic[SpecT, OutputT]):
         ngrams = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), n_features=2**12)
         return np.asarray(ngrams.transform(texts).toarray())
 
+    def misreads(self, texts: Sequence[str]) -> bool:
+        """Return whether it is known to read only English, which many of the texts are not."""
+        return False
+
     def find_similar_labels(self, most: int) -> list[tuple[Label, Label]]:
         """Return the pairs of labels that it tells apart least, if it can say."""
         return []

@@ -10,6 +10,7 @@ from taskfit.adapters.spec import AdapterSpec
 from taskfit.arrays import Shape
 from taskfit.backbones.outline import EncoderOutline
 from taskfit.model.heads.base import ADAPTER_PREFIX, Head, OutputT, SpecT
+from taskfit.model.language import is_unreadable
 from taskfit.runtimes.base import Runtime
 from taskfit.runtimes.needs import Needs, Placement
 from taskfit.runtimes.select import open_in_torch, open_onnx_if_chosen, open_outline
@@ -41,6 +42,9 @@ class EncoderHead(Head[SpecT, OutputT]):
     def encoder(self) -> "Encoder":
         """The encoder in torch, for fitting further and for exporting."""
         return open_in_torch(self.placement)
+
+    def misreads(self, texts: Sequence[str]) -> bool:
+        return is_unreadable(self.outline, texts)
 
     def adapter_shapes(self) -> dict[str, Shape]:
         """Return the shapes of the adapter's tensors, by the names that they are saved under."""

@@ -1,14 +1,16 @@
 """What every head for labels does: the one path from texts to labels."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
+from taskfit.adapters.arrays import AdapterArrays
 from taskfit.arrays import Array
 from taskfit.backbones.tokenizing import Windows, WindowTokenizer
+from taskfit.errors import TaskfitError
 from taskfit.model.heads.encoder import EncoderHead
 from taskfit.model.heads.evidence import add_passages
 from taskfit.model.heads.specs import LabelHeadSpec
@@ -18,6 +20,11 @@ from taskfit.model.problems import Problems, cut_problem, language_problems, wit
 from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.model.reading import ScoredTexts, UniqueTexts
 from taskfit.text.predictions import Prediction
+
+if TYPE_CHECKING:
+    from onnx_ir import Value
+
+    from taskfit.runtimes.onnx_editing import Nodes
 
 LabelSpecT = TypeVar("LabelSpecT", bound=LabelHeadSpec, covariant=True)
 
@@ -41,6 +48,16 @@ class LabelHead(EncoderHead[LabelSpecT, LabelOutput]):
         """The linear map to the logits, [classes, features]."""
         return self.weights[WEIGHT]
 
+    @property
+    def pooling(self) -> Mapping[str, Array]:
+        """The tensors, by name, of any network with which it pools token states itself."""
+        return {}
+
+    @property
+    def vector_adapter(self) -> AdapterArrays | None:
+        """Its adapter, if that was made for the encoder's own pooled vectors."""
+        return None
+
     @abstractmethod
     def features(self, texts: Sequence[str]) -> Array:
         """Return what `weight` reads of texts that are preprocessed already: [texts, features]."""
@@ -54,6 +71,18 @@ class LabelHead(EncoderHead[LabelSpecT, LabelOutput]):
         cls, heads: Sequence[Self], windows: Windows, on_progress: OnProgress
     ) -> list[Array]:
         """Return each head's logits [texts, classes]. They have one `batch_key`."""
+
+    def add_logits(self, nodes: "Nodes", values: Mapping[str, "Value"]) -> "Value":
+        """Add the head to an exported graph, and return its logits [windows, classes].
+
+        `values` are the results of the encoder and of the networks that it `needs`. A kind with
+        the capability `onnx_export` implements this.
+        """
+        raise NotImplementedError
+
+    def measure_fit(self) -> Callable[[Array], Array]:
+        """Return what says how well `embed`'s vectors fit their best label: [texts, 1]."""
+        raise TaskfitError("That task has an answer for every text. Give one with categories.")
 
     def empty_logits(self) -> Array:
         """Return logits that choose no label, or `other`, or else favour none."""

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field
 
 from taskfit.model.options import FitOptions, check_options
 from taskfit.schema import Record
+from taskfit.text.names import Tiers
 from taskfit.text.predictions import Prediction
 
 EVIDENCE = "evidence"
@@ -34,10 +35,14 @@ class Output(Record):
 
     Attributes:
         estimator: The public class that holds a task of such outputs.
+        work: The server's queue for such a task.
+        usual_columns: The names that a column of its answers often has, the likeliest first.
         evidence: Whether predictions are to say which passage decided. It is not saved.
     """
 
     estimator: ClassVar[str]
+    work: ClassVar[Literal["classification", "extraction"]] = "classification"
+    usual_columns: ClassVar[Tiers] = ()
 
     kind: str
     name: str
@@ -82,6 +87,10 @@ class Output(Record):
     def finish(self, text: str, prediction: Prediction) -> Prediction:
         """Return its head's prediction in the form that users get."""
         return prediction
+
+    def answer_column(self, chosen: str | None) -> str:
+        """Return the column for a user's answers, given any that was chosen for labels."""
+        return self.name
 
     def counted_in(self, cell: str) -> Sequence[str]:
         """Return what a tally counts of a cell that holds its value."""

@@ -13,7 +13,7 @@ from taskfit.model.outputs.base import EVIDENCE, Example, Output, OutputColumns
 from taskfit.model.outputs.labels import ClassRecord, LabelOutput
 from taskfit.text.fields import FieldDefinition, ValueType, checked_fields, list_values
 from taskfit.text.labels import Label, LabelSet
-from taskfit.text.names import label_key
+from taskfit.text.names import Tiers, label_key
 from taskfit.text.predictions import Prediction
 
 
@@ -21,6 +21,8 @@ class NamedOutput(Output):
     """A field. `examples` is the number of rows in which it was labelled."""
 
     estimator: ClassVar[str] = "taskfit:Extractor"
+    work = "extraction"
+    usual_columns: ClassVar[Tiers] = ()
 
     examples: NonNegativeInt = 0
 
@@ -37,6 +39,9 @@ class NamedOutput(Output):
     def counting(self, examples: Sequence[Example]) -> Self:
         texts = {text for text, answers in examples if self.name in answers and text.strip()}
         return self.model_copy(update={"examples": len(texts)})
+
+    def answer_column(self, chosen: str | None) -> str:
+        return self.name
 
     def describe(self, described: dict[str, Any]) -> None:
         keys = {"name": self.name, **self.definition.model_dump(), "examples": self.examples}

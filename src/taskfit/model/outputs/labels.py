@@ -18,7 +18,7 @@ from taskfit.model.options import Flag
 from taskfit.model.outputs.base import EVIDENCE, Output, OutputColumns
 from taskfit.schema import Record, added_key
 from taskfit.text.labels import Label
-from taskfit.text.names import RESULTS
+from taskfit.text.names import LABEL_NAMES, RESULTS, Tiers
 from taskfit.text.predictions import Prediction
 
 if TYPE_CHECKING:
@@ -114,6 +114,7 @@ class LabelOutput(Output, LabellingOptions):
     """
 
     estimator: ClassVar[str] = "taskfit:Classifier"
+    usual_columns: ClassVar[Tiers] = LABEL_NAMES
 
     kind: Literal["labels"] = "labels"
     name: str = RESULTS[0]
@@ -163,6 +164,9 @@ class LabelOutput(Output, LabellingOptions):
     def read_answer(self, answer: Any) -> list[Label] | None:
         """Return the labels of an example's answer, or None if it teaches nothing."""
         return answer if isinstance(answer, list) else [answer]
+
+    def answer_column(self, chosen: str | None) -> str:
+        return chosen or "label"
 
     def counted_in(self, cell: str) -> Sequence[str]:
         return cell.split(self.separator) if self.multi_label else [cell]

@@ -7,24 +7,19 @@ from pathlib import Path
 
 from taskfit.errors import TaskfitError, brief
 from taskfit.labelling.errors import writing_to_disk
-from taskfit.labelling.plan import PlanQuestion
 from taskfit.labelling.sheet import Sheet
-from taskfit.labelling.upgrades import UNNAMED_QUESTION
 from taskfit.labelling.upload import temporary_path
-from taskfit.model.outputs.base import OutputColumns
 from taskfit.model.task import Task
 from taskfit.serving.sheets.learner import SheetLearner
 from taskfit.serving.sheets.rows import Result, find_problem, find_result
 from taskfit.serving.sheets.trainer import Fit
 from taskfit.tables.document_rows import TEXT_COLUMN
 from taskfit.tables.formats.xlsx_append import append_columns
-from taskfit.tables.guesses import ANSWERED_BY
 from taskfit.tables.io import check_format, output_extension, read_table, write_table
 from taskfit.tables.output import new_names
 from taskfit.tables.table import EMPTY, Table
-from taskfit.text.labels import LabelSet, scale_values
+from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction
-from taskfit.values.parsing import parse_value
 from taskfit.workflows.problem_column import ProblemColumn
 from taskfit.workflows.results import result_cells
 
@@ -113,7 +108,7 @@ def _list_results(learner: SheetLearner) -> tuple[list[str], list[list[str]]]:
         spec = fit.task.spec
         questions = fit.request.part.questions
         for question, columns in zip(questions, spec.output_columns, strict=True):
-            wanted = _name_columns(question, columns)
+            wanted = question.name_columns(columns.names())
             *result_names, source_name = new_names([*taken, *names, *source_names], wanted)
             names += result_names
             source_names.append(source_name)
@@ -126,46 +121,18 @@ def _list_results(learner: SheetLearner) -> tuple[list[str], list[list[str]]]:
     return names + source_names, cells
 
 
-def _name_columns(question: PlanQuestion, columns: OutputColumns) -> list[str]:
-    if question.kind != "labels":
-        return [*columns.names(), f"{question.name}_{ANSWERED_BY}"]
-    if question.name == UNNAMED_QUESTION:
-        return [*columns.names(), ANSWERED_BY]
-    further = [*columns.names()[1:], ANSWERED_BY]
-    return [question.name, *(f"{question.name}_{name}" for name in further)]
-
-
 def _to_predictions(fit: Fit, results: Sequence[Result | None]) -> list[Prediction]:
     """Return each result as a prediction. An answer is one of confidence 1."""
+    separator = getattr(fit.task and fit.task.spec.outputs[0], "separator", LabelSet.separator)
     predictions = []
     for question, result in zip(fit.request.part.questions, results, strict=True):
         if result is None:
             predictions.append(Prediction(None, 0.0))
         elif result.prediction is not None:
             predictions.append(result.prediction)
-        elif question.kind == "field":
-            predictions.append(_to_field_prediction(question, result.values))
         else:
-            separator = getattr(
-                fit.task and fit.task.spec.outputs[0], "separator", LabelSet.separator
-            )
-            labels = LabelSet.of(question.spell(result.values), separator)
-            step = None
-            if question.ordered:
-                names = [label.name for label in question.active_labels]
-                step = scale_values(names)[names.index(str(labels))]
-            predictions.append(Prediction(labels, 1.0, parsed=step))
+            predictions.append(question.as_prediction(result.values, separator))
     return predictions
-
-
-def _to_field_prediction(field: PlanQuestion, values: Sequence[str]) -> Prediction:
-    items = []
-    for value in values:
-        parsed = None if field.type == "text" else parse_value(field.type, value).value
-        items.append(Prediction(value, 1.0, parsed=parsed))
-    if field.many:
-        return Prediction.from_items(items, 1.0)
-    return items[0] if items else Prediction(None, 1.0)
 
 
 def _with_own_types(sheet: Sheet) -> Table:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from taskfit.labelling.plan import PlanPart, PlanQuestion
+from taskfit.labelling.plan import PlanPart
 from taskfit.labelling.sheet import Sheet
-from taskfit.serving.schemas import Definition, Example, SentFields, SentValues
+from taskfit.serving.schemas import Definition, Example
 from taskfit.text.names import Columns
 
 
@@ -37,10 +37,12 @@ def build_request(sheet: Sheet, part: PlanPart) -> FitRequest:
     table = sheet.upload.table
     names = [table.columns[column] for column in sheet.plan.text_columns]
     held_back = find_held_back(sheet, part)
-    if part.is_extractor:
-        definition = _define_extractor(sheet, part, held_back)
-    else:
-        definition = _define_classifier(sheet, part.questions[0], held_back)
+    examples: dict[str, dict[str, Any]] = {}
+    for question in part.questions:
+        for text, answer in sheet.answers(question).by_text.items():
+            if text not in held_back:
+                question.teach(examples.setdefault(text, {"text": text}), answer.values)
+    definition = Definition(**part.declare(), examples=[Example(**e) for e in examples.values()])
     columns = Columns(text=tuple(names) if table.has_header else ())
     return FitRequest(part, definition, columns, sheet.plan.text_columns)
 
@@ -52,37 +54,3 @@ def find_held_back(sheet: Sheet, part: PlanPart) -> set[str]:
         for answer in sheet.answers(question).checks:
             texts.add(sheet.texts[answer.row])
     return texts
-
-
-def _define_classifier(sheet: Sheet, question: PlanQuestion, held_back: set[str]) -> Definition:
-    examples = []
-    for text, answer in sheet.answers(question).by_text.items():
-        if text not in held_back:
-            names: list[Any] = question.spell(answer.values)
-            examples.append(Example(text=text, label=names if question.many else names[0]))
-    labels: dict[str, str | None] = {}
-    options: dict[str, Any] = {"multi_label": question.many}
-    for label in question.active_labels:
-        labels[label.name] = label.description
-        if label.is_other:
-            options["other"] = label.name
-    if question.description:
-        options["question"] = question.description
-    if question.ordered:
-        options["ordered"] = True
-    return Definition(labels=labels, examples=examples, **options)
-
-
-def _define_extractor(sheet: Sheet, part: PlanPart, held_back: set[str]) -> Definition:
-    fields: SentFields = {}
-    values_by_text: dict[str, SentValues] = {}
-    for field in part.questions:
-        definition = field.define_field()
-        fields[field.name] = field.description if definition.is_plain else definition
-        for text, answer in sheet.answers(field).by_text.items():
-            if text not in held_back:
-                values = field.spell(answer.values)
-                value = values if field.many else next(iter(values), None)
-                values_by_text.setdefault(text, {})[field.name] = value
-    examples = [Example(text=text, values=by_field) for text, by_field in values_by_text.items()]
-    return Definition(fields=fields, examples=examples)

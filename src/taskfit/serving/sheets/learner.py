@@ -15,7 +15,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, final
 
-from taskfit.labelling.plan import PlanQuestion
+from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet, no_such_sheet
 from taskfit.model.task import Task
 from taskfit.serving.service import Service
@@ -298,10 +298,7 @@ def _list_predicted(question: PlanQuestion, prediction: Prediction) -> list[str]
     if prediction.value is None:
         return []
     values = prediction.value if isinstance(prediction.value, LabelSet) else [prediction.value]
-    names = list(map(str, values))
-    if question.kind == "field":
-        return names
-    return [label.id for label in question.active_labels if label.name in names]
+    return question.identify(list(map(str, values)))
 
 
 def _take_one_step(texts: Iterable[str]) -> list[str]:

@@ -6,10 +6,10 @@ from statistics import fmean
 from typing import Literal
 
 from taskfit.errors import TaskfitError
-from taskfit.labelling.plan import PlanPart, PlanQuestion
+from taskfit.labelling.plan import PlanPart
+from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet
 from taskfit.labelling.suggestions import list_random_sample
-from taskfit.metrics.extraction import matches
 from taskfit.metrics.intervals import wilson_by_rows
 from taskfit.serving.sheets.learner import SheetLearner
 from taskfit.serving.sheets.rows import find_result
@@ -30,11 +30,11 @@ def _estimate_accuracy(learner: SheetLearner, part: PlanPart) -> Accuracy | None
     """
     rows: dict[int, list[bool | None]] = defaultdict(list)
     for question in part.questions:
-        is_right = matches if question.kind == "field" else lambda a, b: set(a) == set(b)
         for row, values in list_random_sample(learner.sheet, question).items():
             guess = learner.guess(question, learner.sheet.texts[row])
             if guess is not None:
-                rows[row].append(None if values is None else is_right(values, guess.values))
+                outcome = None if values is None else question.is_right(values, guess.values)
+                rows[row].append(outcome)
     judged = [outcome for row in rows.values() for outcome in row if outcome is not None]
     if not judged or len(rows) < FEWEST_CHECKED:
         return None

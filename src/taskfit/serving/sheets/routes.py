@@ -12,10 +12,11 @@ from pydantic import Field, NonNegativeInt
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
-from taskfit.labelling.answers import match_labels
 from taskfit.labelling.effects import describe_effects
+from taskfit.labelling.file_labels import match_labels
 from taskfit.labelling.ledger import Entry
-from taskfit.labelling.plan import Plan, PlanQuestion
+from taskfit.labelling.plan import Plan
+from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet
 from taskfit.labelling.suggestions import list_upcoming
 from taskfit.labelling.upload import OfferedLabels, WorksheetNeeded

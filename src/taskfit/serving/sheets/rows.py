@@ -6,15 +6,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from taskfit.labelling.answers import find_unlearnable
-from taskfit.labelling.plan import PlanQuestion
+from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet
 from taskfit.schema import Record, Share
 from taskfit.serving.sheets.learner import SheetLearner
 from taskfit.serving.sheets.views import Giver, ShownCell, ShownRow, ShownRows
 from taskfit.text.names import label_key, natural_order
 from taskfit.text.predictions import Prediction, problem_of
-from taskfit.values.spelling import find_value
 
 _CONTEXT_CHARACTERS = 300
 _SORTED_CHARACTERS = 100
@@ -100,7 +98,7 @@ def find_rows(learner: SheetLearner, search: Search) -> list[int]:
     for row in rows:
         results = [find_result(learner, question, row) for question in chosen]
         is_match = _has_status(learner, row, chosen, search.status)
-        if is_match and _has_label(chosen[0], results[0], search.label):
+        if is_match and _has_label(results[0], search.label):
             confidence = _find_lowest_confidence(results)
             if confidence is None and (search.least > 0 or search.most < 1):
                 continue
@@ -114,26 +112,14 @@ def _describe_cell(learner: SheetLearner, question: PlanQuestion, row: int) -> S
     if result is None:
         return None
     text = learner.sheet.texts[row]
-    is_field = question.kind == "field"
     is_answer = result.prediction is None
     return ShownCell(
         values=result.values,
         source=result.source,
         confidence=result.confidence,
-        spans=_find_spans(text, result) if is_field else None,
-        unlearnable=find_unlearnable(text, result.values) if is_field and is_answer else None,
+        spans=question.find_spans(text, result.values, result.prediction),
+        unlearnable=question.find_unlearnable(text, result.values) if is_answer else None,
     )
-
-
-def _find_spans(text: str, result: Result) -> list[tuple[int, int]]:
-    """Return where the values are: as the model says, or else where the text first spells them."""
-    if result.prediction is not None:
-        items = result.prediction.items or [result.prediction]
-        return [item.span for item in items if item.span is not None]
-    spans = []
-    for value in result.values:
-        spans += find_value(text, value)[:1]
-    return spans
 
 
 def _find_text(sheet: Sheet, words: str) -> list[int]:
@@ -170,14 +156,14 @@ def _has_status(
     return False
 
 
-def _has_label(question: PlanQuestion, result: Result | None, label: str) -> bool:
+def _has_label(result: Result | None, label: str) -> bool:
     if not label:
         return True
     if result is None:
         return False
     if label == "none":
         return not result.values
-    return bool(result.values) if question.kind == "field" else label in result.values
+    return bool(result.values) if label == "found" else label in result.values
 
 
 def _find_lowest_confidence(results: Sequence[Result | None]) -> float | None:
@@ -195,9 +181,7 @@ def _choose_sort_key(
         return not text, natural_order(text[:_SORTED_CHARACTERS])
     if search.sort == "answer":
         values = [] if results[0] is None else results[0].values
-        if question.kind == "field":
-            return not values, list(map(natural_order, values))
-        return not values, [at for at, label in enumerate(question.labels) if label.id in values]
+        return not values, question.sort_key(values)
     confidence = _find_lowest_confidence(results)
     if confidence is None:
         return True, 0

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from taskfit.labelling.ledger import SKIP
-from taskfit.labelling.plan import PlanQuestion
+from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet
 from taskfit.serving.sheets.learner import SheetLearner
 from taskfit.serving.sheets.views import AnswerCounts, SheetFile, SheetState, Undoable
@@ -52,7 +52,8 @@ def _count_entries(sheet: Sheet, question: PlanQuestion) -> AnswerCounts:
     """Return the number of people's answers to a question, and with each label, removed or not."""
     entries = [recorded.entry for recorded in sheet.ledger.entries[question.id].values()]
     answers = [entry.values for entry in entries if entry.values is not None]
-    labels = Counter(label for values in answers for label in values if question.kind != "field")
+    ids = {label.id for label in question.labels}
+    labels = Counter(value for values in answers for value in values if value in ids)
     set_aside = len(sheet.answers(question).set_aside)
     return AnswerCounts(answers=len(answers), labels=labels, set_aside=set_aside)
 

@@ -13,9 +13,7 @@ from typing import final
 
 from taskfit.errors import TaskfitError
 from taskfit.labelling.sheet import Sheet
-from taskfit.model import language
 from taskfit.model.fit import FitStopped, TaskDrafter
-from taskfit.model.heads.encoder import EncoderHead
 from taskfit.model.task import Task
 from taskfit.serving.errors import log_fault
 from taskfit.serving.service import Service, warm_up
@@ -195,7 +193,7 @@ class Trainer:
                 task=task,
                 is_draft=is_draft,
                 drafter=drafter,
-                misreads_language=_misreads_language(task, rows),
+                misreads_language=task.head.misreads(rows),
             )
 
         stored_task = self._find_stored_task(request)
@@ -259,11 +257,6 @@ class Trainer:
         with self._sheet.lock:
             self._stored = fit
             self._storing_error = error
-
-
-def _misreads_language(task: Task, texts: list[str]) -> bool:
-    head = task.head
-    return isinstance(head, EncoderHead) and language.is_unreadable(head.outline, texts)
 
 
 def _explain(error: Exception) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, final
+from typing import TYPE_CHECKING, Self, final
 
 import numpy as np
 
@@ -17,6 +17,11 @@ from taskfit.model.heads.specs import AttendingSpec
 from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.runtimes.base import PaddedRows, read_states_under
 from taskfit.runtimes.needs import MASK, STATES, WIDTH, Needs, Network, Sizes
+
+if TYPE_CHECKING:
+    from onnx_ir import Value
+
+    from taskfit.runtimes.onnx_editing import Nodes
 
 POOLING_PREFIX = "pooling."
 
@@ -76,6 +81,9 @@ class AttendingHead(LabelHead[AttendingSpec]):
     ) -> list[Array]:
         """Return each head's logits. All the layers run once for the questions of one generator."""
         return _pool_windows(heads, windows, on_progress, with_head=True)
+
+    def add_logits(self, nodes: "Nodes", values: Mapping[str, "Value"]) -> "Value":
+        return nodes.add("Gemm", values["features"], self.weight, self.bias, transB=1)
 
     def features(self, texts: Sequence[str]) -> Array:
         return _pool_windows([self], self.tokenizer(texts), ignore_progress, with_head=False)[0]

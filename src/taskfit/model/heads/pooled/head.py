@@ -1,13 +1,14 @@
 """An adapter, and a linear head over each window's pooled vector."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Self, final
+from typing import TYPE_CHECKING, Self, final
 
 import numpy as np
 
+from taskfit.adapters.arrays import AdapterArrays
 from taskfit.arrays import Array, Shape
 from taskfit.backbones.tokenizing import Windows
 from taskfit.model.heads.encoder import open_runtime
@@ -16,8 +17,14 @@ from taskfit.model.heads.specs import PooledSpec
 from taskfit.model.progress import OnProgress
 from taskfit.model.reading import ScoredTexts, UniqueTexts
 from taskfit.runtimes.base import embed_under
+from taskfit.runtimes.needs import VECTORS
 from taskfit.text.labels import Label
 from taskfit.text.predictions import Prediction
+
+if TYPE_CHECKING:
+    from onnx_ir import Value
+
+    from taskfit.runtimes.onnx_editing import Nodes
 
 FLOOR = "head.floor"
 
@@ -31,6 +38,10 @@ class PooledHead(LabelHead[PooledSpec]):
     def floor(self) -> Array | None:
         """[1] beside `other`, [classes] for several labels a text, else None."""
         return self.weights.get(FLOOR)
+
+    @property
+    def vector_adapter(self) -> AdapterArrays | None:
+        return self.adapter
 
     def shapes(self) -> dict[str, Shape]:
         classes = len(self.output.classes)
@@ -61,6 +72,14 @@ class PooledHead(LabelHead[PooledSpec]):
     def window_logits(self, vectors: Array) -> Array:
         """Return the logits [windows, classes] of unit vectors [windows, features]."""
         return self.apply_floor(vectors @ self.weight.T)
+
+    def add_logits(self, nodes: "Nodes", values: Mapping[str, "Value"]) -> "Value":
+        least, zero = self.floor_terms()
+        logits = nodes.add("Gemm", values[VECTORS], self.weight, transB=1)
+        return nodes.add("Sub", nodes.add("Max", logits, least), zero)
+
+    def measure_fit(self) -> Callable[[Array], Array]:
+        return lambda vectors: self.window_logits(vectors).max(1, keepdims=True)
 
     def empty_logits(self) -> Array:
         """Return the logits of a vector of zeros, which favours no label."""

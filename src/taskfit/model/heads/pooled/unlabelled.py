@@ -10,13 +10,14 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import logit, softmax
 
 from taskfit import limits
 from taskfit.model.digests import digests
-from taskfit.model.heads.labelling import WEIGHT
+from taskfit.model.heads.labelling import WEIGHT, LabelHead
 from taskfit.model.heads.pooled.head import PooledHead
 from taskfit.model.heads.pooled.neighbours import Floats, smooth
 
@@ -61,7 +62,7 @@ def learn_from_unlabelled(
     return adapt_task(task, vectors[: len(rows)], anchors=vectors[len(rows) :]), len(rows)
 
 
-def embed_in_parts(task: PooledHead, texts: Sequence[str]) -> Floats:
+def embed_in_parts(task: LabelHead[Any], texts: Sequence[str]) -> Floats:
     """Return `task.embed` of at least one text, with only some texts' tokens held at a time."""
     parts = []
     for start in range(0, len(texts), _ROWS_AT_A_TIME):

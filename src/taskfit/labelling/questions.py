@@ -1,0 +1,300 @@
+"""The kinds of question in a plan, and all that depends on the kind."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, NonNegativeInt
+
+from taskfit import limits
+from taskfit.errors import TaskfitError, brief
+from taskfit.labelling.file_labels import Answer, FileLabels, match_labels
+from taskfit.labelling.upload import Upload
+from taskfit.metrics.extraction import matches
+from taskfit.schema import Record
+from taskfit.tables.fields import values_in_cells
+from taskfit.tables.guesses import ANSWERED_BY, find_guesses
+from taskfit.text.fields import FieldDefinition, ValueType
+from taskfit.text.labels import LabelSet, scale_values
+from taskfit.text.names import RESULTS, column_key, label_key, natural_order
+from taskfit.text.predictions import Prediction
+from taskfit.values.parsing import parse_value
+from taskfit.values.spelling import find_value
+
+UNNAMED_QUESTION = RESULTS[0]
+"""The name of a set of labels that was given none. Its columns are those of `predict`."""
+
+Values = Sequence[str]
+"""An answer: label ids, or a field's values."""
+Spans = list[tuple[int, int]]
+
+
+class Named(Record):
+    """A label or a question. A client leaves the `id` of a new one empty."""
+
+    id: str = ""
+    name: str
+    description: str = ""
+    removed: bool = False
+
+
+class PlanLabel(Named):
+    """`spellings` are other ways in which the file's own column of labels writes this one."""
+
+    is_other: bool = False
+    spellings: list[str] = []
+
+
+class PlanQuestion(Named):
+    """One column of results. Its methods are for labels, and the other kinds override them.
+
+    Attributes:
+        kind: `labels` are a classifier's. The extractor finds a `field` in the text, and for
+            `choices` it takes one of the labels.
+        description: Of labels, the question that they answer, if any. Of a field, what it is.
+        many: Whether a row may have several labels or values.
+        file_column: The column in which the file has answers for some rows already.
+    """
+
+    answered_with: ClassVar[str] = "label ids"
+
+    kind: Literal["labels", "field", "choices"]
+    many: bool = False
+    ordered: bool = False
+    type: ValueType = "text"
+    labels: list[PlanLabel] = []
+    file_column: NonNegativeInt | None = None
+
+    @property
+    def active_labels(self) -> list[PlanLabel]:
+        return [label for label in self.labels if not label.removed]
+
+    @property
+    def part(self) -> tuple[str, str]:
+        """The key and the name of the task that answers it."""
+        return self.id, self.name
+
+    def check(self) -> None:
+        """Refuse a question for which no task could be fitted."""
+        self._check_labels()
+
+    def check_column(self, upload: Upload, column: int) -> None:
+        """Refuse a column from which its answers cannot be read."""
+        upload.check_answer_column(column)
+
+    def read_file(self, upload: Upload, texts: Sequence[str]) -> FileLabels:
+        """Return the answers in its `file_column`. A field's are read beside `texts`."""
+        if self.file_column is None:
+            return FileLabels({}, Counter())
+        return self._read_column(upload, self.file_column, texts)
+
+    def declare(self, definition: dict[str, Any]) -> None:
+        """Add the question to its task's definition."""
+        labels = self.active_labels
+        definition.update(
+            labels={label.name: label.description for label in labels},
+            other=next((label.name for label in labels if label.is_other), None),
+            multi_label=self.many,
+            question=self.description or None,
+            ordered=self.ordered,
+        )
+
+    def teach(self, example: dict[str, Any], values: Values) -> None:
+        """Add an answer to one of that definition's examples."""
+        example["label"] = self._as_taught(values)
+
+    def accepts(self, values: Values) -> bool:
+        """Return whether the values answer the question as it now stands."""
+        active_ids = {label.id for label in self.active_labels}
+        return active_ids.issuperset(values) and (self.many or len(values) == 1)
+
+    def spell(self, values: Values) -> list[str]:
+        """Return an answer's values as the user reads them: labels by their names."""
+        return [label.name for label in self.labels if label.id in values]
+
+    def identify(self, names: Sequence[str]) -> list[str]:
+        """Return the answer that is spelled so."""
+        return [label.id for label in self.active_labels if label.name in names]
+
+    def is_right(self, answer: Values, guess: Values) -> bool:
+        return set(answer) == set(guess)
+
+    def sort_key(self, values: Values) -> list[Any]:
+        return [at for at, label in enumerate(self.labels) if label.id in values]
+
+    def find_spans(self, text: str, values: Values, prediction: Prediction | None) -> Spans | None:
+        """Return where the values are: as the model says, or else where the text first has them."""
+        return None
+
+    def find_unlearnable(self, text: str, values: Values) -> list[str] | None:
+        """Return the values that should stand in the text and do not, and so teach nothing."""
+        return None
+
+    def as_prediction(self, values: Values, separator: str) -> Prediction:
+        """Return an answer as a prediction of confidence 1."""
+        labels = LabelSet.of(self.spell(values), separator)
+        step = None
+        if self.ordered:
+            names = [label.name for label in self.active_labels]
+            step = scale_values(names)[names.index(str(labels))]
+        return Prediction(labels, 1.0, parsed=step)
+
+    def name_columns(self, columns: Sequence[str]) -> list[str]:
+        """Return a download's names for its task's columns, and for who gave each result."""
+        if self.name == UNNAMED_QUESTION:
+            return [*columns, ANSWERED_BY]
+        return [self.name, *(f"{self.name}_{name}" for name in [*columns[1:], ANSWERED_BY])]
+
+    def _as_taught(self, values: Values) -> list[str] | str | None:
+        names = self.spell(values)
+        return names if self.many else next(iter(names), None)
+
+    def _read_column(self, upload: Upload, column: int, texts: Sequence[str]) -> FileLabels:
+        return match_labels(upload, self, column)
+
+    def _check_labels(self) -> None:
+        labels = self.active_labels
+        limits.check_classes(len(labels), "Group the labels.")
+        check_names(labels, f"label of {self.name!r}")
+        if len(labels) < 2:
+            raise TaskfitError(f"{self.name!r} needs two or more labels. Add some.")
+        wording = self.description
+        if wording and (len(wording) > limits.QUESTION_CHARACTERS or not re.search(r"\w", wording)):
+            raise TaskfitError(
+                f"The question of {self.name!r} must be some words, of at most "
+                f"{limits.QUESTION_CHARACTERS} characters. Ask one short thing."
+            )
+        other_count = sum(label.is_other for label in labels)
+        if other_count > 1:
+            raise TaskfitError(f"Only one label of {self.name!r} can mean 'none of these'.")
+        if self.many and (other_count or self.ordered):
+            raise TaskfitError(
+                f"A row may have several labels of {self.name!r}, so they are no scale, and no "
+                "label at all means 'none of these'. Turn one of these options off."
+            )
+        if self.ordered and other_count:
+            raise TaskfitError(
+                f"The labels of {self.name!r} are a scale, so none can mean 'none of these'."
+            )
+
+
+class ChoicesQuestion(PlanQuestion):
+    """One of the extractor's fields, which takes one of its labels."""
+
+    @property
+    def part(self) -> tuple[str, str]:
+        return "fields", "fields"
+
+    def check(self) -> None:
+        self._check_labels()
+        if not self.description:
+            raise TaskfitError(
+                f"The field {self.name!r} has no description. Say what to find, such as "
+                "'City the trip starts from'."
+            )
+        if self.ordered or any(label.is_other for label in self.active_labels):
+            raise TaskfitError(
+                f"The field {self.name!r} cannot be a scale or have a label for 'none of these'. "
+                "Add it as a question."
+            )
+
+    def declare(self, definition: dict[str, Any]) -> None:
+        field = self._define_field()
+        fields = definition.setdefault("fields", {})
+        fields[self.name] = self.description if field.is_plain else field
+
+    def teach(self, example: dict[str, Any], values: Values) -> None:
+        example.setdefault("values", {})[self.name] = self._as_taught(values)
+
+    def name_columns(self, columns: Sequence[str]) -> list[str]:
+        return [*columns, f"{self.name}_{ANSWERED_BY}"]
+
+    def _define_field(self) -> FieldDefinition:
+        choices = tuple(label.name for label in self.active_labels)
+        return FieldDefinition(description=self.description, many=self.many, choices=choices)
+
+
+class FieldQuestion(ChoicesQuestion):
+    """One of the extractor's fields, whose values stand in the text."""
+
+    answered_with: ClassVar[str] = "parts of the text"
+
+    def check_column(self, upload: Upload, column: int) -> None:
+        upload.check_columns([column])
+
+    def accepts(self, values: Values) -> bool:
+        return self.many or len(values) <= 1
+
+    def spell(self, values: Values) -> list[str]:
+        return list(values)
+
+    def identify(self, names: Sequence[str]) -> list[str]:
+        return list(names)
+
+    def is_right(self, answer: Values, guess: Values) -> bool:
+        return matches(answer, guess)
+
+    def sort_key(self, values: Values) -> list[Any]:
+        return list(map(natural_order, values))
+
+    def find_spans(self, text: str, values: Values, prediction: Prediction | None) -> Spans:
+        if prediction is None:
+            return [span for value in values for span in find_value(text, value)[:1]]
+        return [item.span for item in prediction.items or [prediction] if item.span is not None]
+
+    def find_unlearnable(self, text: str, values: Values) -> list[str]:
+        """
+        >>> field = FieldQuestion(kind="field", name="place")
+        >>> field.find_unlearnable("To New  York on 3 March", ["new york", "2031-03-03"])
+        ['2031-03-03']
+        """
+        return [value for value in values if not find_value(text, value)]
+
+    def as_prediction(self, values: Values, separator: str) -> Prediction:
+        items = []
+        for value in values:
+            parsed = None if self.type == "text" else parse_value(self.type, value).value
+            items.append(Prediction(value, 1.0, parsed=parsed))
+        if self.many:
+            return Prediction.from_items(items, 1.0)
+        return items[0] if items else Prediction(None, 1.0)
+
+    def _read_column(self, upload: Upload, column: int, texts: Sequence[str]) -> FileLabels:
+        answers = {}
+        guesses = find_guesses(upload.table, column)
+        for row, cell in enumerate(upload.table.column(column)):
+            values = values_in_cells([cell], texts[row], has_many=self.many)
+            if values is not None and row not in guesses:
+                answers[row] = Answer(row, values if self.many else values[:1], "file")
+        return FileLabels(answers, Counter())
+
+    def _check_labels(self) -> None:
+        if self.active_labels:
+            raise TaskfitError(f"The field {self.name!r} cannot have labels. Give it choices.")
+
+    def _define_field(self) -> FieldDefinition:
+        return FieldDefinition(description=self.description, many=self.many, type=self.type)
+
+
+_KINDS = {"labels": PlanQuestion, "choices": ChoicesQuestion, "field": FieldQuestion}
+
+AnyQuestion = Annotated[PlanQuestion, AfterValidator(lambda sent: _KINDS[sent.kind](**dict(sent)))]
+"""All kinds have the same keys, since the page may turn one into another."""
+
+
+def check_names(items: Iterable[Named], what: str) -> None:
+    seen = set()
+    for item in items:
+        key = label_key(item.name) if isinstance(item, PlanLabel) else column_key(item.name)
+        if not key:
+            raise TaskfitError(f"A {what} has no name. Give it one, or remove it.")
+        if key in seen:
+            raise TaskfitError(f"{brief(item.name)} is there twice. Name each once.")
+        seen.add(key)
+        limits.check_label(item.name)
+        if len(item.description) > limits.LABEL_CHARACTERS:
+            raise TaskfitError(
+                f"The description of {brief(item.name)} is over the limit of "
+                f"{limits.LABEL_CHARACTERS:,} characters. Shorten it."
+            )
