@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from taskfit.estimators.extractor import Extractor
     from taskfit.estimators.loading import load
     from taskfit.workflows.discover import discover
+    from taskfit.workflows.notebook import count, evaluate
 
-__all__ = ["Classifier", "Extractor", "TaskfitError", "discover", "load"]
+__all__ = ["Classifier", "Extractor", "TaskfitError", "count", "discover", "evaluate", "load"]
 
 _MODULES = {
     "Classifier": "taskfit.estimators.classifier",
     "Extractor": "taskfit.estimators.extractor",
+    "count": "taskfit.workflows.notebook",
     "discover": "taskfit.workflows.discover",
+    "evaluate": "taskfit.workflows.notebook",
     "load": "taskfit.estimators.loading",
 }
 

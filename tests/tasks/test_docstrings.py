@@ -4,10 +4,10 @@ import doctest
 
 import pytest
 
-from taskfit import Classifier, Extractor, discover
+from taskfit import Classifier, Extractor, count, discover
 
 
-@pytest.mark.parametrize("public", [Classifier, Extractor, discover])
+@pytest.mark.parametrize("public", [Classifier, Extractor, count, discover])
 def test_the_examples_give_what_they_show(public):
     examples = doctest.DocTestParser().get_doctest(public.__doc__, {}, "examples", None, 0)
     result = doctest.DocTestRunner().run(examples)

@@ -9,33 +9,48 @@ from typer import Argument, Option
 
 from taskfit.cli import console, options
 from taskfit.errors import TaskfitError
-from taskfit.model.locate import find_task, read_spec, read_task
-from taskfit.storage.atomic import atomic_file
-from taskfit.tables.columns import ColumnChoice
-from taskfit.tables.io import ReadOptions
+from taskfit.model.locate import find_tasks, read_spec, read_task
+from taskfit.storage.atomic import atomic_file, check_output_file
+from taskfit.tables.io import ReadOptions, extension
 from taskfit.text.names import Columns
-from taskfit.workflows.inputs import TextRows
+
+LabelledFiles = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Rows of the input that a person has read already. Repeatable."),
+]
 
 
 def count(
-    task: Annotated[Path, Argument(metavar="TASK", help="A classifier's folder or Hub id.")],
+    tasks: Annotated[list[Path], Argument(metavar="TASK", help="Classifiers: folders or Hub ids.")],
     source: Annotated[
         Path, Argument(metavar="INPUT", help="A table of texts, or a folder or zip of documents.")
     ],
     checked: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Rows from suggest --random that a person has labelled."),
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="Rows from suggest --random that a person has labelled. One, or one a task.",
+        ),
     ] = None,
+    labelled: LabelledFiles = None,
     by: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="Count for each value or, of dates, each month. Repeatable."),
     ] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="The survey's weights.")] = None,
+    compare: Annotated[
+        str | None, Option(metavar="COLUMN", help="Give the changes from each wave to the next.")
+    ] = None,
+    quotes: Annotated[
+        int, Option(min=0, metavar="N", help="Add each label's most typical passages.")
+    ] = 0,
     date_order: Annotated[
-        str | None, Option(metavar="dmy|mdy", help="How --by reads a date such as 03/04/2026.")
+        str | None, Option(metavar="dmy|mdy", help="How to read a date such as 03/04/2026.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the counts as JSON.")] = False,
     report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page with a chart.")
+        list[Path] | None,
+        Option(metavar="FILE.html|xlsx", help="Also write a report with charts. Repeatable."),
     ] = None,
     abstain_below: options.AbstainBelow = None,
     threshold: options.Threshold = None,
@@ -49,56 +64,60 @@ def count(
     threads: options.Threads = None,
 ) -> None:
     """Count the rows of each label. With --checked, correct the counts and give their margins."""
-    location = find_task(task)
-    (spec,) = options.with_cutoff_flags([read_spec(location.folder)], abstain_below, threshold)
-    output = spec.labelling("Use predict.")
-    chosen_runtime = options.chosen_runtime(runtime, [spec])
-    if separator is not None and not (separator and output.multi_label):
+    locations = find_tasks(tasks)
+    specs = [read_spec(location.folder) for location in locations]
+    specs = options.with_cutoff_flags(specs, abstain_below, threshold)
+    outputs = [spec.labelling("Use predict.") for spec in specs]
+    chosen_runtime = options.chosen_runtime(runtime, specs)
+    if separator is not None and not (separator and any(o.multi_label for o in outputs)):
         raise TaskfitError("--separator needs a character, and a multi-label task. Leave it out.")
-    if date_order is not None and by is None:
-        raise TaskfitError("--date-order is for --by with a column of dates. Leave it out.")
-    if report is not None:
-        options.check_report_file(report, [source, checked] if checked else [source])
+    for path in report or ():
+        if extension(path) not in (".html", ".htm", ".xlsx"):
+            raise TaskfitError(f"End the report's name, {path}, in .html or .xlsx.")
+        check_output_file(path, [source, *(checked or ()), *(labelled or ())])
 
     from taskfit.cli.count_tables import show_counts
     from taskfit.model.task import Task
-    from taskfit.workflows.checked import CheckedFile, read_checked, read_input_labels
-    from taskfit.workflows.count_task import count_with_task, read_groups
+    from taskfit.workflows.count_columns import CountColumns
+    from taskfit.workflows.count_files import CountFiles, plan_counts
+    from taskfit.workflows.count_results import counts_as_json
+    from taskfit.workflows.count_task import count_with_tasks
+    from taskfit.workflows.count_workbook import render_workbook
     from taskfit.workflows.report import render_counts
 
-    choice = ColumnChoice(Columns(text=tuple(text_columns or ()), label=label_column), spec.columns)
-    rows = TextRows.read(source, choice, ReadOptions(sheet, encoding))
-    groups = None if by is None else read_groups(rows.table, by, date_order)
-    labelled = read_input_labels(rows.table, choice, output, separator)
-    truth = {}
-    if checked is not None:
-        # --sheet and --encoding describe the input. The checked rows were saved apart from it.
-        reading = ReadOptions(documents_in=source if rows.are_documents else None, output=report)
-        file = CheckedFile(path=checked, columns=choice, options=reading, separator=separator)
-        truth = read_checked(file, output, rows.texts)
+    files = CountFiles(
+        source=source,
+        options=ReadOptions(sheet, encoding),
+        columns=Columns(text=tuple(text_columns or ()), label=label_column),
+        separator=separator,
+        checked=checked or (),
+        labelled=labelled or (),
+        report=next(filter(Path.exists, report or ()), None),
+    )
+    names = [location.name for location in locations]
+    columns = CountColumns(by=by or (), compare=compare, weight=weight, date_order=date_order)
+    jobs = plan_counts(names, specs, files, columns)
 
     options.limit_threads(threads)
-    fitted = Task.restore(replace(read_task(location.folder), spec=spec), device, chosen_runtime)
+    fitted = [
+        Task.restore(replace(read_task(location.folder), spec=spec), device, chosen_runtime)
+        for location, spec in zip(locations, specs, strict=True)
+    ]
     with console.progress("Predicting", total=1) as on_progress:
-        counts = count_with_task(
-            fitted,
-            rows.texts,
-            labelled=labelled,
-            checked=truth,
-            groups=groups,
-            on_progress=on_progress,
-        )
-    columns = None if by is None else " / ".join(by)
+        results = count_with_tasks(fitted, jobs, quotes=quotes, on_progress=on_progress)
     if as_json:
-        console.result(json.dumps({**counts.as_json(), "by": columns}))
+        console.result(json.dumps(counts_as_json(results)))
     else:
-        show_counts(counts, columns)
-    if not counts.is_corrected:
+        show_counts(results)
+    if not all(result.counts.is_corrected for result in results):
         console.notice(
             "To correct the counts, draw 50 rows or more with suggest --random, label them, and "
             "give that file as --checked."
         )
-    if report is not None:
-        with atomic_file(report) as page:
-            page.write(render_counts(counts, f"{location.name} on {source.name}", by=columns))
-        console.notice(f"Wrote {report}.")
+    for path in report or ():
+        with atomic_file(path) as file:
+            if extension(path) == ".xlsx":
+                file.write(render_workbook(results))
+            else:
+                file.write(render_counts(results, f"{', '.join(names)} on {source.name}"))
+        console.notice(f"Wrote {path}.")

@@ -26,6 +26,10 @@ def evaluate(
     wanted_accuracy: Annotated[
         float, Option(metavar="SHARE", help="Find the cut-off that gives this accuracy.")
     ] = 0.9,
+    wanted_recall: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Find the cut-off that catches this share of a label's rows."),
+    ] = None,
     abstain_below: options.AbstainBelow = None,
     threshold: options.Threshold = None,
     separator: options.Separator = None,
@@ -46,7 +50,7 @@ def evaluate(
         options.check_report_file(report, [labelled])
 
     from taskfit.cli.reports import show_evaluation
-    from taskfit.workflows.evaluate import LabelledFile, evaluate_task
+    from taskfit.workflows.evaluate import Goals, LabelledFile, evaluate_task
     from taskfit.workflows.report import render_report
 
     labelled_file = LabelledFile(
@@ -61,7 +65,7 @@ def evaluate(
             location.folder,
             spec,
             labelled_file,
-            wanted_accuracy=wanted_accuracy,
+            goals=Goals(accuracy=wanted_accuracy, recall=wanted_recall),
             device=device,
             runtime=chosen_runtime,
             on_progress=on_progress,

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from taskfit.cli import console
-from taskfit.metrics.classification import Confusion, Scores
+from taskfit.metrics.classification import Confusion
 from taskfit.metrics.evaluation import (
     ClassifierEvaluation,
     Evaluation,
     ExtractorEvaluation,
-    format_share,
 )
+from taskfit.workflows.report import tabulate_scores
 
 _PAIRS_SHOWN = 5
 _CUTOFFS_SHOWN = 5
@@ -20,34 +20,16 @@ def show_evaluation(evaluation: Evaluation) -> None:
     for line in evaluation.summarise():
         console.result(line)
     console.result()
+    scores = tabulate_scores(evaluation)
+    console.table([scores.columns, *scores.as_text()], scores.align)
     if isinstance(evaluation, ExtractorEvaluation):
-        _show_field_scores(evaluation)
         return
-    _show_label_scores(evaluation.scores)
     if evaluation.scores.confusions:
         console.result()
         _show_confusions(evaluation.scores.confusions)
     if not evaluation.multi_label:
         console.result()
         _show_coverage(evaluation)
-
-
-def _show_label_scores(scores: Scores) -> None:
-    rows: list[Sequence[object]] = [("precision", "recall", "F1", "rows", "label")]
-    for entry in scores.labels:
-        shares = (entry.precision, entry.recall, entry.f1)
-        rows.append((*map(format_share, shares), entry.rows, entry.label))
-    console.table(rows, ">>>><")
-
-
-def _show_field_scores(evaluation: ExtractorEvaluation) -> None:
-    titles = ("precision", "recall", "F1", "exact", "with a value", "without", "word F1")
-    rows: list[Sequence[object]] = [(*titles, "rows", "field")]
-    for entry in evaluation.by_field:
-        of_values = (entry.precision, entry.recall, entry.value_f1)
-        of_cells = (entry.accuracy, entry.answerable_accuracy, entry.absent_accuracy, entry.f1)
-        rows.append((*map(format_share, of_values + of_cells), entry.rows, entry.field))
-    console.table(rows, ">>>>>>>><")
 
 
 def _show_coverage(evaluation: ClassifierEvaluation) -> None:

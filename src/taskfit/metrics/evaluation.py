@@ -19,6 +19,7 @@ from taskfit.metrics.classification import (
 from taskfit.metrics.confidence import Confidences, Coverage
 from taskfit.metrics.extraction import FieldScore, matches
 from taskfit.metrics.intervals import format_with_interval
+from taskfit.metrics.screening import RecallCutoff
 from taskfit.text.labels import Label, LabelSet
 
 
@@ -47,6 +48,7 @@ class ClassifierEvaluation:
         abstain_below: The task's own cut-off.
         unknown_labels: True labels that the task does not have.
         scale: An ordered task's labels, from low to high.
+        recall_cutoffs: For each label that may be looked for, how to find `wanted_recall` of it.
     """
 
     rows: Sequence[ScoredRow]
@@ -55,6 +57,8 @@ class ClassifierEvaluation:
     abstain_below: float | None = None
     unknown_labels: Sequence[Label] = ()
     scale: Sequence[Label] = ()
+    wanted_recall: float | None = None
+    recall_cutoffs: Sequence[RecallCutoff] = ()
 
     @cached_property
     def scores(self) -> Scores:
@@ -102,13 +106,15 @@ class ClassifierEvaluation:
             f"{title}: {_format_accuracy(scores)}, on {scores.rows} rows.",
             f"Always answering {answer}: {baseline:.1%}",
         ]
+        screening = [entry.describe(self.wanted_recall or 0) for entry in self.recall_cutoffs]
         if self.multi_label:
             micro_f1 = score_micro_f1(*self._label_sets())
-            return [*lines, f"Macro-F1: {scores.macro_f1:.1%}  Micro-F1: {micro_f1:.1%}"]
+            lines.append(f"Macro-F1: {scores.macro_f1:.1%}  Micro-F1: {micro_f1:.1%}")
+            return lines + screening
         lines.append(f"Macro-F1: {scores.macro_f1:.1%}")
         if self.ordinal_scores is not None:
             lines.append(_summarise_scale(self.ordinal_scores, scores.rows))
-        return lines + self._summarise_confidences()
+        return lines + self._summarise_confidences() + screening
 
     def as_json(self) -> dict[str, Any]:
         """Return what `evaluate --json` prints."""
@@ -130,6 +136,9 @@ class ClassifierEvaluation:
             "cutoff": asdict(cutoff) if cutoff else None,
             "abstaining": asdict(abstaining) if abstaining else None,
         }
+        if self.wanted_recall is not None:
+            document["wanted_recall"] = self.wanted_recall
+            document["recall_cutoffs"] = list(map(asdict, self.recall_cutoffs))
         if self.scale:
             ordinal = self.ordinal_scores
             document["rows_on_scale"] = ordinal.rows if ordinal else 0

@@ -42,6 +42,11 @@ def as_texts(values: Any, what: str = "texts") -> list[str]:
     return texts
 
 
+def as_column(values: Any, what: str) -> list[Any]:
+    """Return a list from any container, with None for each null."""
+    return [None if _is_missing(value) else value for value in _as_list(values, what)]
+
+
 def as_labels(values: Any, what: str = "labels") -> list[Label]:
     """Return a list of labels of one type. `what` is what a message calls them."""
     labels = _as_list(values, what)

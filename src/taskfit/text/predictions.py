@@ -59,6 +59,13 @@ class Prediction:
         values = LabelSet.of([str(item.value) for item in items], ITEM_SEPARATOR)
         return cls(values, confidence, items=tuple(items))
 
+    @property
+    def labels(self) -> LabelSet:
+        """The value as a set of labels: none, one or several."""
+        if isinstance(self.value, LabelSet):
+            return self.value
+        return LabelSet([] if self.value is None else [self.value])
+
     def details(self, *, with_parsed: bool = False) -> Details | list[Details]:
         """Return a field's value as users get it: a dictionary, or a list of them for many."""
         if self.items is None:

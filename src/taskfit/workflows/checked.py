@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from scipy.stats import hypergeom, ks_2samp
 from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.model.outputs.labels import LabelOutput
 from taskfit.tables.columns import ColumnChoice, column_named, usual_column
-from taskfit.tables.examples import Row, holds_label, read_sample, true_labels
+from taskfit.tables.examples import Row, holds_label, read_labelled, read_sample, true_labels
 from taskfit.tables.guesses import without_guesses
 from taskfit.tables.io import ReadOptions
 from taskfit.tables.label_columns import cells_of_column
@@ -78,16 +78,38 @@ def read_checked(
             f"{file.path} has no row with a text and a label. Fill in its column of labels."
         )
     truth = _true_labels(rows, output, file.separator)
-    unknown = sorted(set().union(*truth).difference(output.labels), key=str)
-    if unknown:
+    warn_of_unknown_labels(str(file.path), truth, output)
+    positions = _find_positions([*rows, *blank], texts)
+    return dict.fromkeys(positions) | dict(zip(positions, truth, strict=False))
+
+
+def read_screened(
+    file: CheckedFile, output: LabelOutput, texts: Sequence[str]
+) -> dict[int, LabelSet]:
+    """Return, by position, the labels of every copy of the texts that a person has read."""
+    rows, _ = read_labelled(file.path, file.columns, file.options, multi_label=output.multi_label)
+    truth = _true_labels(rows, output, file.separator)
+    warn_of_unknown_labels(str(file.path), truth, output)
+    by_text = {row.text_key: labels for row, labels in zip(rows, truth, strict=True)}
+    keys = (" ".join(text.split()) for text in texts)
+    labelled = {position: by_text[key] for position, key in enumerate(keys) if key in by_text}
+    if not labelled:
+        raise TaskfitError(
+            f"{file.path} labels no row of the input. Fill in its column of labels, and leave the "
+            "texts as they were."
+        )
+    return labelled
+
+
+def warn_of_unknown_labels(source: str, truth: Iterable[LabelSet], output: LabelOutput) -> None:
+    """Say which of a person's labels the task lacks, as they may be misspelled."""
+    if unknown := sorted(set().union(*truth).difference(output.labels), key=str):
         log.warning(
             "%s has labels that the task lacks, which are counted too: %s.%s",
-            file.path,
+            source,
             listing(unknown),
             suggestion(unknown[0], output.labels),
         )
-    positions = _find_positions([*rows, *blank], texts)
-    return dict.fromkeys(positions) | dict(zip(positions, truth, strict=False))
 
 
 def _true_labels(rows: Sequence[Row], output: LabelOutput, separator: str | None) -> list[LabelSet]:

@@ -3,129 +3,18 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from itertools import chain
-from typing import Any
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, listing
-from taskfit.metrics.intervals import Interval
-from taskfit.metrics.prevalence import Floats, estimate_shares
+from taskfit.metrics.prevalence import TAIL, subtract_shares
 from taskfit.text.labels import Label
-from taskfit.workflows.groups import sort_groups
-
-FEWEST_CHECKED = 10
-"""With fewer checked rows, a correction is noise, and an interval says next to nothing."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class LabelCount:
-    """One label's part of some rows.
-
-    Attributes:
-        predicted: The rows that the task gave this label, of those that it was asked about.
-        count: The rows that have it: the answered ones, and the others by the task's answers,
-            which are corrected if enough were checked.
-        share: Likewise, as a share of the rows.
-        interval: The 95% interval of a corrected share.
-    """
-
-    label: Label
-    predicted: int
-    count: int
-    share: float
-    interval: Interval | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class GroupCounts:
-    """The counts of all rows, or of one group. Labels are in the same order in every group.
-
-    Attributes:
-        name: None for all rows.
-        labelled: How many of the rows have a person's answer, random or not.
-        checked: How many were drawn at random and answered.
-        skipped: How many were drawn at random and left without an answer.
-        unanswered: How many got no label from the task.
-    """
-
-    name: str | None
-    rows: int
-    labelled: int
-    checked: int
-    skipped: int
-    unanswered: int
-    labels: list[LabelCount]
-
-    @property
-    def is_corrected(self) -> bool:
-        """Whether enough of the rows were checked."""
-        return self.labels[0].interval is not None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Counts:
-    """The counts of all rows, the largest first, and those of each group."""
-
-    total: GroupCounts
-    groups: list[GroupCounts]
-
-    @property
-    def is_corrected(self) -> bool:
-        """Whether the total is corrected by checked rows, and has intervals."""
-        return self.total.is_corrected
-
-    def notes(self) -> list[str]:
-        """Return what a reader must know of these numbers."""
-        total = self.total
-        sample = total.checked + total.skipped
-        others = total.rows - total.labelled + total.checked
-        if total.labelled == total.rows:
-            return [f"All {total.rows:,} rows were checked, so the counts are exact."]
-        notes = []
-        rows = f"{others:,} rows"
-        if others < total.rows:
-            notes.append(f"{total.rows - others:,} rows are labelled already, and count exactly.")
-            rows = f"the other {rows}"
-        if self.is_corrected:
-            notes.append(
-                f"The counts of {rows} are corrected by {total.checked:,} checked ones. The "
-                "intervals hold if those were drawn at random."
-            )
-            if total.skipped:
-                notes.append(
-                    f"{total.skipped:,} more were drawn but not answered. They may have any label, "
-                    "so the intervals are wider until they are."
-                )
-        else:
-            notes.append(
-                f"These are the model's own counts of {rows}, with its mistakes in them. They may "
-                "be far off, and have no interval."
-            )
-            if sample:
-                notes.append(
-                    f"Correcting them takes {FEWEST_CHECKED} checked rows, and there are {sample}."
-                )
-            if total.unanswered:
-                notes.append(f"The model gave no label to {total.unanswered:,} of the rows.")
-        uncorrected = [group.name for group in self.groups if not group.is_corrected]
-        if self.is_corrected and uncorrected:
-            notes.append(
-                f"A group with fewer than {FEWEST_CHECKED} checked rows has the model's own "
-                f"counts, and no interval: {listing(uncorrected)}."
-            )
-        return notes
-
-    def as_json(self) -> dict[str, Any]:
-        """Return what `count --json` prints."""
-        total = asdict(self.total)
-        del total["name"]
-        groups = []
-        for group in self.groups:
-            groups.append({**asdict(group), "corrected": group.is_corrected})
-        return {**total, "corrected": self.is_corrected, "groups": groups, "notes": self.notes()}
+from taskfit.workflows.count_results import FEWEST_CHECKED, Change, Counts, GroupCounts
+from taskfit.workflows.count_rows import CountedRows, Positions
+from taskfit.workflows.groups import sort_groups, sort_waves
 
 
 def draw_random_rows(rows: int, labelled: Collection[int], count: int, seed: int = 0) -> list[int]:
@@ -147,6 +36,9 @@ def count_labels(
     checked: Mapping[int, Collection[Label] | None] | None = None,
     groups: Sequence[str] | None = None,
     multi_label: bool = False,
+    weights: Sequence[float] | None = None,
+    waves: Sequence[str] | None = None,
+    feelings: Sequence[Mapping[Label, str]] | None = None,
 ) -> Counts:
     """Count each label's rows, in all and in each group. A label that the task lacks counts too.
 
@@ -157,6 +49,9 @@ def count_labels(
         checked: Those of rows that were drawn at random from the others. None: it was skipped.
         groups: Each row's group.
         multi_label: Whether a row may have any number of labels.
+        weights: Each row's survey weight, as `read_weights` gives them.
+        waves: Each row's wave. Each is compared with the one before, in all and in each group.
+        feelings: For each row, the feeling of each predicted label that has one.
 
     >>> guesses = [["idea"], ["idea"], ["idea"], ["idea"]]
     >>> counts = count_labels(["bug", "idea"], guesses, labelled={1: ["bug"]})
@@ -165,29 +60,46 @@ def count_labels(
     """
     if not predicted:
         raise TaskfitError("There is no row with a text to count. Check the file and its columns.")
-    labelled = labelled or {}
-    checked = checked or {}
-    all_labels = dict.fromkeys(labels)
-    for true_labels in (*labelled.values(), *checked.values()):
-        all_labels.update(dict.fromkeys(true_labels or ()))
-    rows = _Rows(
-        columns={label: column for column, label in enumerate(all_labels)},
-        predicted=predicted,
+    labelled, checked = labelled or {}, checked or {}
+    rows = CountedRows.of(
+        labels,
+        predicted,
         labelled=labelled,
         checked=checked,
         multi_label=multi_label,
+        weights=weights,
+        feelings=feelings,
     )
-    total = rows.count(None, list(range(len(predicted))))
+    everything = np.flatnonzero(rows.weights)
+    total = rows.count(None, everything)
     order = np.argsort([-entry.share for entry in total.labels], kind="stable").tolist()
 
-    positions_by_group = defaultdict(list)
-    for position, group in enumerate(groups or ()):
-        positions_by_group[group].append(position)
-    check_group_count(len(positions_by_group))
-    group_counts = []
-    for name in sort_groups(positions_by_group):
-        group_counts.append(_reorder(rows.count(name, positions_by_group[name]), order))
-    return Counts(total=_reorder(total, order), groups=group_counts)
+    def count(name: str, positions: Positions) -> GroupCounts:
+        return _reorder(rows.count(name, positions), order)
+
+    by_group = _split(everything, groups)
+    by_group = {name: by_group[name] for name in sort_groups(by_group)}
+    remaining = rows.bound_unread(everything)
+    counts = Counts(
+        total=_reorder(total, order),
+        groups=[count(name, positions) for name, positions in by_group.items()],
+        effective_rows=None if weights is None else rows.effective_rows(everything),
+        weightless=len(predicted) - len(everything),
+        remaining=[remaining[column] for column in order] if remaining else (),
+    )
+    if waves is None:
+        return counts
+    names = check_waves(waves, labelled=labelled, checked=checked, weights=weights)
+    by_wave = _split(everything, waves)
+    in_groups = {name: _split(positions, waves) for name, positions in by_group.items()}
+    return replace(
+        counts,
+        waves=[count(name, by_wave[name]) for name in names],
+        changes=[
+            *_compare(rows, [(None, by_wave)], names, order),
+            *_compare(rows, in_groups.items(), names, order),
+        ],
+    )
 
 
 def check_group_count(count: int) -> None:
@@ -199,82 +111,89 @@ def check_group_count(count: int) -> None:
         )
 
 
+def check_waves(
+    waves: Sequence[str],
+    *,
+    labelled: Collection[int],
+    checked: Collection[int],
+    weights: Sequence[float] | None,
+) -> list[str]:
+    """Return the waves in order. Refuse fewer than two, or checked rows that leave one out."""
+    counted = [p for p in range(len(waves)) if weights is None or weights[p] > 0]
+    names = sort_waves(waves[p] for p in counted)
+    if len(names) < 2:
+        raise TaskfitError(
+            f"Comparing takes two waves, and the rows have {listing(names) or 'none'}. Compare by "
+            "a column whose values differ, such as the wave or the date."
+        )
+    unread = Counter(waves[p] for p in counted if p not in labelled)
+    drawn = Counter(waves[p] for p in counted if p in checked and p not in labelled)
+    short = [name for name in names if drawn[name] < min(FEWEST_CHECKED, unread[name])]
+    if checked and short:
+        others = f" Also short: {listing(short[1:])}." if short[1:] else ""
+        raise TaskfitError(
+            f"The wave {short[0]!r} has {drawn[short[0]] or 'no'} checked rows, and comparing "
+            f"takes {FEWEST_CHECKED} in each, as the model's mistakes may differ.{others} Draw "
+            "more from the whole input with suggest --random and a larger -n: with the same "
+            "--seed, the rows that you have labelled come first."
+        )
+    return names
+
+
+def _split(positions: Positions, names: Sequence[str] | None) -> dict[str, Positions]:
+    if names is None:
+        return {}
+    by_name = defaultdict(list)
+    for position in positions.tolist():
+        by_name[names[position]].append(position)
+    check_group_count(len(by_name))
+    return {name: np.array(members) for name, members in by_name.items()}
+
+
+def _compare(
+    rows: CountedRows,
+    groups: Iterable[tuple[str | None, Mapping[str, Positions]]],
+    waves: Sequence[str],
+    order: Sequence[int],
+) -> list[Change]:
+    """Return the groups' changes. By chance, any of them is marked at most 5% of the time."""
+    pairs = [
+        (group, first, second, by_wave[first], by_wave[second])
+        for group, by_wave in groups
+        for first, second in pairwise(wave for wave in waves if wave in by_wave)
+    ]
+    is_mirrored = len(order) == 2 and not rows.multi_label  # One's rise is the other's fall.
+    tests = len(pairs) * (1 if is_mirrored else len(order))
+    changes = []
+    for group, first, second, earlier, later in pairs:
+        before, after = rows.count(first, earlier), rows.count(second, later)
+        usual = strict = None
+        if before.is_corrected and after.is_corrected:
+            usual, strict = (
+                subtract_shares(rows.generalise(later, tail), rows.generalise(earlier, tail))
+                for tail in (TAIL, TAIL / tests)  # Bonferroni's correction.
+            )
+        for column in order:
+            old, new = before.labels[column].share, after.labels[column].share
+            interval = beyond_chance = None
+            if usual and strict:
+                low, high = float(usual.low[column]), float(usual.high[column])
+                interval = (min(low, new - old), max(high, new - old))  # Counts are rounded.
+                beyond_chance = bool(strict.low[column] > 0 or strict.high[column] < 0)
+            change = Change(
+                group=group,
+                label=rows.labels[column],
+                from_wave=first,
+                to_wave=second,
+                before=old,
+                after=new,
+                change=new - old,
+                interval=interval,
+                beyond_chance=beyond_chance,
+            )
+            changes.append(change)
+    return changes
+
+
 def _reorder(counts: GroupCounts, order: Sequence[int]) -> GroupCounts:
     return replace(counts, labels=[counts.labels[column] for column in order])
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Rows:
-    """The arguments of `count_labels`. `columns` numbers the labels, the task's own first."""
-
-    columns: Mapping[Label, int]
-    predicted: Sequence[Collection[Label]]
-    labelled: Mapping[int, Collection[Label]]
-    checked: Mapping[int, Collection[Label] | None]
-    multi_label: bool
-
-    def count(self, name: str | None, positions: list[int]) -> GroupCounts:
-        """Return the counts of some rows, corrected by the checked ones among them alone."""
-        known = [self.labelled[position] for position in positions if position in self.labelled]
-        others = [position for position in positions if position not in self.labelled]
-        sample = [position for position in others if position in self.checked]
-        answers = {p: labels for p in sample if (labels := self.checked[p]) is not None}
-        intervals: list[Interval | None] = [None] * len(self.columns)
-        counts = self._tally(known)
-        if len(sample) >= min(FEWEST_CHECKED, len(others)):
-            estimate, low, high = counts + self._correct(others, sample)
-            counts = estimate.round() if self.multi_label else _round_keeping_sum(estimate)
-            ends = np.stack([np.floor(low), np.ceil(high)], axis=1) / len(positions)
-            intervals = list(map(tuple, ends.tolist()))
-        else:
-            counts += self._tally(answers.get(p, self.predicted[p]) for p in others)
-
-        predicted = self._tally(self.predicted[position] for position in positions)
-        entries = []
-        for label, column in self.columns.items():
-            entry = LabelCount(
-                label=label,
-                predicted=int(predicted[column]),
-                count=int(counts[column]),
-                share=float(counts[column] / len(positions)),
-                interval=intervals[column],
-            )
-            entries.append(entry)
-        return GroupCounts(
-            name=name,
-            rows=len(positions),
-            labelled=len(known) + len(answers),
-            checked=len(answers),
-            skipped=len(sample) - len(answers),
-            unanswered=sum(not self.predicted[p] for p in others if p not in answers),
-            labels=entries,
-        )
-
-    def _correct(self, positions: list[int], sample: list[int]) -> Floats:
-        """Return the rows' estimated counts, and their lower and upper bounds: [3, labels]."""
-        if not positions:
-            return np.zeros((3, len(self.columns)))
-        truth = np.stack([self._tally([self.checked[position] or ()]) for position in sample])
-        truth[[self.checked[position] is None for position in sample]] = np.nan
-        shares = estimate_shares(
-            truth,
-            np.stack([self._tally([self.predicted[position]]) for position in sample]),
-            predicted_mean=self._tally(self.predicted[p] for p in positions) / len(positions),
-            rows=len(positions),
-            exclusive=not self.multi_label,
-        )
-        counts = np.stack([shares.estimate, shares.low, shares.high]) * len(positions)
-        return counts.round(6)  # Or a whole number that is a hair off would round outwards.
-
-    def _tally(self, label_sets: Iterable[Collection[Label]]) -> Floats:
-        """Return how many of the sets have each label: [labels]."""
-        tally = Counter(chain.from_iterable(label_sets))
-        return np.array([tally[label] for label in self.columns], dtype=float)
-
-
-def _round_keeping_sum(counts: Floats) -> Floats:
-    """Round down, and give the rows that are left over to the largest remainders."""
-    whole = np.floor(counts)
-    left_over = round(counts.sum() - whole.sum())
-    whole[np.argsort(whole - counts, kind="stable")[:left_over]] += 1
-    return whole

@@ -3,11 +3,11 @@
 The file is read before the task's model loads, so that a mistake in it is reported at once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from taskfit.arrays import Array
 from taskfit.errors import TaskfitError
 from taskfit.metrics.evaluation import (
     ClassifierEvaluation,
@@ -17,7 +17,10 @@ from taskfit.metrics.evaluation import (
     ScoredRow,
 )
 from taskfit.metrics.extraction import list_values, score_fields
+from taskfit.metrics.screening import find_recall_cutoff
+from taskfit.model.heads.labelling import LabelHead
 from taskfit.model.locate import read_task
+from taskfit.model.progress import OnProgress
 from taskfit.model.spec import TaskSpec
 from taskfit.model.task import Task
 from taskfit.runtimes.select import RuntimeName
@@ -25,12 +28,10 @@ from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.examples import read_labelled, true_labels
 from taskfit.tables.fields import read_values
 from taskfit.tables.io import ReadOptions
+from taskfit.text.fields import Values
 from taskfit.text.labels import LabelSet
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction, log_warnings
-
-if TYPE_CHECKING:
-    from taskfit.model.progress import OnProgress
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,57 +49,51 @@ class LabelledFile:
     separator: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Goals:
+    """The accuracy, and any recall, for which to find cut-offs."""
+
+    accuracy: float
+    recall: float | None = None
+
+    def check(self, spec: TaskSpec) -> None:
+        """Refuse goals that are no shares, or that the task cannot have."""
+        if not 0 < self.accuracy <= 1:
+            raise TaskfitError(f"--wanted-accuracy is {self.accuracy:g}. Use a share, such as 0.9.")
+        if self.recall is not None:
+            spec.labelling("Leave --wanted-recall out.")
+            if not 0 < self.recall < 1:
+                raise TaskfitError(
+                    f"--wanted-recall is {self.recall:g}. Use a share under 1, such as 0.95."
+                )
+
+
 def evaluate_task(
     folder: Path,
     spec: TaskSpec,
     labelled: LabelledFile,
     *,
-    wanted_accuracy: float,
+    goals: Goals,
     device: str | None,
     runtime: RuntimeName,
-    on_progress: "OnProgress",
+    on_progress: OnProgress,
 ) -> Evaluation:
     """Return the scores of the task in `folder`, whose cut-offs `spec` may have changed."""
-    if not 0 < wanted_accuracy <= 1:
-        raise TaskfitError(f"--wanted-accuracy is {wanted_accuracy:g}. Use a share, such as 0.9.")
+    goals.check(spec)
     is_multi_label = spec.outputs[0].cutoff == "threshold"
     if labelled.separator is not None and not (labelled.separator and is_multi_label):
         raise TaskfitError("--separator needs a character, and a multi-label task. Leave it out.")
 
-    def predict(spec: TaskSpec, texts: Sequence[str]) -> "_Predicted":
-        task = Task.restore(replace(read_task(folder), spec=spec), device, runtime)
-        predictions = task.predict(texts, on_progress)
-        log_warnings(predictions)
-        return _Predicted(predictions, task.fitted_on(texts))
+    def restore() -> Task:
+        return Task.restore(replace(read_task(folder), spec=spec), device, runtime)
 
-    if spec.fields:
-        return _evaluate_extractor(spec, labelled, predict)
-    return _evaluate_classifier(spec, labelled, predict, wanted_accuracy)
-
-
-def list_found(prediction: Prediction) -> Sequence[Prediction]:
-    """Return a prediction for each value that was found for a field: none, one or many."""
-    if prediction.items is not None:
-        return prediction.items
-    return [] if prediction.value is None else [prediction]
-
-
-@dataclass(frozen=True)
-class _Predicted:
-    """For each text, its predictions and whether it was one of the task's examples."""
-
-    rows: Sequence[Sequence[Prediction]]
-    was_example: Sequence[bool]
-
-
-_Predict = Callable[[TaskSpec, Sequence[str]], _Predicted]
-
-
-def _evaluate_classifier(
-    spec: TaskSpec, labelled: LabelledFile, predict: _Predict, wanted_accuracy: float
-) -> ClassifierEvaluation:
-    output = spec.labelling()
     choice = ColumnChoice(labelled.columns, spec.columns)
+    if spec.fields:
+        names = [field.name for field in spec.fields]
+        many = [field.name for field in spec.fields if field.definition.many]
+        found = read_values([labelled.path], names, choice, labelled.options, many=many)
+        return score_extractor(restore(), found.texts, found.values, on_progress)
+    output = spec.labelling()
     rows, _ = read_labelled(labelled.path, choice, labelled.options, multi_label=output.multi_label)
     if not rows:
         raise TaskfitError(f"{labelled.path} has no row with a text and a label. Label some rows.")
@@ -109,50 +104,76 @@ def _evaluate_classifier(
         separator=labelled.separator,
         task_separator=output.separator,
     )
-    # Every row's best answer is scored, so that any cut-off can be tried on the result.
-    predicted = predict(spec.with_cutoff("abstain_below", None), [row.text for row in rows])
-    scored_rows = []
-    for number, row in enumerate(rows):
-        (prediction,) = predicted.rows[number]
-        scored = ScoredRow(
-            text=row.text,
-            truth=truth[number],
-            predicted=_to_label_set(prediction),
-            confidence=prediction.confidence,
-            was_example=predicted.was_example[number],
+    return score_classifier(restore(), [row.text for row in rows], truth, goals, on_progress)
+
+
+def list_found(prediction: Prediction) -> Sequence[Prediction]:
+    """Return a prediction for each value that was found for a field: none, one or many."""
+    if prediction.items is not None:
+        return prediction.items
+    return [] if prediction.value is None else [prediction]
+
+
+def score_labels(
+    task: Task, texts: Sequence[str], on_progress: OnProgress
+) -> tuple[list[Prediction], Array]:
+    """Return each text's best answer, whatever the cut-off, and probabilities [texts, labels]."""
+    head = task.with_settings(task.spec.with_cutoff("abstain_below", None), task.runtime).head
+    assert isinstance(head, LabelHead)
+    scored = head.score(texts, on_progress)
+    rows = head.decide(scored)
+    log_warnings(rows)
+    return [prediction for (prediction,) in rows], scored.probabilities
+
+
+def score_classifier(
+    task: Task,
+    texts: Sequence[str],
+    truth: Sequence[LabelSet],
+    goals: Goals,
+    on_progress: OnProgress,
+) -> ClassifierEvaluation:
+    """Score every row's best answer, so that any cut-off can be tried on the result."""
+    output = task.spec.labelling()
+    predictions, probabilities = score_labels(task, texts, on_progress)
+    was_example = task.fitted_on(texts)
+    rows = [
+        ScoredRow(text, labels, prediction.labels, prediction.confidence, seen)
+        for text, labels, prediction, seen in zip(
+            texts, truth, predictions, was_example, strict=True
         )
-        scored_rows.append(scored)
+    ]
+    cutoffs = []
+    if goals.recall is not None:
+        assert isinstance(task.head, LabelHead)
+        absent = () if output.multi_label else (output.other_number, *task.head.by_absence())
+        new = [number for number, row in enumerate(rows) if not row.was_example]
+        for column, label in enumerate(output.labels):
+            if column not in absent:
+                scores, has_label = probabilities[new, column], [label in truth[n] for n in new]
+                cutoffs.append(find_recall_cutoff(label, scores.tolist(), has_label, goals.recall))
     return ClassifierEvaluation(
-        rows=scored_rows,
+        rows=rows,
         multi_label=output.multi_label,
-        wanted_accuracy=wanted_accuracy,
+        wanted_accuracy=goals.accuracy,
         abstain_below=output.abstain_below,
         unknown_labels=sorted(set().union(*truth).difference(output.labels), key=str),
         scale=output.labels if output.ordered else (),
+        wanted_recall=goals.recall,
+        recall_cutoffs=cutoffs,
     )
 
 
-def _to_label_set(prediction: Prediction) -> LabelSet:
-    if isinstance(prediction.value, LabelSet):
-        return prediction.value
-    return LabelSet([] if prediction.value is None else [prediction.value])
-
-
-def _evaluate_extractor(
-    spec: TaskSpec, labelled: LabelledFile, predict: _Predict
+def score_extractor(
+    task: Task, texts: Sequence[str], answers: Sequence[Values], on_progress: OnProgress
 ) -> ExtractorEvaluation:
-    names = [field.name for field in spec.fields]
-    rows = read_values(
-        [labelled.path],
-        names,
-        ColumnChoice(labelled.columns, spec.columns),
-        labelled.options,
-        many=[field.name for field in spec.fields if field.definition.many],
-    )
-    predicted = predict(spec, rows.texts)
+    """Score the fields that each text's answer has."""
+    names = [field.name for field in task.spec.fields]
+    predicted = task.predict(texts, on_progress)
+    log_warnings(predicted)
     cells = []
     predicted_values = []
-    for text, truth, predictions in zip(rows.texts, rows.values, predicted.rows, strict=True):
+    for text, truth, predictions in zip(texts, answers, predicted, strict=True):
         values = {}
         for name, prediction in zip(names, predictions, strict=True):
             if name not in truth:
@@ -169,5 +190,5 @@ def _evaluate_extractor(
             )
             cells.append(cell)
         predicted_values.append(values)
-    overall, by_field = score_fields(names, rows.values, predicted_values)
+    overall, by_field = score_fields(names, answers, predicted_values)
     return ExtractorEvaluation(cells, overall, by_field)

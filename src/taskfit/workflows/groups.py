@@ -25,6 +25,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)")
 _DAY_NUMBER = re.compile(r"[345]\d{4}([.,]\d+)?")
 """Days since 1900, for the years 1982 to 2064."""
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _DIGITS = re.compile(r"(\d{1,18})")
 
 
@@ -80,6 +81,18 @@ def sort_groups(names: Iterable[str]) -> list[str]:
     ['Week 9', 'week 10', '(empty)']
     """
     return sorted(names, key=lambda name: (name in (EMPTY_GROUP, NO_DATE), natural_order(name)))
+
+
+def sort_waves(names: Iterable[str]) -> list[str]:
+    """Return the different waves: by their years and numbers or, if words differ, as they come.
+
+    >>> sort_waves(["Q1 2026", "(empty)", "Q4 2025"]), sort_waves(["before", "after", "before"])
+    (['Q4 2025', 'Q1 2026'], ['before', 'after'])
+    """
+    waves = [name for name in dict.fromkeys(names) if name not in (EMPTY_GROUP, NO_DATE)]
+    are_numbered = len({_DIGITS.sub("", name).casefold() for name in waves}) == 1
+    are_lettered = all(len(name) == 1 for name in waves)
+    return sorted(sort_groups(waves) if are_numbered or are_lettered else waves, key=_YEAR.findall)
 
 
 def _name_months(cells: Sequence[str], date_order: DateOrder | None) -> list[str]:

@@ -1,6 +1,6 @@
 """An evaluation, or a count, as one HTML page, which loads nothing and runs no script."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,9 @@ from taskfit.metrics.evaluation import (
 from taskfit.text.control_characters import spell_out_controls
 from taskfit.text.labels import Label
 from taskfit.workflows.charts import chart_calibration, chart_coverage
-from taskfit.workflows.count import Counts
+from taskfit.workflows.count_figures import tabulate_unread
+from taskfit.workflows.count_results import TaskCounts
+from taskfit.workflows.figures import Figure, Figures, Points, Share
 from taskfit.workflows.highlights import Miss, highlight_miss
 
 _MATRIX_LABELS = 30
@@ -61,21 +63,48 @@ def render_report(evaluation: Evaluation, title: str) -> bytes:
     )
 
 
-def render_counts(counts: Counts, title: str, *, by: str | None) -> bytes:
-    """Return the page, in UTF-8, with a bar for each label in all rows and in each group."""
-    longest_bar = 0.0
-    for group in (counts.total, *counts.groups):
-        for entry in group.labels:
-            longest_bar = max(longest_bar, entry.share, *(entry.interval or ()))
-    return _render(
-        "count.html",
-        title=title,
-        warnings=[] if counts.is_corrected else counts.notes(),
-        summary=counts.notes() if counts.is_corrected else [],
-        counts=counts,
-        by=by,
-        scale=longest_bar or 1,
-    )
+def render_counts(tasks: Sequence[TaskCounts], title: str) -> bytes:
+    """Return the page, in UTF-8, with a bar for each label's share and for each change."""
+    sections = list(map(_prepare_count_section, tasks))
+    return _render("count.html", title=title, warnings=[], summary=[], sections=sections)
+
+
+def render_tables(title: str | None, notes: Sequence[str], tables: Sequence[Figures]) -> str:
+    """Return a piece of HTML for a notebook."""
+    return _render("tables.html", title=title, notes=notes, tables=tables).decode()
+
+
+def tabulate_scores(evaluation: Evaluation) -> Figures:
+    """Return the scores of each label or field."""
+    rows: list[Sequence[Figure]] = []
+    if isinstance(evaluation, ClassifierEvaluation):
+        for entry in evaluation.scores.labels:
+            shares = map(Share, (entry.precision, entry.recall, entry.f1))
+            rows.append((*shares, entry.rows, str(entry.label)))
+        return Figures("Labels", ("precision", "recall", "F1", "rows", "label"), rows)
+    for field in evaluation.by_field:
+        of_values = (field.precision, field.recall, field.value_f1)
+        of_cells = (field.accuracy, field.answerable_accuracy, field.absent_accuracy, field.f1)
+        cells = ["-" if share is None else Share(share) for share in of_values + of_cells]
+        rows.append((*cells, field.rows, field.field))
+    titles = ("precision", "recall", "F1", "exact", "with a value", "without", "word F1")
+    return Figures("Fields", (*titles, "rows", "field"), rows)
+
+
+def _prepare_count_section(task: TaskCounts) -> dict[str, Any]:
+    counts = task.counts
+    entries = [e for group in (counts.total, *counts.groups, *counts.waves) for e in group.labels]
+    changes = defaultdict(list)
+    for change in counts.changes:
+        changes[change.group, change.from_wave, change.to_wave].append(change)
+    moves = [abs(end) for change in counts.changes for end in change.interval or [change.change]]
+    return {
+        "task": task,
+        "scale": max(end for entry in entries for end in entry.interval or [entry.share]) or 1,
+        "changes": changes,
+        "change_scale": max(moves, default=0) or 1,
+        "unread": tabulate_unread(task),
+    }
 
 
 def _render(template: str, **values: object) -> bytes:
@@ -94,6 +123,7 @@ def _make_environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["percent"] = format_share
+    environment.filters["points"] = Points
     environment.filters["shorten"] = _shorten
     return environment
 

@@ -1,4 +1,4 @@
-"""The rows most worth labelling next: uncertain ones that are unlike each other."""
+"""The rows to label next: uncertain ones that are unlike each other, or a label's likeliest."""
 
 import random
 import warnings
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from taskfit.model.progress import OnProgress
 from taskfit.model.task import Task
+from taskfit.text.labels import Label
+from taskfit.workflows.evaluate import score_labels
 
 _CANDIDATES_PER_ROW = 4
 _SHORTLISTED_PER_ROW = 10
@@ -46,6 +49,18 @@ def suggest(
     vectors = task.head.embed([texts[position] for position in shortlist])
     central = _choose_central_rows(vectors, uncertainty[order], count=count, seed=seed)
     return [shortlist[number] for number in central]
+
+
+def rank_by_label(
+    task: Task, texts: Sequence[str], labelled: Collection[int], label: Label, progress: OnProgress
+) -> list[tuple[int, float]]:
+    """Return each different unlabelled text's position and probability, the most likely first."""
+    positions = _first_positions(texts, skip={texts[position] for position in labelled})
+    if not positions:
+        return []
+    _, probabilities = score_labels(task, [texts[position] for position in positions], progress)
+    of_label = probabilities[:, task.spec.labelling().labels.index(label)].tolist()
+    return sorted(zip(positions, of_label, strict=True), key=lambda pair: -pair[1])
 
 
 def _first_positions(texts: Sequence[str], *, skip: Collection[str]) -> list[int]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from taskfit.errors import TaskfitError
 from taskfit.model.spec import TaskSpec
 from taskfit.tables.columns import ColumnChoice, column_named, texts_of, usual_column
 from taskfit.tables.guesses import without_guesses
 from taskfit.tables.output import new_names
-from taskfit.tables.table import EMPTY, Table
-from taskfit.text.names import RESULTS, trimmed
+from taskfit.tables.table import EMPTY, Table, cell_of
+from taskfit.text.names import RESULTS, Columns, column_key, trimmed
 from taskfit.text.predictions import Prediction
 from taskfit.workflows.results import result_cells
 
@@ -50,6 +51,23 @@ class Worksheet:
             table=table, spec=spec, texts=texts, labelled=labelled, blank_columns=blank_columns
         )
 
+    @classmethod
+    def plan_for_several(
+        cls, table: Table, names: Sequence[str], specs: Sequence[TaskSpec], texts: list[str]
+    ) -> Self:
+        """Give each classifier a column. A row is labelled if it is for all of them."""
+        table = without_guesses(table)
+        labelled = list(range(len(texts)))
+        blank_columns = []
+        for candidates in name_label_columns(names, specs, Columns()):
+            present = [c for name in candidates if (c := column_named(table, name)) is not None]
+            labelled = [p for p in labelled if present and trimmed(table.rows[p][present[0]])]
+            if not present:
+                blank_columns.append(candidates[0])
+        return cls(
+            table=table, spec=specs[0], texts=texts, labelled=labelled, blank_columns=blank_columns
+        )
+
     @cached_property
     def columns(self) -> list[str]:
         """The columns that are written with the task's guesses."""
@@ -70,11 +88,38 @@ class Worksheet:
             rows.append([*self.table.rows[position], *blanks, *results])
         return replace(self.table, columns=self.columns, rows=rows, has_header=True)
 
+    def with_probabilities(self, ranked: Sequence[tuple[int, float]]) -> Table:
+        """Return the rows at some positions, each with the probability that it was ranked by."""
+        table = self.leave_blank([position for position, _ in ranked])
+        cells = [cell_of(float(f"{probability:.4g}")) for _, probability in ranked]
+        rows = [[*row, cell] for row, cell in zip(table.rows, cells, strict=True)]
+        columns = [*table.columns, *new_names(table.columns, ["probability"])]
+        return replace(table, columns=columns, rows=rows)
+
     def leave_blank(self, chosen: Sequence[int]) -> Table:
         """Return the chosen rows without the guesses, which would sway whoever checks them."""
         rows = [self.table.rows[n] + [EMPTY] * len(self.blank_columns) for n in chosen]
         columns = [*self.table.columns, *self.blank_columns]
         return replace(self.table, columns=columns, rows=rows, has_header=True)
+
+
+def name_label_columns(
+    names: Sequence[str], specs: Sequence[TaskSpec], given: Columns
+) -> list[list[str]]:
+    """Return the names that each task's labels may have in a file for several, the best first.
+
+    The column that a task was fitted from serves only if no other task has one of that name.
+    """
+    if len(names) > 1 and given.label is not None:
+        raise TaskfitError("--label-column is for one task. Name each task's column NAME_label.")
+    if len(set(map(column_key, names))) < len(names):
+        raise TaskfitError("Two of the tasks have the same name. Rename one's folder.")
+    remembered = [spec.columns.label or "" for spec in specs]
+    keys = list(map(column_key, remembered))
+    return [
+        [f"{name}_label", name, *([label] if label and keys.count(key) == 1 else [])]
+        for name, label, key in zip(names, remembered, keys, strict=True)
+    ]
 
 
 def _find_answer_columns(

@@ -14,7 +14,8 @@ from taskfit.metrics.intervals import wilson_by_rows
 from taskfit.serving.sheets.learner import SheetLearner
 from taskfit.serving.sheets.rows import find_result
 from taskfit.serving.sheets.views import Accuracy, LabelResults, PartResults, ValueResults
-from taskfit.workflows.count import FEWEST_CHECKED, count_labels
+from taskfit.workflows.count import count_labels
+from taskfit.workflows.count_results import FEWEST_CHECKED
 from taskfit.workflows.groups import group_names
 
 Dates = Literal["", "no", "dmy", "mdy"]

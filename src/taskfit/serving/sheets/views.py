@@ -9,7 +9,7 @@ from taskfit.labelling.upload import ColumnSummary, OfferedLabels
 from taskfit.metrics.intervals import Interval
 from taskfit.schema import Record
 from taskfit.serving.schemas import TaskDescription
-from taskfit.workflows.count import GroupCounts
+from taskfit.workflows.count_results import GroupCounts
 
 Giver = Literal["person", "file", "same text", "model"]
 

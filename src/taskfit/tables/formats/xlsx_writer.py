@@ -90,7 +90,7 @@ def _write_sheet(book: Any, table: Stream) -> None:
         for column, cell in enumerate(row):
             number_format = _number_format_of(cell) if isinstance(cell, Typed) else None
             if not isinstance(cell, Typed) or number_format is None:
-                _write_text(sheet, row_number, column, _encodable(cell))
+                write_text(sheet, row_number, column, cell)
                 continue
             if number_format not in styles:
                 code = number_format.builtin_id or number_format.code
@@ -98,7 +98,9 @@ def _write_sheet(book: Any, table: Stream) -> None:
             sheet.write(row_number, column, cell.value, styles[number_format])
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+def write_text(sheet: Any, row: int, column: int, cell: str) -> None:
+    """Write a cell of an XlsxWriter sheet as text, whatever it looks like."""
+    text = _encodable(cell)
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would paste such a string in as XML.
         sheet.write_rich_string(row, column, "<", "r", text[2:])
