@@ -6,6 +6,7 @@ from taskfit.errors import TaskfitError
 
 _MODULES = {
     "cluster": ("distributed",),
+    "llm": ("openai",),
     "serve": ("fastapi", "uvicorn", "filelock"),
 }
 

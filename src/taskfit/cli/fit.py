@@ -1,8 +1,7 @@
 """`taskfit fit`."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from taskfit.cli import console, options
+from taskfit.cli.fit_llm import USUAL_ROWS, Teaching, read_all_texts, read_without_label
 from taskfit.errors import TaskfitError
 from taskfit.model.options import FitOptions, check_options
-from taskfit.model.outputs.base import Output
+from taskfit.model.outputs.base import Example, Output
 from taskfit.model.outputs.fields import NamedOutput, declare_fields
 from taskfit.model.outputs.labels import LabellingOptions
 from taskfit.model.spec import TASKS
@@ -27,7 +27,7 @@ from taskfit.text.names import Columns
 from taskfit.workflows.inputs import TextRows
 
 if TYPE_CHECKING:
-    from taskfit.model.fit import TaskFitter
+    from taskfit.model.fit import FitResult
 
 
 def _label_option(*names: str, **settings: Any) -> Any:
@@ -42,11 +42,17 @@ def _model_option(*names: str, **settings: Any) -> Any:
     return Option(*names, rich_help_panel=options.MODEL, **settings)
 
 
+def _llm_option(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="An LLM as the teacher", **settings)
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Job:
     """What fitting a task of any kind needs: its examples, its folder and the machine."""
 
     examples: Sequence[Path]
+    unlabelled: Path | None
+    teaching: Teaching | None
     columns: Columns
     reading: ReadOptions
     output: Path
@@ -105,6 +111,25 @@ def fit(
     free_text: Annotated[
         bool, _field_option("--free-text", help="Allow values that are not a span of the text.")
     ] = False,
+    llm: Annotated[
+        str | None,
+        _llm_option(
+            metavar="URL",
+            help="Send unlabelled rows to this OpenAI-compatible server, and learn from its "
+            "answers. Its key is read from OPENAI_API_KEY.",
+        ),
+    ] = None,
+    llm_model: Annotated[
+        str | None, _llm_option(metavar="NAME", help="The model that the server is to use.")
+    ] = None,
+    llm_rows: Annotated[
+        int | None,
+        _llm_option(min=1, metavar="N", help=f"The most rows to send; {USUAL_ROWS} if not given."),
+    ] = None,
+    llm_answers: Annotated[
+        Path | None,
+        _llm_option(metavar="FILE", help="Write its answers there, marked as the model's."),
+    ] = None,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
     separator: options.Separator = None,
@@ -146,8 +171,11 @@ def fit(
         "seed": seed,
         "free_text": free_text,
     }
+    inputs = filter(None, [*(examples or ()), unlabelled, labels, fields])
     job = _Job(
         examples=examples or (),
+        unlabelled=unlabelled,
+        teaching=Teaching.from_flags(llm, llm_model, llm_rows, llm_answers, inputs=inputs),
         columns=Columns(text=tuple(text_columns or ()), label=label_column),
         reading=ReadOptions(sheet, encoding, documents_in=documents_in),
         output=output,
@@ -169,9 +197,11 @@ def fit(
     if fields or field:
         if labels or label or label_column:
             raise TaskfitError("A task has labels or fields, not both. Fit one task for each.")
-        if label_flags or unlabelled:
-            flag = next(iter(label_flags), "unlabelled").replace("_", "-")
+        if label_flags:
+            flag = next(iter(label_flags)).replace("_", "-")
             raise TaskfitError(f"--{flag} is for classifiers. Leave it out.")
+        if unlabelled and job.teaching is None:
+            raise TaskfitError("--unlabelled is for classifiers, and for --llm. Leave it out.")
         _fit_extractor(job, _read_fields(fields, field or (), encoding))
         return
 
@@ -181,14 +211,7 @@ def fit(
     labelling = check_options(LabellingOptions, label_flags)
     declared = read_label_file(labels, encoding) if labels else []
     declared += map(parse_label, label or ())
-    _fit_classifier(
-        job,
-        declared,
-        labelling,
-        unlabelled=unlabelled,
-        separator=separator,
-        estimate=estimate,
-    )
+    _fit_classifier(job, declared, labelling, separator=separator, estimate=estimate)
 
 
 def _only_given(**flags: object) -> dict[str, object]:
@@ -215,7 +238,6 @@ def _fit_classifier(
     declared: Sequence[tuple[str, str]],
     labelling: LabellingOptions,
     *,
-    unlabelled: Path | None,
     separator: str | None,
     estimate: bool,
 ) -> None:
@@ -228,12 +250,10 @@ def _fit_classifier(
         multi_label=labelling.multi_label,
         separator=separator,
     )
-    unlabelled_texts = examples.unlabelled
-    if unlabelled is not None:
-        # --sheet and --encoding describe the examples, if there are any.
-        reading = ReadOptions() if job.examples and unlabelled not in job.examples else job.reading
-        choice = ColumnChoice(Columns(text=job.columns.text), examples.columns)
-        unlabelled_texts = [*unlabelled_texts, *TextRows.read(unlabelled, choice, reading).texts]
+    unlabelled = [*examples.unlabelled, *_read_unlabelled(job, examples.columns)]
+    if job.teaching is not None:
+        choice = ColumnChoice(job.columns, examples.columns)
+        unlabelled += read_without_label(job.examples, choice, job.reading, labelling.multi_label)
 
     from taskfit.cli.fit_summary import show_classifier
     from taskfit.model.declare import declare_labels, labelled_examples
@@ -241,16 +261,21 @@ def _fit_classifier(
     rows = labelled_examples(examples.texts, examples.labels, multi_label=labelling.multi_label)
     # --other is text; the examples tell which of their labels it means, and of what type.
     keys = dict(labelling) | {"other": examples.other, "separator": examples.separator or ""}
-    with _fitting(
-        job, [declare_labels(examples.declared, rows, **keys)], examples.columns
-    ) as fitter:
-        result = fitter.fit(rows, unlabelled=unlabelled_texts, estimate=estimate)
-        result.task.save(job.output)
+    output = declare_labels(examples.declared, rows, **keys)
+    is_taught = job.teaching is not None
+    # Held out, an LLM's answers would count as checks.
+    estimate = estimate and not is_taught
+    result = _fit_and_save(job, [output], rows, unlabelled, examples.columns, estimate=estimate)
     if result.unlabelled_rows:
         console.notice(f"Learned from {result.unlabelled_rows:,} unlabelled rows.")
-    elif unlabelled_texts:
+    elif unlabelled and not is_taught:
         result.warn_of_unused_rows()
     show_classifier(result, estimate_wanted=estimate)
+    if is_taught:
+        console.result(
+            "Model-labelled rows check nothing, so there is no estimate of the accuracy. Label "
+            "some rows from suggest --random, and give them to evaluate."
+        )
 
 
 def _fit_extractor(job: _Job, fields: Sequence[NamedOutput]) -> None:
@@ -258,23 +283,48 @@ def _fit_extractor(job: _Job, fields: Sequence[NamedOutput]) -> None:
     many = [field.name for field in fields if field.definition.many]
     choice = ColumnChoice(job.columns, Columns())
     rows = read_values(job.examples, names, choice, job.reading, many=many)
+    texts = []
+    if job.teaching is not None:
+        choice = ColumnChoice(job.columns, rows.columns)
+        texts = [*rows.texts, *read_all_texts(job.examples, choice, job.reading, fields=names)]
+        texts += _read_unlabelled(job, rows.columns)
 
     from taskfit.cli.fit_summary import show_extractor
     from taskfit.model.validation import as_labelled_rows
 
-    with _fitting(job, fields, rows.columns) as fitter:
-        task = fitter.fit(as_labelled_rows(rows.texts, rows.values, names, many)).task
-        task.save(job.output)
-    show_extractor(task.spec.fields)
+    examples = as_labelled_rows(rows.texts, rows.values, names, many)
+    show_extractor(_fit_and_save(job, fields, examples, texts, rows.columns).task.spec.fields)
 
 
-@contextmanager
-def _fitting(job: _Job, outputs: Sequence[Output], columns: Columns) -> Iterator["TaskFitter"]:
-    """Show that a fit is under way and, once it is saved, how long it took."""
+def _read_unlabelled(job: _Job, columns: Columns) -> list[str]:
+    """Return the texts of --unlabelled. `columns` are those of the examples."""
+    if job.unlabelled is None:
+        return []
+    # --sheet and --encoding describe the examples, if there are any.
+    reading = ReadOptions() if job.examples and job.unlabelled not in job.examples else job.reading
+    choice = ColumnChoice(Columns(text=job.columns.text), columns)
+    return TextRows.read(job.unlabelled, choice, reading).texts
+
+
+def _fit_and_save(
+    job: _Job,
+    outputs: Sequence[Output],
+    examples: Sequence[Example],
+    unlabelled: Sequence[str],
+    columns: Columns,
+    *,
+    estimate: bool = False,
+) -> "FitResult":
+    """Have any LLM teach, fit, and say how long it all took."""
     from taskfit.model.fit import TaskFitter
 
     options.limit_threads(job.threads)
     started = time.perf_counter()
+    fitter = TaskFitter(outputs, job.options, columns=columns, device=job.device)
+    if job.teaching is not None:
+        examples = [*job.teaching.run(fitter, outputs, unlabelled, examples, columns), *examples]
     with console.progress("Fitting", total=None):
-        yield TaskFitter(outputs, job.options, columns=columns, device=job.device)
+        result = fitter.fit(examples, unlabelled=unlabelled, estimate=estimate)
+        result.task.save(job.output)
     console.notice(f"Saved the task to {job.output} ({time.perf_counter() - started:.1f} s).")
+    return result

@@ -1,0 +1,1 @@
+"""An LLM answers the most useful rows, for a task to be fitted on."""
