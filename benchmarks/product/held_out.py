@@ -1,4 +1,4 @@
-"""How a generator answers on settings that none has trained on. These sets decide; the suite confirms.
+"""How a generator answers on settings that none has trained on. The suite only confirms this.
 
 PYTHONPATH=recipes/written python benchmarks/product/held_out.py SETS --generator NAME
 
@@ -154,7 +154,7 @@ def measure_length(batches: list[Written], options: dict[str, Any]) -> None:
         given = classifier.predict(asked.texts)
         right = [(t, a) for t, a, g in zip(asked.texts, asked.truth, given, strict=True) if a == g]
         noes, yeses = ([text for text, answer in right if answer == side] for side in ("no", "yes"))
-        # Only where a text that says nothing is a no: "anything but billing" is not such a question.
+        # Only questions that are mostly a no: to "anything but billing", more text may say yes.
         if yeses and len(noes) > 2 * asked.truth.count("yes"):
             at = rng.randrange(len(noes))
             joined = ["\n".join([*noes[:at], *added, *noes[at:]]) for added in (yeses[:1], [])]

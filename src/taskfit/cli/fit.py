@@ -94,6 +94,10 @@ def fit(
         bool, _label_option("--multi-label", help="A text has any number of labels.")
     ] = False,
     threshold: options.Threshold = None,
+    sentiment: Annotated[
+        bool,
+        _label_option("--sentiment", help="With --multi-label: the feeling toward each label."),
+    ] = False,
     clean: Annotated[
         bool, _label_option(help="Keep HTML, signatures and quoted replies from the model.")
     ] = True,
@@ -137,7 +141,10 @@ def fit(
     encoding: options.Encoding = None,
     documents_in: options.DocumentsIn = None,
     generator: Annotated[
-        str | None, _model_option(metavar="NAME", help="A shipped name, a folder or a Hub id.")
+        str | None,
+        _model_option(
+            metavar="NAME", help="fast or accurate; or a shipped name, a folder or a Hub id."
+        ),
     ] = None,
     backbone: Annotated[
         str | None,
@@ -190,6 +197,7 @@ def fit(
         abstain_below=abstain_below,
         multi_label=multi_label,
         threshold=threshold,
+        sentiment=sentiment,
     )
     if separator is not None and not (multi_label and separator):
         raise TaskfitError("--separator needs a character, and --multi-label beside it.")

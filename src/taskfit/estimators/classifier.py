@@ -33,9 +33,9 @@ class Classifier(ClassifierMixin, TaskEstimator):
         question: What to ask of each text. Without labels, the answers are no and yes.
         ordered: The labels are a scale, listed from low to high. Near misses then cost less in
             the fit, and `predict_expected` gives a number.
-        generator: `minilm`, `mpnet`, `multilingual`, a folder or a Hub id. The default is `minilm`,
-            or `multilingual` if the texts are not English; with `question` or `ordered`, it is
-            `questions`.
+        generator: `"fast"` or `"accurate"`, for the best shipped one of that size; or a shipped
+            name, a folder or a Hub id. The default is `"accurate"` for a question, a scale or
+            several labels a text, and else `"fast"`.
         backbone: An encoder to use without a trained generator: a folder or a Hub id.
         steps: Refinement steps on the examples; 0 is pure generation.
         control: `"frozen"` uses no adapter, `"shared"` only its task-independent part, and
@@ -44,6 +44,7 @@ class Classifier(ClassifierMixin, TaskEstimator):
         other: The label that means "none of these". With one more label, the task is yes or no.
         multi_label: Each text has a list of labels, which may be empty.
         threshold: The probability from which a label is in that list.
+        sentiment: With `multi_label`, `predict_details` gives the feeling toward each label.
         clean: HTML, signatures and quoted replies are kept from the model.
         max_length: Only so many tokens of a text are read. By default, it is read in windows.
         runtime: What predicts: `"auto"`, `"torch"`, `"onnx"` or `"onnx-int8"`. The first takes
@@ -102,6 +103,7 @@ class Classifier(ClassifierMixin, TaskEstimator):
         other: Any = None,
         multi_label: bool = False,
         threshold: float = 0.5,
+        sentiment: bool = False,
         clean: bool = True,
         max_length: int | None = None,
         runtime: RuntimeName = "auto",
@@ -119,6 +121,7 @@ class Classifier(ClassifierMixin, TaskEstimator):
         self.other = other
         self.multi_label = multi_label
         self.threshold = threshold
+        self.sentiment = sentiment
         self.clean = clean
         self.max_length = max_length
         self.runtime = runtime
@@ -203,7 +206,8 @@ class Classifier(ClassifierMixin, TaskEstimator):
         Returns:
             For each text `label`, `confidence`, `start` and `end`. The passage is
             `text[start:end]`. Both are None where a text gets its label for what it does not say.
-            For a multi-label task, a list of those for each text.
+            For a multi-label task, a list of those for each text; with `sentiment`, each also has
+            `sentiment`: positive, negative, mixed or none.
         """
         spec = self.task_.spec.with_evidence()
         rows = self.task_.with_settings(spec, self.task_.runtime).predict(as_texts(X))

@@ -106,7 +106,7 @@ class TaskFitter:
             if should_stop():
                 raise FitStopped
 
-        fitters = self._plan(self._options)
+        fitters = self._plan(self._outputs, self._options)
         inputs = FitInputs(
             examples=examples, unlabelled=unlabelled, estimate=estimate, on_step=stop_if_asked
         )
@@ -114,6 +114,9 @@ class TaskFitter:
             inputs = replace(inputs, on_draft=lambda head: on_draft(self._join([head], examples)))
         fitted = [fitter.fit(inputs) for fitter in fitters]
         first = fitted[0]
+        size = self._options.generator if self._options.generator in SIZES else None
+        follow_ups = self._plan(first.head.outputs[0].follow_ups(), FitOptions(generator=size))
+        fitted += [fitter.fit(FitInputs()) for fitter in follow_ups]
         task = self._join([entry.head for entry in fitted], examples, first.generator)
         return FitResult(task, first.estimate, first.unlabelled_rows)
 
@@ -124,7 +127,7 @@ class TaskFitter:
         """
         heads = {head.spec.outputs: head for head in task.heads}
         drafters = []
-        for fitter in self._plan(task.spec.fitted_with):
+        for fitter in self._plan(self._outputs, task.spec.fitted_with):
             head = heads[tuple(output.name for output in fitter.outputs)]
             if not isinstance(fitter, resolve_name(HEADS[head.spec.kind].fitter)):
                 raise TaskfitError("The task is of a model that is no longer the default. Fit it.")
@@ -132,10 +135,12 @@ class TaskFitter:
         generator = task.spec.fitted_with.generator
         return lambda rows: self._join([draft(rows) for draft in drafters], rows, generator)
 
-    def _plan(self, task_options: FitOptions) -> list[HeadFitter[Any, Any]]:
+    def _plan(
+        self, outputs: Sequence[Output], task_options: FitOptions
+    ) -> list[HeadFitter[Any, Any]]:
         """Return a fitter for each head, with its outputs and the name of its generator."""
         groups: dict[Hashable, tuple[Any, list[Output], FitOptions]] = {}
-        for output in self._outputs:
+        for output in outputs:
             options = output.own_options(task_options)
             if self._runtime in ONNX_RUNTIMES and not (options.generator or options.backbone):
                 options = options.model_copy(update={"generator": "fast"})
@@ -152,20 +157,32 @@ class TaskFitter:
     def _join(
         self, heads: Sequence[AnyHead], examples: Sequence[Example], generator: str | None = None
     ) -> Task:
-        heads = [
-            replace(head, spec=head.spec.model_copy(update={"prefix": f"head{n}." if n else ""}))
-            for n, head in enumerate(heads)
-        ]
+        heads = _share_adapters(heads)
         by_name = {output.name: output for head in heads for output in head.outputs}
         chosen = {"generator": generator or self._options.generator}
         spec = TaskSpec(
-            outputs=[by_name[output.name].counting(examples) for output in self._outputs],
+            outputs=[by_name.pop(output.name).counting(examples) for output in self._outputs],
+            follow_ups=list(by_name.values()),
             heads=[head.spec for head in heads],
             columns=self._columns,
             fitted_with=self._options.model_copy(update=chosen),
         )
         task = Task(spec, heads, np.unique(digests(text for text, _ in examples)))
         return task.with_settings(spec, self._runtime)
+
+
+def _share_adapters(heads: Sequence[AnyHead]) -> list[AnyHead]:
+    """Return the heads with their prefixes. Those that have one adapter hold and save it once."""
+    firsts: dict[Hashable, AnyHead] = {}
+    placed = []
+    for number, head in enumerate(heads):
+        key = (type(head), head.adapter.digest if head.adapter and len(heads) > 1 else number)
+        base = firsts.get(key)
+        place = {"prefix": f"head{number}." if number else "", "base": base and base.spec.prefix}
+        spec = head.spec.model_copy(update=place)
+        placed.append(replace(head, spec=spec, adapter=(base or head).adapter))
+        firsts.setdefault(key, placed[-1])
+    return placed
 
 
 def _choose_head(output: Output, options: FitOptions) -> tuple[str, FitOptions]:

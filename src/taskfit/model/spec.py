@@ -41,18 +41,21 @@ class TaskSpec(Record):
     """All that describes a task, apart from its tensors.
 
     Attributes:
+        follow_ups: The question of feeling for each label of a classifier with `sentiment`.
         columns: The columns that the examples were read from.
     """
 
     outputs: Annotated[list[SerializeAsAny[_AnyOutput]], Field(min_length=1)]
     heads: Annotated[list[SerializeAsAny[_AnyHead]], Field(min_length=1)]
+    follow_ups: list[SerializeAsAny[_AnyOutput]] = []
     columns: Columns = Columns()
     fitted_with: FitOptions
 
     @property
     def capabilities(self) -> frozenset[Capability]:
         """What can be done with all of its heads, beyond predicting in torch."""
-        return frozenset.intersection(*(head.capabilities for head in self.heads))
+        shared = frozenset.intersection(*(head.capabilities for head in self.heads))
+        return shared & {"onnx_runtime"} if self.follow_ups else shared
 
     @property
     def rows_per_part(self) -> int:

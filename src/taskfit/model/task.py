@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self, final
@@ -13,13 +14,13 @@ import numpy as np
 from taskfit.adapters.arrays import AdapterArrays
 from taskfit.arrays import Array
 from taskfit.model.digests import digests, recall, remember
+from taskfit.model.feelings import add_feelings
 from taskfit.model.heads.base import ADAPTER_PREFIX, Head, Rows
 from taskfit.model.kinds import HEADS
 from taskfit.model.locate import SavedTask, read_task
 from taskfit.model.progress import OnProgress, ignore_progress, part_of
 from taskfit.model.spec import TASKS, TaskSpec
 from taskfit.runtimes.select import RuntimeName
-from taskfit.text.predictions import Prediction
 
 AnyHead = Head[Any, Any]
 PredictionsByTask = list[Rows]
@@ -48,25 +49,33 @@ class Task:
     def restore(cls, saved: SavedTask, device: str | None, runtime: RuntimeName = "torch") -> Self:
         """Check what was saved against its backbones, and return the task, ready to predict."""
         rest = dict(saved.tensors)
-        by_name = {output.name: output for output in saved.spec.outputs}
+        # The first head takes what the others leave.
+        stored = {spec.prefix: _take(rest, spec.prefix) for spec in reversed(saved.spec.heads)}
+        examples = stored[""].get(_EXAMPLES)
+        by_name = {output.name: output for output in (*saved.spec.outputs, *saved.spec.follow_ups)}
         heads: list[AnyHead] = []
-        examples = None
-        for spec in reversed(saved.spec.heads):  # The first takes what the others leave.
-            tensors = _take(rest, spec.prefix)
-            examples = tensors.pop(_EXAMPLES, None)
+        adapters: dict[str, AdapterArrays | None] = {}
+        for spec in saved.spec.heads:
+            tensors = ({} if spec.base is None else stored[spec.base]) | stored[spec.prefix]
+            tensors.pop(_EXAMPLES, None)
             weights = dict(tensors)
             adapted = _take(weights, ADAPTER_PREFIX)
+            if spec.base is not None:
+                adapters[spec.prefix] = adapters[spec.base]
+            else:
+                shape = spec.adapter
+                adapters[spec.prefix] = AdapterArrays(shape, adapted) if shape and adapted else None
             head = resolve_name(HEADS[spec.kind].head)(
                 spec=spec,
                 outputs=[by_name[name] for name in spec.outputs],
-                adapter=AdapterArrays(spec.adapter, adapted) if spec.adapter and adapted else None,
+                adapter=adapters[spec.prefix],
                 weights=weights,
                 device=device,
                 runtime=runtime if "onnx_runtime" in spec.capabilities else "torch",
                 bundled_backbone=saved.find_backbone(spec.backbone),
             )
             saved.check_tensors(tensors, head.shapes())
-            heads.insert(0, head)
+            heads.append(head)
         return cls(saved.spec, heads, examples, runtime)
 
     @classmethod
@@ -81,7 +90,7 @@ class Task:
 
     def with_settings(self, spec: TaskSpec, runtime: RuntimeName) -> Self:
         """Return the task in another runtime, or with the cut-offs of `spec`."""
-        by_name = {output.name: output for output in spec.outputs}
+        by_name = {output.name: output for output in (*spec.outputs, *spec.follow_ups)}
         heads = [
             replace(
                 head,
@@ -94,7 +103,14 @@ class Task:
 
     def tensors(self) -> dict[str, Array]:
         """Return the tensors to save, by name."""
-        return {h.spec.prefix + name: a for h in self.heads for name, a in h.tensors().items()}
+        own = {head.spec.prefix: head.weights for head in self.heads}
+        tensors = {}
+        for head in self.heads:
+            base = head.spec.base
+            for name, array in (head.tensors() if base is None else head.weights).items():
+                if base is None or not np.array_equal(array, own[base][name]):
+                    tensors[head.spec.prefix + name] = array
+        return tensors
 
     def save(self, folder: Path) -> None:
         """Write the task to a new or empty folder, or over an earlier task, atomically."""
@@ -119,15 +135,22 @@ class Task:
 
     @property
     def _answering(self) -> list[AnyHead]:
-        """Up to format 4, a task of choices alone also had a tagger with no field."""
-        return [head for head in self.heads if head.outputs]
+        """The heads that read every text. Up to format 4, there may be a tagger with no field."""
+        names = {output.name for output in self.spec.outputs}
+        return [head for head in self.heads if names.intersection(head.spec.outputs)]
 
-    def _join(self, text: str, by_head: Iterable[Sequence[Prediction]]) -> list[Prediction]:
-        """Return one text's predictions in the order of the outputs."""
-        found: dict[str, Prediction] = {}
-        for head, predictions in zip(self._answering, by_head, strict=True):
-            found.update(zip(head.spec.outputs, predictions, strict=True))
-        return [output.finish(text, found[output.name]) for output in self.spec.outputs]
+    def _join(self, texts: Sequence[str], by_head: Iterable[Rows]) -> Rows:
+        """Return each text's predictions in the order of the outputs, with their follow-ups."""
+        names = [name for head in self._answering for name in head.spec.outputs]
+        places = [(output, names.index(output.name)) for output in self.spec.outputs]
+        rows = []
+        for text, *parts in zip(texts, *by_head, strict=True):
+            found = list(chain.from_iterable(parts))
+            rows.append([output.finish(text, found[place]) for output, place in places])
+        if not self.spec.follow_ups:
+            return rows
+        themes = self.spec.labelling().labels
+        return add_feelings(texts, rows, dict(zip(themes, self.heads[1:], strict=True)))
 
     def _cache_key(self) -> str:
         """Return a name that a copy of the task has too, whatever its folder and its cut-offs."""
@@ -153,11 +176,10 @@ def predict_together(
         progress = part_of(on_progress, number / len(groups), 1 / len(groups))
         predicted = heads[0].predict_together(heads, texts, progress)
         rows.update(zip([(head, texts) for head in heads], predicted, strict=True))
-    by_task = []
-    for task, texts in zip(tasks, texts_by_task, strict=True):
-        by_head = [rows[head, tuple(texts)] for head in task._answering]
-        by_task.append([task._join(text, row) for text, *row in zip(texts, *by_head, strict=True)])
-    return by_task
+    return [
+        task._join(texts, [rows[head, tuple(texts)] for head in task._answering])
+        for task, texts in zip(tasks, texts_by_task, strict=True)
+    ]
 
 
 def predict_pairs(pairs: Sequence[tuple[Task, str]]) -> Rows:
@@ -168,7 +190,7 @@ def predict_pairs(pairs: Sequence[tuple[Task, str]]) -> Rows:
             pairs_by_kind[type(head)].append((head, text))
     rows = {kind: iter(kind.predict_pairs(group)) for kind, group in pairs_by_kind.items()}
     return [
-        task._join(text, [next(rows[type(head)]) for head in task._answering])
+        task._join([text], [[next(rows[type(head)])] for head in task._answering])[0]
         for task, text in pairs
     ]
 

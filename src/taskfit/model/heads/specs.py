@@ -26,6 +26,7 @@ class HeadSpec(Record):
         adapter: None for the frozen control.
         max_length: The tokens in one window.
         prefix: What the names of its tensors start with. The first head's have no prefix.
+        base: The prefix of an earlier head, whose tensors it has too unless it has its own.
     """
 
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
@@ -38,6 +39,7 @@ class HeadSpec(Record):
     adapter: AdapterSpec | None
     max_length: PositiveInt
     prefix: str = ""
+    base: str | None = None
 
 
 class LabelHeadSpec(HeadSpec):

@@ -80,6 +80,10 @@ class Output(Record):
         """Return the output as a task that was fitted on these examples records it."""
         return self
 
+    def follow_ups(self) -> Sequence["Output"]:
+        """Return the outputs that are asked only of some texts, once this one is answered."""
+        return ()
+
     def own_options(self, options: FitOptions) -> FitOptions:
         """Return those of a task's options that apply to this output."""
         return options

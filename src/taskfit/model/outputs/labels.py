@@ -17,7 +17,7 @@ from taskfit import limits
 from taskfit.model.options import Flag
 from taskfit.model.outputs.base import EVIDENCE, Output, OutputColumns
 from taskfit.schema import Record, added_key
-from taskfit.text.labels import Label
+from taskfit.text.labels import Label, as_words
 from taskfit.text.names import LABEL_NAMES, RESULTS, Tiers
 from taskfit.text.predictions import Prediction
 
@@ -34,6 +34,9 @@ _QUESTION_REMEDY = (
     'such as "Does the customer ask for a refund?"'
 )
 _EXPECTED = "expected"
+_SENTIMENT = "sentiment"
+_LONGEST_THEME = 200
+_FEELINGS = ("positive", "negative", "mixed", "neutral")
 
 
 def _check_question(question: str) -> str:
@@ -64,6 +67,7 @@ class LabellingOptions(Record):
     clean: Flag = True
     question: _Question = added_key(None)
     ordered: Flag = added_key(False)
+    sentiment: Flag = added_key(False)
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -74,6 +78,11 @@ class LabellingOptions(Record):
         if not self.multi_label and self.threshold != DEFAULT_THRESHOLD:
             raise ValueError(
                 "threshold is for multi-label tasks. For one label, use abstain_below."
+            )
+        if self.sentiment and not self.multi_label:
+            raise ValueError(
+                "sentiment is the feeling toward each of a text's themes. Add multi_label, or ask "
+                'a question such as "How does the writer feel?"'
             )
         if self.ordered and self.multi_label:
             raise ValueError(
@@ -157,9 +166,26 @@ class LabelOutput(Output, LabellingOptions):
     def columns(self) -> OutputColumns:
         return OutputColumns(
             *RESULTS,
-            parsed=_EXPECTED if self.ordered else None,
+            parsed=self._parsed_name,
             evidence=EVIDENCE if self.evidence else None,
         )
+
+    @property
+    def _parsed_name(self) -> str | None:
+        return _EXPECTED if self.ordered else _SENTIMENT if self.sentiment else None
+
+    def follow_ups(self) -> list["LabelOutput"]:
+        """With `sentiment`, return the question that is asked of the texts that have each label."""
+        classes = [ClassRecord(label=feeling) for feeling in _FEELINGS]
+        return [
+            LabelOutput(
+                name=f"{_SENTIMENT} {number}",
+                question=f"How does the writer feel about {as_words(label)[:_LONGEST_THEME]}?",
+                classes=classes,
+                clean=self.clean,
+            )
+            for number, label in enumerate(self.labels if self.sentiment else ())
+        ]
 
     def read_answer(self, answer: Any) -> list[Label] | None:
         """Return the labels of an example's answer, or None if it teaches nothing."""
@@ -184,4 +210,7 @@ class LabelOutput(Output, LabellingOptions):
             described.update(zip(("start", "end"), prediction.span or (None, None), strict=True))
         if prediction.problem:
             described["problem"] = prediction.problem
-        return described | {_EXPECTED: prediction.parsed} if self.ordered else described
+        if self._parsed_name is not None:
+            each = prediction.items and [item.parsed for item in prediction.items]
+            described[self._parsed_name] = prediction.parsed if each is None else list(each)
+        return described
