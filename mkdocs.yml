@@ -15,7 +15,7 @@ nav:
   - How to:
       - Classify: classify.md
       - Extract: extract.md
-      - Discover and count: count.md
+      - From a survey to a report: count.md
       - Check and improve: improve.md
       - Use the page: page.md
       - Bring your files: files.md

@@ -165,10 +165,17 @@ def weigh(*cells, delimiter=";"):
 def test_weights_are_read_as_people_write_them():
     assert weigh("0,85", "1,250", "2") == weigh(".85", " 1.25 ", "2E0") == [0.85, 1.25, 2]
     assert weigh("1.234,5", "1 000") == weigh("1,234.5", "1'000") == [1234.5, 1000]
+    assert weigh("\uff10.\uff15", "1\xa0000") == [0.5, 1000]
     assert weigh("85%", Typed("1.2", 1.2345)) == [0.85, 1.2345]
     assert weigh("1.250", "2", delimiter=",") == [1.25, 2]
     with pytest.raises(TaskfitError, match=r"'1,250' may be 1250 or 1\.25"):
         weigh("1,250", "2")
+
+
+def test_a_row_of_totals_is_not_weighed():
+    table = Table("a.csv", ["text", "w"], [["a", "1"], ["b", "2"], ["Total", "3"]], [2, 3, 4])
+    with pytest.raises(TaskfitError, match="line 4: this row is a total"):
+        read_weights(table, "w")
 
 
 def test_waves_are_in_the_order_of_time():

@@ -1,5 +1,9 @@
+import io
 import re
 
+import openpyxl
+
+from taskfit.cli.count_tables import show_counts
 from taskfit.metrics.evaluation import (
     ClassifierEvaluation,
     ExtractorEvaluation,
@@ -8,8 +12,11 @@ from taskfit.metrics.evaluation import (
 )
 from taskfit.metrics.extraction import score_fields
 from taskfit.text.labels import LabelSet
+from taskfit.workflows.count import count_labels
+from taskfit.workflows.count_results import TaskCounts
+from taskfit.workflows.count_workbook import render_workbook
 from taskfit.workflows.highlights import Segment, highlight_miss
-from taskfit.workflows.report import render_report
+from taskfit.workflows.report import render_counts, render_report
 
 AWKWARD = '<img src="x">\x1b[31m\x07\u202e\ud83d'
 SPELLED_OUT = r"&lt;img src=&#34;x&#34;&gt;\x1b[31m\x07\u202e\ud83d"
@@ -88,3 +95,15 @@ def test_a_long_text_is_cut_to_what_is_near_its_marks():
 def test_a_label_that_is_not_in_its_text_is_pointed_out():
     page = extractor_report(scored_cell("The refund is $12.50", ["$1,250"], ["$12.50"]))
     assert "not in the text as written" in page
+
+
+def test_each_themes_feelings_are_in_the_page_the_workbook_and_the_terminal(capsys):
+    feelings = [{"price": "negative"}] * 3 + [{"price": "positive"}, {}]
+    rows = [list(row) for row in feelings]
+    counts = count_labels(["price", "taste"], rows, feelings=feelings, multi_label=True)
+    tasks = [TaskCounts(name="themes", counts=counts)]
+    assert b'title="75% negative"' in render_counts(tasks, "themes")
+    header, price, _ = openpyxl.load_workbook(io.BytesIO(render_workbook(tasks))).active.values
+    assert (header[-2:], price[-2:]) == (("positive", "negative"), (0.25, 0.75))
+    show_counts(tasks)
+    assert "price 4 80.0% 25% 75%" in " ".join(capsys.readouterr().out.split())

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +16,7 @@ from taskfit.workflows.count import check_group_count
 from taskfit.workflows.groups import DateOrder, group_names, holds_day_numbers
 
 _WITH_POINT = re.compile(r"[-+]?([1-9]\d{0,2}(,\d\d)*([, ']\d{3})+|\d*)(\.\d*)?(e[-+]?\d+)?")
+_TOTAL = re.compile(r"(grand )?total|sum|gesamt", re.IGNORECASE)
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _PLAIN_CHARACTERS = str.maketrans("\N{MINUS SIGN}\N{RIGHT SINGLE QUOTATION MARK}E", "-'e")
 
@@ -84,6 +86,12 @@ def read_weights(table: Table, name: str) -> list[float]:
             f"{table.source}: every weight in {name!r} is 0, so there is nothing to count. Give "
             "another column of weights, or none."
         )
+    is_sum = len(weights) > 2 and math.isclose(weights[-1], sum(weights[:-1]), rel_tol=0.01)
+    if is_sum and any(_TOTAL.match(cell.strip()) for cell in table.rows[-1]):
+        raise TaskfitError(
+            f"{table.source}, {table.place(len(weights) - 1)}: this row is a total, and would "
+            "weigh as much as all the others. Delete it."
+        )
     # Whether 1,250 is 1.25 does not matter, as long as every weight is scaled alike.
     pairs = zip(with_point, with_comma, strict=True)
     scales = {round(math.log10(a / b)): row for row, (a, b) in enumerate(pairs) if a and b}
@@ -103,7 +111,7 @@ def _read_number(cell: str, *, decimal_comma: bool) -> float | None:
     if isinstance(cell, Typed) and type(cell.value) in (int, float, Decimal):
         number = float(cell.value)
     else:
-        text = " ".join(plain_text(cell).translate(_PLAIN_CHARACTERS).split())
+        text = unicodedata.normalize("NFKC", plain_text(cell)).translate(_PLAIN_CHARACTERS)
         digits = (text.translate(_SWAP_MARKS) if decimal_comma else text).rstrip(" %")
         if not _WITH_POINT.fullmatch(digits):
             return None

@@ -139,8 +139,10 @@ def _count(task: Task, job: CountJob, answers: _Answers, quotes: int) -> Counts:
     if not quotes:
         return counts
     truth = {**job.checked, **job.labelled}
+    present = {entry.label for entry in counts.total.labels if entry.share}
     undisputed = []
     for position, labels in enumerate(answers.labels):
         answer = () if weights and not weights[position] else truth.get(position)
-        undisputed.append([label for label in labels if answer is None or label in answer])
+        allowed = present if answer is None else answer
+        undisputed.append([label for label in labels if label in allowed])
     return replace(counts, quotes=find_quotes(task, job.texts, undisputed, quotes))

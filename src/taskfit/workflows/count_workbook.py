@@ -68,8 +68,7 @@ def _add_chart(book: Any, sheet: Any, task: TaskCounts) -> None:
         "gap": 60,
     }
     if task.counts.is_corrected:
-        # Excel calls the axis of values y, even where the bars lie along x.
-        series["y_error_bars"] = {
+        series["x_error_bars"] = {
             "type": "custom",
             "minus_values": [round(e.share - e.interval[0], 4) for e in entries if e.interval],
             "plus_values": [round(e.interval[1] - e.share, 4) for e in entries if e.interval],
