@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from taskfit import Classifier, Extractor, TaskfitError, load
+from taskfit import Classifier, Extractor, TaskfitError, count, load
 
 THEMES = {"tyres": "the tyres", "saddle": "the saddle"}
 TEXTS = ["The tyres are excellent, but the saddle is awful.", "I love the saddle.", ""]
@@ -35,9 +35,9 @@ def test_the_command_writes_the_feelings_in_the_order_of_the_labels(cli, tmp_pat
 
 def test_questions_of_one_generator_store_its_adapter_once(tmp_path):
     choices = {"description": "Is it paid?", "choices": ["yes", "no"]}
-    for count in (1, 3):
-        fields = {f"paid{number}": choices for number in range(count)}
-        Extractor(fields, generator="fast").fit().save(tmp_path / str(count))
+    for many in (1, 3):
+        fields = {f"paid{number}": choices for number in range(many)}
+        Extractor(fields, generator="fast").fit().save(tmp_path / str(many))
     assert size(tmp_path / "3") < 1.05 * size(tmp_path / "1")
     assert len(set(load(tmp_path / "3").predict(["It is paid."])[0].values())) == 1
 
@@ -45,3 +45,10 @@ def test_questions_of_one_generator_store_its_adapter_once(tmp_path):
 def test_it_needs_several_labels_a_text():
     with pytest.raises(TaskfitError, match="Add multi_label"):
         Classifier(THEMES, sentiment=True).fit()
+
+
+def test_counts_and_quotes_have_each_themes_feeling(themes):
+    counts = count(themes, TEXTS, weights=[3, 1, 1], quotes=1)
+    saddle, tyres = counts["labels"]
+    assert saddle["sentiment"] == pytest.approx({"negative": 0.75, "positive": 0.25})
+    assert tyres["quotes"] == [{"text": TEXTS[0], "sentiment": "positive"}]
