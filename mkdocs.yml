@@ -22,6 +22,7 @@ nav:
       - Deploy: deploy.md
   - How it works: method.md
   - Results: results.md
+  - Benchmarks: benchmarks.md
   - Research:
       - Train a generator: research/training.md
       - AMAL: research/amal.md
@@ -33,6 +34,7 @@ nav:
       - Saved formats: reference/formats.md
       - Recipe keys: reference/recipes.md
       - Limits: reference/limits.md
+  - Changelog: changelog.md
   - Contributing: contributing.md
   # The hook adds the model cards.
 

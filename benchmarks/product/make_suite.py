@@ -1,6 +1,6 @@
-"""Lays out labelled sets as a suite, to make decisions on tasks other than the published ones.
+"""Lays out labelled sets as a classification suite.
 
-python benchmarks/product/make_suite.py DATA OUTPUT SET...
+python benchmarks/product/make_suite.py DATA OUTPUT SET... [--classes 20] [--test-rows 250]
 """
 
 import argparse
@@ -14,8 +14,6 @@ from taskfit.training.amal.datasets import read_set
 
 SHOTS = (1, 5, 20)
 DRAWS = 3
-TEST_ROWS = 250
-MOST_CLASSES = 20
 FEWEST_TEXTS = 12
 
 
@@ -23,17 +21,17 @@ def write(path: Path, rows: list[list[str]]) -> None:
     write_table(Table(path.name, ["text", "label"], rows, []), path, raw=True)
 
 
-def make_task(data: Path, name: str, folder: Path) -> None:
+def make_task(data: Path, name: str, folder: Path, *, most_classes: int, tested: int) -> None:
     """Write one set's labels, test rows and draws of examples."""
     rng = random.Random(name)
     classes = {}
     for label, texts in read_set(data / name).items():
         if len(texts) >= FEWEST_TEXTS:
             classes[label] = rng.sample(texts, len(texts))
-    labels = sorted(rng.sample(sorted(classes), min(len(classes), MOST_CLASSES)))
+    labels = sorted(rng.sample(sorted(classes), min(len(classes), most_classes)))
     test_rows, pools = [], {}
     for label in labels:
-        held_out = min(TEST_ROWS // len(labels), len(classes[label]) // 2)
+        held_out = min(tested // len(labels), len(classes[label]) // 2)
         test_rows += [[text, label] for text in classes[label][:held_out]]
         pools[label] = classes[label][held_out:]
     write(folder / "test.csv", test_rows)
@@ -50,9 +48,12 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("sets", nargs="+")
+    parser.add_argument("--classes", type=int, default=20, help="the most of a set")
+    parser.add_argument("--test-rows", type=int, default=250)
     options = parser.parse_args()
     for name in options.sets:
-        make_task(options.data, name, options.output / name)
+        sizes = {"most_classes": options.classes, "tested": options.test_rows}
+        make_task(options.data, name, options.output / name, **sizes)
 
 
 if __name__ == "__main__":

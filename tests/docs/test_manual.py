@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -114,6 +115,12 @@ def test_every_command_in_the_manual_has_the_flags_that_it_is_given():
                 subcommands[name].make_context(f"{page.name}: taskfit {name}", arguments)
                 parsed += 1
     assert parsed > len(subcommands)
+
+
+def test_the_command_reference_is_what_the_commands_say():
+    script = runpy.run_path(str(ROOT / "docs/commands.py"))
+    committed = script["PAGE"].read_text(encoding="utf-8")
+    assert committed == script["describe_commands"](), "Run `python docs/commands.py`."
 
 
 def test_the_table_of_limits_has_every_limit_at_its_value():
