@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from taskfit.generators.span_schema import Calibration
+from taskfit.generators.span_schema import SpanCalibration
 from taskfit.model.heads.tagging.fit import find_examples
 from taskfit.model.heads.tagging.generator import SpanGenerator
 from taskfit.model.heads.tagging.refine import refine
@@ -25,7 +25,7 @@ from taskfit.training.methods import read_recipe
 from taskfit.training.spans.datasets import SpanSet, read_span_set
 from taskfit.training.spans.validation import Tally, describe_set, score_model, take_rows
 
-EVERY_CANDIDATE = Calibration(threshold=0.01)
+EVERY_CANDIDATE = SpanCalibration(threshold=0.01)
 THRESHOLDS = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5)
 
 
@@ -51,7 +51,7 @@ def tally_set(generator, span_set: SpanSet, settings, *, labelled: int, tokens: 
 
 
 def describe_values(tally: Tally, span_set: SpanSet) -> np.ndarray:
-    """Return the terms of `Calibration` for each value: [values, 4]."""
+    """Return the terms of `SpanCalibration` for each value: [values, 4]."""
     fields = list(span_set.fields.values())
     terms = []
     for value, _ in tally.given:
@@ -87,7 +87,7 @@ def main() -> None:
     weights = np.concatenate([np.full(len(values), 100 / len(values)) for values in right])
     regression = LogisticRegression(fit_intercept=False)
     regression.fit(np.concatenate(terms), np.concatenate(right), sample_weight=weights)
-    for key, value in zip(Calibration.model_fields, regression.coef_[0], strict=False):
+    for key, value in zip(SpanCalibration.model_fields, regression.coef_[0], strict=False):
         print(f"{key} = {value:.2f}")
     for threshold in THRESHOLDS:
         scores = []

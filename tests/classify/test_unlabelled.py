@@ -4,7 +4,7 @@ import tiny
 
 from taskfit import Classifier, TaskfitError, load
 from taskfit.model.heads.pooled.neighbours import unit_rows
-from taskfit.model.heads.pooled.unlabelled import Head, adapt_head
+from taskfit.model.heads.pooled.unlabelled import ArrayHead, adapt_head
 
 ROWS, _ = tiny.sentences(45, seed=7)
 EXAMPLES = tiny.sentences(2)
@@ -19,7 +19,7 @@ def simulate(sizes, name_noise):
     vectors = unit_rows(2 * common + centres[truth] + 1.5 * rng.normal(size=(len(truth), 64)))
     names = centres + name_noise * rng.normal(size=centres.shape)
     names -= np.outer(names @ common, common) / (common @ common)
-    return vectors, truth, Head(weight=12 * unit_rows(names), shots=0)
+    return vectors, truth, ArrayHead(weight=12 * unit_rows(names), shots=0)
 
 
 def gain(sizes, name_noise):
@@ -47,7 +47,7 @@ def test_the_steps_of_a_scale_are_not_traded_for_topics():
     vectors = np.column_stack([level, np.ones(600), topics]) / 4
     steps = np.linspace(-0.8, 0.8, 5)
     weight = 20 * np.column_stack([steps, -(steps**2) / 2, 0.005 * rng.normal(size=(5, 32))])
-    adapted = adapt_head(Head(weight=weight, shots=0), vectors, anchors=vectors[:0])
+    adapted = adapt_head(ArrayHead(weight=weight, shots=0), vectors, anchors=vectors[:0])
     changed = (vectors @ adapted.T).argmax(1) != (vectors @ weight.T).argmax(1)
     assert changed.mean() < 0.03
 

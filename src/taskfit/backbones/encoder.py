@@ -16,7 +16,7 @@ from taskfit.backbones.families import Family
 from taskfit.backbones.hooks import WiredModel, fold_adapter
 from taskfit.backbones.identity import BackboneId
 from taskfit.backbones.outline import EncoderFacts, EncoderOutline
-from taskfit.backbones.pooling import POOLERS, Pooling
+from taskfit.backbones.pooling import POOLERS, SentencePooling
 from taskfit.backbones.precision import is_in_mixed_precision
 from taskfit.errors import TaskfitError
 
@@ -47,7 +47,7 @@ class Encoder(EncoderOutline):
         model: Any,
         tokenizer: Any,
         family: Family,
-        pooling: Pooling,
+        pooling: SentencePooling,
     ) -> None:
         self.folder = folder
         self.model = model

@@ -70,7 +70,7 @@ _ACTIVATIONS = {"Identity": nn.Identity, "Tanh": nn.Tanh, "ReLU": nn.ReLU, "GELU
 
 
 @dataclass(frozen=True)
-class Pooling:
+class SentencePooling:
     """How a model reads a text and sums it up. The defaults suit a plain transformers model.
 
     Attributes:
@@ -119,7 +119,7 @@ class _Residual(nn.Module):
         return total
 
 
-def read_pooling(folder: Path, identity: BackboneId) -> Pooling:
+def read_pooling(folder: Path, identity: BackboneId) -> SentencePooling:
     """Return the pooling that a model's files describe.
 
     Module types are looked up by name; nothing that a file names is imported.
@@ -128,7 +128,7 @@ def read_pooling(folder: Path, identity: BackboneId) -> Pooling:
     text_config = _read_optional_json(folder / "sentence_bert_config.json")
     prompts = model_config.get("prompts") or {}
     prompt_name = model_config.get("default_prompt_name") or "classification"
-    pooling = Pooling(
+    pooling = SentencePooling(
         prompt=prompts.get(prompt_name) or identity.prefix,
         lower_case=bool(text_config.get("do_lower_case")),
         max_length=text_config.get("max_seq_length"),

@@ -11,7 +11,7 @@ from taskfit.schema import Record, Share
 SMALLEST_WINDOW = 8
 
 
-class Calibration(Record):
+class SpanCalibration(Record):
     """How a span's probability p becomes a confidence, and the confidence that a value needs.
 
         confidence = sigmoid(slope logit(p) + share_weight log(share) + bias)
@@ -71,8 +71,8 @@ class SpanSettings(Record):
     tagger: TaggerShape = TaggerShape()
     window: Annotated[int, Field(ge=SMALLEST_WINDOW)] = 192
     refinement: SpanRefinement = SpanRefinement()
-    described: Calibration = Calibration()
-    refined: Calibration = Calibration(shares_from=0.8)
+    described: SpanCalibration = SpanCalibration()
+    refined: SpanCalibration = SpanCalibration(shares_from=0.8)
 
 
 class SpanGeneratorRecord(TrainedRecord):

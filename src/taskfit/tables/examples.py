@@ -38,7 +38,7 @@ _FEWEST_IDS = 20
 
 
 @dataclass(frozen=True)
-class Row:
+class LabelledRow:
     """A text with its label cell. `number` counts the table's rows from 0."""
 
     text: str
@@ -81,8 +81,8 @@ class _SortedRows:
     """A table's labelled rows, those without a label, and why any is no example."""
 
     source: str
-    labelled: list[Row]
-    unlabelled: list[Row]
+    labelled: list[LabelledRow]
+    unlabelled: list[LabelledRow]
     skipped: Counter[str]
 
     def warn(self, *, multi_label: bool, uses_unlabelled: bool = False) -> None:
@@ -97,7 +97,7 @@ class _SortedRows:
 
 def read_labelled(
     path: Path, choice: ColumnChoice, options: ReadOptions, *, multi_label: bool = False
-) -> tuple[list[Row], Columns]:
+) -> tuple[list[LabelledRow], Columns]:
     """Return a file's rows that have a text and a label, and the columns that they came from."""
     rows, columns = _read_file(path, choice, options, multi_label=multi_label)
     rows.warn(multi_label=multi_label)
@@ -106,7 +106,7 @@ def read_labelled(
 
 def read_sample(
     path: Path, choice: ColumnChoice, options: ReadOptions, *, multi_label: bool
-) -> tuple[list[Row], list[Row]]:
+) -> tuple[list[LabelledRow], list[LabelledRow]]:
     """Return a file's rows that have a text: those with a label, and those without."""
     rows, _ = _read_file(path, choice, options, multi_label=multi_label)
     rows.warn(multi_label=multi_label, uses_unlabelled=True)
@@ -136,7 +136,7 @@ def _read_file(
 
 def labelled_rows(
     table: Table, text_columns: Sequence[int], label_column: int, *, multi_label: bool = False
-) -> list[Row]:
+) -> list[LabelledRow]:
     """Return the rows that have a text and a label, and log how many do not."""
     cells = _label_cells(table, text_columns, label_column, multi_label=multi_label)
     rows = _sort_rows(table, text_columns, cells, multi_label=multi_label)
@@ -224,7 +224,7 @@ def read_examples(
 
 
 def true_labels(
-    rows: Sequence[Row],
+    rows: Sequence[LabelledRow],
     known: Sequence[Label],
     *,
     multi_label: bool = False,
@@ -259,7 +259,7 @@ def true_labels(
 
 def _read_files(
     paths: Sequence[Path], given: Columns, options: ReadOptions, *, multi_label: bool
-) -> tuple[list[Row], list[str], Columns]:
+) -> tuple[list[LabelledRow], list[str], Columns]:
     """Return all the files' labelled rows and unlabelled texts, and the columns of the first."""
     rows = []
     unlabelled = []
@@ -289,7 +289,7 @@ def _sort_rows(
         if table.rows[number] == table.columns:  # Files that were joined repeat their header.
             continue
         reason = _reason_to_skip(text, cell, multi_label=multi_label)
-        row = Row(text, cell, source=table.source, place=table.place(number), number=number)
+        row = LabelledRow(text, cell, source=table.source, place=table.place(number), number=number)
         if reason is not None and text:
             unlabelled.append(row)
         if reason is not None:
@@ -333,7 +333,7 @@ def _descriptions_by_key(declared: Sequence[tuple[str, str]]) -> dict[str, str]:
     return descriptions
 
 
-def _check_declared(row: Row, cells: Sequence[str], declared: Mapping[str, Label]) -> None:
+def _check_declared(row: LabelledRow, cells: Sequence[str], declared: Mapping[str, Label]) -> None:
     for cell in cells:
         if spelling_key(cell) not in declared:
             label = label_in(cell)
@@ -367,7 +367,7 @@ def _warn_of_ids(label_count: int, text_count: int, columns: Columns) -> None:
         )
 
 
-def _warn_of_conflicts(rows: Sequence[Row]) -> None:
+def _warn_of_conflicts(rows: Sequence[LabelledRow]) -> None:
     rows_by_text = defaultdict(list)
     for row in rows:
         rows_by_text[row.text_key].append(row)

@@ -12,7 +12,13 @@ from scipy.stats import hypergeom, ks_2samp
 from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.model.outputs.labels import LabelOutput
 from taskfit.tables.columns import ColumnChoice, column_named, usual_column
-from taskfit.tables.examples import Row, holds_label, read_labelled, read_sample, true_labels
+from taskfit.tables.examples import (
+    LabelledRow,
+    holds_label,
+    read_labelled,
+    read_sample,
+    true_labels,
+)
 from taskfit.tables.guesses import without_guesses
 from taskfit.tables.io import ReadOptions
 from taskfit.tables.label_columns import cells_of_column
@@ -52,7 +58,7 @@ def read_input_labels(
     except TaskfitError:  # An input need not have labels, and these columns hold something else.
         return {}
     rows = [
-        Row("", cell, table.source, "", number)
+        LabelledRow("", cell, table.source, "", number)
         for number, cell in enumerate(cells)
         if holds_label(cell, multi_label=output.multi_label)
     ]
@@ -112,7 +118,9 @@ def warn_of_unknown_labels(source: str, truth: Iterable[LabelSet], output: Label
         )
 
 
-def _true_labels(rows: Sequence[Row], output: LabelOutput, separator: str | None) -> list[LabelSet]:
+def _true_labels(
+    rows: Sequence[LabelledRow], output: LabelOutput, separator: str | None
+) -> list[LabelSet]:
     return true_labels(
         rows,
         output.labels,
@@ -150,7 +158,7 @@ def check_random(
         )
 
 
-def _find_positions(rows: Sequence[Row], texts: Sequence[str]) -> list[int]:
+def _find_positions(rows: Sequence[LabelledRow], texts: Sequence[str]) -> list[int]:
     """Return where each row's text is in the input.
 
     Which copy of a repeated text was drawn is not known, so one is taken at random: the first

@@ -5,12 +5,12 @@ import re
 import pytest
 import torch
 
-from taskfit.generators.span_schema import Calibration
+from taskfit.generators.span_schema import SpanCalibration
 from taskfit.model.heads.tagging.decoding import FieldRule, choose_values
 from taskfit.model.heads.tagging.tokens import Tokens
 
-ONE = FieldRule(many=False, type="text", calibration=Calibration())
-MANY = FieldRule(many=True, type="text", calibration=Calibration())
+ONE = FieldRule(many=False, type="text", calibration=SpanCalibration())
+MANY = FieldRule(many=True, type="text", calibration=SpanCalibration())
 
 
 def choose(text, rules, starts, continues=None, pattern=r"[^\W\d]+|\d+|\S"):
@@ -49,7 +49,7 @@ def test_the_likelier_field_takes_a_span_and_the_other_takes_its_next():
 
 
 def test_two_sure_fields_share_a_span_only_if_their_calibration_allows_it():
-    sharing = FieldRule(many=False, type="text", calibration=Calibration(shares_from=0.8))
+    sharing = FieldRule(many=False, type="text", calibration=SpanCalibration(shares_from=0.8))
     starts = [{1: 0.9}, {1: 0.95}]
     assert spelled("paid 12", choose("paid 12", [ONE, ONE], starts)) == [[], ["12"]]
     assert spelled("paid 12", choose("paid 12", [sharing, sharing], starts)) == [["12"], ["12"]]
@@ -80,13 +80,13 @@ def test_a_value_neither_starts_nor_ends_inside_a_word():
 
 def test_a_type_rules_out_a_likelier_span():
     text = "total 12"
-    number = FieldRule(many=False, type="number", calibration=Calibration())
+    number = FieldRule(many=False, type="number", calibration=SpanCalibration())
     assert spelled(text, choose(text, [ONE], [{0: 0.9, 1: 0.5}])) == [["total"]]
     assert spelled(text, choose(text, [number], [{0: 0.9, 1: 0.5}])) == [["12"]]
 
 
 def test_a_rival_lowers_the_confidence_but_a_second_mention_does_not():
-    rule = FieldRule(many=False, type="text", calibration=Calibration(share_weight=1))
+    rule = FieldRule(many=False, type="text", calibration=SpanCalibration(share_weight=1))
     (rivalled,) = choose("York Leeds", [rule], [{0: 0.5, 1: 0.5}])
     (repeated,) = choose("York york", [rule], [{0: 0.5, 1: 0.5}])
     assert rivalled.values[0].confidence == pytest.approx(1 / 3, abs=1e-3)

@@ -7,7 +7,7 @@ import tiny
 
 from taskfit import Classifier
 from taskfit.training.methods import read_recipe
-from taskfit.training.questions.datasets import UNKNOWN, Annotation, QuestionSet, Row
+from taskfit.training.questions.datasets import UNKNOWN, AnswerKey, QuestionSet, Row
 from taskfit.training.questions.recipe import Batches
 
 RECIPE = """
@@ -73,7 +73,7 @@ def test_a_wording_merges_labels_and_leaves_unknown_ones_out():
         {"question": "Good?", "answers": {"positive": "yes"}, "rest": "no"},
         {"question": "How?", "answers": {"positive": "good", "negative": "bad"}},
     ]
-    question_set = QuestionSet(rows, {"food": Annotation(default="absent", wordings=wordings)})
+    question_set = QuestionSet(rows, {"food": AnswerKey(default="absent", wordings=wordings)})
     batch = question_set.draw_batch(Batches(texts_per_answer=5, questions=20), random.Random(0))
     answers = {}
     for question, targets in zip(batch.questions, batch.targets, strict=True):

@@ -8,7 +8,7 @@ from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.branches import Branch
 from taskfit.backbones.identity import BackboneId
 from taskfit.generators.settings import Prompt
-from taskfit.generators.span_schema import Calibration, TaggerShape
+from taskfit.generators.span_schema import SpanCalibration, TaggerShape
 from taskfit.schema import Record
 from taskfit.text.cleaning import Preprocessing
 
@@ -118,7 +118,7 @@ class TaggingSpec(HeadSpec):
     layers: PositiveInt
     tagger: TaggerShape
     description_tokens: PositiveInt
-    calibrations: list[Calibration]
+    calibrations: list[SpanCalibration]
 
 
 class WritingSpec(HeadSpec):

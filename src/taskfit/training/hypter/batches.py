@@ -32,7 +32,7 @@ _CANDIDATES_PER_EXAMPLE = 4
 
 
 @dataclass(frozen=True)
-class Batch:
+class PromptBatch:
     """Prompts with their answers.
 
     Attributes:
@@ -76,7 +76,7 @@ class SubTaskPool:
             pairs.append(self._write_pair(source, description, example, rng=rng))
         return pairs
 
-    def draw_batches(self, step: int) -> list[Batch]:
+    def draw_batches(self, step: int) -> list[PromptBatch]:
         """Return stage 2's batches: b sub-tasks, with b' examples of each."""
         count = self._recipe.adaptation.tasks
         rng = random.Random(f"{self._recipe.seed} tasks {step}")
@@ -90,7 +90,7 @@ class SubTaskPool:
                 chosen.append(self._subtasks[position])
         return [self._draw_batch(source, task, rng) for source, task in chosen]
 
-    def _draw_batch(self, source: SubTaskSource, task: SubTask, rng: random.Random) -> Batch:
+    def _draw_batch(self, source: SubTaskSource, task: SubTask, rng: random.Random) -> PromptBatch:
         settings = self._recipe.adaptation
         description = rng.choice(list_descriptions(source, task))
         if len(task.examples) >= settings.examples:
@@ -110,7 +110,7 @@ class SubTaskPool:
             prompts.append(prompt)
             answers.append(answer)
         ungated = rng.random() < settings.ungated
-        return Batch(None if ungated else description, prompts, answers)
+        return PromptBatch(None if ungated else description, prompts, answers)
 
     def _write_pair(
         self,

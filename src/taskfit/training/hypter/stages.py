@@ -12,7 +12,7 @@ from taskfit.backbones.batching import batches
 from taskfit.backbones.seq2seq import TRAINING_PADDING, TextToText
 from taskfit.generators.from_description import Hypernetwork
 from taskfit.training.distributed import Processes
-from taskfit.training.hypter.batches import Batch, SubTaskPool
+from taskfit.training.hypter.batches import PromptBatch, SubTaskPool
 from taskfit.training.hypter.benchmark import AdapterFor, answer_subtask, score_set
 from taskfit.training.hypter.recipe import FineTuning, HypterRecipe, Stage
 from taskfit.training.job import Entry
@@ -32,7 +32,7 @@ class _StageObjective:
         self._processes = processes
 
     def _compute_loss(
-        self, batch: Batch, adapter: Adapter | None, settings: Stage
+        self, batch: PromptBatch, adapter: Adapter | None, settings: Stage
     ) -> tuple[Tensor, float]:
         """Return the loss summed over the batch, and its mean for the log."""
         prompt = self._recipe.prompt
@@ -93,17 +93,19 @@ class MainStage(_StageObjective):
     def groups(self) -> list[dict[str, Any]]:
         return _make_groups(self.model.parameters(), self._settings.rate, self._settings)
 
-    def tasks(self, step: int) -> list[Batch]:
+    def tasks(self, step: int) -> list[PromptBatch]:
         """Return the update's examples, split into batches of like length."""
         pairs = self._pool.draw_examples(step, self._settings.examples)
         prompts, answers = zip(*pairs, strict=True)
         tokens = self._backbone.tokenize(prompts, self._recipe.prompt.max_length)
         by_length = []
         for rows in batches(list(map(len, tokens)), TRAINING_PADDING):
-            by_length.append(Batch(None, [prompts[n] for n in rows], [answers[n] for n in rows]))
+            by_length.append(
+                PromptBatch(None, [prompts[n] for n in rows], [answers[n] for n in rows])
+            )
         return by_length
 
-    def loss(self, task: Batch) -> tuple[Tensor, float]:
+    def loss(self, task: PromptBatch) -> tuple[Tensor, float]:
         self._backbone.model.train()
         return self._compute_loss(task, None, self._settings)
 
@@ -139,10 +141,10 @@ class HypernetworkStage(_StageObjective):
             *_make_groups(self.model.kernels.parameters(), settings.kernel_rate, settings),
         ]
 
-    def tasks(self, step: int) -> list[Batch]:
+    def tasks(self, step: int) -> list[PromptBatch]:
         return self._pool.draw_batches(step)
 
-    def loss(self, task: Batch) -> tuple[Tensor, float]:
+    def loss(self, task: PromptBatch) -> tuple[Tensor, float]:
         adapter = self.model.shared() if task.description is None else self.model(task.description)
         return self._compute_loss(task, adapter, self._recipe.adaptation)
 

@@ -22,7 +22,7 @@ from taskfit.generators.schema import GENERATORS, MAIN, HypernetworkRecord
 from taskfit.generators.settings import View
 from taskfit.storage.atomic import atomic_file, scratch_beside, writing
 from taskfit.training.checkpoint import fingerprints
-from taskfit.training.hypter.batches import Batch, SubTaskPool, list_subtasks
+from taskfit.training.hypter.batches import PromptBatch, SubTaskPool, list_subtasks
 from taskfit.training.hypter.recipe import FineTuning, HypterRecipe, Stage
 from taskfit.training.hypter.stages import HypernetworkStage, MainStage
 from taskfit.training.job import Entry, Job, Outcome
@@ -155,13 +155,13 @@ class _Run:
     def _run_loop(
         self,
         title: str,
-        stage: Objective[Batch],
+        stage: Objective[PromptBatch],
         settings: Stage,
         *,
         recipe_keys: dict[str, Any],
         backbone: TextToText,
         output: Path,
-    ) -> tuple[dict[str, Tensor], Loop[Batch]]:
+    ) -> tuple[dict[str, Tensor], Loop[PromptBatch]]:
         """Run or resume a stage, and return the weights that are kept, with their loop."""
         schedule = Schedule(
             self._recipe.seed, settings, settings.validate_every, keep=settings.keep

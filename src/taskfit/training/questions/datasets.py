@@ -53,7 +53,7 @@ class Wording(Record):
         return Question(self.question, tuple(dict.fromkeys(names)), self.ordered)
 
 
-class Annotation(Record):
+class AnswerKey(Record):
     """What a key means. `default` is the label of the rows that lack the key."""
 
     question: str | None = None
@@ -83,7 +83,7 @@ class Batch:
 class QuestionSet:
     """The rows of one set, and every wording of its questions."""
 
-    def __init__(self, rows: list[Row], annotations: dict[str, Annotation]) -> None:
+    def __init__(self, rows: list[Row], annotations: dict[str, AnswerKey]) -> None:
         self.rows = rows
         self.annotations = annotations
         self._wordings: list[tuple[str, Wording]] = []
@@ -175,7 +175,7 @@ class BatchSet:
 
     def __init__(self, batches: list[Batch]) -> None:
         self.batches = batches
-        self.annotations: dict[str, Annotation] = {}
+        self.annotations: dict[str, AnswerKey] = {}
 
     def draw_batch(self, settings: Batches, rng: random.Random) -> Batch:
         """Return one of the groups."""
@@ -204,7 +204,7 @@ def read_question_set(data: Path, name: str) -> QuestionSet | BatchSet:
         if not questions_file.exists():
             return BatchSet(list(map(TypeAdapter(Batch).validate_json, lines)))
         rows = [Row.model_validate_json(line) for line in lines]
-        annotations = TypeAdapter(dict[str, Annotation]).validate_json(questions_file.read_bytes())
+        annotations = TypeAdapter(dict[str, AnswerKey]).validate_json(questions_file.read_bytes())
     except OSError as error:
         raise TaskfitError(
             f"Cannot read the set {name} ({first_line(error)}). Check --data and the set's name."

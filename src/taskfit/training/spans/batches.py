@@ -22,7 +22,7 @@ _CALLED_MANY = 0.1
 
 
 @dataclass(frozen=True)
-class Question:
+class AskedField:
     """A field as it is worded in this batch."""
 
     wording: str
@@ -34,7 +34,7 @@ class TrainingBatch:
     """`asked`: by window, positions in `questions`. `marks` has the same shape."""
 
     windows: list[Tokens]
-    questions: list[Question]
+    questions: list[AskedField]
     asked: list[list[int]]
     marks: list[list[Marks | None]]
 
@@ -70,7 +70,7 @@ class BatchSampler:
         for key in numbers:
             field = self._set.fields[key]
             many = field.many or rng.random() < _CALLED_MANY
-            questions.append(Question(rng.choice(field.wordings), many))
+            questions.append(AskedField(rng.choice(field.wordings), many))
         most = max(len(row_marks) for row_marks in marks)
         asked = []
         padded_marks: list[list[Marks | None]] = []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from taskfit.backbones.encoder import Encoder
-from taskfit.generators.span_schema import Calibration
+from taskfit.generators.span_schema import SpanCalibration
 from taskfit.metrics.extraction import normalise_value
 from taskfit.model.heads.tagging.decoding import Candidate, Choice, FieldRule, choose_values
 from taskfit.model.heads.tagging.generator import SpanGenerator, read_descriptions
@@ -63,7 +63,7 @@ def score_model(
     *,
     encoder: Encoder,
     window: int,
-    calibration: Calibration,
+    calibration: SpanCalibration,
 ) -> Tally:
     """Extract all the set's fields from the rows, and count what is right."""
     rules = []

@@ -81,7 +81,7 @@ def adapt_task(task: PooledHead, vectors: Floats, *, anchors: Floats) -> PooledH
         bar = task.window_logits(vectors)[:, ~is_label]
     elif task.floor is not None:
         bar = task.floor + logit(np.clip(spec.threshold, 0.01, 0.99))
-    head = Head(
+    head = ArrayHead(
         weight=weight[is_label],
         shots=sum(entry.examples for entry in spec.classes) / len(spec.classes),
         bar=bar,
@@ -92,7 +92,7 @@ def adapt_task(task: PooledHead, vectors: Floats, *, anchors: Floats) -> PooledH
 
 
 @dataclass(frozen=True, kw_only=True)
-class Head:
+class ArrayHead:
     """A linear head, and how its logits are read.
 
     Attributes:
@@ -108,7 +108,7 @@ class Head:
     multi_label: bool = False
 
 
-def adapt_head(head: Head, vectors: Floats, *, anchors: Floats) -> Floats:
+def adapt_head(head: ArrayHead, vectors: Floats, *, anchors: Floats) -> Floats:
     """Return a new weight [classes, features], for the rows `vectors` [rows, features].
 
     The logits of `anchors` [any, features] are kept as far as a linear head can.

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from taskfit.arrays import Array, sigmoid
-from taskfit.generators.span_schema import Calibration
+from taskfit.generators.span_schema import SpanCalibration
 from taskfit.model.heads.tagging.shapes import CONTINUE, START
 from taskfit.model.heads.tagging.tokens import Tokens
 from taskfit.text.fields import ValueType
@@ -45,7 +45,7 @@ class FieldRule:
 
     many: bool
     type: ValueType
-    calibration: Calibration
+    calibration: SpanCalibration
 
 
 @dataclass(frozen=True)

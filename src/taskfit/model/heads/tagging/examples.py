@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from taskfit.arrays import Array, sigmoid
 from taskfit.errors import listing
-from taskfit.generators.span_schema import Calibration
+from taskfit.generators.span_schema import SpanCalibration
 from taskfit.model.heads.tagging.decoding import FieldRule, find_candidates
 from taskfit.model.heads.tagging.refine import LabelledTokens
 from taskfit.model.heads.tagging.shapes import START
@@ -77,7 +77,7 @@ def _find_mentions(
     if spans or field.type == "text":
         return spans
     meaning = parse_value(field.type, value).value
-    rule = FieldRule(many=True, type=field.type, calibration=Calibration())
+    rule = FieldRule(many=True, type=field.type, calibration=SpanCalibration())
     candidates = find_candidates(text, tokens, sigmoid(logits), 0, rule)
     for candidate in sorted(candidates, key=lambda candidate: -candidate.probability):
         parsed = parse_value(field.type, text[candidate.start : candidate.end])

@@ -13,7 +13,7 @@ from taskfit.arrays import Array, to_array
 from taskfit.backbones.encoder import Encoder
 from taskfit.model.heads.tagging.head import TaggingHead
 from taskfit.model.heads.tagging.reading import tag_texts
-from taskfit.model.heads.tagging.tagger import Batch, FieldAdapters, Tagger, take_part
+from taskfit.model.heads.tagging.tagger import FieldAdapters, Tagger, WindowBatch, take_part
 from taskfit.model.heads.tagging.tokens import Tokens
 from taskfit.runtimes.torch import TorchRuntime
 
@@ -84,7 +84,7 @@ class SpanModel:
             fields=FieldAdapters(**take_part(tensors, "fields")),
         )
 
-    def tag_batch(self, encoder: Encoder, batch: Batch, asked: Tensor) -> Tensor:
+    def tag_batch(self, encoder: Encoder, batch: WindowBatch, asked: Tensor) -> Tensor:
         """Return the logits [windows, fields, tokens, OUTPUTS], with their gradients.
 
         asked: [windows or 1, fields], the numbers of the fields to look for in each window.

@@ -22,7 +22,7 @@ _ATTENTION_SCALE = 12.0
 
 
 @dataclass(frozen=True)
-class Batch:
+class WindowBatch:
     """Padded windows with their special tokens.
 
     ids, mask: [windows, tokens]. layout: [windows, tokens, 3]. A window's own tokens start at
@@ -35,11 +35,11 @@ class Batch:
     first: int
 
 
-def make_batch(encoder: Encoder, windows: Sequence[Tokens]) -> Batch:
+def make_batch(encoder: Encoder, windows: Sequence[Tokens]) -> WindowBatch:
     """Frame and pad the windows."""
     ids, mask = encoder.pad([encoder.add_special_tokens(window.ids) for window in windows])
     layout = torch.from_numpy(pad_layouts(windows, encoder.text_start)).to(ids.device)
-    return Batch(ids=ids, mask=mask, layout=layout, first=encoder.text_start)
+    return WindowBatch(ids=ids, mask=mask, layout=layout, first=encoder.text_start)
 
 
 @dataclass(frozen=True)
@@ -101,13 +101,13 @@ class Tagger(nn.Module):
         nn.init.zeros_(self.layout_below.weight)
         nn.init.normal_(self.layout_above.weight, std=0.2)
 
-    def embed_layout(self, batch: Batch) -> Tensor:
+    def embed_layout(self, batch: WindowBatch) -> Tensor:
         """Return what tells the adapted layers of case and lines: [windows, tokens, features]."""
         layout: Tensor = self.layout_below(batch.layout).sum(2)
         return layout
 
     def forward(
-        self, states: Tensor, spellings: Tensor, batch: Batch, adapters: FieldAdapters
+        self, states: Tensor, spellings: Tensor, batch: WindowBatch, adapters: FieldAdapters
     ) -> Tensor:
         """Return the logits [windows, fields, tokens, OUTPUTS].
 
@@ -153,7 +153,7 @@ def build_network(
         tagger = Tagger(encoder.width, TaggerShape(width=width, probes=probes))
 
     def tag(inputs: Mapping[str, Tensor]) -> tuple[Tensor]:
-        batch = Batch(inputs[IDS], inputs[MASK], inputs[LAYOUT], first=encoder.text_start)
+        batch = WindowBatch(inputs[IDS], inputs[MASK], inputs[LAYOUT], first=encoder.text_start)
         spellings = encoder.model.get_input_embeddings()(batch.ids)
         of_fields = {name: value[None] for name, value in take_part(inputs, "fields").items()}
         arguments = (inputs[STATES], spellings, batch, FieldAdapters(**of_fields))

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from taskfit.model.heads.tagging.shapes import CONTINUE, INSIDE, OUTPUTS, START
-from taskfit.model.heads.tagging.tagger import Batch
+from taskfit.model.heads.tagging.tagger import WindowBatch
 from taskfit.model.heads.tagging.tokens import Span, Tokens
 
 _INSIDE_WEIGHT = 0.3
@@ -31,7 +31,10 @@ class Marks:
 
 
 def tagging_loss(
-    logits: Tensor, batch: Batch, windows: Sequence[Tokens], marks: Sequence[Sequence[Marks | None]]
+    logits: Tensor,
+    batch: WindowBatch,
+    windows: Sequence[Tokens],
+    marks: Sequence[Sequence[Marks | None]],
 ) -> Tensor:
     """Return the negative log-likelihood of the marks, for each value that the windows hold.
 
