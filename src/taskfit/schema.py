@@ -1,6 +1,6 @@
 """The base of everything that is written as JSON or read from TOML."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -11,9 +11,6 @@ class Record(BaseModel):
     """Immutable, and strict about unknown keys, so that a typing slip is never ignored."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    format_version: ClassVar[int] = 1
-    """Where it describes a folder: the oldest version of the format that can hold it."""
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """Give their defaults to the keys that were added after an estimator was pickled."""

@@ -45,8 +45,8 @@ def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkey
     tasks = [tiny.adapted_task(backbone, *shape, seed) for seed, shape in enumerate(shapes)]
     tasks.append(Classifier(backbone=backbone, control="frozen").fit(*tiny.sentences(2)).task_)
     expected = [task.head.output.decision_rule.decide(plain(task, TEXTS)) * 2 for task in tasks]
-    read, trunk = [], WiredModel.trunk
-    monkeypatch.setattr(WiredModel, "trunk", lambda *a: read.append(len(a[1])) or trunk(*a))
+    read, trunk = [], WiredModel.run_trunk
+    monkeypatch.setattr(WiredModel, "run_trunk", lambda *a: read.append(len(a[1])) or trunk(*a))
     monkeypatch.setattr(runtime, "_HELD_VALUES", 2000)
     shares = []
     found = predict_together(tasks, [TEXTS * 2] * 4, shares.append)

@@ -13,7 +13,7 @@ from taskfit import TaskfitError
 from taskfit.tables.columns import ColumnChoice, column_named, texts_of
 from taskfit.tables.examples import read_examples, read_labelled, true_labels
 from taskfit.tables.io import ReadOptions, open_table, read_table, write_table
-from taskfit.tables.labels import label_in
+from taskfit.tables.label_cells import label_in
 from taskfit.text.names import Columns
 
 EXPORTS = Path(__file__).with_name("exports")

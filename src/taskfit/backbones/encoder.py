@@ -1,11 +1,11 @@
 """A frozen backbone that turns texts into token states and vectors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, final
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pad_sequence
 
@@ -27,7 +27,7 @@ Row = Tensor | list[int]
 
 
 @final
-class Encoder(EncoderOutline):
+class Encoder(EncoderOutline, WiredModel):
     """A frozen model with its tokenizer and pooling.
 
     One instance serves every task and thread; nothing in it changes after loading. The `top`
@@ -50,14 +50,13 @@ class Encoder(EncoderOutline):
         pooling: SentencePooling,
     ) -> None:
         self.folder = folder
-        self.model = model
         self.tokenizer = tokenizer
         self.pooling = pooling
         self.device: torch.device = model.device
-        self._wired = WiredModel(model, family)
+        WiredModel.__init__(self, model, family)
         self._pool_summary = POOLERS[family.summary_pooling]
         backend: Any = tokenizer.backend_tokenizer if tokenizer.is_fast else None
-        super().__init__(identity, self._find_facts(), backend)
+        EncoderOutline.__init__(self, identity, self._find_facts(), backend)
 
     def max_length(self, wanted: int | None) -> int:
         """Return the number of tokens to read at once: `wanted`, or the model's usual number."""
@@ -77,10 +76,6 @@ class Encoder(EncoderOutline):
         """Return an adapter for this model that changes nothing yet."""
         random = torch.Generator().manual_seed(seed)
         return Adapter.neutral(spec, self.sites(spec.layers), random).to(self.device)
-
-    def linears(self, top: int) -> dict[str, nn.Linear]:
-        """Return the linear maps of the top layers, by site."""
-        return self._wired.linears(top)
 
     def fold(self, adapter: Adapter | None, dtype: torch.dtype | None = None) -> dict[str, Tensor]:
         """Return private weights that hold the adapter, by site, wherever its change is linear."""
@@ -109,54 +104,6 @@ class Encoder(EncoderOutline):
         return rows
 
     # One padded batch
-
-    def run(
-        self,
-        ids: Tensor,
-        mask: Tensor,
-        adapter: Adapter | None = None,
-        *,
-        folded: Mapping[str, Tensor] | None = None,
-    ) -> Tensor:
-        """Return the last layer's states [batch, tokens, width], running every layer.
-
-        `folded` is what `fold(adapter)` gave. It is quicker over many tokens.
-        """
-        return self._wired(ids, mask, adapter, folded)
-
-    def run_branches(
-        self,
-        ids: Tensor,
-        places: Tensor,
-        adapter: Adapter | None = None,
-        *,
-        folded: Mapping[str, Tensor] | None = None,
-    ) -> Tensor:
-        """Return the last layer's states [batch, tokens, width] for rows that `trees.pack` made.
-
-        Only ModernBERT reads them. `places` is [batch, tokens, 4].
-        """
-        return self._wired.run_branches(ids, places, adapter, folded)
-
-    def run_trunk(self, ids: Tensor, mask: Tensor, top: int) -> Tensor:
-        """Return all that the top layers need from those below: [batch, tokens, stacks, width].
-
-        There is one stack; two if the top lies in BART's decoder; none if all layers are on top.
-        """
-        return self._wired.trunk(ids, mask, top)
-
-    def run_top(
-        self,
-        ids: Tensor,
-        mask: Tensor,
-        trunk: Tensor,
-        *,
-        top: int,
-        adapter: Adapter | None,
-        folded: Mapping[str, Tensor] | None = None,
-    ) -> Tensor:
-        """Return the last layer's states [batch, tokens, width], from what `run_trunk` gave."""
-        return self._wired.from_trunk(ids, mask, trunk, top=top, adapter=adapter, folded=folded)
 
     def pool(self, states: Tensor, mask: Tensor, *, summary: bool = False) -> Tensor:
         """Return unit vectors [batch, features] for states [batch, tokens, width].
@@ -216,7 +163,7 @@ class Encoder(EncoderOutline):
         return torch.cat(vectors)[torch.tensor(order).argsort()]
 
     def _find_facts(self) -> EncoderFacts:
-        width, depth = self._wired.width, self._wired.depth
+        width, depth = self.width, self.depth
         linear_maps: list[dict[str, tuple[int, int]]] = [{} for _ in range(depth)]
         for site, linear in self.linears(depth).items():
             number, role = site.split(".")

@@ -52,7 +52,6 @@ class _Call:
 _CALL: ContextVar[_Call | None] = ContextVar("taskfit_call", default=None)
 
 
-@final
 class WiredModel:
     """A frozen encoder whose top layers can take an adapter and run apart from its trunk.
 
@@ -61,7 +60,7 @@ class WiredModel:
     """
 
     def __init__(self, model: nn.Module, family: Family) -> None:
-        self.model = model.eval().requires_grad_(False)
+        self.model: Any = model.eval().requires_grad_(False)
         self._roles = family.roles
         stacks = family.layers(model)
         for stack in stacks:
@@ -90,16 +89,20 @@ class WiredModel:
                     linears[f"{number}.{role}"] = linear
         return linears
 
-    def trunk(self, ids: Tensor, mask: Tensor, top: int) -> Tensor:
-        """Return all that the top layers need from those below: [batch, tokens, stacks, width]."""
+    def run_trunk(self, ids: Tensor, mask: Tensor, top: int) -> Tensor:
+        """Return all that the top layers need from those below: [batch, tokens, stacks, width].
+
+        There is one stack; two if the top lies in BART's decoder; none if all layers are on top.
+        """
         last_layers = self._last_trunk_layers(top)
         if not last_layers:
-            return next(self.model.parameters()).new_zeros(*ids.shape, 0, self.width)
+            weight: Tensor = next(self.model.parameters())
+            return weight.new_zeros(*ids.shape, 0, self.width)
         call = _Call(active_layers=range(self._trunk_depth(top)), records_outputs=True)
         self._forward(ids, mask, call)
         return torch.stack([call.outputs[number] for number in last_layers], dim=2)
 
-    def from_trunk(
+    def run_top(
         self,
         ids: Tensor,
         mask: Tensor,
@@ -109,7 +112,10 @@ class WiredModel:
         adapter: Adapter | None,
         folded: Mapping[str, Tensor] | None = None,
     ) -> Tensor:
-        """Return the last layer's states [batch, tokens, width], running the top layers only."""
+        """Return the last layer's states [batch, tokens, width], from what `run_trunk` gave.
+
+        `folded` are weights that hold the adapter already, which is quicker over many tokens.
+        """
         call = _Call(
             adapter=adapter,
             folded=folded or {},
@@ -120,32 +126,26 @@ class WiredModel:
             call.outputs[number] = trunk[:, :, stack]
         return self._forward(ids, mask, call)
 
-    def __call__(
-        self,
-        ids: Tensor,
-        mask: Tensor,
-        adapter: Adapter | None,
-        folded: Mapping[str, Tensor] | None = None,
-    ) -> Tensor:
+    def run(self, ids: Tensor, mask: Tensor, adapter: Adapter | None = None) -> Tensor:
         """Return the last layer's states [batch, tokens, width], running every layer."""
-        return self._forward(ids, mask, _Call(adapter, folded or {}))
+        return self._forward(ids, mask, _Call(adapter))
 
     def run_branches(
         self,
         ids: Tensor,
         places: Tensor,
-        adapter: Adapter | None,
+        adapter: Adapter | None = None,
+        *,
         folded: Mapping[str, Tensor] | None = None,
     ) -> Tensor:
-        """Return the last layer's states [batch, tokens, width] for rows that hold trees.
+        """Return the last layer's states [batch, tokens, width] for rows that `trees.pack` made.
 
-        `places` is [batch, tokens, 4]; see `backbones.trees`.
+        Only ModernBERT reads them. `places` is [batch, tokens, 4].
         """
         dtype = torch.bfloat16 if is_in_mixed_precision() else torch.float32
-        config: Any = self.model.config
         masks = {
             kind: torch.where(sees, 0.0, -torch.inf).to(dtype)
-            for kind, sees in attention_masks(places, config.sliding_window).items()
+            for kind, sees in attention_masks(places, self.model.config.sliding_window).items()
         }
         call = _Call(adapter, folded or {})
         return self._forward(ids, masks, call, position_ids=places[..., POSITION])

@@ -76,14 +76,9 @@ class WindowTokenizer:
         counts = []
         cut = []
         for row in self.encoder.token_ids(texts, self.reach):
-            windows = self._split(row)
+            windows = token_windows(row, self.encoder.frame, self.length)
             tokens += windows
             counts.append(len(windows))
             cut.append(len(row) == self.reach)
         owners = np.repeat(np.arange(len(counts)), counts)
         return Windows(tokens, owners, cut)
-
-    def _split(self, row: list[int]) -> list[list[int]]:
-        if len(row) <= self.length:
-            return [row]
-        return token_windows(row, self.encoder.frame, self.length)

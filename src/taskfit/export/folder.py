@@ -1,7 +1,6 @@
 """An export's folder appears whole or not at all, and replaces nothing but an earlier export."""
 
 import json
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from taskfit.storage.atomic import (
     check_writable_in,
     is_empty_folder,
     is_litter,
-    scratch_beside,
+    scratch_folder,
     writing,
 )
 
@@ -41,9 +40,7 @@ def write_json(path: Path, document: object) -> None:
 def exporting(output: Path) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `output` if the block raises no error."""
     target = output.resolve()
-    draft = scratch_beside(target)
-    earlier = scratch_beside(target)
-    with writing(output):
+    with writing(output), scratch_folder(target) as draft, scratch_folder(target) as earlier:
         _check_replaceable(output)
         check_writable_in(target.parent, output)
         try:
@@ -57,8 +54,6 @@ def exporting(output: Path) -> Iterator[Path]:
         finally:
             if earlier.exists() and not target.exists():
                 earlier.rename(target)
-            shutil.rmtree(draft, ignore_errors=True)
-            shutil.rmtree(earlier, ignore_errors=True)
 
 
 def _measure_files(folder: Path) -> dict[str, int]:

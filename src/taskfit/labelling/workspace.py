@@ -28,7 +28,7 @@ from filelock import FileLock, Timeout
 from taskfit.errors import TaskfitError, brief, first_line
 from taskfit.labelling.errors import writing_to_disk
 from taskfit.schema import Record
-from taskfit.storage.atomic import atomic_file, scratch_beside, writing
+from taskfit.storage.atomic import atomic_file, scratch_folder, writing
 
 T = TypeVar("T")
 Document = dict[str, Any]
@@ -141,16 +141,12 @@ class Workspace:
         """
         self.check_name(name)
         folder = self._tasks / name
-        draft = scratch_beside(folder)
-        with writing_to_disk():
+        with writing_to_disk(), scratch_folder(folder) as draft:
             self._move_incoming_into_place(folder)
-            try:
-                _write_json(draft / EXAMPLES, examples.model_dump(mode="json"))
-                save_task(draft / TASK)
-                folder.mkdir(exist_ok=True)
-                draft.rename(folder / _INCOMING)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+            _write_json(draft / EXAMPLES, examples.model_dump(mode="json"))
+            save_task(draft / TASK)
+            folder.mkdir(exist_ok=True)
+            draft.rename(folder / _INCOMING)
         with suppress(OSError):
             self._move_incoming_into_place(folder)
 
@@ -185,8 +181,8 @@ class Workspace:
 
     def _discard(self, folder: Path) -> None:
         """Rename a folder first, so that nobody finds half of it."""
-        discarded = folder.rename(scratch_beside(self._tasks / folder.name))
-        shutil.rmtree(discarded, ignore_errors=True)
+        with scratch_folder(self._tasks / folder.name) as discarded:
+            folder.rename(discarded)
 
 
 def _mark_if_new(folder: Path) -> None:

@@ -55,11 +55,6 @@ class Runtime(Protocol):
             pooled: Give each row's unit vector. Else give the last layer's token states.
         """
 
-    def embed_each_under(
-        self, tokens: Sequence[list[int]], adapters: Sequence[AdapterArrays | None]
-    ) -> Array:
-        """Return [rows, features], each row under its own adapter. All are of one shape."""
-
     def network(self, network: Network) -> RunNetwork:
         """Return a function that runs the network."""
 
@@ -83,7 +78,7 @@ def embed_under(
 
     Each row comes once under each adapter, in no fixed order.
     """
-    return _run_tops(runtime, tokens, adapters, lambda _, __, vectors: vectors, None, pooled=True)
+    return read_states_under(runtime, tokens, adapters, lambda _, __, vectors: vectors, pooled=True)
 
 
 def read_states_under(
@@ -93,6 +88,7 @@ def read_states_under(
     read: Callable[[int, PaddedRows, Array], Result],
     *,
     shift: Callable[[PaddedRows], Array] | None = None,
+    pooled: bool = False,
 ) -> Iterator[tuple[int, list[int], Result]]:
     """Yield an adapter's number, a batch's positions in `tokens`, and what `read` makes of it.
 
@@ -103,21 +99,11 @@ def read_states_under(
         read: Takes an adapter's number, a batch, and its last layer's states [batch, tokens,
             width]. Several threads may call it at once.
         shift: Gives what is added to a batch's output of the trunk, [batch, tokens, width].
+        pooled: Give `read` unit vectors [batch, features] in place of the states.
     """
     if shift is not None and runtime.layers >= runtime.encoder.depth:
         raise ValueError("Every layer is adapted, so there is no trunk to add to.")
-    return _run_tops(runtime, tokens, adapters, read, shift, pooled=False)
 
-
-def _run_tops(
-    runtime: Runtime,
-    tokens: Sequence[list[int]],
-    adapters: Sequence[AdapterArrays | None],
-    read: Callable[[int, PaddedRows, Array], Result],
-    shift: Callable[[PaddedRows], Array] | None,
-    *,
-    pooled: bool,
-) -> Iterator[tuple[int, list[int], Result]]:
     def run_top(number: int, top: Top, job: tuple[PaddedRows, Any]) -> Result:
         rows, trunk = job
         addition = None if shift is None else shift(rows)

@@ -24,7 +24,7 @@ from taskfit.arrays import Array
 from taskfit.backbones.identity import BackboneId
 from taskfit.backbones.outline import EncoderFacts, EncoderOutline
 from taskfit.runtimes import onnx_cache, onnx_parts
-from taskfit.runtimes.base import Job, Result, RunNetwork, Top, embed_under
+from taskfit.runtimes.base import Job, Result, RunNetwork, Top
 from taskfit.runtimes.needs import IDS, MASK, STATES, VECTORS, Network, Placement
 from taskfit.runtimes.onnx_parts import OUTLINE, TRUNK, Part, graph_file
 
@@ -88,18 +88,6 @@ class OnnxRuntime:
             return session.run(inputs, [VECTORS if pooled else STATES])[0]
 
         return run
-
-    def embed_each_under(
-        self, tokens: Sequence[list[int]], adapters: Sequence[AdapterArrays | None]
-    ) -> Array:
-        # Stacking a copy of an adapter for each row would cost more than the fuller batches save.
-        vectors = np.empty((len(tokens), self.encoder.features), np.float32)
-        for adapter in dict.fromkeys(adapters):
-            rows = np.flatnonzero([own is adapter for own in adapters])
-            own_tokens = [tokens[row] for row in rows.tolist()]
-            for _, positions, batch in embed_under(self, own_tokens, [adapter]):
-                vectors[rows[positions]] = batch
-        return vectors
 
     def network(self, network: Network) -> RunNetwork:
         session = self._open(Part(kind="network", network=network), graph_file())

@@ -52,16 +52,6 @@ class TorchRuntime:
 
         return run
 
-    @torch.inference_mode()
-    def embed_each_under(
-        self, tokens: Sequence[list[int]], adapters: Sequence[AdapterArrays | None]
-    ) -> Array:
-        in_torch = {}
-        for adapter in filter(None, set(adapters)):
-            in_torch[adapter] = Adapter.from_arrays(adapter, self.encoder.device)
-        by_row = [in_torch[adapter] for adapter in filter(None, adapters)]
-        return self.encoder.embed(tokens, by_row or None).cpu().numpy()
-
     def network(self, network: Network) -> RunNetwork:
         function = resolve_name(network.builder)(self.encoder, network)
 
@@ -77,3 +67,13 @@ class TorchRuntime:
 
     def _to_tensor(self, array: Array) -> Tensor:
         return torch.tensor(array, device=self.encoder.device)
+
+
+@torch.inference_mode()
+def embed_each_under(
+    encoder: Encoder, tokens: Sequence[list[int]], adapters: Sequence[AdapterArrays | None]
+) -> Array:
+    """Return [rows, features], each row under its own adapter. All are of one shape."""
+    in_torch = {a: Adapter.from_arrays(a, encoder.device) for a in filter(None, set(adapters))}
+    by_row = [in_torch[adapter] for adapter in filter(None, adapters)]
+    return encoder.embed(tokens, by_row or None).cpu().numpy()

@@ -20,7 +20,7 @@ from taskfit.model.outputs.fields import declare_fields
 from taskfit.model.outputs.labels import LabellingOptions, StoredLabel
 from taskfit.model.validation import as_labelled_rows
 from taskfit.schema import Record
-from taskfit.text.fields import FieldDefinition
+from taskfit.text.fields import FieldDefinition, Values
 
 
 def _name_form_of_field(field: object) -> str:
@@ -33,8 +33,6 @@ _SentField = Annotated[
     Discriminator(_name_form_of_field),
 ]
 SentFields = dict[str, _SentField]
-SentValues = dict[str, str | list[str] | None]
-"""By field. None: the text has no such value. A field that is left out is not labelled."""
 
 
 class Texts(Record):
@@ -48,7 +46,7 @@ class Example(Record):
 
     text: StrictStr
     label: StoredLabel | list[StoredLabel] | None = None
-    values: SentValues | None = None
+    values: Values | None = None
 
 
 class Definition(LabellingOptions):

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -30,6 +31,16 @@ def writing(path: Path) -> Iterator[None]:
 def scratch_beside(path: Path) -> Path:
     """Return a free name in the same folder: a rename is atomic only within a file system."""
     return path.with_name(f".taskfit-{secrets.token_hex(6)}.tmp")
+
+
+@contextmanager
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """Yield a free name for a folder, which is removed afterwards unless it has been renamed."""
+    scratch = scratch_beside(beside)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager

@@ -81,14 +81,7 @@ class Source:
         """
         if self.limit is not None:
             return list(items).__iter__
-        spool = self.resources.enter_context(spooled(_pickled_batches(items)))
-
-        def replay() -> Iterator[_Item]:
-            with spool() as file:
-                while file.peek(1):
-                    yield from pickle.load(file)
-
-        return replay
+        return self.resources.enter_context(replayed(items))
 
     @contextmanager
     def unpacking(self) -> Iterator[None]:
@@ -128,6 +121,23 @@ def on_disk(path: Path) -> Iterator[Source]:
         source = _unpacked(name_of(path), reopen, None)
         with source.resources:
             yield source
+
+
+@contextmanager
+def replayed(
+    items: Iterable[_Item], batch: int = _BATCH_ITEMS
+) -> Iterator[Callable[[], Iterator[_Item]]]:
+    """Write `items` to a temporary file, `batch` at a time, and give what reads them again."""
+    remaining = iter(items)
+    batches = iter(lambda: list(islice(remaining, batch)), [])
+    with spooled(map(pickle.dumps, batches)) as reopen:
+
+        def replay() -> Iterator[_Item]:
+            with reopen() as file:
+                while file.peek(1):
+                    yield from pickle.load(file)
+
+        yield replay
 
 
 @contextmanager
@@ -204,12 +214,6 @@ class _ClosingGzipFile(gzip.GzipFile):
     def close(self) -> None:
         super().close()
         self._packed.close()
-
-
-def _pickled_batches(items: Iterable[object]) -> Iterator[bytes]:
-    iterator = iter(items)
-    for batch in iter(lambda: list(islice(iterator, _BATCH_ITEMS)), []):
-        yield pickle.dumps(batch)
 
 
 def _blocks_of(path: Path) -> Iterator[bytes]:

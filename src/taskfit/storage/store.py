@@ -8,7 +8,6 @@ either the old contents or the new.
 import hashlib
 import json
 import re
-import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,7 +23,7 @@ from taskfit.storage.atomic import (
     atomic_file,
     check_writable_in,
     is_empty_folder,
-    scratch_beside,
+    scratch_folder,
     writing,
 )
 
@@ -135,12 +134,9 @@ class Store(Generic[R]):
             if folder.exists():
                 self._write(folder, document, data)
                 return
-            scratch = scratch_beside(folder.resolve())
-            try:
+            with scratch_folder(folder.resolve()) as scratch:
                 self._write(scratch, document, data)
                 scratch.rename(folder.resolve())
-            finally:
-                shutil.rmtree(scratch, ignore_errors=True)
 
     def _load(self, folder: Path, parse: Callable[[bytes], T]) -> tuple[R, T]:
         from safetensors import SafetensorError

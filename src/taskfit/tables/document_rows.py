@@ -1,17 +1,14 @@
 """A folder, a zip or one document as a table with a row for each document."""
 
-import json
 import logging
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
 
 from taskfit.documents.files import DocumentFile, is_zip, open_files
 from taskfit.documents.readers import is_document_name, read_document
-from taskfit.errors import TaskfitError, brief, first_line
+from taskfit.errors import TaskfitError, brief
+from taskfit.storage.source import replayed
 from taskfit.tables.table import Numbered, Stream, Table
 
 log = logging.getLogger(__name__)
@@ -43,7 +40,7 @@ def open_documents(
     Each document is read once, here; `on_progress` is told how many are done, and of how many.
     The texts wait in a temporary file, which the system removes even if the process is killed.
     """
-    with tempfile.TemporaryFile() as spool:
+    with ExitStack() as stack:
         with open_files(path) as files:
             if not any(is_document_name(file.name) for file in files):
                 raise TaskfitError(
@@ -51,9 +48,9 @@ def open_documents(
                     "kinds or, for a table of texts, the path of the table itself."
                 )
             files = files[:limit]
-            _spool_rows(files, spool, encoding=encoding, on_progress=on_progress)
+            rows = stack.enter_context(replayed(_read_rows(files, encoding, on_progress), batch=1))
         header = Table(str(path), list(COLUMNS), [], (), unit="document")
-        yield Stream(header, len(files), partial(_read_rows, spool, len(files)))
+        yield Stream(header, len(files), rows)
 
 
 def without_texts(documents: Stream) -> Stream:
@@ -65,26 +62,17 @@ def without_texts(documents: Stream) -> Stream:
     return documents.map_rows(drop_text).with_header(columns=drop_text(documents.header.columns))
 
 
-def _spool_rows(
+def _read_rows(
     files: Sequence[DocumentFile],
-    spool: IO[bytes],
-    *,
     encoding: str | None,
     on_progress: Callable[[int, int], None] | None,
-) -> None:
-    """Write each file's row as a line of JSON, and warn once of those with a problem."""
+) -> Iterator[Numbered]:
+    """Yield each file's row, and warn once of those with a problem."""
     problem_count = 0
     first_problem = ""
     for done, file in enumerate(files, start=1):
         content = read_document(file, encoding)
-        try:
-            spool.write(json.dumps([file.name, content.text, content.problem]).encode() + b"\n")
-            spool.flush()
-        except OSError as error:
-            raise TaskfitError(
-                f"The documents' texts cannot be kept in {tempfile.gettempdir()} "
-                f"({first_line(error)}). Free some space, or set TMPDIR to another folder."
-            ) from None
+        yield done, [file.name, content.text, content.problem]
         if content.problem:
             problem_count += 1
             first_problem = first_problem or f"{brief(file.name)}: {content.problem}"
@@ -97,13 +85,3 @@ def _spool_rows(
             len(files),
             first_problem,
         )
-
-
-def _read_rows(spool: IO[bytes], count: int) -> Iterator[Numbered]:
-    # Each pass keeps its own position, as a caller may run several at once.
-    position = 0
-    for number in range(1, count + 1):
-        spool.seek(position)
-        line = spool.readline()
-        position += len(line)
-        yield number, json.loads(line)

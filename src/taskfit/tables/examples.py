@@ -128,31 +128,14 @@ def _read_file(
     else:
         name = table.columns[label]
         text = choice.text(table, [n for n, other in enumerate(table.columns) if other == name])
-        cells = _label_cells(table, text, label, multi_label=multi_label)
+        if label in text:
+            raise TaskfitError(
+                f"{name!r} cannot be both text and label. Check --text-column and --label-column."
+            )
+        cells = cells_of_column(table, label, multi_label=multi_label)
     rows = _sort_rows(table, text, cells, multi_label=multi_label)
     text_names = tuple(table.columns[column] for column in text)
     return rows, Columns(text=text_names, label=None if label is None else table.columns[label])
-
-
-def labelled_rows(
-    table: Table, text_columns: Sequence[int], label_column: int, *, multi_label: bool = False
-) -> list[LabelledRow]:
-    """Return the rows that have a text and a label, and log how many do not."""
-    cells = _label_cells(table, text_columns, label_column, multi_label=multi_label)
-    rows = _sort_rows(table, text_columns, cells, multi_label=multi_label)
-    rows.warn(multi_label=multi_label)
-    return rows.labelled
-
-
-def _label_cells(
-    table: Table, text_columns: Sequence[int], label_column: int, *, multi_label: bool
-) -> Sequence[str]:
-    if label_column in text_columns:
-        raise TaskfitError(
-            f"{table.columns[label_column]!r} cannot be both text and label. Check --text-column "
-            "and --label-column."
-        )
-    return cells_of_column(table, label_column, multi_label=multi_label)
 
 
 def read_examples(

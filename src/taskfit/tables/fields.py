@@ -14,13 +14,10 @@ from taskfit.tables.label_cells import is_withheld, listed_labels, plain_text
 from taskfit.tables.lists import bare_items_in
 from taskfit.tables.spans import span_columns, span_texts, spans_in
 from taskfit.tables.table import Annotation, Table, Typed
-from taskfit.text.fields import ABSENT, FieldDefinition, checked_fields
+from taskfit.text.fields import ABSENT, FieldDefinition, Values, checked_fields
 from taskfit.text.names import Columns, column_key, trimmed
 
 log = logging.getLogger(__name__)
-
-RowValues = dict[str, str | list[str] | None]
-"""By field. None: the text has no such value. A field that is left out is not labelled."""
 
 VALUE_SEPARATOR = "; "
 """Between the values of a field that has many, in one cell."""
@@ -34,7 +31,7 @@ class LabelledRows:
     """What an extractor is fitted on, and the columns that the texts came from."""
 
     texts: list[str]
-    values: list[RowValues]
+    values: list[Values]
     columns: Columns
 
 
@@ -65,7 +62,7 @@ def read_values(
         many: The fields that get a list of values. Where the text has none, that is None too.
     """
     texts: list[str] = []
-    values: list[RowValues] = []
+    values: list[Values] = []
     for path in paths:
         table = read_example_file(path, choice, options, fields=fields)
         rows = labelled_values(table, fields, choice, many=many)
@@ -244,12 +241,12 @@ def _usable_rows(
     return usable
 
 
-def _cut_down(source: str, rows: Sequence[_Lists], many: Collection[str]) -> list[RowValues]:
+def _cut_down(source: str, rows: Sequence[_Lists], many: Collection[str]) -> list[Values]:
     """Return each field's list if it has many values, and otherwise its first."""
     results = []
     with_several: Counter[str] = Counter()
     for lists in rows:
-        values: RowValues = {}
+        values: Values = {}
         for name, items in lists.items():
             if not items:
                 values[name] = None

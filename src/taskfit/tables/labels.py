@@ -19,16 +19,6 @@ from taskfit.tables.table import Annotation, Table, Typed
 from taskfit.text.labels import Label
 from taskfit.text.names import DECLARED_NAMES, DESCRIPTION_NAMES, label_key, trimmed
 
-__all__ = [
-    "label_in",
-    "match_labels",
-    "merge_spellings",
-    "parse_label",
-    "read_label_file",
-    "spelling_key",
-    "typed_like",
-]
-
 log = logging.getLogger(__name__)
 
 _PUNCTUATION = re.compile(r"(?<=\w)[\s_-]+|\.$")

@@ -19,9 +19,8 @@ from taskfit.model.free_text.refine import refine_on_answers
 from taskfit.model.heads.base import FitInputs, FittedHead, HeadFitter
 from taskfit.model.heads.specs import WritingSpec
 from taskfit.model.options import FitOptions
-from taskfit.model.outputs.base import Example
 from taskfit.model.outputs.fields import FieldOutput
-from taskfit.text.fields import FieldDefinition, list_values, shuffle_descriptions
+from taskfit.text.fields import list_values, shuffle_descriptions
 from taskfit.values.spelling import find_spelling
 
 log = logging.getLogger(__name__)
@@ -49,64 +48,59 @@ class WritingFitter(HeadFitter[WritingHead, FieldOutput]):
     """Fits each field alone, so that adding one changes no other."""
 
     def fit(self, inputs: FitInputs) -> FittedHead:
-        definitions = {field.name: field.definition for field in self.outputs}
-        spec, adapters = _fit_fields(definitions, inputs.examples, self.options, self.device)
+        options = self.options
+        descriptions = _take_descriptions(self.outputs)
+        generated = _generate_adapters(list(descriptions.values()), options, self.device)
+        backbone, prompt = generated.backbone, generated.prompt
+        window_size = _choose_window_size(generated, descriptions, options.max_length)
+        adapters = []
+        for (name, description), adapter in zip(
+            descriptions.items(), generated.adapters, strict=True
+        ):
+            labelled = {}
+            for text, values in inputs.examples:
+                if name in values and text.strip():
+                    labelled[text] = next(iter(list_values(values[name])), None)
+            rng = random.Random(options.seed)
+            examples = _training_windows(
+                name, labelled, backbone, size=window_size, free_text=options.free_text, rng=rng
+            )
+            pairs = [
+                (prompt.of(description, text), value or prompt.absent) for text, value in examples
+            ]
+            if adapter is not None:
+                adapter = refine_on_answers(
+                    adapter,
+                    pairs,
+                    backbone=backbone,
+                    max_answer=prompt.max_answer,
+                    settings=generated.refinement,
+                    steps=options.fixed_steps,
+                    rng=rng,
+                )
+            adapters.append(adapter)
+        spec = WritingSpec(
+            outputs=tuple(descriptions),
+            backbone=backbone.identity,
+            adapter=None if adapters[0] is None else adapters[0].spec,
+            prompt=prompt,
+            max_length=window_size,
+            free_text=options.free_text,
+        )
         weights = pack_adapters([adapter for adapter in adapters if adapter is not None])
         head = WritingHead(spec=spec, outputs=self.outputs, weights=weights, device=self.device)
         return FittedHead(head)
 
 
-def _fit_fields(
-    definitions: Mapping[str, FieldDefinition],
-    rows: Sequence[Example],
-    options: FitOptions,
-    device: str | None,
-) -> tuple[WritingSpec, list[Adapter | None]]:
-    descriptions = _take_descriptions(definitions)
-    generated = _generate_adapters(list(descriptions.values()), options, device)
-    backbone, prompt = generated.backbone, generated.prompt
-    window_size = _choose_window_size(generated, descriptions, options.max_length)
-    adapters = []
-    for (name, description), adapter in zip(descriptions.items(), generated.adapters, strict=True):
-        labelled = {}
-        for text, values in rows:
-            if name in values and text.strip():
-                labelled[text] = next(iter(list_values(values[name])), None)
-        rng = random.Random(options.seed)
-        examples = _training_windows(
-            name, labelled, backbone, size=window_size, free_text=options.free_text, rng=rng
-        )
-        pairs = [(prompt.of(description, text), value or prompt.absent) for text, value in examples]
-        if adapter is not None:
-            adapter = refine_on_answers(
-                adapter,
-                pairs,
-                backbone=backbone,
-                max_answer=prompt.max_answer,
-                settings=generated.refinement,
-                steps=options.fixed_steps,
-                rng=rng,
-            )
-        adapters.append(adapter)
-    spec = WritingSpec(
-        outputs=tuple(definitions),
-        backbone=backbone.identity,
-        adapter=None if adapters[0] is None else adapters[0].spec,
-        prompt=prompt,
-        max_length=window_size,
-        free_text=options.free_text,
-    )
-    return spec, adapters
-
-
-def _take_descriptions(definitions: Mapping[str, FieldDefinition]) -> dict[str, str]:
-    for name, field in definitions.items():
-        if not field.is_plain:
+def _take_descriptions(fields: Sequence[FieldOutput]) -> dict[str, str]:
+    for field in fields:
+        if not field.definition.is_plain:
             raise TaskfitError(
-                f"The field {name!r} has many, a type or choices, which a text-to-text model "
-                "cannot give. Use the default generator without free text, or a plain description."
+                f"The field {field.name!r} has many, a type or choices, which a text-to-text "
+                "model cannot give. Use the default generator without free text, or a plain "
+                "description."
             )
-    return {name: field.description for name, field in definitions.items()}
+    return {field.name: field.description for field in fields}
 
 
 @torch.inference_mode(False)

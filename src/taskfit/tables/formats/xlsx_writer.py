@@ -4,7 +4,6 @@ import datetime
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
@@ -14,7 +13,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from taskfit.errors import TaskfitError
-from taskfit.storage.atomic import scratch_beside
+from taskfit.storage.atomic import scratch_folder
 from taskfit.tables.formats.number_formats import GENERAL, NumberFormat, format_value
 from taskfit.tables.formats.xlsx_cells import MAX_COLUMNS, MAX_ROWS
 from taskfit.tables.table import Stream, Typed
@@ -55,7 +54,9 @@ def _checked_rows(table: Stream) -> Iterator[list[str]]:
 
 def write(table: Stream, file: BinaryIO, *, beside: Path) -> None:
     """Write a workbook of one sheet. Its parts are put together in a folder `beside` that path."""
-    with _scratch_folder(beside) as scratch:
+    # Not in the system's temporary folder, where nobody would find the rows that a kill leaves.
+    with scratch_folder(beside.resolve()) as scratch:
+        scratch.mkdir(mode=0o700)
         packed = scratch / "book.xlsx"
         options = {"tmpdir": str(scratch), "constant_memory": True, "use_zip64": True}
         book = xlsxwriter.Workbook(packed, options)
@@ -68,17 +69,6 @@ def write(table: Stream, file: BinaryIO, *, beside: Path) -> None:
                 raise OSError(str(error)) from error
         with packed.open("rb") as finished:
             shutil.copyfileobj(finished, file)
-
-
-@contextmanager
-def _scratch_folder(beside: Path) -> Iterator[Path]:
-    """Not the system's temporary folder, where nobody would find the rows that a kill leaves."""
-    folder = scratch_beside(beside.resolve())
-    folder.mkdir(mode=0o700)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _write_sheet(book: Any, table: Stream) -> None:

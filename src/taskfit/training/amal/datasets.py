@@ -14,7 +14,7 @@ from taskfit.errors import TaskfitError, first_line, listing, suggestion
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.examples import read_labelled
 from taskfit.tables.io import ReadOptions
-from taskfit.tables.labels import label_in
+from taskfit.tables.label_cells import label_in
 from taskfit.text.names import Columns
 from taskfit.training.jsonl import Native, read_rows
 

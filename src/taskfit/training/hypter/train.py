@@ -20,7 +20,7 @@ from taskfit.generators.from_description import Hypernetwork
 from taskfit.generators.loading import read_generator
 from taskfit.generators.schema import GENERATORS, MAIN, HypernetworkRecord
 from taskfit.generators.settings import View
-from taskfit.storage.atomic import atomic_file, scratch_beside, writing
+from taskfit.storage.atomic import atomic_file, scratch_folder, writing
 from taskfit.training.checkpoint import fingerprints
 from taskfit.training.hypter.batches import PromptBatch, SubTaskPool, list_subtasks
 from taskfit.training.hypter.recipe import FineTuning, HypterRecipe, Stage
@@ -106,7 +106,11 @@ class _Run:
         job, recipe = self._job, self._recipe
         backbone = load_text_to_text(recipe.backbone, self._device, private=True)
         stage = MainStage(
-            recipe, settings, pool=self._pool, backbone=backbone, processes=job.processes
+            recipe=recipe,
+            settings=settings,
+            pool=self._pool,
+            backbone=backbone,
+            processes=job.processes,
         )
         weights, _ = self._run_loop(
             "Stage 1",
@@ -129,7 +133,7 @@ class _Run:
             pool = SubTaskPool(recipe, job.data)
         network = Hypernetwork(recipe.hypernetwork, backbone, reader, seed=recipe.seed)
         stage = HypernetworkStage(
-            recipe, network, pool=pool, backbone=backbone, processes=job.processes
+            recipe=recipe, model=network, pool=pool, backbone=backbone, processes=job.processes
         )
         weights, loop = self._run_loop(
             "Stage 2",
@@ -175,16 +179,12 @@ class _Run:
 
 
 def _save_backbone(backbone: TextToText, folder: Path) -> None:
-    scratch = scratch_beside(folder)
-    try:
-        with writing(folder), quiet():
-            backbone.model.save_pretrained(scratch)
-            backbone.pieces([""])  # Else the file would keep the last call's truncation.
-            backbone.tokenizer.save_pretrained(scratch)
-            shutil.rmtree(folder, ignore_errors=True)
-            scratch.rename(folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    with writing(folder), quiet(), scratch_folder(folder) as scratch:
+        backbone.model.save_pretrained(scratch)
+        backbone.pieces([""])  # Else the file would keep the last call's truncation.
+        backbone.tokenizer.save_pretrained(scratch)
+        shutil.rmtree(folder, ignore_errors=True)
+        scratch.rename(folder)
 
 
 def _write_json(path: Path, value: object) -> None:

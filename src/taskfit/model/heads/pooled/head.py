@@ -104,7 +104,9 @@ class PooledHead(LabelHead[PooledSpec]):
         """Only torch gives each row of a batch its own adapter."""
         from taskfit.runtimes.auto import runs_on_cpu
 
-        uses_torch = self.runtime == "torch" or not runs_on_cpu(self.device)
+        uses_torch = self.runtime == "torch" or (
+            self.runtime == "auto" and not runs_on_cpu(self.device)
+        )
         return type(self) if uses_torch else self
 
     @classmethod
@@ -112,7 +114,7 @@ class PooledHead(LabelHead[PooledSpec]):
         """Return each text's prediction. Heads whose adapters have one shape share batches."""
         groups: dict[Hashable, dict[PooledHead, list[str]]] = defaultdict(dict)
         for head, text in pairs:
-            key = (head.placement, head.runtime, head.spec.adapter)
+            key = (head.pairs_key(), head.placement, head.spec.adapter)
             groups[key].setdefault(head, []).append(text)
         rows = {}
         for texts_by_head in groups.values():
@@ -148,6 +150,8 @@ def _score_in_one_batch(
     first = next(iter(texts_by_head))
     if len(texts_by_head) == 1:
         return {first: first.score(texts_by_head[first])}
+    from taskfit.runtimes.torch import embed_each_under
+
     inputs = []
     tokens: list[list[int]] = []
     adapters = []
@@ -158,8 +162,7 @@ def _score_in_one_batch(
         tokens += windows.tokens
         adapters += [head.adapter] * len(windows.tokens)
 
-    runtime = open_runtime([first], sum(map(len, tokens)))
-    vectors = runtime.embed_each_under(tokens, adapters)
+    vectors = embed_each_under(first.encoder, tokens, adapters)
     scored = {}
     for head, unique, windows, start in inputs:
         logits = windows.mean(head.window_logits(vectors[start : start + len(windows.tokens)]))
