@@ -24,7 +24,7 @@ from taskfit.model.declare import declare_labels
 from taskfit.model.fit import TaskFitter
 from taskfit.model.options import FitOptions
 from taskfit.model.task import Task
-from taskfit.teaching.prompt import Prompt
+from taskfit.teaching.prompt import LlmPrompt
 from taskfit.teaching.replies import Reply
 from taskfit.teaching.teach import find_open_rows, teach
 from taskfit.training.amal.datasets import read_set
@@ -37,7 +37,7 @@ class TrueLabels:
     labels: dict[str, str]
     identity: str = "truth"
 
-    def ask(self, prompt: Prompt, text: str) -> Reply:
+    def ask(self, prompt: LlmPrompt, text: str) -> Reply:
         (name,) = prompt.schema["properties"]
         return Reply(content=json.dumps({name: self.labels[text]}))
 

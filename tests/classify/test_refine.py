@@ -6,7 +6,7 @@ import tiny
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Evidence
-from taskfit.generators.head import Head
+from taskfit.generators.head import RidgeHead
 from taskfit.generators.settings import Refinement
 from taskfit.model.heads.pooled.refine import _draw_batch, leave_one_out_loss, refine
 
@@ -15,7 +15,7 @@ from taskfit.model.heads.pooled.refine import _draw_batch, leave_one_out_loss, r
 def test_refinement_lowers_the_loss_and_leaves_its_input_alone(encoder, kind):
     texts, labels = tiny.sentences(6)
     evidence = Evidence(list(tiny.TOPICS), texts, [list(tiny.TOPICS).index(c) for c in labels])
-    head, cache = Head().requires_grad_(False), TrunkCache(encoder, 3, 32, 10)
+    head, cache = RidgeHead().requires_grad_(False), TrunkCache(encoder, 3, 32, 10)
     start = encoder.neutral_adapter(AdapterSpec(kind=kind), 0)
 
     def loss(adapter):
@@ -54,7 +54,7 @@ def test_a_step_on_a_large_task_stays_within_its_budget(classes, shots):
 def test_chosen_steps_end_when_the_loss_has_settled(encoder, monkeypatch, steps, taken):
     texts, _ = tiny.sentences(1)
     evidence = Evidence([None] * len(texts), texts * 2, list(range(len(texts))) * 2)
-    head = Head().requires_grad_(False)
+    head = RidgeHead().requires_grad_(False)
     head.log_scale[0] = 8  # Each example has its twin, so a sharp head has no loss.
     updates = []
     monkeypatch.setattr("torch.optim.Adam.step", lambda *_: updates.append(1))

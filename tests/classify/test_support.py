@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from taskfit import Classifier
 from taskfit.generators.evidence import Embedded
-from taskfit.generators.head import Head
+from taskfit.generators.head import RidgeHead
 from taskfit.model.heads.pooled.calibrate import calibrate
 from taskfit.model.heads.pooled.support import measure_support
 
@@ -36,7 +36,7 @@ def clusters(classes=3, shots=6, noise=0.15):
 
 def support(task, novelty=0.0, examples=None):
     examples = examples or len(task.targets)
-    return measure_support(Head(), task, novelty=novelty, examples=examples)
+    return measure_support(RidgeHead(), task, novelty=novelty, examples=examples)
 
 
 def test_examples_that_add_only_noise_get_no_support():
@@ -83,7 +83,7 @@ def test_tidy_examples_do_not_raise_the_line_of_other():
         names=torch.cat([tidy.names, torch.zeros(1, 60)]),
         named=torch.arange(21) < 20,
     )
-    head = Head().requires_grad_(False)
+    head = RidgeHead().requires_grad_(False)
     factor, floor = calibrate(head, task, other=20)
     loose, stray = (
         cosine * torch.eye(60)[0] + (1 - cosine**2) ** 0.5 * torch.eye(60)[59]

@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from taskfit.generators.evidence import Embedded
-from taskfit.generators.head import Head
+from taskfit.generators.head import RidgeHead
 from taskfit.model.heads.pooled.refine import leave_one_out_loss
 
 
@@ -45,7 +45,7 @@ def test_the_weights_follow_the_formula(features):
     task = random_task([0, 0, 1, 1, 1, 0], features=features)
     arrays = task.examples.numpy(), np.eye(3)[task.targets], task.names.numpy()
     expected = compute_scale(*arrays) * compute_directions(*arrays)[0]
-    assert_close(Head().double()(task), torch.tensor(expected), rtol=1e-5, atol=1e-5)
+    assert_close(RidgeHead().double()(task), torch.tensor(expected), rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
@@ -62,16 +62,16 @@ def test_leave_one_out_equals_fitting_without_each_example(multi_label):
     for n in range(len(x)):
         directions, _ = compute_directions(np.delete(x, n, 0), np.delete(members, n, 0), names)
         expected.append(compute_scale(x, members, names) * directions @ x[n])
-    logits, _ = Head().double().leave_one_out(task)
+    logits, _ = RidgeHead().double().leave_one_out(task)
     assert_close(logits, torch.tensor(np.stack(expected)), rtol=1e-5, atol=1e-5)
 
 
 def test_the_only_evidence_for_a_class_is_not_left_out():
-    assert Head().double().leave_one_out(random_task([0, 1, 2]))[1].tolist() == [0, 2]
+    assert RidgeHead().double().leave_one_out(random_task([0, 1, 2]))[1].tolist() == [0, 2]
 
 
 def test_the_loss_has_the_gradient_that_finite_differences_give():
-    head, task = Head().double(), random_task([0, 0, 1, 1, 1, 2])
+    head, task = RidgeHead().double(), random_task([0, 0, 1, 1, 1, 2])
     assert torch.autograd.gradcheck(
         lambda x, names: leave_one_out_loss(head, replace(task, examples=x, names=names)),
         (task.examples.clone().requires_grad_(), task.names.clone().requires_grad_()),
@@ -81,7 +81,7 @@ def test_the_loss_has_the_gradient_that_finite_differences_give():
 def test_sharpening_follows_how_well_the_examples_predict_each_other():
     noise = random_task([0, 1, 2] * 20, named=(False,) * 3, features=30)
     clear = replace(noise, examples=normalize(noise.examples + 0.8 * torch.eye(30)[noise.targets]))
-    head = Head().double()
+    head = RidgeHead().double()
     assert head.sharpening(noise) < 0.6
     assert head.sharpening(clear) > 0.9
 
@@ -93,4 +93,4 @@ def test_with_many_classes_the_fitted_head_follows_its_formula():
     spread = x.numpy() - np.tile(sums / 3, (3, 1)) / 2
     metric = np.linalg.inv(np.eye(8) + spread.T @ spread)
     expected = np.stack([metric @ m / np.sqrt(m @ metric @ m) for m in sums])
-    assert_proportional(Head().double().discriminant(task), torch.tensor(expected))
+    assert_proportional(RidgeHead().double().discriminant(task), torch.tensor(expected))

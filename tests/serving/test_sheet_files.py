@@ -14,7 +14,6 @@ import pytest
 from sheet_client import TEXTS, Tab, build_workbook, field_question, labels_question, to_csv
 
 from taskfit import TaskfitError, load
-from taskfit.labelling.file_labels import match_labels
 from taskfit.labelling.questions import PlanLabel, PlanQuestion
 from taskfit.labelling.stored_rows import dump_table, load_table
 from taskfit.labelling.upload import Upload, receive_upload
@@ -193,7 +192,7 @@ def test_the_labels_that_the_page_proposes_for_an_export_are_those_that_fit_read
     question = PlanQuestion(kind="labels", name="topic", labels=labels, many=offered["many"])
     texts = upload.texts([upload.likely_text_column])
     on_the_page = {}
-    for row, answer in match_labels(upload, question, column).answers.items():
+    for row, answer in question.match_labels(upload, column).answers.items():
         on_the_page[texts[row]] = set(answer.values)
     in_fit = {}
     for text, label in zip(examples.texts, examples.labels, strict=True):

@@ -2,7 +2,7 @@ import pytest
 
 from taskfit.model.declare import declare_labels
 from taskfit.model.outputs.fields import declare_fields
-from taskfit.teaching.prompt import MALFORMED, NOT_IN_TEXT, UNKNOWN_LABEL, Prompt
+from taskfit.teaching.prompt import MALFORMED, NOT_IN_TEXT, UNKNOWN_LABEL, LlmPrompt
 
 TEXT = "From New  York to Leeds and Hull, for 9.50 pounds."
 FIELDS = {
@@ -14,7 +14,7 @@ FIELDS = {
 
 
 def test_the_schema_is_strict_and_has_a_property_for_each_output():
-    prompt = Prompt(declare_fields(FIELDS))
+    prompt = LlmPrompt(declare_fields(FIELDS))
     assert prompt.schema == {
         "type": "object",
         "properties": {
@@ -50,7 +50,7 @@ def test_the_schema_is_strict_and_has_a_property_for_each_output():
     ],
 )
 def test_only_one_of_the_labels_is_believed(content, labels, problem):
-    answers, problems = Prompt([declare_labels(["bug", "idea"])]).read(content, TEXT)
+    answers, problems = LlmPrompt([declare_labels(["bug", "idea"])]).read(content, TEXT)
     assert answers == ({"prediction": labels} if labels else {})
     assert problems == ({problem} if problem else set())
 
@@ -67,7 +67,7 @@ def test_only_one_of_the_labels_is_believed(content, labels, problem):
     ],
 )
 def test_labels_come_back_as_they_were_declared(labels, options, value, expected):
-    prompt = Prompt([declare_labels(labels, **options)])
+    prompt = LlmPrompt([declare_labels(labels, **options)])
     answers, _ = prompt.read(f'{{"prediction": {value}}}', TEXT)
     assert repr(answers.get("prediction")) == repr(expected)
 
@@ -75,10 +75,10 @@ def test_labels_come_back_as_they_were_declared(labels, options, value, expected
 def test_values_take_the_spelling_of_their_text():
     content = '{"origin": "new york", "stops": ["Leeds", "hull"], "price": 9.50, "mode": "Rail"}'
     answers = {"origin": "New  York", "stops": ["Leeds", "Hull"], "price": "9.50", "mode": "rail"}
-    assert Prompt(declare_fields(FIELDS)).read(content, TEXT) == (answers, set())
+    assert LlmPrompt(declare_fields(FIELDS)).read(content, TEXT) == (answers, set())
 
 
 def test_a_value_that_is_not_in_its_text_is_dropped_and_does_not_teach_that_there_is_none():
     content = '{"origin": "Paris", "stops": ["Leeds", "Lee"], "price": null, "mode": "air"}'
     answers = {"stops": ["Leeds"], "price": None, "mode": "air"}
-    assert Prompt(declare_fields(FIELDS)).read(content, TEXT) == (answers, {NOT_IN_TEXT})
+    assert LlmPrompt(declare_fields(FIELDS)).read(content, TEXT) == (answers, {NOT_IN_TEXT})

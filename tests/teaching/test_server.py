@@ -6,11 +6,11 @@ from mock_llm import Response, completion, failure
 
 from taskfit.errors import TaskfitError
 from taskfit.model.declare import declare_labels
-from taskfit.teaching.prompt import Prompt
+from taskfit.teaching.prompt import LlmPrompt
 from taskfit.teaching.replies import KeptReplies, Reply
 from taskfit.teaching.server import CUT, NO_COMPLETION, REFUSED, ChatServer
 
-PROMPT = Prompt([declare_labels(["fruit", "animal"])])
+PROMPT = LlmPrompt([declare_labels(["fruit", "animal"])])
 ANSWER = Reply(content='{"prediction": "animal"}')
 KEY = "made-up-key-1234"
 
@@ -132,7 +132,7 @@ def test_a_reply_is_kept_for_its_own_model_and_prompt_and_a_damaged_one_is_asked
         replies.get("a cat")
         assert replies.among(["a dog", "a cat"]) == ["a cat"]
         assert not KeptReplies(small, PROMPT, tmp_path).among(["a cat"])
-        described = Prompt([declare_labels({"fruit": "", "animal": "Pets only"})])
+        described = LlmPrompt([declare_labels({"fruit": "", "animal": "Pets only"})])
         assert not KeptReplies(big, described, tmp_path).among(["a cat"])
         next(replies.folder.iterdir()).write_text("{")
         assert replies.get("a cat") == ANSWER

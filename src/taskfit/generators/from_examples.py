@@ -15,7 +15,7 @@ from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.base import Generator
 from taskfit.generators.evidence import Embedded, Evidence
-from taskfit.generators.head import Head
+from taskfit.generators.head import RidgeHead
 from taskfit.generators.schema import GeneratorRecord
 from taskfit.generators.settings import GeneratorSettings, InnerLoop
 
@@ -56,7 +56,7 @@ class ExampleGenerator(Generator[GeneratorSettings]):
             self.kernels.orthogonalise(random)
         if settings.inner is not None:
             self.classifier = TaskClassifier(encoder.features, settings.inner, random)
-        self.head = Head(settings.scale_spread)
+        self.head = RidgeHead(settings.scale_spread)
         self.to(encoder.device)
 
     def shared(self) -> Adapter:

@@ -28,7 +28,7 @@ _NAME_RIDGE = 0.3
 
 
 @final
-class Head(nn.Module):
+class RidgeHead(nn.Module):
     """Ridge regression on one-hot targets, with each class's weights scaled to one length.
 
         m_c = (sum of the examples x of class c) + k name_c

@@ -43,7 +43,7 @@ class Entry(Record):
         return self.question, self.row
 
 
-class Change(Record):
+class SheetChange(Record):
     """Some entries, a new plan, or the undoing of an earlier change, given by its revision.
 
     Attributes:
@@ -78,8 +78,8 @@ class Ledger:
         checks: The rows that were drawn at random, even if they were then skipped or cleared.
     """
 
-    def __init__(self, changes: Iterable[Change] = ()) -> None:
-        self.changes: list[Change] = []
+    def __init__(self, changes: Iterable[SheetChange] = ()) -> None:
+        self.changes: list[SheetChange] = []
         self.plan = Plan()
         self.plan_revision = 0
         self.entries: dict[str, dict[int, Recorded]] = defaultdict(dict)
@@ -99,7 +99,7 @@ class Ledger:
         """Return whether a change of this name has been applied."""
         return bool(request) and request in self._requests
 
-    def apply(self, change: Change) -> None:
+    def apply(self, change: SheetChange) -> None:
         """Add a change that has been checked and stored."""
         self.changes.append(change)
         self._requests.add(change.request)
@@ -153,12 +153,12 @@ class Ledger:
             self.checks.add(row)
 
 
-def read_changes(journal: Journal) -> Iterator[Change]:
+def read_changes(journal: Journal) -> Iterator[SheetChange]:
     """Yield a sheet's changes."""
     try:
         for line, change in journal.read():
             try:
-                yield Change.model_validate(change)
+                yield SheetChange.model_validate(change)
             except ValidationError:
                 raise DamagedLine(journal.path, line) from None
     except OSError:

@@ -9,12 +9,13 @@ from pydantic import AfterValidator, NonNegativeInt
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief
-from taskfit.labelling.file_labels import Answer, FileLabels, match_labels
+from taskfit.labelling.file_labels import Answer, FileLabels
 from taskfit.labelling.upload import Upload
 from taskfit.metrics.extraction import matches
 from taskfit.schema import Record
 from taskfit.tables.fields import values_in_cells
 from taskfit.tables.guesses import ANSWERED_BY, find_guesses
+from taskfit.tables.label_cells import label_in, spelling_key
 from taskfit.text.fields import FieldDefinition, ValueType
 from taskfit.text.labels import LabelSet, scale_values
 from taskfit.text.names import RESULTS, column_key, label_key, natural_order
@@ -89,6 +90,29 @@ class PlanQuestion(Named):
             return FileLabels({}, Counter())
         return self._read_column(upload, self.file_column, texts)
 
+    def match_labels(self, upload: Upload, column: int) -> FileLabels:
+        """Match a column's cells against the labels."""
+        file_labels = FileLabels({}, Counter())
+        ids = {spelling_key(label.name): label.id for label in self.active_labels}
+        names = [label.name for label in self.active_labels]
+        for label in self.active_labels:  # After a rename, these say what a name used to mean.
+            ids.update(dict.fromkeys(map(spelling_key, label.spellings), label.id))
+            names += label.spellings
+        first_spellings: dict[str, str] = {}
+        rows = upload.read_labels(column, many=self.many, names=names)
+        for row in find_guesses(upload.table, column):
+            rows.pop(row, None)
+        for row, cells in rows.items():
+            keys = {spelling_key(cell): cell for cell in cells}
+            for key in keys.keys() - ids.keys():
+                spelling = first_spellings.setdefault(key, str(label_in(keys[key])))
+                file_labels.unmatched[spelling] += 1
+            if keys.keys() <= ids.keys():
+                values = list(dict.fromkeys(ids[key] for key in keys))
+                if self.accepts(values):
+                    file_labels.answers[row] = Answer(row, values, "file")
+        return file_labels
+
     def declare(self, definition: dict[str, Any]) -> None:
         """Add the question to its task's definition."""
         labels = self.active_labels
@@ -151,7 +175,7 @@ class PlanQuestion(Named):
         return names if self.many else next(iter(names), None)
 
     def _read_column(self, upload: Upload, column: int, texts: Sequence[str]) -> FileLabels:
-        return match_labels(upload, self, column)
+        return self.match_labels(upload, column)
 
     def _check_labels(self) -> None:
         labels = self.active_labels

@@ -11,7 +11,7 @@ from taskfit.errors import TaskfitError, brief
 from taskfit.labelling.answers import Answers
 from taskfit.labelling.errors import Conflict, NotFound, writing_to_disk
 from taskfit.labelling.file_labels import FileLabels
-from taskfit.labelling.ledger import SKIP, Change, Entry, Ledger, read_changes
+from taskfit.labelling.ledger import SKIP, Entry, Ledger, SheetChange, read_changes
 from taskfit.labelling.plan import Plan, check_plan, merge_plan
 from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.stored_rows import load_table
@@ -142,7 +142,7 @@ class Sheet:
                     "The questions were changed in another window, so this change was not saved. "
                     "Reload the page, and make it again."
                 )
-            self._commit(Change(request=request, client=client, plan=self.prepare_plan(sent)))
+            self._commit(SheetChange(request=request, client=client, plan=self.prepare_plan(sent)))
 
     def answer(
         self,
@@ -164,7 +164,7 @@ class Sheet:
                     self._refuse_unseen_overwrite(tidy_entries[entry.cell], client, seen)
             if tidy_entries:
                 self._commit(
-                    Change(request=request, client=client, entries=list(tidy_entries.values()))
+                    SheetChange(request=request, client=client, entries=list(tidy_entries.values()))
                 )
 
     def undo(self, revision: int, *, client: str = "", request: str = "") -> None:
@@ -174,7 +174,7 @@ class Sheet:
                 return
             if not 1 <= revision <= self.ledger.revision or not self.ledger.find_standing(revision):
                 raise Conflict("That answer has been changed since, so nothing is undone.")
-            self._commit(Change(request=request, client=client, undoes=revision))
+            self._commit(SheetChange(request=request, client=client, undoes=revision))
 
     def _check_entry(self, entry: Entry) -> Entry:
         if entry.row >= len(self.texts) or not self.texts[entry.row]:
@@ -214,7 +214,7 @@ class Sheet:
                 f"({question.name}: {standing}). Open the row to change that.",
             )
 
-    def _commit(self, change: Change) -> None:
+    def _commit(self, change: SheetChange) -> None:
         if self.is_removed:
             raise no_such_sheet(self.name)
         with writing_to_disk():

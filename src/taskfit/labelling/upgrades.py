@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt
 
 from taskfit.errors import TaskfitError
 from taskfit.labelling.errors import writing_to_disk
-from taskfit.labelling.ledger import Change, Entry
+from taskfit.labelling.ledger import Entry, SheetChange
 from taskfit.labelling.plan import Plan
 from taskfit.labelling.questions import UNNAMED_QUESTION, PlanLabel, PlanQuestion
 from taskfit.labelling.upload import SheetRecord, store_rows
@@ -94,7 +94,7 @@ def read_values(value: str | None) -> list[str] | None:
     return [trimmed(value)] if trimmed(value) else None
 
 
-def _list_changes(record: _FirstAnswers) -> list[Change]:
+def _list_changes(record: _FirstAnswers) -> list[SheetChange]:
     """Return the changes that give a version 1 sheet's state.
 
     A label or a field that only the verdicts still name becomes a removed one, with its answers.
@@ -116,7 +116,7 @@ def _list_changes(record: _FirstAnswers) -> list[Change]:
             removed=setup.labels is None,
         )
         questions.append(question)
-    changes = [Change(plan=Plan(text_columns=[setup.text_column], questions=questions))]
+    changes = [SheetChange(plan=Plan(text_columns=[setup.text_column], questions=questions))]
     for row, verdict in record.verdicts.items():
         answers: dict[str, list[str] | None] = {}
         if verdict.label is not None:
@@ -126,7 +126,7 @@ def _list_changes(record: _FirstAnswers) -> list[Change]:
         entries = []
         for question_id, values in answers.items():
             entries.append(Entry(row=row, question=question_id, values=values, check=verdict.check))
-        changes.append(Change(entries=entries))
+        changes.append(SheetChange(entries=entries))
     return changes
 
 

@@ -120,7 +120,7 @@ class _FieldQuestion(_Question):
 
 
 @final
-class Prompt:
+class LlmPrompt:
     """The same instructions and schema for every text.
 
     The instructions say all that the schema does: not every server shows it to the model.

@@ -8,7 +8,7 @@ from typing import Protocol, final
 
 from taskfit.schema import Record
 from taskfit.storage.atomic import atomic_file, check_writable_in, writing
-from taskfit.teaching.prompt import Prompt
+from taskfit.teaching.prompt import LlmPrompt
 
 
 class Reply(Record):
@@ -29,7 +29,7 @@ class Teacher(Protocol):
     @property
     def identity(self) -> str: ...
 
-    def ask(self, prompt: Prompt, text: str) -> Reply: ...
+    def ask(self, prompt: LlmPrompt, text: str) -> Reply: ...
 
 
 def default_cache() -> Path:
@@ -46,7 +46,7 @@ class KeptReplies:
     A reply may quote its text, so only the owner can open the folder.
     """
 
-    def __init__(self, teacher: Teacher, prompt: Prompt, cache: Path) -> None:
+    def __init__(self, teacher: Teacher, prompt: LlmPrompt, cache: Path) -> None:
         self._teacher = teacher
         self._prompt = prompt
         self.folder = cache / _digest(teacher.identity, prompt.instructions, prompt.schema)

@@ -9,7 +9,7 @@ import openai
 from pydantic import BaseModel, Field, ValidationError
 
 from taskfit.errors import TaskfitError, brief, first_line
-from taskfit.teaching.prompt import Prompt
+from taskfit.teaching.prompt import LlmPrompt
 from taskfit.teaching.replies import Reply
 
 KEY_VARIABLE = "OPENAI_API_KEY"
@@ -74,7 +74,7 @@ class ChatServer:
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
-    def ask(self, prompt: Prompt, text: str) -> Reply:
+    def ask(self, prompt: LlmPrompt, text: str) -> Reply:
         """Return the reply. A failure that every other text would meet too is a TaskfitError."""
         try:
             # No temperature and no limit on tokens: some models refuse either.

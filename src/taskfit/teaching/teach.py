@@ -14,7 +14,7 @@ from taskfit.model.fit import TaskFitter
 from taskfit.model.outputs.base import Example, Output
 from taskfit.model.outputs.labels import LabelOutput
 from taskfit.teaching.choose import choose_rows
-from taskfit.teaching.prompt import Prompt, Reading
+from taskfit.teaching.prompt import LlmPrompt, Reading
 from taskfit.teaching.replies import KeptReplies, Teacher, default_cache
 from taskfit.text.labels import wordings
 
@@ -88,7 +88,7 @@ def teach(
     sample = texts[:: len(texts) // (limits.FEWEST_UNLABELLED_ROWS - 1) + 1]
     task = fitter.fit(examples, unlabelled=sample).task
     _warn_of_codes(task.spec.outputs)
-    prompt = Prompt(task.spec.outputs)
+    prompt = LlmPrompt(task.spec.outputs)
     replies = KeptReplies(teacher, prompt, cache or default_cache())
     rows = min(rows, len(texts))
     kept = replies.among(texts)[:rows]

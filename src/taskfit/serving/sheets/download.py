@@ -11,7 +11,7 @@ from taskfit.labelling.sheet import Sheet
 from taskfit.labelling.upload import temporary_path
 from taskfit.model.task import Task
 from taskfit.serving.sheets.learner import SheetLearner
-from taskfit.serving.sheets.rows import Result, find_problem, find_result
+from taskfit.serving.sheets.rows import RowResult, find_problem, find_result
 from taskfit.serving.sheets.trainer import Fit
 from taskfit.tables.document_rows import TEXT_COLUMN
 from taskfit.tables.formats.xlsx_append import append_columns
@@ -121,7 +121,7 @@ def _list_results(learner: SheetLearner) -> tuple[list[str], list[list[str]]]:
     return names + source_names, cells
 
 
-def _to_predictions(fit: Fit, results: Sequence[Result | None]) -> list[Prediction]:
+def _to_predictions(fit: Fit, results: Sequence[RowResult | None]) -> list[Prediction]:
     """Return each result as a prediction. An answer is one of confidence 1."""
     separator = getattr(fit.task and fit.task.spec.outputs[0], "separator", LabelSet.separator)
     predictions = []

@@ -13,7 +13,6 @@ from pydantic import Field, NonNegativeInt
 from taskfit import limits
 from taskfit.errors import TaskfitError
 from taskfit.labelling.effects import describe_effects
-from taskfit.labelling.file_labels import match_labels
 from taskfit.labelling.ledger import Entry
 from taskfit.labelling.plan import Plan
 from taskfit.labelling.questions import PlanQuestion
@@ -180,7 +179,7 @@ def _add_change_routes(routes: APIRouter, workbench: Workbench) -> None:
             if body.file_column is None:
                 raise TaskfitError("Give the file_column whose spellings are to be matched.")
             learner.sheet.upload.check_answer_column(body.file_column)
-            labels = match_labels(learner.sheet.upload, body, body.file_column)
+            labels = body.match_labels(learner.sheet.upload, body.file_column)
         return views.SpellingReport(
             matched=len(labels.answers),
             unmatched=labels.unmatched.most_common(_UNMATCHED_LISTED),

@@ -19,7 +19,7 @@ _SORTED_CHARACTERS = 100
 
 
 @dataclass(frozen=True)
-class Result:
+class RowResult:
     """What stands for a row and a question, on the screen and in the download alike."""
 
     values: Sequence[str]
@@ -43,15 +43,15 @@ class Search(Record):
     sort: Literal["row", "least sure", "most sure", "answer", "text"] = "row"
 
 
-def find_result(learner: SheetLearner, question: PlanQuestion, row: int) -> Result | None:
+def find_result(learner: SheetLearner, question: PlanQuestion, row: int) -> RowResult | None:
     """Return a row's answer if it has one, and else the model's latest guess."""
     answer = learner.sheet.answers(question).find(row)
     if answer is not None:
-        return Result(answer.values, answer.source if answer.row == row else "same text")
+        return RowResult(answer.values, answer.source if answer.row == row else "same text")
     guess = learner.guess(question, learner.sheet.texts[row])
     if guess is None:
         return None
-    return Result(guess.values, "model", guess.prediction.confidence, guess.prediction)
+    return RowResult(guess.values, "model", guess.prediction.confidence, guess.prediction)
 
 
 def find_problem(learner: SheetLearner, row: int) -> str:
@@ -156,7 +156,7 @@ def _has_status(
     return False
 
 
-def _has_label(result: Result | None, label: str) -> bool:
+def _has_label(result: RowResult | None, label: str) -> bool:
     if not label:
         return True
     if result is None:
@@ -166,13 +166,13 @@ def _has_label(result: Result | None, label: str) -> bool:
     return bool(result.values) if label == "found" else label in result.values
 
 
-def _find_lowest_confidence(results: Sequence[Result | None]) -> float | None:
+def _find_lowest_confidence(results: Sequence[RowResult | None]) -> float | None:
     confidences = [result.confidence for result in results if result is not None]
     return min(confidences) if len(confidences) == len(results) else None
 
 
 def _choose_sort_key(
-    search: Search, text: str, question: PlanQuestion, results: Sequence[Result | None]
+    search: Search, text: str, question: PlanQuestion, results: Sequence[RowResult | None]
 ) -> tuple[bool, Any]:
     """Return a key under which the rows that lack what is sorted by come last."""
     if search.sort == "row":

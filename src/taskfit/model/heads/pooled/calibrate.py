@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from taskfit.generators.evidence import Embedded
-from taskfit.generators.head import Head
+from taskfit.generators.head import RidgeHead
 from taskfit.generators.settings import NamesPrior
 
 _PRIOR_COSINE = 0.2
@@ -66,7 +66,7 @@ class Calibration(NamedTuple):
         return Calibration(self.factor + share * (end.factor - self.factor), floor)
 
 
-def calibrate(head: Head, embedded: Embedded, other: int | None) -> Calibration:
+def calibrate(head: RidgeHead, embedded: Embedded, other: int | None) -> Calibration:
     """Return the calibration for a task. `other` is the class that means "none of these"."""
     if embedded.members is not None:
         return _calibrate_multi_label(head, embedded, embedded.members)
@@ -106,7 +106,7 @@ def _estimate_floor(prior: Tensor, lines: Tensor) -> Tensor:
     return (lines.sum() + _PRIOR_WEIGHT * prior) / (len(lines) + _PRIOR_WEIGHT)
 
 
-def _calibrate_multi_label(head: Head, embedded: Embedded, members: Tensor) -> Calibration:
+def _calibrate_multi_label(head: RidgeHead, embedded: Embedded, members: Tensor) -> Calibration:
     """Find the most probable a, b and b_c in p_c = sigmoid(a (logit_c - floor) - b - b_c)."""
     logits, targets = head.leave_one_out(embedded) if len(members) else (members, members)
     # The last class is that of the texts without a label.

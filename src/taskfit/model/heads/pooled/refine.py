@@ -14,7 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.trunk_cache import TrunkCache
 from taskfit.generators.evidence import Embedded, Evidence
-from taskfit.generators.head import Head
+from taskfit.generators.head import RidgeHead
 from taskfit.generators.settings import Refinement
 
 _ACTIVATIONS = 4_000_000
@@ -44,7 +44,7 @@ def refine(
     adapter: Adapter,
     evidence: Evidence,
     *,
-    head: Head,
+    head: RidgeHead,
     cache: TrunkCache,
     settings: Refinement,
     steps: int | None,
@@ -103,7 +103,7 @@ def plan_refinement(
     return RefinementPlan(steps, min(sum(cache.lengths(evidence.all_texts)), budget))
 
 
-def leave_one_out_loss(head: Head, embedded: Embedded) -> Tensor:
+def leave_one_out_loss(head: RidgeHead, embedded: Embedded) -> Tensor:
     """Return the cross-entropy of each example under a head fitted without it.
 
     Fitting the examples themselves would be too easy. Every class is weighted alike.

@@ -5,7 +5,7 @@ import math
 import torch
 
 from taskfit.generators.evidence import Embedded
-from taskfit.generators.head import Head
+from taskfit.generators.head import RidgeHead
 
 _GAIN_FOR_ALL = 8.0
 """The gain in log evidence that is worth the whole range from none to all."""
@@ -17,7 +17,7 @@ _PER_DOUBLING = 0.5
 """For each doubling of the examples beyond those that were scored: refinement learns from all."""
 
 
-def measure_support(head: Head, embedded: Embedded, *, novelty: float, examples: int) -> float:
+def measure_support(head: RidgeHead, embedded: Embedded, *, novelty: float, examples: int) -> float:
     """Return the share, from 0 to 1, by which a fit moves from the names alone to the examples.
 
     Each example is predicted by the others and the names, and by the names alone. The share grows
