@@ -11,19 +11,15 @@ from taskfit import extras
 from taskfit.cli import console
 from taskfit.errors import TaskfitError
 from taskfit.model.outputs.base import Example, Output
-from taskfit.model.outputs.fields import NamedOutput
-from taskfit.model.outputs.labels import LabelOutput
 from taskfit.storage.atomic import check_output_file
 from taskfit.tables.columns import ColumnChoice, columns_named, texts_of
 from taskfit.tables.example_files import read_example_file
 from taskfit.tables.examples import read_sample
-from taskfit.tables.fields import VALUE_SEPARATOR
 from taskfit.tables.guesses import ANSWERED_BY
 from taskfit.tables.io import STANDARD_STREAM, ReadOptions, check_format, extension, write_table
 from taskfit.tables.label_cells import is_withheld
 from taskfit.tables.table import Table
 from taskfit.text.fields import ABSENT, list_values
-from taskfit.text.labels import SEPARATORS
 from taskfit.text.names import Columns
 
 if TYPE_CHECKING:
@@ -152,16 +148,12 @@ def _tabulate(outputs: Sequence[Output], examples: Sequence[Example], columns: C
     header = [columns.text[0] if len(columns.text) == 1 else "text"]
     rows = [[text] for text, _ in examples]
     for output in outputs:
-        is_field = isinstance(output, NamedOutput)
-        name = output.name if is_field else columns.label or "label"
+        name = output.answer_column(columns.label)
         header += [name, f"{name}_{ANSWERED_BY}"]
-        separator = VALUE_SEPARATOR
-        if isinstance(output, LabelOutput) and not is_field:
-            separator = output.separator or SEPARATORS[0]
         for row, (_, answers) in zip(rows, examples, strict=True):
             if output.name in answers:
                 values = map(str, list_values(answers[output.name]))
-                row += [separator.join(values) or ABSENT, "model"]
+                row += [output.answer_separator.join(values) or ABSENT, "model"]
             else:
                 row += ["", ""]
     return Table("", header, rows, range(2, len(rows) + 2))

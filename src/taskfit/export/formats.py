@@ -7,10 +7,12 @@ import logging
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
+from pkgutil import resolve_name
 
 from taskfit.errors import TaskfitError
 from taskfit.export.folder import check_names, exporting
 from taskfit.model.heads.specs import Capability
+from taskfit.model.kinds import PEFT_WRITERS
 from taskfit.model.locate import TaskLocation, read_spec
 from taskfit.model.spec import TaskSpec
 from taskfit.model.task import Task
@@ -67,9 +69,8 @@ def _write_task(location: TaskLocation, export_format: Format, folder: Path, *, 
 
         add_to_bundle(task, folder)
     elif export_format is Format.peft:
-        from taskfit.export.peft import write_peft
-
-        write_peft(task, location.name, folder)
+        write = resolve_name(PEFT_WRITERS[task.head.spec.kind])
+        write(task.head, task.spec.columns, location.name, folder)
     else:
         from taskfit.export.onnx import write_onnx
 

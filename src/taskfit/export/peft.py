@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import save_file
@@ -16,20 +15,14 @@ from taskfit.export.about import describe_classifier
 from taskfit.export.folder import ABOUT, write_json
 from taskfit.model.free_text.head import WritingHead
 from taskfit.model.heads.pooled.head import PooledHead
-from taskfit.model.task import Task
 from taskfit.text.names import Columns
 
 _UNSAFE_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 _LONGEST_NAME = 60
 
 
-def write_peft(task: Task, name: str, folder: Path) -> None:
-    """Write a classifier's adapter and head, or a folder for each field's adapter."""
-    write: Any = {"pooled": _write_classifier, "writing": _write_extractor}[task.head.spec.kind]
-    write(task.head, task.spec.columns, name, folder)
-
-
-def _write_classifier(head: PooledHead, columns: Columns, name: str, folder: Path) -> None:
+def write_classifier(head: PooledHead, columns: Columns, name: str, folder: Path) -> None:
+    """Write a classifier's adapter and head."""
     encoder = head.encoder
     adapter = _require_low_rank(
         None if head.adapter is None else Adapter.from_arrays(head.adapter, encoder.device), name
@@ -58,7 +51,8 @@ def _write_classifier(head: PooledHead, columns: Columns, name: str, folder: Pat
     write_json(folder / ABOUT, about)
 
 
-def _write_extractor(head: WritingHead, columns: Columns, name: str, folder: Path) -> None:
+def write_extractor(head: WritingHead, columns: Columns, name: str, folder: Path) -> None:
+    """Write a folder for each field's adapter."""
     spec = head.spec
     modules = _name_modules(head.backbone.model, head.backbone.linears)
     fields = []

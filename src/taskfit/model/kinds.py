@@ -13,6 +13,13 @@ OUTPUTS = {
 }
 """By an output's `kind` in task.json."""
 
+PROMPTS = {
+    "labels": "taskfit.teaching.prompt:LabelPrompt",
+    "field": "taskfit.teaching.prompt:FieldPrompt",
+    "choices": "taskfit.teaching.prompt:ChoicePrompt",
+}
+"""For the kinds of output that an LLM can teach."""
+
 
 class HeadKind(NamedTuple):
     """The classes of one kind of head, and the kind of generator that makes it."""
@@ -37,6 +44,12 @@ HEADS = {
     "writing": _in_package("free_text", "Writing", "hypter"),
 }
 """By a head's `kind` in task.json."""
+
+PEFT_WRITERS = {
+    "pooled": "taskfit.export.peft:write_classifier",
+    "writing": "taskfit.export.peft:write_extractor",
+}
+"""For the kinds of head that have the capability `peft`."""
 
 
 class Models(NamedTuple):

@@ -16,11 +16,9 @@ from taskfit.tables.spans import span_columns, span_texts, spans_in
 from taskfit.tables.table import Annotation, Table, Typed
 from taskfit.text.fields import ABSENT, FieldDefinition, Values, checked_fields
 from taskfit.text.names import Columns, column_key, trimmed
+from taskfit.text.predictions import ITEM_SEPARATOR
 
 log = logging.getLogger(__name__)
-
-VALUE_SEPARATOR = "; "
-"""Between the values of a field that has many, in one cell."""
 
 _Lists = dict[str, list[str]]
 """A row's values by field, before those that have one value are cut down to it."""
@@ -156,7 +154,7 @@ def _split_values(cell: str, text: str, *, has_many: bool) -> list[str]:
             items = _bare_values(value, text, has_many=has_many)
         if items is not None:
             return items
-    return value.split(VALUE_SEPARATOR) if has_many else [value]
+    return value.split(ITEM_SEPARATOR) if has_many else [value]
 
 
 def _bare_values(value: str, text: str, *, has_many: bool) -> list[str] | None:

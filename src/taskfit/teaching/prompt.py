@@ -5,14 +5,16 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any, NamedTuple, final
 
 from taskfit.errors import TaskfitError
+from taskfit.model.kinds import PROMPTS
 from taskfit.model.outputs.base import Output
-from taskfit.model.outputs.fields import ChoiceOutput, FieldOutput
+from taskfit.model.outputs.fields import FieldOutput
 from taskfit.model.outputs.labels import LabelOutput
 from taskfit.text.fields import list_values, values_in
-from taskfit.text.labels import Label
+from taskfit.text.labels import Label, wordings
 from taskfit.text.names import label_key
 from taskfit.values.spelling import find_spelling
 
@@ -38,7 +40,7 @@ class Reading(NamedTuple):
     problems: set[str]
 
 
-class _Question(ABC):
+class OutputPrompt(ABC):
     """How one output is asked for."""
 
     @abstractmethod
@@ -53,9 +55,13 @@ class _Question(ABC):
     def read(self, values: list[str], text: str) -> Reading:
         """Return what is usable of the values that a reply gives it."""
 
+    def list_codes(self) -> list[Label]:
+        """Return any labels, such as 0 and 1, whose meaning the prompt does not give."""
+        return []
+
 
 @dataclass(frozen=True)
-class _LabelQuestion(_Question):
+class LabelPrompt(OutputPrompt):
     output: LabelOutput
 
     def instructions(self) -> str:
@@ -84,12 +90,27 @@ class _LabelQuestion(_Question):
         if not by_key.keys() >= set(map(label_key, values)):
             return Reading({}, {UNKNOWN_LABEL})
         labels = list(dict.fromkeys(by_key[label_key(value)] for value in values))
-        is_one_value = isinstance(output, ChoiceOutput) and not output.multi_label
-        return Reading({output.name: labels[0] if is_one_value else labels}, set())
+        return Reading({output.name: self._as_answer(labels)}, set())
+
+    def list_codes(self) -> list[Label]:
+        output = self.output
+        if output.question:
+            return []
+        described = {c.label: c.description for c in output.classes if c.label != output.other}
+        pairs = zip(described, wordings(described), strict=True)
+        return [label for label, words in pairs if words is None]
+
+    def _as_answer(self, labels: list[Label]) -> list[Label] | Label:
+        return labels
+
+
+class ChoicePrompt(LabelPrompt):
+    def _as_answer(self, labels: list[Label]) -> list[Label] | Label:
+        return labels if self.output.multi_label else labels[0]
 
 
 @dataclass(frozen=True)
-class _FieldQuestion(_Question):
+class FieldPrompt(OutputPrompt):
     output: FieldOutput
 
     def instructions(self) -> str:
@@ -127,7 +148,7 @@ class LlmPrompt:
     """
 
     def __init__(self, outputs: Sequence[Output]) -> None:
-        self._questions = {output.name: _question_for(output) for output in outputs}
+        self._questions = {output.name: prompt_for(output) for output in outputs}
         parts = [f"{_quoted(name)}: {q.instructions()}" for name, q in self._questions.items()]
         self.instructions = "\n\n".join([_OPENING, *parts])
         self.schema: Schema = {
@@ -149,12 +170,12 @@ class LlmPrompt:
         return reading
 
 
-def _question_for(output: Output) -> _Question:
-    if isinstance(output, LabelOutput):
-        return _LabelQuestion(output)
-    if isinstance(output, FieldOutput):
-        return _FieldQuestion(output)
-    raise TaskfitError(f"An LLM cannot teach {output.name!r}. Give examples of it instead.")
+def prompt_for(output: Output) -> OutputPrompt:
+    """Return how one output is asked for."""
+    if output.kind not in PROMPTS:
+        raise TaskfitError(f"An LLM cannot teach {output.name!r}. Give examples of it instead.")
+    prompt: OutputPrompt = resolve_name(PROMPTS[output.kind])(output)
+    return prompt
 
 
 def _quoted(name: Label) -> str:

@@ -12,11 +12,9 @@ from taskfit.errors import TaskfitError, listing
 from taskfit.model.digests import digests
 from taskfit.model.fit import TaskFitter
 from taskfit.model.outputs.base import Example, Output
-from taskfit.model.outputs.labels import LabelOutput
 from taskfit.teaching.choose import choose_rows
-from taskfit.teaching.prompt import LlmPrompt, Reading
+from taskfit.teaching.prompt import LlmPrompt, Reading, prompt_for
 from taskfit.teaching.replies import KeptReplies, Teacher, default_cache
-from taskfit.text.labels import wordings
 
 log = logging.getLogger(__name__)
 
@@ -137,9 +135,5 @@ def _give_up(taught: Taught) -> TaskfitError:
 def _warn_of_codes(outputs: Sequence[Output]) -> None:
     """The teacher sees no examples, so labels such as 0 and 1 tell it nothing."""
     for output in outputs:
-        if isinstance(output, LabelOutput) and not output.question:
-            described = {c.label: c.description for c in output.classes if c.label != output.other}
-            pairs = zip(described, wordings(described), strict=True)
-            codes = [label for label, words in pairs if words is None]
-            if codes:
-                log.warning("Nothing tells the LLM what %s means. Describe it.", listing(codes))
+        if codes := prompt_for(output).list_codes():
+            log.warning("Nothing tells the LLM what %s means. Describe it.", listing(codes))

@@ -9,7 +9,7 @@ from pydantic import Field
 from taskfit.model.options import FitOptions, check_options
 from taskfit.schema import Record
 from taskfit.text.names import Tiers
-from taskfit.text.predictions import Prediction
+from taskfit.text.predictions import ITEM_SEPARATOR, Prediction
 
 EVIDENCE = "evidence"
 
@@ -91,6 +91,11 @@ class Output(Record):
     def finish(self, text: str, prediction: Prediction) -> Prediction:
         """Return its head's prediction in the form that users get."""
         return prediction
+
+    @property
+    def answer_separator(self) -> str:
+        """What stands between several answers in one cell."""
+        return ITEM_SEPARATOR
 
     def answer_column(self, chosen: str | None) -> str:
         """Return the column for a user's answers, given any that was chosen for labels."""

@@ -14,7 +14,7 @@ from taskfit.model.outputs.labels import ClassRecord, LabelOutput
 from taskfit.text.fields import FieldDefinition, ValueType, checked_fields, list_values
 from taskfit.text.labels import Label, LabelSet
 from taskfit.text.names import Tiers, label_key
-from taskfit.text.predictions import Prediction
+from taskfit.text.predictions import ITEM_SEPARATOR, Prediction
 
 
 class NamedOutput(Output):
@@ -39,6 +39,10 @@ class NamedOutput(Output):
     def counting(self, examples: Sequence[Example]) -> Self:
         texts = {text for text, answers in examples if self.name in answers and text.strip()}
         return self.model_copy(update={"examples": len(texts)})
+
+    @property
+    def answer_separator(self) -> str:
+        return ITEM_SEPARATOR
 
     def answer_column(self, chosen: str | None) -> str:
         return self.name

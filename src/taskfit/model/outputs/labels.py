@@ -17,7 +17,7 @@ from taskfit import limits
 from taskfit.model.options import Flag
 from taskfit.model.outputs.base import EVIDENCE, Output, OutputColumns
 from taskfit.schema import Record, added_key
-from taskfit.text.labels import Label, as_words
+from taskfit.text.labels import SEPARATORS, Label, as_words
 from taskfit.text.names import LABEL_NAMES, RESULTS, Tiers
 from taskfit.text.predictions import Prediction
 
@@ -191,6 +191,10 @@ class LabelOutput(Output, LabellingOptions):
         """Return the labels of an example's answer, or None if it teaches nothing."""
         return answer if isinstance(answer, list) else [answer]
 
+    @property
+    def answer_separator(self) -> str:
+        return self.separator or SEPARATORS[0]
+
     def answer_column(self, chosen: str | None) -> str:
         return chosen or "label"
 
@@ -205,7 +209,7 @@ class LabelOutput(Output, LabellingOptions):
         )
 
     def details(self, prediction: Prediction) -> dict[str, Any]:
-        described = {"label": prediction.value, "confidence": prediction.confidence}
+        described: dict[str, Any] = {"label": prediction.value, "confidence": prediction.confidence}
         if self.evidence:
             described.update(zip(("start", "end"), prediction.span or (None, None), strict=True))
         if prediction.problem:
