@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from fields_suite import FieldsSuite, print_row, texts_of
+from fields_suite import normalised, print_row, read_sets, texts_of, value_f1
 
 from taskfit import Extractor
 from taskfit.metrics.confidence import Confidences
@@ -46,14 +46,14 @@ def fit(task: dict, method: str, options: dict) -> Extractor:
     return extractor.fit(texts_of(task["shots"]), labelled)
 
 
-def run_method(suite: FieldsSuite, method: str, options: dict) -> None:
+def run_method(sets: dict[str, dict], method: str, options: dict) -> None:
     scores = []
     confidences = []
     right = []
     fitting = 0.0
     predicting = 0.0
     Extractor({"city": "A city"}, **options | METHODS[method]).fit().predict(["To York"])
-    for task in suite.sets.values():
+    for task in sets.values():
         started = time.process_time()
         extractor = fit(task, method, options)
         fitted = time.process_time()
@@ -66,9 +66,9 @@ def run_method(suite: FieldsSuite, method: str, options: dict) -> None:
             for name, entry in list_values(row_details):
                 records[-1][name].append(entry["value"])
                 confidences.append(entry["confidence"])
-                true_values = map(suite.normalised, row["values"][name])
-                right.append(suite.normalised(entry["value"]) in true_values)
-        scores.append(suite.value_f1(task, records))
+                true_values = map(normalised, row["values"][name])
+                right.append(normalised(entry["value"]) in true_values)
+        scores.append(value_f1(task, records))
     print_row(method, scores)
     error = Confidences(confidences, right).calibration_error() if right else float("nan")
     print(
@@ -87,11 +87,11 @@ def list_values(row_details: dict) -> list[tuple[str, dict]]:
     return values
 
 
-def compare_field_counts(suite: FieldsSuite, options: dict) -> None:
+def compare_field_counts(sets: dict[str, dict], options: dict) -> None:
     """Time twelve of the suite's fields against one, in turns, on some texts of every set."""
     fields = {}
     texts = []
-    for task in suite.sets.values():
+    for task in sets.values():
         fields |= task["fields"]
         texts += texts_of(task["test"])[:TIMED_TEXTS]
     pairs = list(fields.items())
@@ -117,14 +117,14 @@ def main() -> None:
     parser.add_argument("--runtime", default="torch")
     arguments = parser.parse_args()
     logging.getLogger("taskfit").setLevel(logging.ERROR)
-    suite = FieldsSuite(arguments.suite)
+    sets = read_sets(arguments.suite)
     options = {"generator": arguments.generator, "runtime": arguments.runtime}
-    print(f"| | {' | '.join(suite.sets)} | mean |")
+    print(f"| | {' | '.join(sets)} | mean |")
     for method in arguments.methods:
         if method in METHODS:
-            run_method(suite, method, options)
+            run_method(sets, method, options)
         else:
-            compare_field_counts(suite, options)
+            compare_field_counts(sets, options)
 
 
 if __name__ == "__main__":

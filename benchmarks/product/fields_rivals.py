@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 
 import torch
-from fields_suite import FieldsSuite, print_row, texts_of
+from fields_suite import print_row, read_sets, texts_of, value_f1
 from transformers import (
     AutoModelForQuestionAnswering,
     AutoModelForTokenClassification,
@@ -146,7 +146,7 @@ def read_tags(text: str, names: list[str], pieces, probabilities: torch.Tensor) 
     return values
 
 
-def score_at(suite: FieldsSuite, task: dict, rows: list[Scored], cutoff: float) -> float:
+def score_at(task: dict, rows: list[Scored], cutoff: float) -> float:
     records = []
     for row in rows:
         record = {}
@@ -154,7 +154,7 @@ def score_at(suite: FieldsSuite, task: dict, rows: list[Scored], cutoff: float) 
             values = [value for p, value in sorted(row[name], reverse=True) if p >= cutoff]
             record[name] = values if field["many"] else values[:1]
         records.append(record)
-    return suite.value_f1(task, records)
+    return value_f1(task, records)
 
 
 def main() -> None:
@@ -163,14 +163,14 @@ def main() -> None:
     parser.add_argument("suite", type=Path)
     parser.add_argument("--rivals", nargs="+", choices=rivals, default=list(rivals))
     options = parser.parse_args()
-    suite = FieldsSuite(options.suite)
-    print(f"| | {' | '.join(suite.sets)} | mean |")
+    sets = read_sets(options.suite)
+    print(f"| | {' | '.join(sets)} | mean |")
     for rival in options.rivals:
         by_cutoff = {cutoff: [] for cutoff in CUTOFFS}
-        for task in suite.sets.values():
+        for task in sets.values():
             rows = rivals[rival](task)
             for cutoff, scores in by_cutoff.items():
-                scores.append(score_at(suite, task, rows, cutoff))
+                scores.append(score_at(task, rows, cutoff))
         best = max(CUTOFFS, key=lambda cutoff: sum(by_cutoff[cutoff]))
         print_row(f"{rival}, cut-off {best}", by_cutoff[best])
 

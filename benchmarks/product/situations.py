@@ -15,10 +15,9 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
-from speed.rivals import load_setfit
 
 from taskfit import Classifier
-from taskfit.metrics.classification import score, score_sets
+from taskfit.metrics.classification import score_sets
 from taskfit.model.language import MULTILINGUAL
 from taskfit.tables.io import read_table
 from taskfit.training.amal.datasets import read_set
@@ -26,6 +25,7 @@ from taskfit.training.amal.datasets import read_set
 Rows = tuple[list[str], list[str]]
 Table = Iterable[dict[str, float]]
 
+FIRST_TOKENS = 256
 # Model-written, as the cleaner is: real mail is more varied.
 WRAPPERS = (
     '<html><head><style>p {{ margin: 0 }}</style></head><body><div dir="ltr"><p>{text}</p></div>'
@@ -69,34 +69,6 @@ class Sample:
 def _rows(classes: dict[str, list[str]]) -> Rows:
     pairs = [(text, label) for label, texts in classes.items() for text in texts]
     return [text for text, _ in pairs], [label for _, label in pairs]
-
-
-def growth(sample: Sample) -> Table:
-    """Accuracy by the examples a class."""
-    test, most = sample.test(400), max(map(len, sample.classes.values())) // 2
-    shots = [count for count in (0, 1, 5, 20, 100, 500) if count <= most]
-    yield {str(count): sample.fit(sample.examples(count)).score(*test) for count in shots}
-
-
-def tail(sample: Sample) -> Table:
-    """Macro-F1 from 150 rows of 35 classes, whose shares fall as one over their rank."""
-    rng = random.Random(0)
-    labels = rng.sample(sorted(sample.classes), 35)
-    drawn = labels + rng.choices(labels, [1 / rank for rank in range(1, 36)], k=115)
-    sample = Sample(sample.folder, {label: sample.classes[label] for label in labels}, sample.make)
-    rows = _rows({label: sample.classes[label][-drawn.count(label) :] for label in labels})
-    (texts, truth), numbers = sample.test(700), [labels.index(label) for label in rows[1]]
-    predicted = {
-        "taskfit": sample.fit(rows).predict(texts),
-        "names hidden": np.array(labels)[sample.make().fit(rows[0], numbers).predict(texts)],
-        "shared": sample.fit(rows, control="shared").predict(texts),
-        "frozen": sample.fit(rows, control="frozen").predict(texts),
-        "SetFit": load_setfit()(*rows)(texts),
-        "SetFit, balanced": load_setfit(class_weight="balanced", C=100)(*rows)(texts),
-    }
-    yield {
-        name: score(truth, list(map(str, guesses))).macro_f1 for name, guesses in predicted.items()
-    }
 
 
 def scope(sample: Sample) -> Table:
@@ -144,7 +116,7 @@ def long(sample: Sample) -> Table:
     }
     sample = Sample(sample.folder, {c: t for c, t in classes.items() if len(t) > 20}, sample.make)
     rows, test = sample.examples(1), sample.test(150)
-    lengths = {"first 256 tokens": 256, "windows": None}
+    lengths = {f"first {FIRST_TOKENS} tokens": FIRST_TOKENS, "windows": None}
     yield {name: sample.fit(rows, max_length=n).score(*test) for name, n in lengths.items()}
 
 
@@ -176,8 +148,6 @@ def languages(sample: Sample) -> Table:
 
 
 PARTS = {
-    growth: "clickbait tweet_emotion snips",
-    tail: "banking77",
     scope: "clinc150 hint3_sofmattress",
     noise: "cr emotion hint3_sofmattress trec_coarse",
     long: "bbc_news 20news",

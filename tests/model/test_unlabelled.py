@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import tiny
+import torch
+from transformers import AutoModel
 
 from taskfit import Classifier, TaskfitError, load
 from taskfit.model.heads.pooled.neighbours import unit_rows
@@ -50,6 +52,37 @@ def test_the_steps_of_a_scale_are_not_traded_for_topics():
     adapted = adapt_head(ArrayHead(weight=weight, shots=0), vectors, anchors=vectors[:0])
     changed = (vectors @ adapted.T).argmax(1) != (vectors @ weight.T).argmax(1)
     assert changed.mean() < 0.03
+
+
+def build_knowing_backbone(folder, seed):
+    """A random backbone has no clouds. This one has a topic's words close, and its name far off."""
+    model = AutoModel.from_pretrained(tiny.build_backbone(folder, seed=seed))
+    source = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            if "LayerNorm" not in name:
+                weight *= 0.1
+        vectors = model.embeddings.word_embeddings.weight
+        for topic, words in tiny.TOPICS.items():
+            centre = torch.randn(vectors.shape[1], generator=source)
+            for word, spread in [(topic, 2.0), *((word, 0.3) for word in words)]:
+                noise = torch.randn(len(centre), generator=source)
+                vectors[tiny.WORDS.index(word)] = centre + spread * noise
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def test_a_classifier_gains_on_rows_that_it_has_not_seen(tmp_path):
+    new_rows = tiny.sentences(40, seed=8)
+    gains = []
+    for seed in range(6):
+        classifier = Classifier(
+            list(tiny.TOPICS), backbone=build_knowing_backbone(tmp_path / str(seed), seed)
+        )
+        before = classifier.fit().score(*new_rows)
+        gains.append(classifier.fit(unlabelled=ROWS).score(*new_rows) - before)
+    assert np.mean(gains) > 0.02
+    assert min(gains) > -0.01
 
 
 def test_the_task_changes_and_is_an_ordinary_one(backbone, tmp_path):

@@ -66,12 +66,12 @@ def time_encode(precision: str, kind: str, batch: int, texts: list[str]) -> floa
     return time_call(partial(_load_encoders(precision)[kind].encode, texts, batch_size=batch))
 
 
-def load_setfit(**head: object) -> Fit:
+def load_setfit() -> Fit:
     """Return a function that fits one SetFit model: 20 iterations, and one epoch."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
-    model = SetFitModel.from_pretrained(BACKBONE, head_params=head)
+    model = SetFitModel.from_pretrained(BACKBONE)
     model.encode(WARM_UP)
 
     def fit(texts: list[str], labels: list[str]) -> Predict:
