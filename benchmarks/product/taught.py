@@ -1,6 +1,6 @@
 """Accuracy after `fit --llm` with a faultless teacher, against as many rows at random.
 
-python benchmarks/product/taught.py SUITE DATA [--rows 200] [--seed 0]
+python benchmarks/product/taught.py SUITE DATA [--tasks NAME...] [--rows 200] [--seed 0]
 
 A sample of DATA/NAME/train.* without the test texts is the unlabelled file, and its true labels
 stand in for the LLM. Both fits also learn from that file's other rows, as the command does. Each is
@@ -14,6 +14,7 @@ import logging
 import random
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -22,6 +23,8 @@ from suite_tasks import SuiteTask, find_tasks
 
 from taskfit.model.declare import declare_labels
 from taskfit.model.fit import TaskFitter
+from taskfit.model.heads.label_fit import remembering
+from taskfit.model.heads.pooled.head import PooledHead
 from taskfit.model.options import FitOptions
 from taskfit.model.task import Task
 from taskfit.teaching.prompt import LlmPrompt
@@ -42,9 +45,25 @@ class TrueLabels:
         return Reply(content=json.dumps({name: self.labels[text]}))
 
 
+def read_each_text_once() -> None:
+    """Keep each adapter's vectors. That changes no answer, and saves most of the time."""
+    read, readers = PooledHead.features, {}
+
+    def features(head, texts):
+        if id(head.adapter) not in readers:  # The reader keeps the adapter, and so its id, alive.
+            readers[id(head.adapter)] = remembering(partial(read, head), "cpu")
+        return readers[id(head.adapter)](texts).numpy()
+
+    def probabilities(head, texts):
+        return head.output.decision_rule.probabilities(head.window_logits(head.embed(texts)))
+
+    PooledHead.features, PooledHead.probabilities = features, probabilities
+
+
 def accuracy(task: Task, rows: list[tuple[str, str]]) -> float:
-    predictions = task.predict([text for text, _ in rows])
-    return 100 * fmean(p.value == label for (p,), (_, label) in zip(predictions, rows, strict=True))
+    best = task.head.probabilities([text for text, _ in rows]).argmax(1)
+    labels = task.spec.labelling().labels
+    return 100 * fmean(labels[n] == label for n, (_, label) in zip(best, rows, strict=True))
 
 
 def run(task: SuiteTask, data: Path, rows: int, seed: int) -> list[float]:
@@ -78,14 +97,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--tasks", nargs="+")
     parser.add_argument("--rows", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     logging.getLogger("taskfit").setLevel(logging.ERROR)
     print("| task | test rows: chosen | at random | the file's other rows: chosen | at random |")
     print("| --- " * 5 + "|")
+    read_each_text_once()
     results = []
-    for task in find_tasks(options.suite):
+    named = [SuiteTask(options.suite / name) for name in options.tasks or ()]
+    for task in named or find_tasks(options.suite):
         results.append(run(task, options.data, options.rows, options.seed))
         show(task.name, results[-1])
     show("mean", [fmean(column) for column in zip(*results, strict=True)])
