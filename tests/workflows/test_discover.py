@@ -85,6 +85,7 @@ def test_a_long_input_is_sampled_and_its_sizes_scaled(cli, backbone, tmp_path, m
         (["red apple", " Red  apple"] * 30, 1, 1),
         (TEXTS[:10], 2, 4),
         (["cat", "saw"], 2, 2),
+        (["cat", None], 1, 1),
         (["1", "2", "?!"], 1, 2),
     ],
 )
@@ -97,7 +98,7 @@ def test_few_or_alike_texts_get_few_categories(backbone, texts, fewest, most):
     [
         ([], None, "no text"),
         (["", " "], None, "no text"),
-        (["cat", None], None, "position 1"),
+        (["cat", 7], None, "position 1"),
         (["cat", "Cat", "dog"], 3, "Ask for fewer"),
         (TEXTS, 0, "whole number"),
         (TEXTS, 2.5, "whole number"),

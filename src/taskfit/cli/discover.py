@@ -40,6 +40,14 @@ def discover(
             help="How many categories. By default it is chosen.",
         ),
     ] = None,
+    themes: Annotated[
+        bool | None,
+        Option(
+            "--themes/--no-themes",
+            help="Group clauses, so that a text may have several. By default, for reviews.",
+            show_default=False,
+        ),
+    ] = None,
     task: Annotated[
         Path | None,
         Option("--task", metavar="TASK", help="Group only the rows that fit none of its labels."),
@@ -50,7 +58,9 @@ def discover(
     encoding: options.Encoding = None,
     generator: Annotated[
         str | None,
-        Option(metavar="NAME", help="Read as this generator does.", rich_help_panel=options.MODEL),
+        Option(
+            metavar="NAME", help="fast, accurate, or a generator.", rich_help_panel=options.MODEL
+        ),
     ] = None,
     backbone: Annotated[
         str | None,
@@ -74,13 +84,14 @@ def discover(
     texts = TextRows.read(source, choice, ReadOptions(sheet, encoding)).texts
 
     from taskfit.model.task import Task
-    from taskfit.workflows.discover import find_categories
+    from taskfit.workflows.discover import propose
 
     options.limit_threads(threads)
     with console.progress("Finding categories", total=1) as on_progress:
-        categories = find_categories(
+        proposal = propose(
             texts,
             count=count,
+            themes=themes,
             task=None if location is None else Task.open(location.folder, device),
             generator=generator,
             backbone=backbone,
@@ -88,15 +99,20 @@ def discover(
             seed=seed,
             on_progress=on_progress,
         )
-    table = _tabulate(categories, texts, labelling)
+    categories = proposal.categories
+    table = _tabulate(categories, labelling)
     write_table(_as_lines(table) if extension(output) == ".txt" else table, output)
     if output != STANDARD_STREAM and categories:
-        _show(categories, texts)
-    if len(texts) > limits.SAMPLED_ROWS:
-        console.notice(f"The sizes are estimated from {limits.SAMPLED_ROWS:,} random rows.")
+        _show(categories, len(texts))
+    if proposal.sampled:
+        console.notice(f"The sizes are estimated from {proposal.sampled:,} random rows.")
+    if proposal.themes:
+        console.notice(
+            "These are themes: a text counts once for each that it has, so fit with --multi-label. "
+            "For one category a text, give --no-themes."
+        )
     if spec is not None:
-        misfits = sum(category.size for category in categories)
-        console.notice(f"{misfits:,} of {len(texts):,} rows fit none of the task's labels.")
+        console.notice(f"{proposal.size:,} of {len(texts):,} rows fit none of the task's labels.")
     elif len(categories) == 1 and count != 1:
         console.notice("The texts are all alike, so there is only one category.")
     if output != STANDARD_STREAM:
@@ -106,16 +122,14 @@ def discover(
         )
 
 
-def _tabulate(
-    categories: Sequence["Category"], texts: Sequence[str], labelling: LabelOutput | None
-) -> Table:
+def _tabulate(categories: Sequence["Category"], labelling: LabelOutput | None) -> Table:
     """Return the file of labels. The task's own come first, so that it declares them all."""
     rows = []
     if labelling is not None:
         for entry in labelling.classes:
             rows.append([str(entry.label), entry.description])
     for category in categories:
-        typical = [_shorten(texts[position], _LONGEST_TYPICAL) for position in category.typical]
+        typical = [_shorten(quote, _LONGEST_TYPICAL) for quote in category.quotes]
         rows.append([category.name, category.description, cell_of(category.size), *typical])
     for row in rows:
         row += [EMPTY] * (len(_COLUMNS) - len(row))
@@ -132,11 +146,11 @@ def _as_lines(table: Table) -> Table:
     return Table(table.source, ["label"], rows=rows, lines=())
 
 
-def _show(categories: Sequence["Category"], texts: Sequence[str]) -> None:
+def _show(categories: Sequence["Category"], total: int) -> None:
     rows = [["label", "rows", "share", "most typical"]]
     for category in categories:
-        typical = _shorten(texts[category.typical[0]], _LONGEST_SHOWN)
-        share = category.size / len(texts)
+        typical = _shorten(category.quotes[0], _LONGEST_SHOWN)
+        share = category.size / total
         rows.append([category.name, f"{category.size:,}", f"{share:.1%}", typical])
     console.table(rows, "<>><")
 

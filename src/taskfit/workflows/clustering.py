@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import silhouette_score
@@ -26,6 +27,11 @@ _NEARLY_BEST = 0.93
 _FEW_CLUSTERS_DISCOUNT = 0.5
 """The silhouette favours two or three clusters, which tell a reader little."""
 
+_FINE_CLUSTERS = 20
+_ROWS_PER_FINE_CLUSTER = 5
+_TWINS_COSINE = 0.25
+"""Of two clusters' directions from the mean of all rows."""
+
 
 def cluster(vectors: Floats, weights: Floats, *, count: int | None, seed: int) -> Assignments:
     """Return each row's cluster. Rows that the model reads alike may leave fewer than `count`.
@@ -47,6 +53,30 @@ def cluster(vectors: Floats, weights: Floats, *, count: int | None, seed: int) -
     if count is None:
         count = _choose_count(points, weights, seed)
     return _run_kmeans(points, weights, count=count, starts=_STARTS, seed=seed)
+
+
+def cluster_and_merge(
+    vectors: Floats, weights: Floats, *, count: int | None, seed: int
+) -> Assignments:
+    """Return what `cluster` does, by making too many clusters and merging near twins.
+
+    k-means alone would split the commonest theme, and leave the rare ones no cluster.
+    """
+    most = max(len(vectors) // _ROWS_PER_FINE_CLUSTER, count or min(len(vectors), 2))
+    fine_count = min(max(_FINE_CLUSTERS, 2 * (count or 0)), most)
+    fine = cluster(vectors, weights, count=fine_count, seed=seed)
+    numbers, fine = np.unique(fine, return_inverse=True)
+    if len(numbers) <= (count or 1):
+        return fine
+    centred = unit_rows(vectors - vectors.mean(0))
+    centres = unit_rows(np.stack([centred[fine == n].mean(0) for n in range(len(numbers))]))
+    distances = (1 - centres @ centres.T)[np.triu_indices(len(centres), 1)].clip(min=0)
+    tree = linkage(distances, "average")
+    if count is None:
+        merged: Assignments = fcluster(tree, 1 - _TWINS_COSINE, "distance")[fine]
+    else:
+        merged = fcluster(tree, count, "maxclust")[fine]
+    return merged
 
 
 def _project(vectors: Floats, dimensions: int) -> Floats:

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from taskfit.adapters.arrays import AdapterArrays
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.tokenizing import WindowTokenizer
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.model.heads.pooled.neighbours import Floats, unit_rows
+from taskfit.model.kinds import MODELS
+from taskfit.model.options import SIZES
 from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.runtimes.base import embed_under
 from taskfit.runtimes.torch import TorchRuntime
@@ -29,6 +33,16 @@ class Reader:
 
     encoder: Encoder
     adapter: AdapterArrays | None
+
+    @classmethod
+    def open(
+        cls, generator: str | None, backbone: str | None, device: str | None, seed: int
+    ) -> Self:
+        """Return the reader of a generator, which may be a size, or of a backbone alone."""
+        if generator in SIZES:
+            generator = getattr(MODELS["categories"], generator)
+        network = ExampleGenerator.open(generator, backbone, device, seed)
+        return cls(network.encoder, network.shared().to_arrays())
 
     def embed(self, texts: Sequence[str], on_progress: OnProgress = ignore_progress) -> Floats:
         """Return unit vectors: the frozen features, followed by any adapted ones."""

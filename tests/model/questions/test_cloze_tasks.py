@@ -89,3 +89,14 @@ def test_length_alone_changes_no_answer(generator):
     sentence = "the big red saw is here."
     alone, long = classifier.predict_proba([sentence, " ".join([sentence] * 40)])
     np.testing.assert_allclose(long, alone, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_label": True, "threshold": 0.999}])
+def test_discover_groups_its_misfits_with_the_small_model(cli, generator, tmp_path, options):
+    labels = ["late delivery", "refund"]
+    Classifier(labels, generator=generator, **options).fit().save(tmp_path / "task")
+    late = [f"Late delivery of my {item}" for item in ("lamp", "rug", "clock", "chair")]
+    locked = [f"I forgot my password {when}" for when in ("today", "again", "twice", "now")]
+    (tmp_path / "rows.txt").write_text("\n".join(late + locked))
+    outcome = cli("discover", tmp_path / "rows.txt", "--task", tmp_path / "task", "-n", 2)
+    assert any("password" in row[0] for row in outcome.rows)
