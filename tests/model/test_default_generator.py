@@ -44,8 +44,8 @@ def test_the_demo(cli):
     outcome = cli("demo")
     assert outcome.status == 0
     assert all(text in outcome.out for text in NEW)
-    answers = outcome.out.split("I want my money back.")[1].splitlines()[0].split()
-    assert answers == ["positive", "negative", "yes"]
+    answers = outcome.out.split("Please refund me.")[1].splitlines()[0].split()
+    assert answers == ["yes", "yes", "negative"]
     assert "York  " in outcome.out.split("on 3 March.")[1].splitlines()[0]
 
 
@@ -111,13 +111,15 @@ def test_several_labels_from_examples():
 
 def test_names_on_one_subject_do_not_all_apply_to_a_text_on_it():
     names = ["card lost", "card fee", "card limit", "card delivery", "card declined"]
-    model = Classifier(names, multi_label=True).fit()
+    model = Classifier(names, multi_label=True, generator="fast").fit()
     texts = ["I have lost my card", "Can you raise the limit on my card?"]
     assert model.predict(texts) == [["card lost"], ["card limit"]]
 
 
 def test_several_labels_from_names_alone():
-    model = Classifier(["football", "cooking", "astronomy"], multi_label=True).fit()
+    model = Classifier(
+        ["football", "cooking", "astronomy"], multi_label=True, generator="fast"
+    ).fit()
     texts = ["After the football match we cooked a big dinner.", "My printer is out of ink."]
     assert model.predict(texts) == [["cooking", "football"], []]
 

@@ -78,7 +78,7 @@ def test_the_last_sentence_of_a_long_text_is_read(caplog):
         "The hotel is near the station and the breakfast was fine. "
         "The staff were kind and the room was clean. "
     ) * 420
-    refunds = Classifier(question="Does the writer ask for a refund?").fit()
+    refunds = Classifier(question="Does the writer ask for a refund?", generator="fast").fit()
     answers = refunds.predict([filler + "I want my money back. Please refund me.", filler])
     assert answers.tolist() == ["yes", "no"]
     assert not caplog.text

@@ -7,17 +7,16 @@ from taskfit.cli import console
 from taskfit.tables.io import read_table
 
 _TICKETS = Path(__file__).parent / "tickets"
-_OPINIONS = ["positive", "negative", "not mentioned"]
 _QUESTIONS = {
-    "delivery": ("How does the writer feel about the delivery?", _OPINIONS),
-    "lamp": ("How does the writer feel about the lamp?", _OPINIONS),
-    "refund": ("Does the customer ask for a refund?", None),
+    "complaint": ("Is this a complaint?", None),
+    "refund": ("Does the customer want their money back?", None),
+    "mood": ("How does the customer feel?", ["negative", "neutral", "positive"]),
 }
 _REVIEWS = (
-    "The lamp is beautiful, but the delivery took three weeks.",
-    "Fast delivery. Sadly the lamp is flimsy, and I want my money back.",
+    "I ordered on Monday. The lamp arrived cracked, and nobody answers my emails.",
+    "The shade is flimsy and the switch sticks. Please refund me.",
     "A lovely lamp with a warm light.",
-    "The parcel never arrived. Please refund me.",
+    "Does it come in green?",
 )
 _FIELDS = {
     "origin": "City the trip starts from",
@@ -47,7 +46,6 @@ def _classify() -> None:
     texts, labels = zip(*read_table(_TICKETS / "examples.csv").rows, strict=True)
     new, wanted = zip(*read_table(_TICKETS / "new.csv").rows, strict=True)
     names = sorted(set(labels))
-    console.notice("Loading the backbone. The first run downloads it (90 MB).")
     from_names = Classifier(labels=names).fit().predict(new)
     started = time.perf_counter()
     classifier = Classifier().fit(texts, labels)
@@ -73,17 +71,20 @@ def _classify() -> None:
 def _ask() -> None:
     from taskfit.estimators.classifier import Classifier
 
-    columns = []
-    for question, labels in _QUESTIONS.values():
-        columns.append(Classifier(labels, question=question).fit().predict(_REVIEWS))
+    tasks = [
+        Classifier(labels, question=question).fit() for question, labels in _QUESTIONS.values()
+    ]
+    columns = [task.predict(_REVIEWS) for task in tasks]
     console.result("Questions, with no examples:")
     console.table([(name, question) for name, (question, _) in _QUESTIONS.items()], "<<")
     console.result()
     console.table([("text", *_QUESTIONS), *zip(_REVIEWS, *columns, strict=True)], "<<<<")
     console.result()
+    (found,) = tasks[0].predict_details(_REVIEWS[:1])
+    console.result(f"What decided the first: {_REVIEWS[0][found['start'] : found['end']]}")
     console.result("On your own files:")
-    console.result(f'  taskfit fit --question "{_QUESTIONS["refund"][0]}" -o refund')
-    console.result("  taskfit predict refund reviews.csv -o answered.csv")
+    console.result(f'  taskfit fit --question "{_QUESTIONS["complaint"][0]}" -o complaint')
+    console.result("  taskfit predict complaint tickets.csv --evidence -o answered.csv")
 
 
 def _extract() -> None:

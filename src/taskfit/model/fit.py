@@ -48,8 +48,11 @@ class FitResult:
 
     def warn_of_unused_rows(self) -> None:
         """If the task has not learned from the unlabelled rows that it was given, say why."""
-        if self.task.spec.labelling().asks_question:
-            log.warning("The unlabelled rows were not used: a question or a scale cannot learn so.")
+        if not self.task.head.spec.learns_from_unlabelled:
+            log.warning(
+                "The unlabelled rows were not used: a question or a scale cannot learn so, nor can "
+                "the accurate model."
+            )
         elif not self.unlabelled_rows:
             log.warning(
                 "The unlabelled rows were not used: that takes %d different texts beside the "

@@ -70,8 +70,12 @@ class Models(NamedTuple):
 
 MODELS = {
     "categories": Models(("pooled", "cloze"), fast="minilm", accurate="mpnet"),
-    "themes": Models(("pooled", "attending", "cloze"), fast="minilm", accurate="accurate"),
-    "question": Models(("attending", "cloze"), fast="questions", accurate="accurate"),
+    "themes": Models(
+        ("pooled", "attending", "cloze"), fast="minilm", accurate="accurate", default="accurate"
+    ),
+    "question": Models(
+        ("attending", "cloze"), fast="questions", accurate="accurate", default="accurate"
+    ),
     "field": Models(("tagging", "writing"), fast="spans", accurate="spans"),
 }
 """By an output's `role`."""

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -28,12 +29,13 @@ BY_URGENCY = [
     "The export is slow, so please look at it this week.",
     "Our whole shop is offline and we need help immediately!",
 ]
+fast = partial(Classifier, generator="fast")
 
 
 def count_right(control):
     right = 0
     for number, question in enumerate([TYRES, SADDLE]):
-        classifier = Classifier(OPINIONS, question=question, control=control).fit()
+        classifier = fast(OPINIONS, question=question, control=control).fit()
         wanted = [answers[number] for answers in REVIEWS.values()]
         right += sum(classifier.predict(list(REVIEWS)) == wanted)
     return right
@@ -61,12 +63,12 @@ def test_yes_or_no_from_the_question_alone(question, answers):
         "Do you have a branch in Madrid?",
         "I forgot my password and cannot log in.",
     ]
-    assert Classifier(question=question).fit().predict(texts).tolist() == answers
+    assert fast(question=question).fit().predict(texts).tolist() == answers
 
 
 def test_the_order_of_the_labels_does_not_change_the_answers():
     forward, backward = (
-        Classifier(labels, question=TYRES).fit().predict(list(REVIEWS))
+        fast(labels, question=TYRES).fit().predict(list(REVIEWS))
         for labels in (OPINIONS, OPINIONS[::-1])
     )
     assert forward.tolist() == backward.tolist()
@@ -75,14 +77,14 @@ def test_the_order_of_the_labels_does_not_change_the_answers():
 def test_one_sentence_of_a_long_text_decides():
     filler = "The order was placed on a Monday and paid for by card. " * 40
     texts = [f"{filler}The saddle is {opinion}." for opinion in ("wonderful", "terrible")]
-    predicted = Classifier(OPINIONS, question=SADDLE).fit().predict([*texts, filler])
+    predicted = fast(OPINIONS, question=SADDLE).fit().predict([*texts, filler])
     assert predicted.tolist() == OPINIONS
 
 
 def test_a_scale_from_the_question_to_its_evaluation(cli, tmp_path):
     levels = ["low", "medium", "high"]
     flags = [part for level in levels for part in ("--label", level)]
-    flags += ["--question", "How urgent is it?", "--ordered"]
+    flags += ["--question", "How urgent is it?", "--ordered", "--generator", "fast"]
     assert cli("fit", *flags, "-o", tmp_path / "task").status == 0
     low, medium, high = load(tmp_path / "task").predict_expected(BY_URGENCY)
     assert 1 <= low < medium < high <= 3
@@ -96,7 +98,7 @@ def test_a_scale_from_the_question_to_its_evaluation(cli, tmp_path):
 
 
 def test_other_takes_the_texts_that_no_answer_fits():
-    classifier = Classifier(["train", "bicycle"], question="How do they travel?", other="other")
+    classifier = fast(["train", "bicycle"], question="How do they travel?", other="other")
     texts = [
         "I took the train to work.",
         "She rides her bike to school.",
@@ -107,7 +109,7 @@ def test_other_takes_the_texts_that_no_answer_fits():
 
 def test_several_answers_to_one_question():
     labels = ["delivery", "password", "price"]
-    classifier = Classifier(labels, question="What does it mention?", multi_label=True).fit()
+    classifier = fast(labels, question="What does it mention?", multi_label=True).fit()
     texts = ["The price is too high and the delivery was late.", "The soup needs more salt."]
     assert classifier.predict(texts) == [["delivery", "price"], []]
 

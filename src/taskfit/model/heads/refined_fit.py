@@ -29,9 +29,12 @@ class RefinedFitter(LabelFitter[H], ABC):
     def generate(self, gathered: TrainingSet) -> tuple[H, Refine]:
         """Return the head for the question alone, and what refines it."""
 
-    @torch.no_grad()
     def fit(self, inputs: FitInputs) -> FittedHead:
-        gathered = build_training_set(self.outputs[0], inputs.examples)
+        return self.fit_gathered(build_training_set(self.outputs[0], inputs.examples), inputs)
+
+    @torch.no_grad()
+    def fit_gathered(self, gathered: TrainingSet, inputs: FitInputs) -> FittedHead:
+        """Return the head for examples that are checked already."""
         head, refine = self.generate(gathered)
         evidence = gathered.evidence
         if not evidence.texts:

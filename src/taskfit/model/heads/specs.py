@@ -31,6 +31,7 @@ class HeadSpec(Record):
 
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     rows_per_part: ClassVar[int] = 2048
+    learns_from_unlabelled: ClassVar[bool] = False
     quicker: ClassVar[str | None] = None
 
     kind: str
@@ -59,6 +60,7 @@ class PooledSpec(LabelHeadSpec):
     """A linear head over each window's vector."""
 
     capabilities = frozenset({"onnx_runtime", "onnx_export", "peft"})
+    learns_from_unlabelled = True
 
     kind: Literal["pooled"] = "pooled"
 

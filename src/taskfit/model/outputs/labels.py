@@ -17,7 +17,7 @@ from taskfit import limits
 from taskfit.model.options import Flag
 from taskfit.model.outputs.base import EVIDENCE, Output, OutputColumns
 from taskfit.schema import Record, added_key
-from taskfit.text.labels import SEPARATORS, Label, as_words
+from taskfit.text.labels import SEPARATORS, Label, as_words, wordings
 from taskfit.text.names import LABEL_NAMES, RESULTS, Tiers
 from taskfit.text.predictions import Prediction
 
@@ -35,6 +35,7 @@ _QUESTION_REMEDY = (
 )
 _EXPECTED = "expected"
 _SENTIMENT = "sentiment"
+_MOST_THEMES = 30
 _LONGEST_THEME = 200
 _FEELINGS = ("positive", "negative", "mixed", "neutral")
 
@@ -133,7 +134,12 @@ class LabelOutput(Output, LabellingOptions):
 
     @property
     def role(self) -> str:
-        return "question" if self.asks_question else "themes" if self.multi_label else "categories"
+        """Several labels a text are themes, each a question, if they are few and have words."""
+        if self.asks_question:
+            return "question"
+        are_worded = all(wordings({entry.label: entry.description for entry in self.classes}))
+        are_few = self.declared and len(self.classes) <= _MOST_THEMES
+        return "themes" if self.multi_label and are_few and are_worded else "categories"
 
     @property
     def labels(self) -> list[Label]:

@@ -36,7 +36,7 @@ class PooledFitter(LabelFitter[PooledHead]):
         gathered = build_training_set(self.outputs[0], inputs.examples)
         output, evidence = gathered.output, gathered.evidence
         generator, other_name = self._open(options.generator), None
-        if self.may_choose and _has_foreign_texts(generator.encoder, gathered, inputs.unlabelled):
+        if self.may_choose and has_foreign_texts(generator.encoder, gathered, inputs.unlabelled):
             log.info("The texts are not all English, so the task gets the multilingual model.")
             other_name = language.MULTILINGUAL_GENERATOR
             generator = self._open(other_name)
@@ -115,7 +115,7 @@ def _to_weights(gathered: TrainingSet, weight: Tensor, floor: Tensor | None) -> 
     return weights if floor is None else weights | {FLOOR: to_array(floor)}
 
 
-def _has_foreign_texts(encoder: Encoder, gathered: TrainingSet, unlabelled: Sequence[str]) -> bool:
+def has_foreign_texts(encoder: Encoder, gathered: TrainingSet, unlabelled: Sequence[str]) -> bool:
     """Return whether the encoder cannot read the examples, the unlabelled rows or the labels."""
     evidence = gathered.evidence
     names = " ".join(filter(None, evidence.names))
