@@ -21,8 +21,8 @@ from taskfit.training.questions.datasets import UNKNOWN, Batch
 
 WRITTEN = Path(__file__).parents[1] / "written"
 MAX_CHARACTERS = 600
-# The terms of these tasks' sources allow no commercial use.
-NOT_COMMERCIAL = ("task397", "task398", "task399", "task746")
+# These tasks' sources are under terms of their own, which may rule out a shipped generator.
+LEFT_OUT = ("task397", "task398", "task399", "task746")
 PER_ROW = ["snli_revised", "boolq", "vast_stance"]
 CLASSES = [
     *("clinc150", "hwu64", "massive_en", "acid", "dstc11_banking", "mtop_domain", "huffpost"),
@@ -69,7 +69,7 @@ def read_instructions(data: Path, rng: random.Random) -> dict[str, list[Batch]]:
     """Return the tasks that have one question, and those that have one for each row."""
     sets: dict[str, list[Batch]] = {"instructions": [], "statements": []}
     for path in sorted((data / "instructions").glob("*.jsonl.gz")):
-        if path.name.startswith(NOT_COMMERCIAL):
+        if path.name.startswith(LEFT_OUT):
             continue
         rows = [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
         rows = [row for row in rows if len(row["text"] + row["question"]) <= MAX_CHARACTERS]
