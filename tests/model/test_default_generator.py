@@ -173,7 +173,10 @@ def test_sizes_and_the_revision(tickets, tmp_path):
     tickets.save(tmp_path)
     assert size(tmp_path) < 3e6
     assert size(PACKAGE / "pretrained/minilm") < 5e6
-    assert len(json.loads((tmp_path / "task.json").read_text())["backbone"]["revision"]) == 40
+    assert (
+        len(json.loads((tmp_path / "task.json").read_text())["heads"][0]["backbone"]["revision"])
+        == 40
+    )
 
 
 def test_mpnet_sorts_tickets_from_names_alone_and_after_saving(tmp_path):

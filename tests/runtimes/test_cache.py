@@ -69,7 +69,7 @@ def in_onnx(task):
 
 def chooses_onnx_at_start(task, monkeypatch):
     """Return what a process chooses that has only loaded a task."""
-    loaded = load(task, runtime="torch").task_
+    loaded = load(task, runtime="torch").task_.head
     with monkeypatch.context() as patch:
         patch.setattr(policy, "_stated", Policy.AT_ONCE)
         return auto.chooses_onnx(loaded.placement, list_parts(loaded.needs), operations=0)

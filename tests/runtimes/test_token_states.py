@@ -52,4 +52,4 @@ def test_each_row_comes_once_under_each_adapter_with_its_own_shift(runtime, enco
 def test_a_shift_without_a_trunk_is_an_error_not_ignored(encoder):
     runtime = TorchRuntime(encoder, encoder.depth)
     with pytest.raises(ValueError, match="no trunk"):
-        read_states_under(runtime, [[0, 2]], [None], keep_states, shift=lambda _: np.ones(1))
+        list(read_states_under(runtime, [[0, 2]], [None], keep_states, shift=lambda _: np.ones(1)))

@@ -15,7 +15,6 @@ from taskfit.model.heads.specs import Capability
 from taskfit.model.kinds import PEFT_WRITERS
 from taskfit.model.locate import TaskLocation, read_spec
 from taskfit.model.spec import TaskSpec
-from taskfit.model.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +62,8 @@ def _check_format(name: str, spec: TaskSpec, export_format: Format) -> None:
 
 
 def _write_task(location: TaskLocation, export_format: Format, folder: Path, *, int8: bool) -> None:
+    from taskfit.model.task import Task
+
     task = Task.open(location.folder, "cpu")
     if export_format is Format.bundle:
         from taskfit.export.bundle import add_to_bundle

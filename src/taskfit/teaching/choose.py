@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from taskfit.model.task import Task
-from taskfit.workflows.suggest import _choose_central_rows
+from taskfit.workflows.suggest import choose_central_rows
 
 _CANDIDATES_PER_ROW = 25
 _MOST_CANDIDATES = 2_000
@@ -28,5 +28,5 @@ def choose_rows(task: Task, texts: Sequence[str], count: int, *, has_examples: b
         uncertainty = task.uncertainty(candidates)
         order = np.argsort(-uncertainty, kind="stable")[:shortlisted]
         candidates, weights = [candidates[number] for number in order], uncertainty[order]
-    central = _choose_central_rows(task.head.embed(candidates), weights, count=count, seed=seed)
+    central = choose_central_rows(task.head.embed(candidates), weights, count=count, seed=seed)
     return [candidates[number] for number in central]

@@ -19,7 +19,6 @@ from taskfit.generators.schema import GENERATORS, TrainedRecord
 from taskfit.storage.atomic import atomic_file
 from taskfit.training.checkpoint import CHECKPOINTS, Fingerprints, RunState
 from taskfit.training.job import Entry, Job, OnStep, Outcome
-from taskfit.training.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +48,26 @@ class Objective(Protocol[T]):
         Checkpoints are chosen by `accuracy`, or by the list `rank` if there is one. `metric`
         names the figure in `accuracy`, if it is another.
         """
+
+
+class Pace(Protocol):
+    """The keys that every recipe's table of optimisation has.
+
+    They have no common base class: a checkpoint's fingerprint depends on each table's order.
+    """
+
+    @property
+    def steps(self) -> int: ...
+    @property
+    def rate(self) -> float: ...
+    @property
+    def warm_up(self) -> int: ...
+    @property
+    def weight_decay(self) -> float: ...
+    @property
+    def clip(self) -> float: ...
+    @property
+    def checkpoint_every(self) -> int: ...
 
 
 @dataclass(frozen=True)

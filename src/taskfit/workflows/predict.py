@@ -19,7 +19,6 @@ from taskfit.errors import TaskfitError, listing
 from taskfit.model.locate import TaskLocation, read_task
 from taskfit.model.outputs.base import EVIDENCE
 from taskfit.model.spec import TASKS, TaskSpec
-from taskfit.model.task import Task
 from taskfit.model.threads import limit_threads
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tables.columns import ColumnChoice, texts_of
@@ -286,6 +285,7 @@ class PredictionJob:
             for location, spec in zip(self.locations, self.specs, strict=True)
         )
         if self.cluster is None:
+            from taskfit.model.task import Task
             from taskfit.workflows.parts import ThisProcess
 
             limit_threads(self.threads)

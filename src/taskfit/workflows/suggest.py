@@ -47,7 +47,7 @@ def suggest(
     order = np.argsort(-uncertainty, kind="stable")[: _SHORTLISTED_PER_ROW * count]
     shortlist = [candidates[number] for number in order]
     vectors = task.head.embed([texts[position] for position in shortlist])
-    central = _choose_central_rows(vectors, uncertainty[order], count=count, seed=seed)
+    central = choose_central_rows(vectors, uncertainty[order], count=count, seed=seed)
     return [shortlist[number] for number in central]
 
 
@@ -72,7 +72,7 @@ def _first_positions(texts: Sequence[str], *, skip: Collection[str]) -> list[int
     return list(positions.values())
 
 
-def _choose_central_rows(
+def choose_central_rows(
     vectors: NDArray[Any], weights: NDArray[Any], *, count: int, seed: int
 ) -> list[int]:
     """Group the vectors [rows, features], and return each group's most central row, sorted."""

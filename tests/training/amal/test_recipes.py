@@ -18,12 +18,12 @@ from toy_amal import RECIPE, flags, overrides
 from taskfit import Classifier, TaskfitError, research
 from taskfit.generators.schema import GENERATORS
 from taskfit.training.amal.datasets import find_set, read_set
+from taskfit.training.amal.recipe import Optimisation
 from taskfit.training.amal.train import EpisodicRun
 from taskfit.training.distributed import Processes
 from taskfit.training.job import Job
 from taskfit.training.loop import Schedule
 from taskfit.training.methods import read_recipe
-from taskfit.training.pace import Pace
 
 SMALL = ["--ways", 3, "--shots", 3, "--queries", 3, "--episodes", 4, "--json"]
 
@@ -118,7 +118,7 @@ def test_each_term_of_the_outer_update_counts(backbone, data, tmp_path, key):
 
 
 def test_the_rate_decays_in_steps():
-    schedule = Schedule(0, Pace(steps=100, warm_up=0), 1, decay=(0.5, 5))
+    schedule = Schedule(0, Optimisation(steps=100, warm_up=0), 1, decay=(0.5, 5))
     assert [schedule.share(step) for step in (0, 4, 5, 10)] == [1, 1, 0.5, 0.25]
 
 

@@ -132,7 +132,10 @@ def declare_fields(fields: object) -> list[NamedOutput]:
         if field.choices is None:
             outputs.append(FieldOutput(name=name, **field.model_dump()))
             continue
-        keys = {"name": name, "question": field.description, "multi_label": field.many}
+        # Like any field, a choice may stand in quoted or forwarded text.
+        keys = {"question": field.description, "multi_label": field.many, "clean": False}
         classes = [ClassRecord(label=choice) for choice in field.choices]
-        outputs.append(ChoiceOutput.checked(**keys, choices=field.choices, classes=classes))
+        outputs.append(
+            ChoiceOutput.checked(**keys, name=name, choices=field.choices, classes=classes)
+        )
     return outputs

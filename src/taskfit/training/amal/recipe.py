@@ -14,7 +14,6 @@ from pydantic import (
 
 from taskfit.generators.settings import GeneratorSettings
 from taskfit.schema import Record, Share, added_key
-from taskfit.training.pace import Pace
 
 Ways = Annotated[int, Field(ge=2)]
 Shots = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
@@ -63,7 +62,7 @@ class Episodes(Record):
     precompute: bool = added_key(False)
 
 
-class Optimisation(Pace):
+class Optimisation(Record):
     """AdamW, with a linear warm-up and a linear decay.
 
     Attributes:
@@ -78,15 +77,21 @@ class Optimisation(Pace):
             adapter back toward the frozen backbone, for unseen tasks (Wortsman et al. 2022).
     """
 
+    steps: PositiveInt = 2000
     episodes_per_step: PositiveInt = 2
+    rate: PositiveFloat = 0.002
     gate_rate: NonNegativeFloat = 0.001
     classifier_rate: NonNegativeFloat | None = added_key(None)
+    warm_up: NonNegativeInt = 50
+    weight_decay: NonNegativeFloat = 0.01
+    clip: PositiveFloat = 1.0
     anchor: NonNegativeFloat = 0.0
     divergence: NonNegativeFloat = 0.0
     orthogonality: NonNegativeFloat = 0.0
     decay: Annotated[float, Field(gt=0, le=1)] | None = None
     decay_every: PositiveInt = 5
     adapter_strength: PositiveFloat = 1.0
+    checkpoint_every: PositiveInt = 50
     cache_megabytes: NonNegativeFloat = 4000
 
 

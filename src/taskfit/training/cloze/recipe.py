@@ -1,10 +1,9 @@
 """The recipe of a cloze generator, readable without torch."""
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from taskfit.generators.cloze_schema import ClozeSettings
 from taskfit.schema import Record, Share
-from taskfit.training.pace import Pace
 from taskfit.training.questions.recipe import SetsRecipe
 
 
@@ -27,12 +26,16 @@ class Rows(Record):
     max_length: PositiveInt = 192
 
 
-class ClozeOptimisation(Pace):
+class ClozeOptimisation(Record):
     """AdamW, with a linear warm-up. The rate falls linearly over the last `cool_down` steps."""
 
+    steps: PositiveInt = 2000
     rate: PositiveFloat = 0.001
     warm_up: NonNegativeInt = 20
     cool_down: NonNegativeInt = 600
+    weight_decay: NonNegativeFloat = 0.01
+    clip: PositiveFloat = 1.0
+    checkpoint_every: PositiveInt = 50
 
 
 class ClozeRecipe(SetsRecipe):

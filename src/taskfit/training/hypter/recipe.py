@@ -2,11 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from taskfit.generators.settings import HypernetworkSettings, Prompt, Template, View
 from taskfit.schema import Record, Share, added_key
-from taskfit.training.pace import Pace
 
 GridKey = Annotated[str, Field(pattern=r"^(hypernetwork|adaptation)\.\w+$")]
 GridValues = Annotated[tuple[bool | int | float | str, ...], Field(min_length=1)]
@@ -41,12 +40,13 @@ class Variation(Record):
     unrelated: Share = 0.0
 
 
-class Stage(Pace):
+class Stage(Record):
     """AdamW's settings for one stage. The defaults are those of the paper's authors."""
 
-    steps: PositiveInt = Field()
+    steps: PositiveInt
     rate: PositiveFloat = 3e-5
     warm_up: NonNegativeInt = 100
+    weight_decay: NonNegativeFloat = 0.01
     clip: PositiveFloat = 0.1
     smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.1
     validate_every: PositiveInt = 500

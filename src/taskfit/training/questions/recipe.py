@@ -6,7 +6,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from taskfit.generators.question_schema import QuestionSettings
 from taskfit.schema import Record
-from taskfit.training.pace import Pace
 
 
 class Batches(Record):
@@ -25,16 +24,21 @@ class Batches(Record):
     max_length: PositiveInt = 128
 
 
-class QuestionOptimisation(Pace):
+class QuestionOptimisation(Record):
     """AdamW, with a linear warm-up and a linear decay.
 
     `rate` is the generator's and `adapter_rate` the shared adapter's. `shared_weight` weighs the
     loss without the generated adapter, which keeps `control="shared"` a trained rival.
     """
 
+    steps: PositiveInt = 2000
+    rate: PositiveFloat = 0.002
     adapter_rate: NonNegativeFloat = 0.0015
     warm_up: NonNegativeInt = 30
+    weight_decay: NonNegativeFloat = 0.01
+    clip: PositiveFloat = 1.0
     shared_weight: NonNegativeFloat = 0.1
+    checkpoint_every: PositiveInt = 50
 
 
 class QuestionValidation(Record):

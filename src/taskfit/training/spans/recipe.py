@@ -6,10 +6,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from taskfit.generators.span_schema import SpanSettings
 from taskfit.schema import Record
-from taskfit.training.pace import Pace
 
 
-class SpanOptimisation(Pace):
+class SpanOptimisation(Record):
     """AdamW, with a linear warm-up and a linear decay.
 
     Attributes:
@@ -24,9 +23,11 @@ class SpanOptimisation(Pace):
     batches: PositiveInt = 2
     tokens: PositiveInt = 220
     fields: PositiveInt = 10
+    rate: PositiveFloat = 0.002
     kernel_rate: NonNegativeFloat = 0.0015
     weight_decay: NonNegativeFloat = 0.02
     warm_up: NonNegativeInt = 60
+    clip: PositiveFloat = 1.0
     checkpoint_every: PositiveInt = 100
 
 
