@@ -1,7 +1,6 @@
 """The shipped generator `questions` on its real backbone, which is downloaded on first use."""
 
 import json
-import tomllib
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 
 from taskfit import Classifier, load
 from taskfit.generators.loading import find_generator
+from taskfit.training.methods import read_recipe
 
 ROOT = Path(__file__).parents[3]
 OPINIONS = ["positive", "negative", "not mentioned"]
@@ -117,8 +117,8 @@ def test_several_answers_to_one_question():
 def test_the_card_names_every_set_of_the_recipe_and_the_weights():
     folder = find_generator("questions")
     record = json.loads((folder / "generator.json").read_bytes())
-    recipe = tomllib.loads((ROOT / "recipes/questions.toml").read_text())
-    assert record["trained_on"].keys() == recipe["sets"].keys()
+    recipe = read_recipe(ROOT / "recipes/questions-written.toml")
+    assert record["trained_on"].keys() == recipe.sets.keys()
     card = (folder / "README.md").read_text()
     for name in [*record["trained_on"], *record["validated_on"]]:
         assert name in card or name.startswith("written_")

@@ -36,7 +36,8 @@ _SURELY = 0.6
 """The probability from which the answer to those texts is taken for that to saying nothing."""
 # The prior's standard deviations, chosen on the generator's validation sets.
 _LOGIT_SPREAD = 0.1
-_STATE_SPREAD = 1.5
+_STATE_SPREAD = 80.0
+"""Large, since the states of different texts lie only about 0.04 apart."""
 
 
 class ClozeFitter(RefinedFitter[ClozeHead]):

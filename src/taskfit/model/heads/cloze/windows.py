@@ -10,6 +10,8 @@ from taskfit.text.passages import sentences
 
 _CHARACTERS_PER_TOKEN = 50
 """A generous bound: it only saves tokenizing more of a book than is read."""
+_SHARE_OF_ROOM = 0.5
+"""A text that must be cut anyway is cut smaller, so that one remark is not drowned."""
 
 
 class SentenceTokenizer(WindowTokenizer):
@@ -26,8 +28,9 @@ class SentenceTokenizer(WindowTokenizer):
             if len(ids) > room:
                 starts = [start for start, _ in read.offsets[:most]]
                 stops = [bisect_left(starts, start) for start, _ in sentences(text)]
-                while len(ids) - cuts[-1] > room:
-                    cuts.append(_next_cut(stops, cuts[-1], len(ids), room))
+                part = max(int(room * _SHARE_OF_ROOM), 1)
+                while len(ids) - cuts[-1] > part:
+                    cuts.append(_next_cut(stops, cuts[-1], len(ids), part))
             parts = zip(cuts, [*cuts[1:], len(ids)], strict=True)
             tokens += [self.encoder.add_special_tokens(ids[start:end]) for start, end in parts]
             counts.append(len(cuts))
