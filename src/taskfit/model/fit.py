@@ -109,7 +109,7 @@ class TaskFitter:
             if should_stop():
                 raise FitStopped
 
-        fitters = self._plan(self._outputs, self._options)
+        fitters = self._plan(self._outputs, self._options, bool(examples))
         inputs = FitInputs(
             examples=examples, unlabelled=unlabelled, estimate=estimate, on_step=stop_if_asked
         )
@@ -130,7 +130,7 @@ class TaskFitter:
         """
         heads = {head.spec.outputs: head for head in task.heads}
         drafters = []
-        for fitter in self._plan(self._outputs, task.spec.fitted_with):
+        for fitter in self._plan(self._outputs, task.spec.fitted_with, bool(examples)):
             head = heads[tuple(output.name for output in fitter.outputs)]
             if not isinstance(fitter, resolve_name(HEADS[head.spec.kind].fitter)):
                 raise TaskfitError("The task is of a model that is no longer the default. Fit it.")
@@ -139,7 +139,7 @@ class TaskFitter:
         return lambda rows: self._join([draft(rows) for draft in drafters], rows, generator)
 
     def _plan(
-        self, outputs: Sequence[Output], task_options: FitOptions
+        self, outputs: Sequence[Output], task_options: FitOptions, has_examples: bool = False
     ) -> list[HeadFitter[Any, Any]]:
         """Return a fitter for each head, with its outputs and the name of its generator."""
         groups: dict[Hashable, tuple[Any, list[Output], FitOptions]] = {}
@@ -147,7 +147,7 @@ class TaskFitter:
             options = output.own_options(task_options)
             if self._runtime in ONNX_RUNTIMES and not (options.generator or options.backbone):
                 options = options.model_copy(update={"generator": "fast"})
-            kind, options = _choose_head(output, options)
+            kind, options = _choose_head(output, options, has_examples)
             fitter = resolve_name(HEADS[kind].fitter)
             key = (kind, options) if fitter.shares_outputs else output.name
             groups.setdefault(key, (fitter, [], options))[1].append(output)
@@ -188,7 +188,7 @@ def _share_adapters(heads: Sequence[AnyHead]) -> list[AnyHead]:
     return placed
 
 
-def _choose_head(output: Output, options: FitOptions) -> tuple[str, FitOptions]:
+def _choose_head(output: Output, options: FitOptions, has_examples: bool) -> tuple[str, FitOptions]:
     """Return the kind of head for an output, and the options with a size replaced by a name.
 
     A generator that suits none of its heads is refused by the first, with one that does.
@@ -202,7 +202,7 @@ def _choose_head(output: Output, options: FitOptions) -> tuple[str, FitOptions]:
     if is_bare:
         return models.heads[0], options
     if name is None or name in SIZES:
-        name = getattr(models, name or models.default)
+        name = models.choose(name, has_examples=has_examples)
     kinds = {HEADS[kind].generator: kind for kind in models.heads}
     kind = kinds.get(generator_kind(name), models.heads[0])
     return kind, options.model_copy(update={"generator": name})

@@ -60,16 +60,24 @@ class Models(NamedTuple):
         fast: The best shipped generator of the small size.
         accurate: The best shipped generator of any size.
         default: `fast` or `accurate`.
+        taught: What `accurate` stands for once there are examples, if that is another.
     """
 
     heads: tuple[str, ...]
     fast: str
     accurate: str
     default: str = "fast"
+    taught: str | None = None
+
+    def choose(self, size: str | None, *, has_examples: bool) -> str:
+        """Return the generator that a size, or the default one, stands for."""
+        if (size or self.default) == "fast":
+            return self.fast
+        return (has_examples and self.taught) or self.accurate
 
 
 MODELS = {
-    "categories": Models(("pooled", "cloze"), fast="minilm", accurate="mpnet"),
+    "categories": Models(("pooled", "cloze"), fast="minilm", accurate="accurate", taught="mpnet"),
     "themes": Models(
         ("pooled", "attending", "cloze"), fast="minilm", accurate="accurate", default="accurate"
     ),

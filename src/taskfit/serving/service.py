@@ -165,7 +165,7 @@ class Service:
         """Return the categories that the texts fall into, as new classifiers would read them."""
         generator, backbone = self._models.get("generator"), self._models.get("backbone")
         if generator in (None, *SIZES) and backbone is None:
-            generator = getattr(MODELS["categories"], generator or "fast")
+            generator = MODELS["categories"].choose(generator, has_examples=True)
             encoder = ExampleGenerator.open(generator, device=self._device).encoder
             if language.is_unreadable(encoder, texts):
                 generator = language.MULTILINGUAL_GENERATOR

@@ -40,7 +40,7 @@ class Reader:
     ) -> Self:
         """Return the reader of a generator, which may be a size, or of a backbone alone."""
         if generator in SIZES:
-            generator = getattr(MODELS["categories"], generator)
+            generator = MODELS["categories"].choose(generator, has_examples=True)
         network = ExampleGenerator.open(generator, backbone, device, seed)
         return cls(network.encoder, network.shared().to_arrays())
 
