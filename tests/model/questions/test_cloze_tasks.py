@@ -33,7 +33,7 @@ def generator(masked_backbone, tmp_path_factory):
     origins = {"trained_on": {}, "validated_on": {}, "step": 1, "backbone": encoder.identity}
     folder = tmp_path_factory.mktemp("cloze")
     GENERATORS.save(
-        folder, ClozeGeneratorRecord(settings=settings, max_length=12, **origins), weights
+        folder, ClozeGeneratorRecord(settings=settings, max_length=18, **origins), weights
     )
     return folder
 
@@ -80,8 +80,8 @@ def test_windows_end_where_sentences_do(generator):
     windows = head.tokenizer(
         ["my old cat is here. a dog is here. the big red saw is here.", "cat " * 25]
     )
-    assert [len(row) - 2 for row in windows.tokens] == [6, 5, 7, 8, 8, 9]
-    assert windows.owners.tolist() == [0, 0, 0, 1, 1, 1]
+    assert [len(row) - 2 for row in windows.tokens] == [6, 5, 7, 6, 6, 7, 6]
+    assert windows.owners.tolist() == [0, 0, 0, 1, 1, 1, 1]
 
 
 def test_length_alone_changes_no_answer(generator):
