@@ -61,7 +61,7 @@ class Category:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Proposal:
+class Discovery:
     """Categories, the largest first.
 
     Attributes:
@@ -171,7 +171,7 @@ def propose(
     device: str | None = None,
     seed: int = 0,
     on_progress: OnProgress = ignore_progress,
-) -> Proposal:
+) -> Discovery:
     """Return categories for the texts. The arguments are those of `discover`.
 
     With a classifier as `task`, only the rows that fit none of its labels are grouped, and there
@@ -202,7 +202,7 @@ def propose(
         misfits = _find_misfits(head, reader, [texts[position] for position in sample])
         sample = [sample[number] for number in misfits]
         if not sample:
-            return Proposal(categories=[], sampled=sampled)
+            return Discovery(categories=[], sampled=sampled)
 
     passages = _gather({position: plain[position] for position in sample}, themes=themes)
     if count is not None and count > len(passages.texts):
@@ -230,7 +230,7 @@ def propose(
     categories.sort(key=lambda category: -len(category.rows))
     on_progress(1)
     size = round(len(sample) * rows_per_sampled)
-    return Proposal(categories=categories, themes=themes, size=size, sampled=sampled)
+    return Discovery(categories=categories, themes=themes, size=size, sampled=sampled)
 
 
 def _group(

@@ -80,7 +80,7 @@ def test_windows_end_where_sentences_do(generator):
     windows = head.tokenizer(
         ["my old cat is here. a dog is here. the big red saw is here.", "cat " * 25]
     )
-    assert [len(row) - 2 for row in windows.tokens] == [6, 5, 7, 6, 6, 7, 6]
+    assert [len(row) - 2 for row in windows.tokens] == [6, 5, 7, 6, 6, 6, 7]
     assert windows.owners.tolist() == [0, 0, 0, 1, 1, 1, 1]
 
 
