@@ -1,0 +1,196 @@
+"""A text that knows where its words stand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self, final
+
+import numpy as np
+
+from taskfit.arrays import Array
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, from the top left corner of the page."""
+
+
+class Word(NamedTuple):
+    """A word of a document: `document[start:end]`, in `box` on `page`, which counts from 1."""
+
+    text: str
+    start: int
+    end: int
+    page: int
+    box: Box
+
+
+class Place(NamedTuple):
+    """A box on a page, which counts from 1."""
+
+    page: int
+    box: Box
+
+
+@final
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where the words of a text stand, in the order of the text. A word holds no white space.
+
+    Attributes:
+        spans: Each word's first character and the one after its last, [words, 2] in int32.
+        pages: Each word's page, from 1, [words] in int32.
+        boxes: Each word's left, top, right and bottom, [words, 4] in float32.
+        page_sizes: Each page's width and height, in the boxes' unit, [pages, 2] in float32.
+        printed: Whether these are the pages of a file, rather than a guess at how a text looks.
+    """
+
+    spans: Array
+    pages: Array
+    boxes: Array
+    page_sizes: Array
+    printed: bool = True
+
+    @classmethod
+    def of(
+        cls, spans: Any, pages: Any, boxes: Any, page_sizes: Any, *, printed: bool = True
+    ) -> Self:
+        """Return the layout with these values, which may be lists."""
+        return cls(
+            np.asarray(spans, np.int32).reshape(-1, 2),
+            np.asarray(pages, np.int32),
+            np.asarray(boxes, np.float32).reshape(-1, 4),
+            np.asarray(page_sizes, np.float32).reshape(-1, 2),
+            printed,
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and all(
+            np.array_equal(getattr(self, field.name), getattr(other, field.name))
+            for field in fields(self)
+        )
+
+    def words_in(self, start: int, end: int) -> slice:
+        """Return the numbers of the words that have a character from `start` up to `end`."""
+        first = int(np.searchsorted(self.spans[:, 1], start, side="right"))
+        last = int(np.searchsorted(self.spans[:, 0], end))
+        return slice(first, last if start < end else first)
+
+    def locate(self, start: int, end: int) -> list[Place]:
+        """Return a box for each line of the characters from `start` up to `end`."""
+        words = self.words_in(start, end)
+        places: list[Place] = []
+        for (first, last), page, (left, top, right, bottom) in zip(
+            self.spans[words].tolist(),
+            self.pages[words].tolist(),
+            self.boxes[words].tolist(),
+            strict=True,
+        ):
+            step = (right - left) / (last - first)
+            left += step * max(start - first, 0)
+            right -= step * max(last - end, 0)
+            box = (left, top, right, bottom)
+            if places and places[-1].page == page and _share_a_line(places[-1].box, box):
+                box = box_around([places.pop().box, box])
+            places.append(Place(page, box))
+        return [Place(page, _rounded(box)) for page, box in places]
+
+    def place_of(self, start: int, end: int) -> Place | None:
+        """Return one box around the characters, or around those on the first of their pages."""
+        places = self.locate(start, end)
+        if not places:
+            return None
+        page = places[0].page
+        return Place(page, box_around([place.box for place in places if place.page == page]))
+
+
+@final
+class Document(str):
+    """The text of a file, in reading order. It is a `str`, so it goes wherever texts do.
+
+    Two documents are equal if their texts are, and their words stand in the same places.
+
+    Attributes:
+        name: The file's path inside its folder or zip.
+        problem: Why some or all of the text is missing, or else an empty string.
+    """
+
+    name: str
+    problem: str
+    layout: Layout | None
+
+    def __new__(
+        cls, text: str = "", layout: Layout | None = None, *, name: str = "", problem: str = ""
+    ) -> Self:
+        document = super().__new__(cls, text)
+        document.layout = layout
+        document.name = name
+        document.problem = problem
+        return document
+
+    @property
+    def text(self) -> str:
+        """The text as a plain string. A tab stands for a wide gap in a line."""
+        return str(self)
+
+    @property
+    def page_sizes(self) -> list[tuple[float, float]]:
+        """Each page's width and height: in points for a PDF, and in pixels for a picture."""
+        layout = printed_layout(self)
+        return [(w, h) for w, h in layout.page_sizes.tolist()] if layout else []
+
+    @property
+    def words(self) -> list[Word]:
+        """The words, each with `text`, `start`, `end`, `page` and `box`.
+
+        A box is left, top, right and bottom, from the page's top left corner. Only PDFs and
+        pictures have pages: for other files, the list is empty.
+        """
+        layout = printed_layout(self)
+        if layout is None:
+            return []
+        rows = zip(layout.spans.tolist(), layout.pages.tolist(), layout.boxes.tolist(), strict=True)
+        return [Word(self[a:b], a, b, page, _rounded(box)) for (a, b), page, box in rows]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Document) and self.layout != other.layout:
+            return False
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+def printed_layout(text: str) -> Layout | None:
+    """Return where a text's words stand on the pages of its file, if it has any."""
+    layout = text.layout if isinstance(text, Document) else None
+    return layout if layout is not None and layout.printed else None
+
+
+def stack_layouts(layouts: Sequence[Layout], starts: Sequence[int]) -> Layout:
+    """Return the layout of texts that follow each other from `starts`, each on its own pages."""
+    pages_before = np.cumsum([0, *(len(layout.page_sizes) for layout in layouts)])
+    moved = [
+        replace(layout, spans=layout.spans + start, pages=layout.pages + before)
+        for layout, start, before in zip(layouts, starts, pages_before[:-1], strict=True)
+    ]
+    arrays = ("spans", "pages", "boxes", "page_sizes")
+    return Layout.of(
+        *(np.concatenate([getattr(layout, name) for layout in moved]) for name in arrays),
+        printed=all(layout.printed for layout in layouts),
+    )
+
+
+def box_around(boxes: Sequence[Box]) -> Box:
+    """Return the smallest box that holds all the boxes."""
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def _share_a_line(one: Box, other: Box) -> bool:
+    overlap = min(one[3], other[3]) - max(one[1], other[1])
+    return overlap > min(one[3] - one[1], other[3] - other[1]) / 2
+
+
+def _rounded(box: Sequence[float]) -> Box:
+    left, top, right, bottom = (round(edge, 2) for edge in box)
+    return left, top, right, bottom
