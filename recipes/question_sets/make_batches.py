@@ -9,8 +9,10 @@ import argparse
 import gzip
 import json
 import random
+import re
 from pathlib import Path
 
+import wordings as ask
 from batches import Written, read_batches
 from pydantic import TypeAdapter
 
@@ -29,7 +31,10 @@ CLASSES = [
     *("reddit_titles", "arxiv_titles", "dbpedia14", "sib200_en", "goemotions", "tweet_emotion"),
     *("tweet_sentiment", "poem_sentiment", "climate_sentiment", "political_message", "20news"),
     *("student_questions", "amazon_partial", "clickbait", "scicite"),
+    *("mag_fields", "few_nerd", "fewrel_train64", "court_paragraphs", "climate_tcfd", "acl_arc"),
+    *("logical_fallacy", "disaster_tweets", "cuad_clauses"),
 ]
+_DETERMINED = re.compile(r"(the|an?|another|any|each|every|their|his|her|how) |wh")
 HELD_OUT_CLASSES = ["bbc_news", "dailydialog_acts", "atis", "hint3_powerplay11"]
 
 
@@ -54,10 +59,26 @@ def convert(written: Written) -> Batch:
     return Batch(texts, [questions[n] for n in known], [targets[n] for n in known])
 
 
-def read_written(folder: str) -> list[Batch]:
+def ask_presence(written: Written, rng: random.Random) -> Batch:
+    """Return "does it say this?" for each field that only some of a batch's texts have."""
+    questions, targets = [], []
+    for line in written.fields:
+        having = line.texts_by_label["yes"]
+        name, _, description = line.question.partition(": ")
+        if 0 < len(having) < len(written.texts) and "each row" not in name and description:
+            subject = description[0].lower() + description[1:].rstrip(".")
+            if not _DETERMINED.match(subject):
+                subject = f"the {subject}"
+            templates = [each for each in ask.MENTIONS if not re.search("ask for|Is there", each)]
+            questions.append(Question(ask.fill(templates, subject, rng), YES_NO))
+            targets.append([int(number in having) for number in written.texts])
+    return Batch(list(written.texts.values()), questions, targets)
+
+
+def read_written(folder: str) -> list[Written]:
     """Return the batches of `train` or `validation`."""
     files = sorted((WRITTEN / folder).glob("*.txt"))
-    return [convert(batch) for file in files for batch in read_batches(file)[0] if batch.lines]
+    return [batch for file in files for batch in read_batches(file)[0]]
 
 
 def single(text: str, question: str, labels: list[str], answer: str) -> Batch:
@@ -112,10 +133,15 @@ def make_batches(data: Path, rng: random.Random) -> dict[str, list[Batch]]:
     sets |= {name: read_per_row(data, name) for name in PER_ROW}
     sets["class_names"] = [b for name in CLASSES for b in ask_names(data, name, 500, 2, rng)]
     sets["held_out_names"] = [
-        batch for name in HELD_OUT_CLASSES for batch in ask_names(data, name, 1, 40, rng)
+        batch
+        for name in HELD_OUT_CLASSES
+        for batch in ask_names(data, name, 1, 40, random.Random(name))
     ]
-    sets["written"] = read_written("train")
-    sets["written_held_out"] = read_written("validation")
+    written = read_written("train")
+    sets["written"] = [convert(batch) for batch in written if batch.lines]
+    presence = (ask_presence(batch, rng) for batch in written * 3)
+    sets["written_presence"] = [batch for batch in presence if batch.questions]
+    sets["written_held_out"] = [convert(b) for b in read_written("validation") if b.lines]
     random.Random(0).shuffle(sets["written_held_out"])
     return sets
 

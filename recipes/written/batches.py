@@ -14,9 +14,9 @@ class Line:
     """A task over a batch's texts.
 
     Attributes:
-        kind: Y, C, S or T.
+        kind: Y, C, S, T or F. A field's question is `name: description`.
         texts_by_label: The numbers of each label's texts. A description follows its label after
-            a colon. A yes/no question has the one label `yes`.
+            a colon. A yes/no question has the one label `yes`; so has a field, where it has a value.
         doubtful: The texts whose answer is not known.
         quotes: By text, words from the sentence that decides.
     """
@@ -35,6 +35,7 @@ class Written:
     title: str
     texts: dict[int, str] = field(default_factory=dict)
     lines: list[Line] = field(default_factory=list)
+    fields: list[Line] = field(default_factory=list)
 
 
 def read_line(kind: str, rest: str, texts: dict[int, str]) -> Line:
@@ -64,8 +65,15 @@ def read_line(kind: str, rest: str, texts: dict[int, str]) -> Line:
     return line
 
 
+def read_field(rest: str) -> Line:
+    """Return which texts have a value for a field."""
+    question, *parts = (part.strip() for part in rest.split("|"))
+    found = (re.match(r"(\d+)=", part) for part in parts)
+    return Line("F", question, {"yes": [int(match[1]) for match in found if match]})
+
+
 def read_batches(path: Path) -> tuple[list[Written], list[str]]:
-    """Return a file's batches without their fields, and a message for each line left out."""
+    """Return a file's batches, and a message for each line left out."""
     batches: list[Written] = []
     problems = []
     for number, text in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
@@ -77,7 +85,9 @@ def read_batches(path: Path) -> tuple[list[Written], list[str]]:
                 batches[-1].texts[int(mark)] = rest.replace("\\n", "\n").replace("\\t", "\t")
             elif mark in ("Y", "C", "S", "T"):
                 batches[-1].lines.append(read_line(mark, rest, batches[-1].texts))
-            elif mark not in ("F", ""):
+            elif mark == "F":
+                batches[-1].fields.append(read_field(rest))
+            elif mark:
                 raise ValueError("a line of no known kind")
         except ValueError as error:
             problems.append(f"{path}:{number}: {error}")

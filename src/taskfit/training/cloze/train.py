@@ -10,11 +10,12 @@ import torch
 from sklearn.metrics import f1_score
 from torch import Tensor
 
-from taskfit.backbones.trees import pack
+from taskfit.backbones.trees import TreeRows, pack
 from taskfit.generators.answer_loss import answer_losses
-from taskfit.generators.cloze import ClozeGenerator
+from taskfit.generators.cloze import ClozeGenerator, read_blanks
 from taskfit.generators.cloze_schema import ClozeGeneratorRecord, is_yes_no
 from taskfit.generators.loading import load_weights, read_generator
+from taskfit.training.cloze.compiled import compile_for_training
 from taskfit.training.cloze.recipe import ClozeRecipe
 from taskfit.training.cloze.rows import Asked, Lesson, all_lessons, choose_lessons, fill_rows
 from taskfit.training.job import Entry, Job, Outcome
@@ -53,6 +54,9 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
             folder, _, tensors = read_generator(recipe.start_from, ClozeGeneratorRecord)
             load_weights(folder, self.model, tensors)
             self.model.requires_grad_(True)
+        self._compiled = None
+        if recipe.optimisation.int8 and job.processes.mixed and self.encoder.device.type == "cpu":
+            self._compiled = compile_for_training(self.encoder, self.model.kernels.adapter())
 
     def groups(self) -> list[dict[str, Any]]:
         """Return AdamW's one group."""
@@ -98,7 +102,7 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
     def _answer(self, lessons: Sequence[Lesson]) -> list[tuple[Asked, Tensor]]:
         """Return each question that is asked, with its logits [answers]."""
         trees = [lesson.tree for lesson in lessons]
-        blanks = self.model(pack(trees, self.recipe.rows.length, self._blank_id))
+        blanks = self._fill_blanks(pack(trees, self.recipe.rows.length, self._blank_id))
         asked = [entry for lesson in lessons for entry in lesson.asked]
         answered = []
         sizes = [entry.branch.blanks for entry in asked]
@@ -107,6 +111,13 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
                 logits = logits * logits.new_tensor([a == "yes" for a in entry.question.answers])
             answered.append((entry, logits))
         return answered
+
+    def _fill_blanks(self, rows: TreeRows) -> Tensor:
+        """Return the logit of yes at each blank, [blanks]. Validation reads as users will."""
+        model = self.model
+        if self._compiled is None or not torch.is_grad_enabled():
+            return model.forward(rows)
+        return read_blanks(self._compiled, rows, model.dense) @ model.direction + model.bias
 
     def _score(self, name: str) -> tuple[float, float]:
         """Return the set's mean macro-F1 over questions, and its mean loss."""
