@@ -22,7 +22,8 @@ from taskfit.model.heads.tagging.generator import SpanGenerator
 from taskfit.model.heads.tagging.refine import refine
 from taskfit.text.fields import FieldDefinition
 from taskfit.training.methods import read_recipe
-from taskfit.training.spans.datasets import SpanSet, read_span_set
+from taskfit.training.spans.datasets import read_span_set
+from taskfit.training.spans.sets import SpanSet
 from taskfit.training.spans.validation import Tally, describe_set, score_model, take_rows
 
 EVERY_CANDIDATE = SpanCalibration(threshold=0.01)

@@ -48,7 +48,7 @@ class Document:
         self.rng = rng
         self.rules = common["rules"] | country | kind["rules"]
         self.fields = common["fields"] | kind["fields"]
-        self.faker = load_faker(country["locale"])
+        self.faker = load_faker(self.rules["locale"])
         self.faker.seed_instance(rng.getrandbits(32))
         self.remembered: dict[str, str] = {}
         self.base_amount = float(self.expand("<base_amount>")) * rng.uniform(0.5, 1.5)

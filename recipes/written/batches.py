@@ -16,9 +16,9 @@ class Line:
     Attributes:
         kind: Y, C, S, T or F. A field's question is `name: description`.
         texts_by_label: The numbers of each label's texts. A description follows its label after
-            a colon. A yes/no question has the one label `yes`; so has a field, where it has a value.
+            a colon. A yes/no question has the one label `yes`. So has a field, for its texts.
         doubtful: The texts whose answer is not known.
-        quotes: By text, words from the sentence that decides.
+        quotes: By text, words from the sentence that decides; for a field, its values.
     """
 
     kind: str
@@ -66,10 +66,11 @@ def read_line(kind: str, rest: str, texts: dict[int, str]) -> Line:
 
 
 def read_field(rest: str) -> Line:
-    """Return which texts have a value for a field."""
+    """Return a field, with its value in each text that has one."""
     question, *parts = (part.strip() for part in rest.split("|"))
-    found = (re.match(r"(\d+)=", part) for part in parts)
-    return Line("F", question, {"yes": [int(match[1]) for match in found if match]})
+    found = filter(None, (re.match(r"(\d+)=(.*)", part) for part in parts))
+    values = {int(match[1]): match[2] for match in found}
+    return Line("F", question, {"yes": list(values)}, quotes=values)
 
 
 def read_batches(path: Path) -> tuple[list[Written], list[str]]:

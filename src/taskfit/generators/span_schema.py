@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.generators.schema import TrainedRecord
-from taskfit.schema import Record, Share
+from taskfit.schema import Record, Share, added_key
 
 SMALLEST_WINDOW = 8
 
@@ -51,10 +51,17 @@ class SpanRefinement(Record):
 
 
 class TaggerShape(Record):
-    """`width`: the size of a token's state for one field. `probes`: see `FieldAdapters`."""
+    """The tagger's sizes.
+
+    Attributes:
+        width: The size of a token's state for one field.
+        probes: See `FieldAdapters`.
+        sees_page: Whether it knows where each word stands, and what is above it and to its left.
+    """
 
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 96
     probes: PositiveInt = 6
+    sees_page: bool = added_key(False)
 
 
 class SpanSettings(Record):

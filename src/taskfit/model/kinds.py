@@ -10,6 +10,7 @@ OUTPUTS = {
     "labels": "taskfit.model.outputs.labels:LabelOutput",
     "field": "taskfit.model.outputs.fields:FieldOutput",
     "choices": "taskfit.model.outputs.fields:ChoiceOutput",
+    "table": "taskfit.model.outputs.table:TableOutput",
 }
 """By an output's `kind` in task.json."""
 

@@ -1,7 +1,7 @@
 """Fields to extract: their names, definitions and labelled values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 from pydantic import StrictBool, StrictStr, ValidationError, field_validator, model_validator
 
@@ -13,26 +13,21 @@ ValueType = Literal["text", "number", "amount", "date", "email", "url", "phone"]
 VALUE_TYPES: tuple[ValueType, ...] = get_args(ValueType)
 
 Value = str | list[str] | None
-Values = dict[str, Value]
+TableRow = dict[str, str]
+"""The cells of one row that hold something, by column."""
+Answer = Value | list[TableRow]
+Values = dict[str, Answer]
 """By field. None: the text has no such value. A field that is left out is not labelled."""
 
 ABSENT = "n/a"
 _UNRELATED_DESCRIPTION = "colour: The colour of a flower"
 
 
-class FieldDefinition(Record):
-    """What to extract.
-
-    Attributes:
-        type: Limits what a value can be, and gives it a parsed form.
-        many: Whether the value is a list.
-        choices: Makes the description a question, which has these answers.
-    """
+class ColumnDefinition(Record):
+    """What a table's column holds. `type` limits what a value can be, and gives it a parsed form."""
 
     description: StrictStr
     type: ValueType = added_key("text")
-    many: StrictBool = added_key(False)
-    choices: tuple[str, ...] | None = added_key(None)
 
     @field_validator("description")
     @classmethod
@@ -47,6 +42,34 @@ class FieldDefinition(Record):
             hint = suggestion(given, VALUE_TYPES)
             raise ValueError(f"{brief(given)} is not one of {listing(VALUE_TYPES)}.{hint}")
         return name
+
+    def result_columns(self, name: str) -> list[str]:
+        """Return the columns of its value, its confidence and, with a type, its parsed form."""
+        parsed = [] if self.type == "text" else [f"{name}_parsed"]
+        return [*result_columns(name), *parsed]
+
+
+class FieldDefinition(ColumnDefinition):
+    """What to extract.
+
+    Attributes:
+        many: Whether the value is a list.
+        choices: Makes the description a question, which has these answers.
+        columns: Makes the value a list of rows, each with a cell for each of these.
+    """
+
+    many: StrictBool = added_key(False)
+    choices: tuple[str, ...] | None = added_key(None)
+    columns: dict[str, ColumnDefinition] | None = added_key(None)
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _read_columns(cls, given: object) -> object:
+        if given is None:
+            return None
+        if not isinstance(given, Mapping) or not given:
+            raise ValueError("give each a name and a description, as in {'price': 'Its price'}")
+        return _check_all(given.items(), ColumnDefinition, "column")
 
     @field_validator("choices", mode="before")
     @classmethod
@@ -64,38 +87,45 @@ class FieldDefinition(Record):
     def _check_combination(self) -> Self:
         if self.choices is not None and self.type != "text":
             raise ValueError("give it choices or a type, not both")
+        if self.columns is not None and (self.choices is not None or self.type != "text"):
+            raise ValueError("a table takes no choices, and a type belongs to one of its columns")
         return self
 
     @property
     def is_plain(self) -> bool:
         """Whether it has nothing but a description."""
-        return self.type == "text" and not self.many and self.choices is None
+        return self.type == "text" and not (self.many or self.choices or self.columns)
 
-    def result_columns(self, name: str) -> list[str]:
-        """Return the columns of its value, its confidence and, with a type, its parsed form."""
-        parsed = [] if self.type == "text" else [f"{name}_parsed"]
-        return [*result_columns(name), *parsed]
+
+_Definition = TypeVar("_Definition", bound=ColumnDefinition)
 
 
 def checked_fields(pairs: Iterable[tuple[object, object]]) -> dict[str, FieldDefinition]:
     """Return each field's definition, from its description or from a mapping of its keys.
 
-    >>> checked_fields([("total", {"description": "The sum to pay", "type": "Amount"})])["total"]
-    FieldDefinition(description='The sum to pay', type='amount', many=False, choices=None)
+    >>> checked_fields([("total", {"description": "The sum", "type": "Amount"})])["total"].type
+    'amount'
     """
+    fields = _check_all(pairs, FieldDefinition, "field")
+    if not fields:
+        raise TaskfitError("There is no field to extract. Give each a name and a description.")
+    return fields
+
+
+def _check_all(
+    pairs: Iterable[tuple[object, object]], kind: type[_Definition], noun: str
+) -> dict[str, _Definition]:
     fields = {}
     owners: dict[str, str] = {}
     for name, declaration in pairs:
         if not isinstance(name, str) or not column_key(name):
-            raise TaskfitError(f"A field is named {brief(name)}. Name it with a word or two.")
-        fields[name] = _check_definition(name, declaration)
+            raise TaskfitError(f"A {noun} is named {brief(name)}. Name it with a word or two.")
+        fields[name] = _check_definition(name, declaration, kind, noun)
         for key in map(column_key, fields[name].result_columns(name)):
             if key in owners:
                 clash = "is given twice" if owners[key] == name else f"clashes with {owners[key]!r}"
-                raise TaskfitError(f"The field {name!r} {clash}. Give each field its own name.")
+                raise TaskfitError(f"The {noun} {name!r} {clash}. Give each {noun} its own name.")
             owners[key] = name
-    if not fields:
-        raise TaskfitError("There is no field to extract. Give each a name and a description.")
     return fields
 
 
@@ -120,11 +150,26 @@ def values_in(cells: Mapping[str, Value]) -> Values:
     return values
 
 
-def list_values(value: Value) -> list[str]:
+def rows_in(rows: Iterable[Mapping[str, str]]) -> list[TableRow] | None:
+    """Return a table's labelled rows without their empty cells, or None if none is left.
+
+    >>> rows_in([{"name": " Tea ", "price": "n/a"}, {"name": ""}])
+    [{'name': 'Tea'}]
+    """
+    filled = [{name: str(cell) for name, cell in values_in(row).items() if cell} for row in rows]
+    return [row for row in filled if row] or None
+
+
+def list_rows(value: Answer) -> list[TableRow]:
+    """Return what a table holds for one text."""
+    return [row for row in value or () if isinstance(row, dict)]
+
+
+def list_values(value: Answer) -> list[str]:
     """Return what a field holds for one text as a list, which is empty where it holds nothing."""
     if value is None:
         return []
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str) else [v for v in value if not isinstance(v, dict)]
 
 
 def shuffle_descriptions(descriptions: Sequence[str]) -> list[str]:
@@ -134,20 +179,22 @@ def shuffle_descriptions(descriptions: Sequence[str]) -> list[str]:
     return [*descriptions[1:], *descriptions[:1]]
 
 
-def _check_definition(name: str, declaration: object) -> FieldDefinition:
-    if isinstance(declaration, FieldDefinition):
+def _check_definition(
+    name: str, declaration: object, kind: type[_Definition], noun: str
+) -> _Definition:
+    if isinstance(declaration, kind):
         return declaration
     keys: Any = declaration if isinstance(declaration, Mapping) else {"description": declaration}
     description = keys.get("description")
     if not isinstance(description, str) or not trimmed(description):
         raise TaskfitError(
-            f"The field {name!r} has no description. Say what to extract, such as "
+            f"The {noun} {name!r} has no description. Say what to extract, such as "
             "origin='City the trip starts from'."
         )
     try:
-        return FieldDefinition.model_validate(dict(keys))
+        return kind.model_validate(dict(keys))
     except ValidationError as error:
         raise TaskfitError(
-            f"The field {name!r} has a mistake: {problems(error).rstrip('.')}. A field takes "
-            f"{listing(FieldDefinition.model_fields)}."
+            f"The {noun} {name!r} has a mistake: {problems(error).rstrip('.')}. A {noun} takes "
+            f"{listing(kind.model_fields)}."
         ) from None

@@ -28,6 +28,7 @@ class Details(TypedDict):
     end: int | None
     parsed: NotRequired[ParsedValue | None]
     problem: NotRequired[str]
+    pieces: NotRequired[list[tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class Prediction:
         warnings: What the user should know of this prediction. Each message has `{count}`
             where the number of such texts goes, so that a whole file gets it only once.
         problem: Why the task could not read the text, or not all of it. Empty if it could.
+        rows: For a table, each row's cells that hold something, by column. `value` is then None.
+        pieces: For a cell that wraps, its span on each line. `span` is the first of them, and
+            `value` has their texts with spaces between.
     """
 
     value: Label | LabelSet | None
@@ -52,6 +56,8 @@ class Prediction:
     items: tuple["Prediction", ...] | None = None
     warnings: tuple[str, ...] = ()
     problem: str = ""
+    rows: tuple[Mapping[str, "Prediction"], ...] | None = None
+    pieces: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def from_items(cls, items: Sequence["Prediction"], confidence: float) -> Self:
@@ -66,6 +72,11 @@ class Prediction:
             return self.value
         return LabelSet([] if self.value is None else [self.value])
 
+    @property
+    def plain_rows(self) -> list[dict[str, str]]:
+        """A table's rows, with the values of the cells that hold something."""
+        return [{name: str(cell.value) for name, cell in row.items()} for row in self.rows or ()]
+
     def details(self, *, with_parsed: bool = False) -> Details | list[Details]:
         """Return a field's value as users get it: a dictionary, or a list of them for many."""
         if self.items is None:
@@ -78,6 +89,8 @@ class Prediction:
         details = Details(value=value, confidence=self.confidence, start=start, end=end)
         if with_parsed:
             details["parsed"] = self.parsed
+        if self.pieces:
+            details["pieces"] = list(self.pieces)
         if problem:
             details["problem"] = problem
         return details

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
+from taskfit.text.blocks import Boxed, Line, in_reading_order
 from taskfit.text.document import Document, Layout
-
-Boxed = tuple[str, float, float, float, float]
-"""A word, and its left, top, right and bottom from the page's top left corner."""
 
 _WIDE_GAP = 0.9
 """Words that are further apart than this, in heights of their line, are in different cells."""
@@ -24,8 +22,9 @@ class Page(NamedTuple):
 def lay_out(pages: Iterable[Page], *, printed: bool = True) -> Document:
     r"""Return the words as a text in reading order, which knows where each stands.
 
-    A line of the page is a line of the text, with a tab for each wide gap. An empty line
-    follows a page. An entry with spaces is split into words, which share its box by length.
+    A line of the page is a line of the text, with a tab for each wide gap; but columns of prose,
+    and an address beside another block, are read one after the other. An empty line follows a
+    page. An entry with spaces is split into words, which share its box by length.
 
     >>> lay_out([Page(200, 100, [("9.50", 150, 10, 170, 20), ("Green tea", 10, 10, 55, 20)])])
     'Green tea\t9.50'
@@ -36,8 +35,9 @@ def lay_out(pages: Iterable[Page], *, printed: bool = True) -> Document:
     for number, page in enumerate(pages, start=1):
         sizes.append((page.width, page.height))
         gap = "\n\n" if parts else ""
-        for line in _lines_of(list(_single_words(page.words))):
-            for cell in _cells_of(line):
+        lines = [_cells_of(line) for line in _lines_of(list(_single_words(page.words)))]
+        for line in in_reading_order(lines):
+            for cell in line:
                 for word in cell:
                     start = length + len(gap)
                     length = start + len(word[0])
@@ -74,7 +74,7 @@ def _lines_of(words: list[Boxed]) -> list[list[Boxed]]:
     return [sorted(line, key=lambda word: word[1]) for line in lines]
 
 
-def _cells_of(line: list[Boxed]) -> list[list[Boxed]]:
+def _cells_of(line: list[Boxed]) -> Line:
     wide = _WIDE_GAP * median(word[4] - word[2] for word in line)
     cells = [[line[0]]]
     for word in line[1:]:

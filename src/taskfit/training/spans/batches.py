@@ -9,7 +9,8 @@ from typing import final
 from taskfit.backbones.encoder import Encoder
 from taskfit.model.heads.tagging.targets import Marks, token_range
 from taskfit.model.heads.tagging.tokens import Tokens, tokenize
-from taskfit.training.spans.datasets import SpanRow, SpanSet
+from taskfit.text.document import Document
+from taskfit.training.spans.sets import SpanRow, SpanSet
 
 _NEIGHBOURS = 200
 """A batch's rows are drawn from this many of about one length, so that little is padding."""
@@ -19,6 +20,8 @@ _RECASED = 0.07
 """The share of texts that are put in lower case, and again in capitals."""
 _CALLED_MANY = 0.1
 """The share of single fields that are asked for as lists."""
+_ANYWHERE = 0.15
+"""The share of windows that are not put around a value, so that small print is met too."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,16 @@ class BatchSampler:
     """Draws batches of about `tokens` tokens, with up to `fields` fields for each window."""
 
     def __init__(
-        self, span_set: SpanSet, encoder: Encoder, *, tokens: int, window: int, fields: int
+        self,
+        span_set: SpanSet,
+        encoder: Encoder,
+        *,
+        tokens: int,
+        window: int,
+        fields: int,
+        sees_page: bool = False,
     ) -> None:
+        self._sees_page = sees_page
         self._set = span_set
         self._encoder = encoder
         self._tokens = tokens
@@ -90,6 +101,8 @@ class BatchSampler:
             (tokens,) = tokenize(self._encoder, [_recase(row.text, rng)])
             if not tokens:
                 continue
+            if self._sees_page:
+                tokens = tokens.placed(self._encoder, self._window)
             rows.append(row)
             windows.append(self._crop(tokens, row, rng))
             if (len(windows) + 0.5) * (max(map(len, windows)) + 2) > self._tokens:
@@ -97,11 +110,13 @@ class BatchSampler:
         return rows, windows
 
     def _crop(self, tokens: Tokens, row: SpanRow, rng: random.Random) -> Tokens:
-        """Return a window of a long text, around one of its values if it has any."""
+        """Return a window of a long text, mostly around one of its values."""
         if len(tokens) <= self._window:
             return tokens
-        spans = list(chain.from_iterable(row.spans.values()))
-        place = token_range(tokens, rng.choice(spans)).start if spans else len(tokens) // 2
+        held = [spans for spans in row.spans.values() if spans]
+        place = rng.randrange(len(tokens))
+        if held and rng.random() > _ANYWHERE:
+            place = token_range(tokens, rng.choice(rng.choice(held))).start
         start = place - rng.randrange(self._window)
         start = min(max(start, 0), len(tokens) - self._window)
         return tokens.window(start, start + self._window)
@@ -116,12 +131,12 @@ class BatchSampler:
         room = self._fields - min(len(absent), self._fields // 3)
         chosen = rng.sample(present, min(len(present), room))
         chosen += rng.sample(absent, min(len(absent), self._fields - len(chosen)))
-        marks = {key: Marks(row.spans[key]) for key in chosen}
+        marks = {key: Marks(row.spans[key], doubtful=row.doubtful.get(key, ())) for key in chosen}
         if present and len(marks) + _NEAR_MISSES <= self._fields:
             values = list(chain.from_iterable(row.spans[key] for key in present))
             group = self._groups[self._set.fields[present[0]].group]
             for key in rng.choices(group, k=_NEAR_MISSES):
-                if key not in row.spans:
+                if key not in row.spans | row.doubtful and not isinstance(row.text, Document):
                     marks[key] = Marks([], known=values)
         return marks
 
@@ -131,4 +146,6 @@ def _recase(text: str, rng: random.Random) -> str:
     if draw > 2 * _RECASED:
         return text
     recased = text.lower() if draw < _RECASED else text.upper()
-    return recased if len(recased) == len(text) else text
+    if len(recased) != len(text):
+        return text
+    return Document(recased, text.layout) if isinstance(text, Document) else recased

@@ -1,9 +1,7 @@
-"""Sets of texts with spans: by field, by question, or as HYPTER's sub-tasks."""
+"""Reading sets of texts with spans: by field, by question, or as HYPTER's sub-tasks."""
 
-import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,48 +11,10 @@ from taskfit.model.heads.tagging.tokens import Span
 from taskfit.text.fields import ABSENT
 from taskfit.training.hypter.datasets import find_split_file, read_subtasks
 from taskfit.training.jsonl import Native, read_rows
+from taskfit.training.spans.pages import read_page_set
+from taskfit.training.spans.sets import SpanField, SpanRow, SpanSet, word_field
 
-_TEMPLATES = (
-    *["{name}: {description}"] * 5,
-    *["{description}"] * 2,
-    "{name}",
-    "{name}: {name}",
-    "{name}: What is the {name}?",
-    "value: {description}",
-)
-"""A field is read as its name and its description. Either may be the one that says little."""
 _MARKERS = re.compile(r"^subject: .*? context: |\b(user|system): ")
-
-
-@dataclass(frozen=True)
-class SpanField:
-    """`wordings`: texts that describe it; the first is the one that is scored.
-
-    Fields of one `group` are near misses of each other: the value of one is not the other's.
-    """
-
-    wordings: tuple[str, ...]
-    many: bool
-    group: str = ""
-
-
-@dataclass
-class SpanRow:
-    """`spans`: by field. A field that is left out is not labelled in this row."""
-
-    text: str
-    spans: dict[str, list[Span]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class SpanSet:
-    name: str
-    fields: dict[str, SpanField]
-    rows: list[SpanRow]
-
-    def digest(self) -> str:
-        """Return a digest of all the set's contents."""
-        return hashlib.sha256(ascii(self).encode()).hexdigest()
 
 
 class _FieldEntry(Native):
@@ -74,7 +34,9 @@ class _QuestionRow(Native):
 
 
 def read_span_set(data: Path, name: str) -> SpanSet:
-    """Read the set `name` below `data`, in whichever of the three formats it is."""
+    """Read the set `name` below `data`, in whichever of the four formats it is."""
+    if (data / f"{name}.jsonl.gz").is_file():
+        return read_page_set(data, name)
     if (data / name).is_dir():
         return _read_subtasks(data / name, name)
     if (data / f"{name}.fields.json").is_file():
@@ -86,7 +48,7 @@ def _read_fields(data: Path, name: str) -> SpanSet:
     fields = {}
     for key, described in _read_field_entries(data / f"{name}.fields.json").items():
         descriptions = [described.description, *described.wordings]
-        fields[key] = SpanField(_wordings(key.replace("_", " "), descriptions), described.many)
+        fields[key] = SpanField(word_field(key.replace("_", " "), descriptions), described.many)
     rows = []
     path = data / f"{name}.jsonl"
     for entry in read_rows(path, _FieldRow, "Give a text and its spans on each line."):
@@ -144,7 +106,7 @@ def _describe_subtask(name: str, descriptions: list[str]) -> SpanField:
     """A sub-task that is named `GROUP.FIELD` is a field of that group; any other is a relation."""
     group, dot, field_name = name.partition(".")
     if dot and " " not in name:
-        wordings = _wordings(field_name.replace("_", " "), descriptions)
+        wordings = word_field(field_name.replace("_", " "), descriptions)
         return SpanField(wordings, many=False, group=group)
     description = descriptions[0]
     first_clause = re.split(r"[;(]|\. ", description)[0].strip()
@@ -162,10 +124,3 @@ def _find_answers(text: str, answers: Sequence[str]) -> list[Span] | None:
             return spans
     return None
 
-
-def _wordings(name: str, descriptions: list[str]) -> tuple[str, ...]:
-    wordings = []
-    for description in descriptions:
-        for template in _TEMPLATES:
-            wordings.append(template.format(name=name, description=description))
-    return tuple(wordings)

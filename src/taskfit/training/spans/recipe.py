@@ -17,6 +17,7 @@ class SpanOptimisation(Record):
         fields: The most fields that one text is asked for.
         rate: For the tagger and the hypernetwork.
         kernel_rate: For the encoder's adapter.
+        cool_down: The last steps, to which the decay is confined.
     """
 
     steps: PositiveInt = 6000
@@ -27,22 +28,31 @@ class SpanOptimisation(Record):
     kernel_rate: NonNegativeFloat = 0.0015
     weight_decay: NonNegativeFloat = 0.02
     warm_up: NonNegativeInt = 60
+    cool_down: NonNegativeInt | None = None
     clip: PositiveFloat = 1.0
     checkpoint_every: PositiveInt = 100
 
 
 class SpanValidation(Record):
-    """Every `every` steps, F1 from descriptions alone on the first `tokens` tokens of each set."""
+    """Every `every` steps, F1 from descriptions alone on the first `tokens` tokens of each set.
+
+    Of a set of pages, the first `documents` are scored.
+    """
 
     sets: Annotated[tuple[str, ...], Field(min_length=1)]
     every: PositiveInt = 600
     tokens: PositiveInt = 2000
+    documents: PositiveInt = 40
 
 
 class SpanRecipe(Record):
-    """`sources`: each training set's path in the data folder, with its share of the batches."""
+    """`sources`: each training set's path in the data folder, with its share of the batches.
+
+    `start_from` names a generator whose weights are trained further.
+    """
 
     backbone: str
+    start_from: str | None = None
     seed: NonNegativeInt = 0
     spans: SpanSettings = SpanSettings()
     optimisation: SpanOptimisation = SpanOptimisation()

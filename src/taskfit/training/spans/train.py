@@ -10,6 +10,7 @@ from torch import Tensor
 
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.loading import load_encoder
+from taskfit.generators.loading import load_weights, read_generator
 from taskfit.generators.span_schema import SpanGeneratorRecord
 from taskfit.model.heads.tagging.generator import Description, SpanGenerator, read_descriptions
 from taskfit.model.heads.tagging.tagger import make_batch
@@ -18,9 +19,10 @@ from taskfit.training.checkpoint import fingerprints
 from taskfit.training.job import Entry, Job, Outcome
 from taskfit.training.loop import Loop, Schedule, check_output, split_groups
 from taskfit.training.spans.batches import BatchSampler, TrainingBatch
-from taskfit.training.spans.datasets import SpanSet, read_span_set
+from taskfit.training.spans.datasets import read_span_set
+from taskfit.training.spans.sets import SpanSet
 from taskfit.training.spans.recipe import SpanRecipe
-from taskfit.training.spans.validation import describe_set, score_model, take_rows
+from taskfit.training.spans.validation import Tally, describe_set, score_model, split_by_fields
 
 _FREE_KEYS = {"optimisation": {"checkpoint_every"}, "spans": {"refinement", "described", "refined"}}
 """These change neither the batches nor the updates, so a resumed run may alter them."""
@@ -35,7 +37,10 @@ def train(recipe: SpanRecipe, job: Job) -> Outcome:
     validation_sets = [read_span_set(job.data, name) for name in recipe.validation.sets]
     encoder = load_encoder(recipe.backbone, job.processes.device)
     objective = SpanObjective(recipe, encoder, training_sets, validation_sets)
-    schedule = Schedule(recipe.seed, recipe.optimisation, recipe.validation.every, keep="last")
+    pace = recipe.optimisation
+    schedule = Schedule(
+        recipe.seed, pace, recipe.validation.every, keep="last", cool_down=pace.cool_down
+    )
     run = fingerprints(
         recipe.model_dump(mode="json", exclude=_FREE_KEYS),
         [span_set.digest() for span_set in (*training_sets, *validation_sets)],
@@ -68,6 +73,11 @@ class SpanObjective:
         self._validation_sets = validation_sets
         self._descriptions: dict[str, Description] = {}
         self.model = SpanGenerator(recipe.spans, encoder, recipe.seed)
+        if recipe.start_from is not None:
+            folder, _, tensors = read_generator(recipe.start_from, SpanGeneratorRecord)
+            # Parts that the earlier generator lacks start as they would in a new one.
+            load_weights(folder, self.model, self.model.state_dict() | dict(tensors))
+            self.model.requires_grad_(True)
         self._samplers = []
         for span_set in training_sets:
             sampler = BatchSampler(
@@ -76,6 +86,7 @@ class SpanObjective:
                 tokens=recipe.optimisation.tokens,
                 window=recipe.spans.window,
                 fields=recipe.optimisation.fields,
+                sees_page=recipe.spans.tagger.sees_page,
             )
             self._samplers.append(sampler)
 
@@ -100,17 +111,22 @@ class SpanObjective:
 
     def validate(self) -> Entry:
         scores = {}
+        settings = self._recipe.spans
         for span_set in self._validation_sets:
-            rows = take_rows(span_set, self._encoder, self._recipe.validation.tokens)
-            tally = score_model(
-                describe_set(self.model.eval(), span_set),
-                span_set,
-                rows,
-                encoder=self._encoder,
-                window=self._recipe.spans.window,
-                calibration=self._recipe.spans.described,
-            )
-            scores[span_set.name] = tally.f1
+            tally = Tally()
+            for part in split_by_fields(span_set, self._encoder, self._recipe.validation):
+                tally += score_model(
+                    describe_set(self.model.eval(), part),
+                    part,
+                    part.rows,
+                    encoder=self._encoder,
+                    window=settings.window,
+                    calibration=settings.described,
+                )
+            if tally.wanted:
+                scores[span_set.name] = tally.f1
+            if tally.cells.wanted:
+                scores[f"{span_set.name} rows"] = tally.cells.f1
         return {"metric": "F1", "accuracy": fmean(scores.values()), "sets": scores}
 
     def _read(self, wordings: Sequence[str]) -> list[Description]:

@@ -1,7 +1,8 @@
 """Scoring a span model on a set that it was not trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from taskfit.backbones.encoder import Encoder
 from taskfit.generators.span_schema import SpanCalibration
@@ -10,7 +11,12 @@ from taskfit.model.heads.tagging.decoding import Candidate, Choice, FieldRule, c
 from taskfit.model.heads.tagging.generator import SpanGenerator, read_descriptions
 from taskfit.model.heads.tagging.model import SpanModel
 from taskfit.model.heads.tagging.tokens import tokenize
-from taskfit.training.spans.datasets import SpanRow, SpanSet
+from taskfit.metrics.rows import CellCount, count_cells
+from taskfit.model.heads.tagging.tables import read_table
+from taskfit.text.document import Document
+from taskfit.text.fields import ColumnDefinition
+from taskfit.training.spans.recipe import SpanValidation
+from taskfit.training.spans.sets import SpanField, SpanRow, SpanSet
 
 
 @dataclass
@@ -19,10 +25,14 @@ class Tally:
 
     given: list[tuple[Candidate, bool]] = field(default_factory=list)
     wanted: int = 0
+    cells: CellCount = field(default_factory=CellCount)
 
-    def add(self, row: SpanRow, span_set: SpanSet, choices: Sequence[Choice]) -> None:
+    def __add__(self, other: Self) -> "Tally":
+        return Tally(self.given + other.given, self.wanted + other.wanted, self.cells + other.cells)
+
+    def add(self, row: SpanRow, fields: Mapping[str, SpanField], choices: Sequence[Choice]) -> None:
         """Count one row. A list must hold every value; a single field, any one of them."""
-        for (key, span_field), choice in zip(span_set.fields.items(), choices, strict=True):
+        for (key, span_field), choice in zip(fields.items(), choices, strict=True):
             if key not in row.spans:
                 continue
             true_values = {normalise_value(row.text[start:end]) for start, end in row.spans[key]}
@@ -48,6 +58,18 @@ def take_rows(span_set: SpanSet, encoder: Encoder, tokens: int) -> list[SpanRow]
     return rows
 
 
+def split_by_fields(span_set: SpanSet, encoder: Encoder, size: SpanValidation) -> Iterator[SpanSet]:
+    """Yield the rows that are scored, in sets of those that are labelled for the same fields."""
+    if not isinstance(span_set.rows[0].text, Document):
+        yield SpanSet(span_set.name, span_set.fields, take_rows(span_set, encoder, size.tokens))
+        return
+    groups: dict[frozenset[str], list[SpanRow]] = {}
+    for row in span_set.rows[: size.documents]:
+        groups.setdefault(frozenset(row.spans | row.doubtful), []).append(row)
+    for keys, rows in groups.items():
+        yield SpanSet(span_set.name, {k: f for k, f in span_set.fields.items() if k in keys}, rows)
+
+
 def describe_set(generator: SpanGenerator, span_set: SpanSet) -> SpanModel:
     """Return the model for all the set's fields, from each one's first wording."""
     fields = span_set.fields.values()
@@ -66,12 +88,20 @@ def score_model(
     calibration: SpanCalibration,
 ) -> Tally:
     """Extract all the set's fields from the rows, and count what is right."""
-    rules = []
-    for span_field in span_set.fields.values():
-        rules.append(FieldRule(span_field.many, "text", calibration))
+    keys = list(span_set.fields)
+    single = {key: each for key, each in span_set.fields.items() if not each.table}
+    rules = [FieldRule(each.many, "text", calibration) for each in single.values()]
     tokens = tokenize(encoder, [row.text for row in rows])
-    logits = model.tag_texts(encoder, tokens, window)
     tally = Tally()
-    for row, row_tokens, row_logits in zip(rows, tokens, logits, strict=True):
-        tally.add(row, span_set, choose_values(row.text, row_tokens, row_logits, rules))
+    for row, own, logits in zip(rows, tokens, model.tag_texts(encoder, tokens, window), strict=True):
+        chosen = logits[[keys.index(key) for key in single]]
+        tally.add(row, single, choose_values(row.text, own, chosen, rules))
+        for table, true_rows in row.tables.items():
+            columns = {
+                key: ColumnDefinition(description=each.wordings[0])
+                for key, each in span_set.fields.items()
+                if each.table == table
+            }
+            found = read_table(row.text, own, logits[list(map(keys.index, columns))], columns)
+            tally.cells += count_cells(true_rows, found.plain_rows)
     return tally

@@ -8,8 +8,9 @@ import numpy as np
 from taskfit.adapters.arrays import AdapterArrays
 from taskfit.arrays import Array
 from taskfit.generators.span_schema import TaggerShape
-from taskfit.model.heads.tagging.shapes import LAYOUT, OUTPUTS, tagger_network
-from taskfit.model.heads.tagging.tokens import Span, Tokens, pad_layouts, plan_windows
+from taskfit.model.heads.tagging.places import EDGES
+from taskfit.model.heads.tagging.shapes import LAYOUT, OUTPUTS, PLACES, tagger_network
+from taskfit.model.heads.tagging.tokens import Span, Tokens, pad_layouts, pad_places, plan_windows
 from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.runtimes.base import PaddedRows, Runtime, read_states_under
 from taskfit.runtimes.needs import IDS, MASK, STATES
@@ -54,21 +55,28 @@ def tag_texts(
         on_progress: Takes the share that is done.
     """
     first = runtime.encoder.text_start
+    if shape.sees_page:
+        texts = [text.placed(runtime.encoder, window) for text in texts]
     windows = _cut_into_windows(texts, window)
-    rows = [runtime.encoder.add_special_tokens(part.tokens.ids) for part in windows]
+    rows = [runtime.encoder.add_special_tokens(part.tokens.read_ids) for part in windows]
     run_tagger = runtime.network(tagger_network(shape))
     field_count = len(weights["fields.gates"])
     weights_by_group = _group_fields(weights, field_count)
 
-    def layout_of(batch: PaddedRows) -> Array:
-        return pad_layouts([windows[position].tokens for position in batch.positions], first)
+    def layout_of(batch: PaddedRows) -> dict[str, Array]:
+        chosen = [windows[position].tokens for position in batch.positions]
+        places = pad_places(chosen, first)
+        return {LAYOUT: pad_layouts(chosen, first)} | ({} if places is None else {PLACES: places})
 
     def embed_layout(batch: PaddedRows) -> Array:
-        embedded: Array = weights["tagger.layout_below.weight"][layout_of(batch)].sum(2)
+        layout = layout_of(batch)
+        embedded: Array = weights["tagger.layout_below.weight"][layout[LAYOUT]].sum(2)
+        if PLACES in layout:
+            embedded += layout[PLACES][..., EDGES:] @ weights["tagger.surroundings.below.weight"].T
         return embedded
 
     def tag(_: int, batch: PaddedRows, states: Array) -> Array:
-        inputs = {IDS: batch.ids, MASK: batch.mask, STATES: states, LAYOUT: layout_of(batch)}
+        inputs = {IDS: batch.ids, MASK: batch.mask, STATES: states} | layout_of(batch)
         return np.concatenate([run_tagger(inputs | group)[0] for group in weights_by_group], axis=1)
 
     logits = [np.empty((field_count, len(text), OUTPUTS), np.float32) for text in texts]

@@ -46,7 +46,8 @@ def refine(
     rng = random.Random(seed)
     windows = []
     for row in rows:
-        windows += _choose_windows(row, window, rng)
+        tokens = row.tokens.placed(encoder, window) if model.tagger.shape.sees_page else row.tokens
+        windows += _choose_windows(replace(row, tokens=tokens), window, rng)
     if steps is None:
         steps = _count_steps(windows, settings)
     if not steps or not windows:
@@ -60,10 +61,10 @@ def refine(
     )
     every_field = torch.arange(len(model.fields))[None]
     for _, chosen in zip(range(steps), _draw_batches(windows, settings.tokens, rng), strict=False):
-        tokens = [labelled.tokens for labelled in chosen]
-        batch = make_batch(encoder, tokens)
+        parts = [labelled.tokens for labelled in chosen]
+        batch = make_batch(encoder, parts)
         logits = refined.tag_batch(encoder, batch, every_field)
-        loss = tagging_loss(logits, batch, tokens, [labelled.marks for labelled in chosen])
+        loss = tagging_loss(logits, batch, parts, [labelled.marks for labelled in chosen])
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         for group in optimiser.param_groups:

@@ -3,6 +3,7 @@
 from functools import cache
 
 from taskfit.generators.span_schema import TaggerShape
+from taskfit.model.heads.tagging.places import PLACE, TRAITS
 from taskfit.model.heads.tagging.tokens import LAYOUT_CODES
 from taskfit.runtimes.needs import IDS, MASK, STATES, WIDTH, Network, Sizes
 
@@ -15,8 +16,14 @@ INSIDE = 2
 """The output which says that this token is part of a value."""
 MATCHES = 4
 """How many comparisons of a token with a description the tagger gets, beside the probes'."""
+LOOKS = 4
+"""The ways in which a token looks at others on the page. See `Surroundings`."""
+LOOK_KEY = 16
+LOOK_VALUE = 20
+RELATIONS = 7
 
 LAYOUT = "layout"
+PLACES = "places"
 FIELDS = "fields"
 WORDS = "words"
 """In a shape, the number of fields, and of the tokens that their descriptions are padded to."""
@@ -50,6 +57,26 @@ def weight_shapes(shape: TaggerShape) -> dict[str, Sizes]:
         shapes[f"{lstm}.weight_hh_l0"] = (4 * half, half)
         shapes[f"{lstm}.bias_ih_l0"] = (4 * half,)
         shapes[f"{lstm}.bias_hh_l0"] = (4 * half,)
+    if shape.sees_page:
+        for name, sizes in _surroundings_shapes(width).items():
+            shapes[f"tagger.surroundings.{name}"] = sizes
+    return shapes
+
+
+def _surroundings_shapes(width: int) -> dict[str, Sizes]:
+    shapes: dict[str, Sizes] = {
+        "below.weight": (WIDTH, TRAITS),
+        "above.weight": (2 * width, TRAITS),
+        "relations": (LOOKS, RELATIONS),
+        "salience.weight": (LOOKS, TRAITS),
+    }
+    for layer in ("queries", "keys"):
+        shapes[f"{layer}.weight"] = (LOOKS * LOOK_KEY, 2 * width)
+        shapes[f"{layer}.bias"] = (LOOKS * LOOK_KEY,)
+    for carrier in ("first", "second"):
+        shapes[f"{carrier}.take.weight"] = (LOOKS * LOOK_VALUE, width)
+        shapes[f"{carrier}.take.bias"] = (LOOKS * LOOK_VALUE,)
+        shapes[f"{carrier}.give.weight"] = (width, LOOKS * LOOK_VALUE)
     return shapes
 
 
@@ -63,6 +90,8 @@ def tagger_network(shape: TaggerShape) -> Network:
         STATES: ("batch", "tokens", WIDTH),
         **weight_shapes(shape),
     }
+    if shape.sees_page:
+        inputs[PLACES] = ("batch", "tokens", PLACE)
     return Network(
         builder="taskfit.model.heads.tagging.tagger:build_network",
         inputs=tuple(inputs.items()),

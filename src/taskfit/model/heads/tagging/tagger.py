@@ -11,8 +11,10 @@ from torch.nn.functional import gelu, layer_norm, normalize
 
 from taskfit.backbones.encoder import Encoder
 from taskfit.generators.span_schema import TaggerShape
-from taskfit.model.heads.tagging.shapes import LAYOUT, MATCHES
-from taskfit.model.heads.tagging.tokens import LAYOUT_CODES, Tokens, pad_layouts
+from taskfit.model.heads.tagging.places import EDGES
+from taskfit.model.heads.tagging.shapes import LAYOUT, MATCHES, PLACES
+from taskfit.model.heads.tagging.surroundings import Surroundings
+from taskfit.model.heads.tagging.tokens import LAYOUT_CODES, Tokens, pad_layouts, pad_places
 from taskfit.runtimes.needs import IDS, MASK, STATES, Network, fill_sizes
 
 MASKED = -1e4
@@ -26,20 +28,23 @@ class WindowBatch:
     """Padded windows with their special tokens.
 
     ids, mask: [windows, tokens]. layout: [windows, tokens, 3]. A window's own tokens start at
-    position `first`.
+    position `first`. places: [windows, tokens, PLACE], for a tagger that sees the page.
     """
 
     ids: Tensor
     mask: Tensor
     layout: Tensor
     first: int
+    places: Tensor | None = None
 
 
 def make_batch(encoder: Encoder, windows: Sequence[Tokens]) -> WindowBatch:
     """Frame and pad the windows."""
-    ids, mask = encoder.pad([encoder.add_special_tokens(window.ids) for window in windows])
+    ids, mask = encoder.pad([encoder.add_special_tokens(window.read_ids) for window in windows])
     layout = torch.from_numpy(pad_layouts(windows, encoder.text_start)).to(ids.device)
-    return WindowBatch(ids=ids, mask=mask, layout=layout, first=encoder.text_start)
+    padded = pad_places(windows, encoder.text_start)
+    places = None if padded is None else torch.from_numpy(padded).to(ids.device)
+    return WindowBatch(ids, mask, layout, encoder.text_start, places)
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,7 @@ class Tagger(nn.Module):
         logits = head (u + BiLSTM(u))
 
     The LSTM carries a match with a printed key, such as "Due date:", to the value beside it.
+    Where the tagger sees the page, `Surroundings` carry it from a heading or a label further off.
     """
 
     def __init__(self, features: int, shape: TaggerShape) -> None:
@@ -100,10 +106,13 @@ class Tagger(nn.Module):
         self.out = nn.Linear(width, width)
         nn.init.zeros_(self.layout_below.weight)
         nn.init.normal_(self.layout_above.weight, std=0.2)
+        self.surroundings = Surroundings(features, width) if shape.sees_page else None
 
     def embed_layout(self, batch: WindowBatch) -> Tensor:
         """Return what tells the adapted layers of case and lines: [windows, tokens, features]."""
         layout: Tensor = self.layout_below(batch.layout).sum(2)
+        if self.surroundings is not None and batch.places is not None:
+            layout = layout + self.surroundings.below(batch.places[..., EDGES:])
         return layout
 
     def forward(
@@ -116,11 +125,19 @@ class Tagger(nn.Module):
         """
         shared = self.down(layer_norm(states, states.shape[-1:]))
         shared = shared + self.layout_above(batch.layout).sum(2)
+        page, looks = self.surroundings, None
+        if page is not None and batch.places is not None:
+            shared = shared + page.above(batch.places[..., EDGES:])
+            looks = page(shared, batch.places)
         gated, attending = shared[:, None].chunk(2, dim=-1)
         matches, attended = _match(states, spellings, adapters)
         hidden = gated * adapters.gates[:, :, None] + adapters.shift[:, :, None]
         hidden = self.mix(gelu(hidden + attending * attended + self.from_matches(matches)))
+        if page is not None:
+            hidden = hidden + page.first(hidden, looks)
         hidden = hidden + self._read_both_ways(hidden, batch.mask)
+        if page is not None:
+            hidden = hidden + page.second(hidden, looks)
         padding = (batch.mask == 0)[:, None, :, None]
         whole = hidden.masked_fill(padding, MASKED).amax(2, keepdim=True)
         hidden = gelu(self.out(hidden) + self.from_whole(whole))
@@ -149,11 +166,14 @@ def build_network(
     """Return the function that `tagger_network` describes. It is for one thread at a time."""
     shapes = dict(network.inputs)
     width, probes = fill_sizes((shapes["fields.gates"][1], shapes["fields.probes"][1]), {})
+    shape = TaggerShape(width=width, probes=probes, sees_page=PLACES in shapes)
     with torch.device("meta"):
-        tagger = Tagger(encoder.width, TaggerShape(width=width, probes=probes))
+        tagger = Tagger(encoder.width, shape)
 
     def tag(inputs: Mapping[str, Tensor]) -> tuple[Tensor]:
-        batch = WindowBatch(inputs[IDS], inputs[MASK], inputs[LAYOUT], first=encoder.text_start)
+        batch = WindowBatch(
+            inputs[IDS], inputs[MASK], inputs[LAYOUT], encoder.text_start, inputs.get(PLACES)
+        )
         spellings = encoder.model.get_input_embeddings()(batch.ids)
         of_fields = {name: value[None] for name, value in take_part(inputs, "fields").items()}
         arguments = (inputs[STATES], spellings, batch, FieldAdapters(**of_fields))

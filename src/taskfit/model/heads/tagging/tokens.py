@@ -1,14 +1,16 @@
 """A text as the span model reads it: tokens, their places, and what the tokenizer drops."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from taskfit.arrays import Array
 from taskfit.backbones.outline import EncoderOutline
+from taskfit.model.heads.tagging.places import find_headings, find_places
 
 Span = tuple[int, int]
 """A start, and an end that is not included."""
@@ -17,6 +19,33 @@ SHAPES = 7
 GAPS = 5
 LAYOUT_CODES = 1 + SHAPES + 2 * GAPS
 """Code 0 is for padding and for the special tokens."""
+_HEADING_TOKENS = 40
+_HEADINGS = 2
+"""The nearest line that looks like a heading may be none, so the one before it is read too."""
+
+
+@dataclass(frozen=True, eq=False)
+class Placing:
+    """What a tagger that sees the page knows of a whole text.
+
+    Attributes:
+        places: [tokens, PLACE].
+        headings: The tokens of the lines that may head a table.
+        room: The most tokens of headings that a window may bring along.
+    """
+
+    places: Array
+    headings: list[range]
+    room: int
+
+    def headings_before(self, start: int) -> list[int]:
+        """Return the tokens of the nearest headings that a window from `start` would miss."""
+        before = bisect_left(self.headings, start, key=lambda heading: heading.start)
+        tokens: list[int] = []
+        for heading in reversed(self.headings[max(before - _HEADINGS, 0) : before]):
+            missed = range(heading.start, min(heading.stop, start))
+            tokens[:0] = missed[: self.room - len(tokens)]
+        return tokens
 
 
 @dataclass(frozen=True)
@@ -25,25 +54,58 @@ class Tokens:
 
     `offsets` are each token's characters in the whole text. `layout` has three codes a token: its
     letter case, and the white space before and after it. They carry a form's lines and columns.
+
+    A window of a placed text is read with the headings that came before it, since a table may be
+    longer than a window. They follow its own tokens in `read_ids`, `read_layout` and `places`.
     """
 
     ids: list[int]
     offsets: list[Span]
     layout: list[tuple[int, int, int]]
+    text: str = field(default="", repr=False)
+    placing: Placing | None = None
+    places: Array | None = field(default=None, compare=False)
+    headings: "Tokens | None" = None
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def window(self, start: int, end: int) -> Self:
-        """Return the tokens from position `start` up to `end`."""
-        return type(self)(self.ids[start:end], self.offsets[start:end], self.layout[start:end])
+    @property
+    def read_ids(self) -> list[int]:
+        return self.ids + self.headings.ids if self.headings else self.ids
+
+    @property
+    def read_layout(self) -> list[tuple[int, int, int]]:
+        return self.layout + self.headings.layout if self.headings else self.layout
+
+    def placed(self, encoder: EncoderOutline, window: int) -> Self:
+        """Return this whole text with its places on the page, for windows of `window` tokens."""
+        places = find_places(self.text, [start for start, _ in self.offsets])
+        room = min(_HEADING_TOKENS, max(encoder.longest - len(encoder.frame) - window, 0))
+        return replace(self, placing=Placing(places, find_headings(places), room), places=places)
+
+    def window(self, start: int, end: int) -> "Tokens":
+        """Return a whole text's tokens from position `start` up to `end`."""
+        own = Tokens(self.ids[start:end], self.offsets[start:end], self.layout[start:end])
+        if self.placing is None:
+            return own
+        before = self.placing.headings_before(start)
+        headings = Tokens(
+            [self.ids[token] for token in before],
+            [self.offsets[token] for token in before],
+            [self.layout[token] for token in before],
+        )
+        places = self.placing.places
+        return replace(
+            own, places=np.concatenate([places[start:end], places[before]]), headings=headings
+        )
 
 
 def tokenize(encoder: EncoderOutline, texts: Sequence[str]) -> list[Tokens]:
     """Return each whole text's tokens."""
     tokenized = []
     for text, pieces in zip(texts, encoder.tokenize_with_offsets(texts), strict=True):
-        tokenized.append(Tokens(pieces.ids, pieces.offsets, _layout(text, pieces.offsets)))
+        tokenized.append(Tokens(pieces.ids, pieces.offsets, _layout(text, pieces.offsets), text))
     return tokenized
 
 
@@ -63,11 +125,22 @@ def plan_windows(length: int, size: int) -> list[Span]:
 
 def pad_layouts(windows: Sequence[Tokens], first: int) -> Array:
     """Return the codes [windows, tokens, 3] of windows whose own tokens start at `first`."""
-    length = first + max(map(len, windows)) + 1
-    layouts = np.zeros((len(windows), length, 3), dtype=np.int64)
-    for layout, window in zip(layouts, windows, strict=True):
-        layout[first : first + len(window)] = np.reshape(window.layout, (-1, 3))
-    return layouts
+    codes = [np.array(window.read_layout, np.int64).reshape(-1, 3) for window in windows]
+    return _pad(codes, first)
+
+
+def pad_places(windows: Sequence[Tokens], first: int) -> Array | None:
+    """Return the windows' places [windows, tokens, PLACE], if they have any."""
+    places = [window.places for window in windows if window.places is not None]
+    return _pad(places, first) if places else None
+
+
+def _pad(rows: Sequence[Array], first: int) -> Array:
+    length = first + max(map(len, rows)) + 1
+    padded = np.zeros((len(rows), length, rows[0].shape[1]), rows[0].dtype)
+    for target, row in zip(padded, rows, strict=True):
+        target[first : first + len(row)] = row
+    return padded
 
 
 def _layout(text: str, offsets: Sequence[Span]) -> list[tuple[int, int, int]]:

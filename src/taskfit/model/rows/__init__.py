@@ -1,0 +1,1 @@
+"""The rows of a table, from a page's structure and a tagger's scores. Nothing here needs torch."""
