@@ -51,7 +51,9 @@ class Page(Document):
         self.values: dict[str, list[str]] = {}
         self.rows: list[dict[str, str]] = []
         width = rng.uniform(270, 340) if plan.get("till") else rng.choice([612, 612, 612, 792])
-        self.sheet = Sheet(rng, width, rng.uniform(7, 10), rng.uniform(1.1, 1.6), rng.random() < 0.2)
+        self.sheet = Sheet(
+            rng, width, rng.uniform(7, 10), rng.uniform(1.1, 1.6), rng.random() < 0.2
+        )
         self.room = width - 2 * MARGIN
 
     def plain(self, marked: str) -> str:

@@ -9,21 +9,35 @@ from taskfit.old_names import register_old_names
 from taskfit.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from taskfit.documents.readers import read_documents
     from taskfit.estimators.classifier import Classifier
     from taskfit.estimators.extractor import Extractor
     from taskfit.estimators.loading import load
+    from taskfit.text.document import Document
     from taskfit.workflows.discover import discover
     from taskfit.workflows.notebook import count, evaluate
 
-__all__ = ["Classifier", "Extractor", "TaskfitError", "count", "discover", "evaluate", "load"]
+__all__ = [
+    "Classifier",
+    "Document",
+    "Extractor",
+    "TaskfitError",
+    "count",
+    "discover",
+    "evaluate",
+    "load",
+    "read_documents",
+]
 
 _MODULES = {
     "Classifier": "taskfit.estimators.classifier",
+    "Document": "taskfit.text.document",
     "Extractor": "taskfit.estimators.extractor",
     "count": "taskfit.workflows.notebook",
     "discover": "taskfit.workflows.discover",
     "evaluate": "taskfit.workflows.notebook",
     "load": "taskfit.estimators.loading",
+    "read_documents": "taskfit.documents.readers",
 }
 
 register_old_names()

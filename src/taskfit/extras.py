@@ -7,6 +7,7 @@ from taskfit.errors import TaskfitError
 _MODULES = {
     "cluster": ("distributed",),
     "llm": ("openai",),
+    "ocr": ("rapidocr",),
     "serve": ("fastapi", "uvicorn", "filelock"),
 }
 

@@ -75,7 +75,7 @@ def test_a_filled_in_pdf_form_gives_its_values(tmp_path):
 def test_a_scanned_page_among_others_is_named(tmp_path):
     text, problem = read_one(tmp_path, "a.pdf", make_pdf(lines("Cover"), PICTURE))
     assert text == "Cover"
-    assert "were not read: 2." in problem
+    assert "no text on these pages: 2." in problem
 
 
 def test_a_word_file_is_read_in_order(tmp_path):
@@ -141,7 +141,7 @@ def test_an_email_gives_headers_body_and_attachments(tmp_path):
         message.add_attachment(data, maintype="application", subtype="octet-stream", filename=name)
     text, problem = read_one(tmp_path, "a.eml", message.as_bytes())
     assert text == "From: ann@example.com\nSubject: Café bill\n\nVoilà\n\nTotal 5"
-    assert problem.startswith("Attachment a.xls: This kind of file is not read")
+    assert problem.startswith("Attachment 'a.xls': This kind of file is not read")
 
 
 def test_an_email_in_html_without_a_charset(tmp_path):
@@ -158,7 +158,7 @@ def test_a_text_file_is_one_row(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("name", "data", "problem"),
     [
-        ("a.pdf", make_pdf(PICTURE), "run OCR"),
+        ("a.pdf", make_pdf(PICTURE), "no text"),
         ("a.pdf", make_pdf(lines("Secret"), trailer=PASSWORD), "encrypted"),
         ("a.pdf", b"%PDF-1.4 cut", "damaged"),
         ("a.pdf", b"", "empty"),
@@ -168,7 +168,8 @@ def test_a_text_file_is_one_row(tmp_path, encoding):
         ("a.docx", make_zip({"[Content_Types].xml": "<a"}), "damaged"),
         ("a.html", b"<p> </p>", "no text"),
         ("a.txt", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not valid"),
-        ("a.jpg", b"picture", "not read"),
+        ("a.jpg", b"picture", "damaged"),
+        ("a.xyz", b"picture", "not read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -302,7 +303,7 @@ def read_sheet(tmp_path, monkeypatch):
 )
 def test_a_sheet_finds_the_documents_that_it_names(tmp_path, read_sheet, files):
     write(tmp_path, files)
-    table = read_sheet("file,problem,description\na.txt,,1\nx\\b.txt,,2\nc.jpg,not read,\n")
+    table = read_sheet("file,problem,description\na.txt,,1\nx\\b.txt,,2\nc.doc,not read,\n")
     assert table.columns[-1] == "text"
     assert [row[-1] for row in table.rows] == ["A", "B", ""]
 

@@ -24,9 +24,9 @@ def test_a_span_has_a_box_for_each_line_and_part_of_a_word_has_part_of_its_box()
     layout = bill().layout
     assert layout.locate(0, 15) == [Place(1, (10, 10, 55, 20)), Place(1, (100, 40, 125, 50))]
     assert layout.locate(16, 20) == [Place(1, (130, 40, 150, 50))]
-    assert layout.place_of(6, 25) == Place(1, (40, 10, 150, 50))
-    assert layout.place_of(5, 6) is None
-    assert layout.place_of(2, 2) is None
+    assert layout.place_of([(6, 25)]) == Place(1, (40, 10, 150, 50))
+    assert layout.place_of([(5, 6)]) is None
+    assert layout.place_of([(2, 2)]) is None
 
 
 def test_equal_texts_in_different_places_are_different_documents():

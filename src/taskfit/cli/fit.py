@@ -13,12 +13,13 @@ from taskfit.cli.fit_llm import USUAL_ROWS, Teaching, read_all_texts, read_witho
 from taskfit.errors import TaskfitError
 from taskfit.model.options import FitOptions, check_options
 from taskfit.model.outputs.base import Example, Output
-from taskfit.model.outputs.fields import NamedOutput, declare_fields
+from taskfit.model.outputs.fields import declare_fields
 from taskfit.model.outputs.labels import LabellingOptions
+from taskfit.model.outputs.named import NamedOutput, definitions_of
 from taskfit.model.spec import TASKS
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.examples import read_examples
-from taskfit.tables.fields import parse_fields, read_values
+from taskfit.tables.fields import parse_fields, read_answers
 from taskfit.tables.fields_file import read_fields_file
 from taskfit.tables.io import ReadOptions
 from taskfit.tables.labels import parse_label, read_label_file
@@ -287,10 +288,10 @@ def _fit_classifier(
 
 
 def _fit_extractor(job: _Job, fields: Sequence[NamedOutput]) -> None:
-    names = [field.name for field in fields]
-    many = [field.name for field in fields if field.definition.many]
+    definitions = definitions_of(fields)
+    names = list(definitions)
     choice = ColumnChoice(job.columns, Columns())
-    rows = read_values(job.examples, names, choice, job.reading, many=many)
+    rows = read_answers(job.examples, definitions, choice, job.reading)
     texts = []
     if job.teaching is not None:
         choice = ColumnChoice(job.columns, rows.columns)
@@ -300,7 +301,7 @@ def _fit_extractor(job: _Job, fields: Sequence[NamedOutput]) -> None:
     from taskfit.cli.fit_summary import show_extractor
     from taskfit.model.validation import as_labelled_rows
 
-    examples = as_labelled_rows(rows.texts, rows.values, names, many)
+    examples = as_labelled_rows(rows.texts, rows.values, definitions)
     show_extractor(_fit_and_save(job, fields, examples, texts, rows.columns).task.spec.fields)
 
 

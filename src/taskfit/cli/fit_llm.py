@@ -1,5 +1,6 @@
 """`taskfit fit --llm`: its flags, its rows, what it prints, and its file of answers."""
 
+import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from taskfit.tables.guesses import ANSWERED_BY
 from taskfit.tables.io import STANDARD_STREAM, ReadOptions, check_format, extension, write_table
 from taskfit.tables.label_cells import is_withheld
 from taskfit.tables.table import Table
-from taskfit.text.fields import ABSENT, list_values
+from taskfit.text.fields import ABSENT, list_rows, list_values
 from taskfit.text.names import Columns
 
 if TYPE_CHECKING:
@@ -153,7 +154,10 @@ def _tabulate(outputs: Sequence[Output], examples: Sequence[Example], columns: C
         for row, (_, answers) in zip(rows, examples, strict=True):
             if output.name in answers:
                 values = map(str, list_values(answers[output.name]))
-                row += [output.answer_separator.join(values) or ABSENT, "model"]
+                cell = output.answer_separator.join(values)
+                if nested := list_rows(answers[output.name]):
+                    cell = json.dumps(nested, ensure_ascii=False)
+                row += [cell or ABSENT, "model"]
             else:
                 row += ["", ""]
     return Table("", header, rows, range(2, len(rows) + 2))

@@ -6,8 +6,8 @@ from taskfit.cli import console
 from taskfit.metrics.classification import Scores
 from taskfit.model.fit import FitResult
 from taskfit.model.heads.cross_validate import FEWEST_EXAMPLES
-from taskfit.model.outputs.fields import NamedOutput
 from taskfit.model.outputs.labels import ClassRecord
+from taskfit.model.outputs.named import NamedOutput
 
 _LABELS_SHOWN = 100
 _PAIRS_SHOWN = 5

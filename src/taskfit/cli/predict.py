@@ -11,6 +11,7 @@ from taskfit.errors import TaskfitError
 from taskfit.extras import require
 from taskfit.model.locate import TaskLocation, bundled_backbone, find_tasks, read_spec
 from taskfit.model.spec import TASKS
+from taskfit.model.threads import limit_threads
 from taskfit.storage.atomic import check_output_file, list_files
 from taskfit.tables.document_rows import holds_documents
 from taskfit.tables.io import STANDARD_STREAM, ReadOptions
@@ -64,6 +65,7 @@ def predict(
     threads: options.Threads = None,
 ) -> None:
     """Add a label, or each field's value, and a confidence to every row or document."""
+    limit_threads(threads)  # OCR runs before any task is opened.
     locations = find_tasks(tasks)
     specs = [read_spec(location.folder) for location in locations]
     specs = options.with_cutoff_flags(specs, abstain_below, threshold)
@@ -100,8 +102,13 @@ def predict(
         if output == STANDARD_STREAM:
             tally = job.write_to_standard_output(raw=raw)
         else:
+            further = job.further_files(output)
+            for path in further:
+                check_output(path, source, locations)
             tally = job.write_to_file(output, raw=raw, resume=resume)
             console.notice(f"Wrote {rows.table.count:,} rows to {output}.")
+            for path in further:
+                console.notice(f"Wrote the rows of a table to {path}.")
     for line in tally.summarise([location.name for location in locations]):
         console.notice(line)
 

@@ -1,1 +1,1 @@
-"""The text of PDF, Word, email, HTML and text files, alone or in a folder or a zip."""
+"""The text of PDFs, scans, Word files, emails and other files, alone or in a folder or a zip."""

@@ -1,5 +1,6 @@
-"""The files in a folder or a zip, in the order in which a person would list them."""
+"""The files in a folder, a zip or a mailbox, in the order in which a person would list them."""
 
+import mailbox
 import os
 import posixpath
 import re
@@ -8,7 +9,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -39,11 +40,25 @@ class DocumentFile:
 
 @contextmanager
 def open_files(path: Path) -> Iterator[list[DocumentFile]]:
-    """Yield the files of a folder and its subfolders, those of a zip, or the one file."""
+    """Yield the files of a folder and its subfolders, those of a zip, or the one file.
+
+    A mailbox gives a file for each message: `inbox.mbox/1.eml`.
+    """
     if not path.exists():
         raise TaskfitError(f"{path} does not exist. Check the path.")
     if path.is_dir():
-        yield sorted(_list_folder(path), key=_natural_order)
+        with ExitStack() as stack:
+            files = []
+            for file in _list_folder(path):
+                if _is_mailbox(path / file.name):
+                    files += stack.enter_context(_open_mailbox(path / file.name, f"{file.name}/"))
+                else:
+                    files.append(file)
+            _check_count(len(files), path)
+            yield sorted(files, key=_natural_order)
+    elif _is_mailbox(path):
+        with _open_mailbox(path, f"{_clean_name(path.name)}/") as messages:
+            yield messages
     elif is_zip(path):
         with _open_zip(path) as archive:
             yield sorted(_number_namesakes(_list_zip(archive, path)), key=_natural_order)
@@ -54,7 +69,7 @@ def open_files(path: Path) -> Iterator[list[DocumentFile]]:
 @contextmanager
 def open_named_files(path: Path, names: Collection[str]) -> Iterator[dict[str, DocumentFile]]:
     """Yield, by name, those of the named files that a folder or a zip holds."""
-    if not path.is_dir():
+    if not path.is_dir() or any(".mbox/" in name.lower() for name in names):
         with open_files(path) as listed:
             by_name = {file.name: file for file in listed}
             found = {name: by_name.get(name) or by_name.get(trimmed(name)) for name in names}
@@ -124,6 +139,30 @@ def _list_folder(folder: Path) -> list[DocumentFile]:
             if not is_hidden(name):
                 add(Path(parent, name))
     return files
+
+
+def _is_mailbox(path: Path) -> bool:
+    return path.suffix.lower() == ".mbox" and path.is_file()
+
+
+@contextmanager
+def _open_mailbox(path: Path, prefix: str) -> Iterator[list[DocumentFile]]:
+    def read(key: str) -> bytes:
+        with closing(box.get_file(key)) as file:
+            data = file.read(limits.DOCUMENT_BYTES + 1)
+        _check_size(len(data))
+        return re.sub(rb"(?m)^>(>*From )", rb"\1", data)
+
+    try:
+        box = mailbox.mbox(path, create=False)
+    except OSError as error:
+        yield [DocumentFile(prefix[:-1], bytes, f"The file cannot be read ({first_line(error)}).")]
+        return
+    with closing(box):
+        _check_count(len(box), path)
+        names = (f"{prefix}{number}.eml" for number in range(1, len(box) + 1))
+        files = list(map(DocumentFile, names, (partial(read, key) for key in box.iterkeys())))
+        yield files or [DocumentFile(prefix[:-1], bytes, "The mailbox holds no message.")]
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:

@@ -1,18 +1,24 @@
-"""The text of a Word document: its headers, its body with tables and text boxes, its footers."""
+"""The text of a Word document: its headers, its body with tables and text boxes, notes, footers."""
 
 import io
 import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import docx
 from docx.document import Document
 from docx.opc.exceptions import OpcError
+from docx.oxml import parse_xml
 from docx.oxml.exceptions import XmlchemyError
+from docx.oxml.ns import nsmap, qn
 from docx.oxml.xmlchemy import BaseOxmlElement
 
 from taskfit import limits
-from taskfit.documents.content import Content, check_markup_size
+from taskfit.documents.content import TICKS, check_markup_size, table_row, tidy_text
 from taskfit.documents.files import ZIP_ERRORS, check_member
 from taskfit.errors import TaskfitError
+from taskfit.text import document as text_document
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -20,9 +26,13 @@ _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen
 _SKIPPED = ("pPr", "rPr", "del", "moveFrom", "Fallback")
 # lxml's error for bad XML is a SyntaxError; python-docx meets missing elements with the others.
 _WORD_ERRORS = (OpcError, XmlchemyError, SyntaxError, KeyError, AttributeError, TypeError)
+_MOST_COLUMNS = 63
+
+ReadPart = Callable[[str, bytes], text_document.Document]
+"""Reads a file that the document encloses, given its name."""
 
 
-def read_word(data: bytes) -> Content:
+def read_word(data: bytes, read_part: ReadPart) -> text_document.Document:
     """Return a line for each paragraph and table row, with tabs between cells."""
     if data.startswith(_OLD_OFFICE):
         raise TaskfitError(
@@ -30,9 +40,10 @@ def read_word(data: bytes) -> Content:
         )
     try:
         _check_package(data)
-        stories = _list_stories(docx.Document(io.BytesIO(data)))
+        reader = _Reader(docx.Document(io.BytesIO(data)), read_part)
         # Sections often repeat one header.
-        return Content("\n".join(dict.fromkeys(map(_read_element, stories))))
+        text = "\n".join(dict.fromkeys(map(reader.read, _list_stories(reader.document))))
+        return text_document.Document(tidy_text(text), problem=" ".join(reader.problems))
     except TaskfitError:
         raise
     except (*ZIP_ERRORS, *_WORD_ERRORS):
@@ -59,7 +70,7 @@ def _check_package(data: bytes) -> None:
 
 
 def _list_stories(document: Document) -> list[BaseOxmlElement]:
-    """Return the XML of the headers, the body and the footers, in that order."""
+    """Return the XML of the headers, the body, the notes and the footers, in that order."""
     headers = []
     footers = []
     for section in document.sections:
@@ -70,28 +81,83 @@ def _list_stories(document: Document) -> list[BaseOxmlElement]:
         footers.append(section.footer)
     above = [header.part.element for header in headers if not header.is_linked_to_previous]
     below = [footer.part.element for footer in footers if not footer.is_linked_to_previous]
-    return [*above, document.element, *below]
+    links = [link for link in document.part.rels.values() if not link.is_external]
+    notes = [link.target_part.blob for link in links if link.reltype.endswith("notes")]
+    return [*above, document.element, *map(parse_xml, notes), *below]
 
 
-def _read_element(element: BaseOxmlElement) -> str:
-    """Return the text under an element.
+@dataclass
+class _Reader:
+    """python-docx's own `text` leaves out content controls, text boxes and tracked insertions."""
 
-    python-docx's own `text` leaves out content controls, text boxes and tracked insertions.
-    """
-    tag = str(element.tag).rpartition("}")[2]
-    if tag == "t":
-        return element.text or ""
-    if tag in _CHARACTERS:
-        return _CHARACTERS[tag]
-    if tag in _SKIPPED:
-        return ""
-    text = "".join(map(_read_element, element))
-    if tag == "p":
-        return text + "\n"
-    if tag == "tc":
-        return text.strip() + "\t"
-    if tag == "tr":
-        return text.rstrip("\t") + "\n"
-    if tag == "txbxContent":
-        return "\n" + text
-    return text
+    document: Document
+    read_part: ReadPart
+    problems: list[str] = field(default_factory=list)
+
+    def read(self, element: BaseOxmlElement) -> str:
+        """Return the text that Word shows under an element."""
+        tag = _tag(element)
+        if tag == "t":
+            return element.text or ""
+        if tag in _CHARACTERS:
+            return _CHARACTERS[tag]
+        if tag in _SKIPPED or self._is_unshown(tag, element):
+            return ""
+        if tag == "ffData":
+            return _read_form_field(element)
+        if tag == "altChunk":
+            part = self.document.part.related_parts[element.get(qn("r:id"))]
+            enclosed = self.read_part(part.partname, part.blob)
+            self.problems += [f"An enclosed part: {enclosed.problem}"] if enclosed.problem else []
+            return enclosed + "\n"
+        if tag == "tr":
+            return table_row(list(self._read_cells(element))) + "\n"
+        text = "".join(map(self.read, element))
+        return text + "\n" if tag == "p" else "\n" + text if tag == "txbxContent" else text
+
+    def _read_cells(self, parent: BaseOxmlElement) -> Iterator[str]:
+        for child in parent:
+            if _tag(child) == "tc":
+                span = _value(child.find("w:tcPr/w:gridSpan", nsmap)) or "1"
+                yield self.read(child).strip()
+                yield from [""] * min(int(span) - 1, _MOST_COLUMNS)
+            elif _tag(child) in ("sdt", "sdtContent", "customXml"):
+                yield from self._read_cells(child)
+
+    def _is_unshown(self, tag: str, element: BaseOxmlElement) -> bool:
+        if tag == "r":
+            own = element.find("w:rPr/w:vanish", nsmap)
+            style = _value(element.find("w:rPr/w:rStyle", nsmap))
+            return style in self._hidden_styles if own is None else _is_on(own)
+        if tag == "p":
+            return _value(element.find("w:pPr/w:pStyle", nsmap)) in self._hidden_styles
+        if tag in ("footnote", "endnote"):
+            return str(element.get(qn("w:type"), "normal")) != "normal"
+        return tag == "sdt" and _is_on(element.find("w:sdtPr/w:showingPlcHdr", nsmap))
+
+    @cached_property
+    def _hidden_styles(self) -> set[str]:
+        styles = self.document.styles.element.iterfind("w:style", nsmap)
+        return {s.get(qn("w:styleId")) for s in styles if _is_on(s.find("w:rPr/w:vanish", nsmap))}
+
+
+def _read_form_field(data: BaseOxmlElement) -> str:
+    """Return the state of an old-style box or drop-down list, which is in no run of text."""
+    if (box := data.find("w:checkBox", nsmap)) is not None:
+        state = box.find("w:checked", nsmap)
+        return TICKS[_is_on(box.find("w:default", nsmap) if state is None else state)]
+    entries = data.findall("w:ddList/w:listEntry", nsmap)
+    chosen = (_value(data.find(f"w:ddList/w:{key}", nsmap)) for key in ("result", "default"))
+    return "".join(_value(entry) for entry in entries[int(next(filter(None, chosen), 0)) :][:1])
+
+
+def _tag(element: BaseOxmlElement) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def _value(element: BaseOxmlElement | None) -> str:
+    return "" if element is None else str(element.get(qn("w:val"), ""))
+
+
+def _is_on(switch: BaseOxmlElement | None) -> bool:
+    return switch is not None and _value(switch) not in ("0", "false", "off")

@@ -1,19 +1,18 @@
 """The scikit-learn estimator for extraction."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from taskfit.errors import TaskfitError
 from taskfit.estimators.base import TaskEstimator
-from taskfit.metrics.extraction import score_fields
+from taskfit.metrics.rows import score_answers
 from taskfit.model.options import Control
-from taskfit.model.outputs.fields import NamedOutput, declare_fields
+from taskfit.model.outputs.fields import declare_fields
+from taskfit.model.outputs.named import definitions_of
 from taskfit.model.task import Task
 from taskfit.model.validation import as_labelled_rows, as_texts
 from taskfit.runtimes.select import RuntimeName
-from taskfit.text.fields import Values
-from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction, log_warnings
 
 
@@ -25,7 +24,8 @@ class Extractor(TaskEstimator):
             `description` and any of these. `many=True` makes the value a list. `type` is one of
             text, number, amount, date, email, url and phone; it limits what a value can be, and
             adds its parsed form to the details. `choices` makes the description a question that
-            has these answers.
+            has these answers. `columns` makes it a table: a mapping from each column's name to its
+            description, or to a mapping with `description` and `type`.
         generator: A shipped name, a folder or a Hub id. By default `spans` or, with
             `free_text`, `flan-t5-small`.
         backbone: An encoder, a T5 or a BART to use without a trained generator: a folder or a
@@ -87,13 +87,13 @@ class Extractor(TaskEstimator):
         """Fit on the descriptions, and on labelled texts if there are any. Return this extractor.
 
         Args:
-            X: The texts: a list, an array, or a column of pandas, polars, Arrow or datasets.
+            X: The texts or documents: a list, an array, or a column of a data frame or a data set.
             y: For each text, a mapping from field to value; or a data frame with a column for
                 each field. None says that the text has no such value. A field that is left out
-                is not labelled. A field with `many` takes a list.
+                is not labelled. A field with `many` takes a list, and a table a list of rows.
         """
         fields = declare_fields(self.fields)
-        examples = [] if X is None and y is None else _read_examples(fields, X, y)
+        examples = [] if X is None and y is None else as_labelled_rows(X, y, definitions_of(fields))
         self._adopt(self._fitter(fields).fit(examples).task)
         return self
 
@@ -105,12 +105,13 @@ class Extractor(TaskEstimator):
 
         Returns:
             For each text, a dictionary by field. A value is None where the text has none.
-            A field with `many` has a list, which may be empty.
+            A field with `many` has a list, which may be empty; a table has a list of rows.
         """
-        rows = []
-        for predictions in self._predict(X):
-            rows.append(dict(zip(self.fields_, map(_plain_value, predictions), strict=True)))
-        return rows
+        fields = self.task_.spec.fields
+        return [
+            {field.name: field.plain(found) for field, found in zip(fields, row, strict=True)}
+            for row in self._predict(X)
+        ]
 
     def predict_details(self, X: Any) -> list[dict[str, Any]]:
         """Return each field's value in each text, with its confidence and its place.
@@ -122,7 +123,9 @@ class Extractor(TaskEstimator):
             For each text and field: `value`, `confidence`, and the value's `start` and `end` in
             characters. These two are None where the value is absent or its place is not known.
             A field with a type has `parsed` too: a number, a date or a normalised string, or None
-            where the value is ambiguous. A field with `many` has a list of such details.
+            where the value is ambiguous. A field with `many` has a list of such details, and a
+            table a list of rows of them. For a PDF or a picture, `page` and `box` say where the
+            value stands. A cell that takes several lines has its spans in `pieces`.
         """
         spec = self.task_.spec
         return [spec.describe_predictions(predictions) for predictions in self._predict(X)]
@@ -134,12 +137,14 @@ class Extractor(TaskEstimator):
             X: The texts.
             y: Their true values, as `fit` takes them.
         """
-        labelled = _read_examples(self.task_.spec.fields, X, y)
+        labelled = as_labelled_rows(X, y, definitions_of(self.task_.spec.fields))
         rows = [(text, values) for text, values in labelled if values]
         if not rows:
             raise TaskfitError("No row has a labelled field. Give some values to score against.")
         texts, truth = zip(*rows, strict=True)
-        overall, _ = score_fields(self.fields_, truth, self.predict(texts))
+        overall, _ = score_answers(
+            definitions_of(self.task_.spec.fields), truth, self.predict(texts)
+        )
         return overall.accuracy
 
     @classmethod
@@ -162,13 +167,3 @@ class Extractor(TaskEstimator):
         rows = self.task_.predict(as_texts(X))
         log_warnings(rows)
         return rows
-
-
-def _read_examples(fields: Sequence[NamedOutput], X: Any, y: Any) -> Sequence[tuple[str, Values]]:
-    many = [field.name for field in fields if field.definition.many]
-    return as_labelled_rows(X, y, [field.name for field in fields], many)
-
-
-def _plain_value(prediction: Prediction) -> object:
-    value = prediction.value
-    return list(value) if isinstance(value, LabelSet) else value

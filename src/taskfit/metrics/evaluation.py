@@ -1,8 +1,8 @@
 """All that `evaluate` finds out about a task: as figures, as sentences and as JSON."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from statistics import fmean
 from typing import Any
@@ -19,6 +19,7 @@ from taskfit.metrics.classification import (
 from taskfit.metrics.confidence import Confidences, Coverage
 from taskfit.metrics.extraction import FieldScore, matches
 from taskfit.metrics.intervals import format_with_interval
+from taskfit.metrics.rows import CellCount
 from taskfit.metrics.screening import RecallCutoff
 from taskfit.text.labels import Label, LabelSet
 
@@ -211,6 +212,7 @@ class ExtractorEvaluation:
     cells: Sequence[ScoredCell]
     overall: FieldScore
     by_field: Sequence[FieldScore]
+    tables: Mapping[str, CellCount] = field(default_factory=dict)
 
     def warnings(self) -> list[str]:
         """Return the reasons why the scores may mislead."""
@@ -225,6 +227,11 @@ class ExtractorEvaluation:
             f"Exact match: {_format_accuracy(overall)}, on {overall.rows} labelled cells.",
             f"Precision: {format_share(overall.precision)}  Recall: {format_share(overall.recall)}"
             f"  F1: {format_share(overall.value_f1)}",
+            *(
+                f"{name}: {count.whole_rows} of {count.wanted_rows} rows are wholly right, of "
+                f"{count.given_rows} found. F1 over their cells: {count.f1:.1%}"
+                for name, count in self.tables.items()
+            ),
         ]
 
     def as_json(self) -> dict[str, Any]:
@@ -232,6 +239,8 @@ class ExtractorEvaluation:
         document = asdict(self.overall)
         del document["field"]
         document["fields"] = [asdict(entry) for entry in self.by_field]
+        if self.tables:
+            document["tables"] = {n: asdict(c) | {"f1": c.f1} for n, c in self.tables.items()}
         return document
 
 

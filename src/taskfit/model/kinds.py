@@ -18,6 +18,7 @@ PROMPTS = {
     "labels": "taskfit.teaching.prompt:LabelPrompt",
     "field": "taskfit.teaching.prompt:FieldPrompt",
     "choices": "taskfit.teaching.prompt:ChoicePrompt",
+    "table": "taskfit.teaching.prompt:TablePrompt",
 }
 """For the kinds of output that an LLM can teach."""
 

@@ -6,7 +6,7 @@ fixture in the tests must still give its answers.
 
 from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
@@ -15,8 +15,8 @@ from taskfit.model.heads.specs import Capability, HeadSpec
 from taskfit.model.kinds import HEADS, OUTPUTS
 from taskfit.model.options import FitOptions
 from taskfit.model.outputs.base import Output, OutputColumns
-from taskfit.model.outputs.fields import NamedOutput
 from taskfit.model.outputs.labels import LabelOutput
+from taskfit.model.outputs.named import NamedOutput
 from taskfit.model.upgrades import UPGRADES
 from taskfit.schema import Record
 from taskfit.storage.store import Store
@@ -43,12 +43,14 @@ class TaskSpec(Record):
     Attributes:
         follow_ups: The question of feeling for each label of a classifier with `sentiment`.
         columns: The columns that the examples were read from.
+        text_order: How it reads a PDF: as a person would or, up to format 4, as the file stores it.
     """
 
     outputs: Annotated[list[SerializeAsAny[_AnyOutput]], Field(min_length=1)]
     heads: Annotated[list[SerializeAsAny[_AnyHead]], Field(min_length=1)]
     follow_ups: list[SerializeAsAny[_AnyOutput]] = []
     columns: Columns = Columns()
+    text_order: Literal["reading", "stored"] = "reading"
     fitted_with: FitOptions
 
     @property

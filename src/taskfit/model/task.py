@@ -20,7 +20,9 @@ from taskfit.model.kinds import HEADS
 from taskfit.model.locate import SavedTask, read_task
 from taskfit.model.progress import OnProgress, ignore_progress, part_of
 from taskfit.model.spec import TASKS, TaskSpec
+from taskfit.model.text_order import in_stored_order, move_spans
 from taskfit.runtimes.select import RuntimeName
+from taskfit.text.predictions import Prediction
 
 AnyHead = Head[Any, Any]
 PredictionsByTask = list[Rows]
@@ -125,12 +127,13 @@ class Task:
 
     def uncertainty(self, texts: Sequence[str]) -> Array:
         """Return how unsure the task is of each text, from 0 to 1: [texts]."""
-        return np.asarray(np.max([head.uncertainty(texts) for head in self._answering], axis=0))
+        read = list(map(self.as_read, texts))
+        return np.asarray(np.max([head.uncertainty(read) for head in self._answering], axis=0))
 
     def fitted_on(self, texts: Sequence[str]) -> list[bool]:
         """Return whether each text is known to have been one of the examples."""
         examples = recall(self._cache_key()) if self.examples is None else self.examples
-        is_example: list[bool] = np.isin(digests(texts), examples).tolist()
+        is_example: list[bool] = np.isin(digests(map(self.as_read, texts)), examples).tolist()
         return is_example
 
     @property
@@ -142,15 +145,31 @@ class Task:
     def _join(self, texts: Sequence[str], by_head: Iterable[Rows]) -> Rows:
         """Return each text's predictions in the order of the outputs, with their follow-ups."""
         names = [name for head in self._answering for name in head.spec.outputs]
-        places = [(output, names.index(output.name)) for output in self.spec.outputs]
+        places = [names.index(output.name) for output in self.spec.outputs]
         rows = []
         for text, *parts in zip(texts, *by_head, strict=True):
             found = list(chain.from_iterable(parts))
-            rows.append([output.finish(text, found[place]) for output, place in places])
+            rows.append(self._finish(text, [found[place] for place in places]))
         if not self.spec.follow_ups:
             return rows
         themes = self.spec.labelling().labels
         return add_feelings(texts, rows, dict(zip(themes, self.heads[1:], strict=True)))
+
+    def as_read(self, text: str) -> str:
+        """Return the text that its heads are given."""
+        return in_stored_order(text) if self.spec.text_order == "stored" else text
+
+    def _finish(self, text: str, found: Sequence[Prediction]) -> list[Prediction]:
+        outputs, read = self.spec.outputs, self.as_read(text)
+        if read is not text:
+            found = [move_spans(prediction, read, text) for prediction in found]
+        row = [output.finish(text, each) for output, each in zip(outputs, found, strict=True)]
+        for number, output in enumerate(outputs):
+            if problem := output.check(text, outputs, row):
+                row[number] = replace(
+                    row[number], problem=f"{row[number].problem} {problem}".strip()
+                )
+        return row
 
     def _cache_key(self) -> str:
         """Return a name that a copy of the task has too, whatever its folder and its cut-offs."""
@@ -168,17 +187,18 @@ def predict_together(
 ) -> PredictionsByTask:
     """Return each task's predictions for its texts. Heads that read the same texts alike share."""
     groups: dict[tuple[Hashable, tuple[str, ...]], list[AnyHead]] = defaultdict(list)
-    for task, texts in zip(tasks, texts_by_task, strict=True):
+    read = [tuple(map(t.as_read, texts)) for t, texts in zip(tasks, texts_by_task, strict=True)]
+    for task, texts in zip(tasks, read, strict=True):
         for head in task._answering:
-            groups[head.batch_key(), tuple(texts)].append(head)
+            groups[head.batch_key(), texts].append(head)
     rows: dict[tuple[AnyHead, tuple[str, ...]], Rows] = {}
     for number, ((_, texts), heads) in enumerate(groups.items()):
         progress = part_of(on_progress, number / len(groups), 1 / len(groups))
         predicted = heads[0].predict_together(heads, texts, progress)
         rows.update(zip([(head, texts) for head in heads], predicted, strict=True))
     return [
-        task._join(texts, [rows[head, tuple(texts)] for head in task._answering])
-        for task, texts in zip(tasks, texts_by_task, strict=True)
+        task._join(given, [rows[head, texts] for head in task._answering])
+        for task, given, texts in zip(tasks, texts_by_task, read, strict=True)
     ]
 
 
@@ -187,7 +207,7 @@ def predict_pairs(pairs: Sequence[tuple[Task, str]]) -> Rows:
     pairs_by_kind: dict[type[AnyHead], list[tuple[AnyHead, str]]] = defaultdict(list)
     for task, text in pairs:
         for head in task._answering:
-            pairs_by_kind[type(head)].append((head, text))
+            pairs_by_kind[type(head)].append((head, task.as_read(text)))
     rows = {kind: iter(kind.predict_pairs(group)) for kind, group in pairs_by_kind.items()}
     return [
         task._join([text], [[next(rows[type(head)])] for head in task._answering])[0]

@@ -19,6 +19,7 @@ def split_into_outputs(old: Keys) -> Keys:
     """Up to version 4, each kind of task had its own keys, and nested one for each choice."""
     keys = dict(old)
     task = {"columns": keys.pop("columns", {}), "fitted_with": keys.pop("fitted_with")}
+    task["text_order"] = "stored"
     if "fields" not in keys:
         output, head = _split_labels(keys, RESULTS[0])
         return task | {"outputs": [output], "heads": [head]}

@@ -3,14 +3,14 @@
 import datetime
 import math
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from taskfit.errors import TaskfitError, brief, listing, suggestion
-from taskfit.text.fields import Values, values_in
+from taskfit.text.fields import ABSENT, FieldDefinition, TableRow, Value, Values, rows_in, values_in
 from taskfit.text.labels import Label
 
 _READ_FILES = (
@@ -122,15 +122,14 @@ def as_descriptions(declared: Any) -> dict[Label, str]:
 
 
 def as_labelled_rows(
-    X: Any, y: Any, fields: Sequence[str], many: Collection[str] = ()
+    X: Any, y: Any, fields: Mapping[str, FieldDefinition]
 ) -> list[tuple[str, Values]]:
     """Return each text with its fields' values.
 
     Args:
         X: The texts.
         y: A mapping for each text, or a data frame with a column for each labelled field.
-        fields: The names that may occur in `y`.
-        many: Those whose value is a list.
+        fields: Those that may occur in `y`.
     """
     if X is None or y is None:
         raise TaskfitError("Texts and their values go together. Give both X and y, or neither.")
@@ -143,7 +142,7 @@ def as_labelled_rows(
         )
     labelled_rows = []
     for position, (text, row) in enumerate(zip(texts, rows, strict=True)):
-        labelled_rows.append((text, _as_values(row, position, fields, many)))
+        labelled_rows.append((text, _as_values(row, position, fields)))
     return labelled_rows
 
 
@@ -156,12 +155,13 @@ def _list_frame_rows(frame: Any) -> list[dict[str, Any]]:
     return rows
 
 
-def _as_values(row: Any, position: int, fields: Sequence[str], many: Collection[str]) -> Values:
+def _as_values(row: Any, position: int, fields: Mapping[str, FieldDefinition]) -> Values:
     if not isinstance(row, Mapping):
         raise TaskfitError(
             f"Position {position} of the values is {brief(row)}. Map each field to its value."
         )
-    cells: Values = {}
+    cells: dict[str, Value] = {}
+    tables: Values = {}
     for name, value in row.items():
         if name not in fields:
             raise TaskfitError(
@@ -169,15 +169,35 @@ def _as_values(row: Any, position: int, fields: Sequence[str], many: Collection[
                 f"{suggestion(name, fields)} Correct it, or declare it too."
             )
         place = f"The value of {name!r} at position {position}"
-        if not isinstance(value, list | tuple | np.ndarray):
+        if (columns := fields[name].columns) is not None:
+            if not isinstance(value, str) or value.strip():
+                tables[name] = _as_rows(value, place, columns)
+        elif not isinstance(value, list | tuple | np.ndarray):
             cells[name] = None if value is None else _as_cell(value, place)
-        elif name in many:
+        elif fields[name].many:
             cells[name] = [_as_cell(item, place) for item in value]
         elif len(value) > 1:
             raise TaskfitError(f"{place} is {brief(value)}. Give one, or give the field many.")
         else:
             cells[name] = _as_cell(value[0], place) if len(value) else None
-    return values_in(cells)
+    return values_in(cells) | tables
+
+
+def _as_rows(value: Any, place: str, columns: Collection[str]) -> list[TableRow] | None:
+    if value is None or (isinstance(value, str) and value.strip().casefold() == ABSENT):
+        return None
+    rows = _list_frame_rows(value) if hasattr(value, "columns") else value
+    if not _is_several(rows) or not all(isinstance(row, Mapping) for row in rows):
+        raise TaskfitError(f"{place} is {brief(value)}. Give a list of rows, each a dictionary.")
+    for column in (column for row in rows for column in row if column not in columns):
+        raise TaskfitError(
+            f"{place} has the unknown column {brief(column)}.{suggestion(column, columns)} "
+            "Correct it, or declare it too."
+        )
+    return rows_in(
+        {key: _as_cell(cell, place) for key, cell in row.items() if cell is not None}
+        for row in rows
+    )
 
 
 def _as_cell(value: object, place: str) -> str:

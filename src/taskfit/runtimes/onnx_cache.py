@@ -23,13 +23,13 @@ from pathlib import Path
 
 import onnxruntime
 from filelock import FileLock, Timeout
-from huggingface_hub import constants
 
 from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError
 from taskfit.runtimes.needs import Placement
 from taskfit.runtimes.onnx_parts import BuildRequest, Part
 from taskfit.storage.atomic import check_writable_in, writing
+from taskfit.storage.cache import cache_folder
 from taskfit.version import __version__
 
 log = logging.getLogger(__name__)
@@ -242,7 +242,7 @@ def _name_refusal(backbone: BackboneId, parts: Collection[Part]) -> str:
 
 
 def _cache_folder() -> Path:
-    return Path(constants.HF_ASSETS_CACHE, "taskfit", "onnx")
+    return cache_folder("onnx")
 
 
 @cache

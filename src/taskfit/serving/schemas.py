@@ -18,6 +18,7 @@ from taskfit.model.declare import declare_labels, labelled_examples
 from taskfit.model.outputs.base import Output
 from taskfit.model.outputs.fields import declare_fields
 from taskfit.model.outputs.labels import LabellingOptions, StoredLabel
+from taskfit.model.outputs.named import definitions_of
 from taskfit.model.validation import as_labelled_rows
 from taskfit.schema import Record
 from taskfit.text.fields import FieldDefinition, Values
@@ -69,8 +70,8 @@ class Definition(LabellingOptions):
         if self.fields is None:
             labels = [example.label for example in self.examples]
             return labelled_examples(texts, labels, multi_label=self.multi_label)
-        many = [field.name for field in declare_fields(self.fields) if field.definition.many]
-        return as_labelled_rows(texts, [e.values for e in self.examples], list(self.fields), many)
+        fields = definitions_of(declare_fields(self.fields))
+        return as_labelled_rows(texts, [example.values for example in self.examples], fields)
 
     def chosen_options(self) -> dict[str, Any]:
         """Return the classifier's options that are not at their defaults."""

@@ -84,7 +84,7 @@ def texts_of(table: Table, columns: Sequence[int]) -> list[str]:
     texts = []
     for row in table.rows:
         cells = [plain_text(row[column]) for column in columns]
-        texts.append("\n".join(filter(None, cells)))
+        texts.append(cells[0] if len(cells) == 1 else "\n".join(filter(None, cells)))
     return texts
 
 

@@ -122,7 +122,7 @@ def _count_present(names: list[str], place: Path) -> int:
 
 
 def _read_texts(names: list[str], folder: Path, encoding: str | None) -> dict[str, str]:
-    texts = {}
+    texts: dict[str, str] = {}
     with open_named_files(folder, names) as files:
         missing = [name for name in names if name not in files]
         if missing:
@@ -133,5 +133,5 @@ def _read_texts(names: list[str], folder: Path, encoding: str | None) -> dict[st
             content = read_document(files[name], encoding)
             if content.problem:
                 log.warning("%s: %s", brief(name), content.problem)
-            texts[name] = content.text
+            texts[name] = content
     return texts

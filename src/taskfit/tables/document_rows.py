@@ -22,7 +22,7 @@ _LINE_SUFFIXES = (".txt", ".md")
 
 def holds_documents(path: Path) -> bool:
     """Return whether an input is documents rather than a table."""
-    if path.is_dir() or is_zip(path):
+    if path.is_dir() or is_zip(path) or path.suffix.lower() == ".mbox":
         return True
     return is_document_name(path.name) and path.suffix.lower() not in _LINE_SUFFIXES
 
@@ -44,8 +44,8 @@ def open_documents(
         with open_files(path) as files:
             if not any(is_document_name(file.name) for file in files):
                 raise TaskfitError(
-                    f"{path} holds no PDF, docx, eml, html or txt file. Give documents of those "
-                    "kinds or, for a table of texts, the path of the table itself."
+                    f"{path} holds no PDF, picture, docx, email, html or txt file. Give documents "
+                    "of those kinds or, for a table of texts, the path of the table itself."
                 )
             files = files[:limit]
             rows = stack.enter_context(replayed(_read_rows(files, encoding, on_progress), batch=1))
@@ -72,7 +72,7 @@ def _read_rows(
     first_problem = ""
     for done, file in enumerate(files, start=1):
         content = read_document(file, encoding)
-        yield done, [file.name, content.text, content.problem]
+        yield done, [file.name, content, content.problem]
         if content.problem:
             problem_count += 1
             first_problem = first_problem or f"{brief(file.name)}: {content.problem}"

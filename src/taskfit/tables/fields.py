@@ -12,9 +12,10 @@ from taskfit.tables.example_files import read_example_file
 from taskfit.tables.io import ReadOptions
 from taskfit.tables.label_cells import is_withheld, listed_labels, plain_text
 from taskfit.tables.lists import bare_items_in
+from taskfit.tables.nested_examples import RowsByPosition, main_sheet, read_nested
 from taskfit.tables.spans import span_columns, span_texts, spans_in
 from taskfit.tables.table import Annotation, Table, Typed
-from taskfit.text.fields import ABSENT, FieldDefinition, Values, checked_fields
+from taskfit.text.fields import ABSENT, FieldDefinition, TableRow, Values, checked_fields
 from taskfit.text.names import Columns, column_key, trimmed
 from taskfit.text.predictions import ITEM_SEPARATOR
 
@@ -42,6 +43,19 @@ def parse_fields(flags: Iterable[str]) -> dict[str, FieldDefinition]:
     return checked_fields(pairs)
 
 
+def read_answers(
+    paths: Sequence[Path],
+    fields: Mapping[str, FieldDefinition],
+    choice: ColumnChoice,
+    options: ReadOptions,
+) -> LabelledRows:
+    """Like `read_values`, for fields of any kind."""
+    many = [name for name, field in fields.items() if field.many]
+    tables = {name: list(field.columns) for name, field in fields.items() if field.columns}
+    names = [name for name in fields if name not in tables]
+    return read_values(paths, names, choice, options, many=many, tables=tables)
+
+
 def read_values(
     paths: Sequence[Path],
     fields: Sequence[str],
@@ -49,6 +63,7 @@ def read_values(
     options: ReadOptions,
     *,
     many: Collection[str] = (),
+    tables: Mapping[str, Sequence[str]] | None = None,
 ) -> LabelledRows:
     """Return the rows that have a text and at least one field labelled.
 
@@ -58,12 +73,16 @@ def read_values(
         choice: Where the texts are.
         options: How to read the files.
         many: The fields that get a list of values. Where the text has none, that is None too.
+        tables: Further fields, each with the columns of its rows.
     """
     texts: list[str] = []
     values: list[Values] = []
     for path in paths:
-        table = read_example_file(path, choice, options, fields=fields)
-        rows = labelled_values(table, fields, choice, many=many)
+        reading = main_sheet(path, options, tables or ())
+        table = read_example_file(path, choice, reading, fields=[*fields, *(tables or ())])
+        skip = set().union(*_field_columns(table, fields, ()).values())
+        nested = {n: read_nested(table, path, n, keys, skip) for n, keys in (tables or {}).items()}
+        rows = labelled_values(table, fields, choice, many=many, nested=nested)
         if not texts:
             choice = replace(choice, remembered=rows.columns)
         texts += rows.texts
@@ -77,17 +96,24 @@ def read_values(
 
 
 def labelled_values(
-    table: Table, fields: Sequence[str], choice: ColumnChoice, *, many: Collection[str] = ()
+    table: Table,
+    fields: Sequence[str],
+    choice: ColumnChoice,
+    *,
+    many: Collection[str] = (),
+    nested: Mapping[str, tuple[RowsByPosition, list[int]]] | None = None,
 ) -> LabelledRows:
-    """Like `read_values`, for one table."""
+    """Like `read_values`, for one table. `nested` has what `read_nested` gave for each field."""
+    nested = nested or {}
+    with_rows = {name: rows for name, (rows, _) in nested.items() if rows}
     with_spans = span_columns(table)
     field_columns = _field_columns(table, fields, skip=with_spans)
-    if not field_columns and not with_spans:
+    if not (field_columns or with_spans or with_rows):
         raise TaskfitError(
-            f"{table.source} has no column named after a field ({listing(fields)}). Its "
-            f"columns are {listing(table.columns, 40)}. Rename the ones that hold values."
+            f"{table.source} has no column named after a field ({listing([*fields, *nested])}). "
+            f"Its columns are {listing(table.columns, 40)}. Rename the ones that hold values."
         )
-    taken = set(with_spans).union(*field_columns.values())
+    taken = set(with_spans).union(*field_columns.values(), *(held for _, held in nested.values()))
     text_columns = choice.text(table, taken)
     for name, columns in field_columns.items():
         if not set(columns).isdisjoint(text_columns):
@@ -104,15 +130,23 @@ def labelled_values(
             cell_values = values_in_cells(cells, text, has_many=name in many)
             if cell_values is not None:
                 row_lists[name] = cell_values
-    labelled_fields = set(field_columns).union(*lists)
-    missing = [name for name in fields if name not in labelled_fields]
+    labelled_fields = set(field_columns).union(*lists, with_rows)
+    missing = [name for name in [*fields, *nested] if name not in labelled_fields]
     if missing:
         log.warning("%s has no column for %s.", table.source, listing(missing))
 
-    usable = _usable_rows(table, texts, lists, with_spans=with_spans)
+    values = _cut_down(table.source, lists, many)
+    for name, rows in with_rows.items():
+        is_flat = bool(nested[name][1]) and not columns_named(table, name)
+        # A flat sheet repeats a text in each of its rows, and each gets them all.
+        gathered: dict[str, list[TableRow]] = defaultdict(list)
+        for number, own in rows.items():
+            gathered[texts[number]] += own or ()
+            values[number][name] = gathered[texts[number]] if is_flat else own
+    usable = _usable_rows(table, texts, values, with_spans=with_spans)
     return LabelledRows(
         texts=[texts[number] for number in usable],
-        values=_cut_down(table.source, [lists[number] for number in usable], many),
+        values=[values[number] for number in usable],
         columns=Columns(text=tuple(table.columns[column] for column in text_columns)),
     )
 
@@ -217,7 +251,7 @@ def _report_unused_labels(
 
 
 def _usable_rows(
-    table: Table, texts: Sequence[str], lists: Sequence[_Lists], *, with_spans: Sequence[int]
+    table: Table, texts: Sequence[str], values: Sequence[Values], *, with_spans: Sequence[int]
 ) -> list[int]:
     """Return the numbers of the rows that have a text and a value, and log how many do not."""
     usable = []
@@ -225,7 +259,7 @@ def _usable_rows(
     for number, row in enumerate(table.rows):
         if row == table.columns:  # Files that were joined repeat their header.
             continue
-        if texts[number] and lists[number]:
+        if texts[number] and values[number]:
             usable.append(number)
             continue
         reason = "for lack of a text or a value"

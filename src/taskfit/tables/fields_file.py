@@ -24,6 +24,7 @@ _HEADERS = {
     "type": ("type", "data type", "value type", "field type", "datatype", "kind"),
     "many": ("many", "multiple", "list", "is list", "several", "multi", "repeated"),
     "choices": ("choices", "options", "allowed values", "answers"),
+    "table": ("table", "column of", "part of", "parent"),
 }
 _YES = ("yes", "y", "true", "t", "1", "1.0", "x", "✓", "✔", "ja", "oui", "sí", "wahr", "vrai")
 _NO = ("no", "n", "false", "f", "0", "0.0", "nein", "non", "falsch", "faux")
@@ -35,9 +36,9 @@ _EXAMPLE = '{"total": "The amount to pay"}'
 def read_fields_file(path: Path, encoding: str | None = None) -> dict[str, object]:
     """Return the mapping that `Extractor(fields)` takes, whose content is checked there.
 
-    JSON and TOML map each name to a description, or to its description, type, many and choices.
-    They may also list records that have a name, and either form may stand under a key "fields".
-    Any other file is a table with a row for each field.
+    JSON and TOML map each name to a description, or to its description, type, many, choices and
+    columns. They may also list records that have a name, and either form may stand under a key
+    "fields". Any other file is a sheet with a row for each field, or for each column of a `table`.
     """
     _check_size(path)
     if extension(path) in (".json", ".toml"):
@@ -115,7 +116,8 @@ def _list_fields(structure: object, path: Path) -> list[tuple[str, object]]:
 
 def _read_sheet(table: Table) -> list[tuple[str, object]]:
     columns = _find_columns(table)
-    pairs = []
+    pairs: list[tuple[str, object]] = []
+    inner: dict[str, list[tuple[str, object]]] = {}
     for number, row in enumerate(table.rows):
         cells = {setting: trimmed(row[column]) for setting, column in columns.items()}
         if row == table.columns or not any(cells.values()) or is_code_fence("".join(row)):
@@ -124,7 +126,15 @@ def _read_sheet(table: Table) -> list[tuple[str, object]]:
         for setting in ("name", "description"):
             if not cells[setting]:
                 raise TaskfitError(f"{place}: the field has no {setting}. Fill it in.")
-        pairs.append((str(cells["name"]), _define_field(cells, place)))
+        owner = cells.get("table", "")
+        pair = (str(cells["name"]), _define_field(cells, place))
+        (pairs if owner.casefold() in _NOTHING else inner.setdefault(owner, [])).append(pair)
+    described = dict(pairs)
+    pairs = [pair for pair in pairs if pair[0] not in inner]
+    for name, own in inner.items():
+        given = described.get(name, name)
+        keys = given if isinstance(given, dict) else {"description": given}
+        pairs.append((name, keys | {"columns": _without_repeats(own, Path(table.source))}))
     return pairs
 
 

@@ -2,13 +2,15 @@
 
 import gzip
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from taskfit import limits
+from taskfit.documents.readers import is_document_name
+from taskfit.documents.unread import describe_unread
 from taskfit.errors import TaskfitError
 from taskfit.storage import source as sources
 from taskfit.storage.atomic import atomic_file
@@ -21,7 +23,8 @@ from taskfit.storage.sizes import (
     too_many,
 )
 from taskfit.storage.source import Source
-from taskfit.tables.formats import delimited, json, lines
+from taskfit.tables.formats import delimited, json, lines, other_programs
+from taskfit.tables.nested import file_beside, sheet_name, take_apart
 from taskfit.tables.table import Numbered, Stream, Table
 from taskfit.tables.tools import read_export
 
@@ -32,7 +35,6 @@ _JSON_IS_BY_LINE = {".json": False, ".jsonl": True, ".ndjson": True}
 _TEXT_FORMATS = (*_DELIMITERS, *_JSON_IS_BY_LINE, ".txt")
 _BINARY_FORMATS = (".xlsx", ".parquet")
 _OTHER_WORKBOOKS = (".xlsm", ".xltx", ".xltm")
-_UNREAD_FORMATS = (".ods", ".numbers", ".xlsb", ".zip")
 _OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
 _ZIP_START = b"PK\x03\x04"
 _PARQUET_START = b"PAR1"
@@ -98,7 +100,10 @@ def read_text(path: Path) -> TextFile:
 def list_sheets(path: Path) -> list[str]:
     """Return the names of a workbook's sheets that hold a table. Any other file has none."""
     source = sources.read_whole(path)
-    if not source.start().startswith(_ZIP_START) or extension(path) in _UNREAD_FORMATS:
+    if _is_other_workbook(source.start(), extension(path)):
+        source.check_unpacked_size()
+        return other_programs.list_sheets(source)
+    if not source.start().startswith(_ZIP_START) or _describe_non_table(extension(path)):
         return []
     from taskfit.tables.formats import xlsx
 
@@ -130,6 +135,34 @@ def write_table(
                 _write(stream, cast(BinaryIO, packed), path, raw=raw, delimiter=delimiter)
         else:
             _write(stream, file, path, raw=raw, delimiter=delimiter)
+
+
+def write_nested(
+    table: Stream, path: Path, nested: Mapping[int, Sequence[str]], *, key: int | None, raw: bool
+) -> None:
+    """Write a table whose cells hold rows, given as `take_apart` takes them.
+
+    JSON and Parquet nest. A workbook gets a sheet for each inner table, and CSV a file.
+    """
+    if not nested or extension(path) not in (".xlsx", *_DELIMITERS):
+        write_table(table, path, raw=raw)
+        return
+    main, others = take_apart(table, nested, key=key)
+    if extension(path) == ".xlsx":
+        from taskfit.tables.formats import xlsx_writer
+
+        sheets = {sheet_name(name): other for name, other in others.items()}
+        with atomic_file(path) as file:
+            xlsx_writer.write(main, file, beside=path, others=sheets)
+        return
+    for name, other in others.items():
+        write_table(other, file_beside(path, name), raw=raw)
+    write_table(main, path, raw=raw)
+
+
+def files_beside(path: Path, nested: Iterable[str]) -> list[Path]:
+    """Return the further files that `write_nested` writes for the tables of these names."""
+    return [file_beside(path, name) for name in nested] if extension(path) in _DELIMITERS else []
 
 
 def check_format(path: Path, table: Table | Stream) -> None:
@@ -188,11 +221,14 @@ def _parse(source: Source, kind: str, options: ReadOptions, *, limit: int | None
     # Binary formats are told by their first bytes, since files are often misnamed. Their
     # libraries are slow to import, so each is loaded only when needed.
     start = source.start()
-    if start.startswith(_OLD_OFFICE_START) or kind in _UNREAD_FORMATS:
-        raise TaskfitError(
-            f"{source.name} is in a format that taskfit does not read, or has a password. "
-            "Save it as xlsx or CSV, without one."
-        )
+    if known := _describe_non_table(kind):
+        raise TaskfitError(f"{source.name} is {known}")
+    if _is_other_workbook(start, kind):
+        source.check_unpacked_size()
+        return other_programs.read_workbook(source, options.sheet, options.wanted)
+    if start.startswith(other_programs.SPSS_STARTS) or kind in (".sav", ".zsav"):
+        source.check_unpacked_size()
+        return other_programs.read_spss(source)
     if start.startswith(_ZIP_START) or kind == ".xlsx":
         from taskfit.tables.formats import xlsx
 
@@ -214,7 +250,21 @@ def _parse(source: Source, kind: str, options: ReadOptions, *, limit: int | None
     return _parse_text(text_file(source, options.encoding), kind, options.wanted, limit=limit)
 
 
+def _describe_non_table(kind: str) -> str | None:
+    """Return what follows "This is" for a known format that holds no table."""
+    if kind in (".zip", ".mbox") or (is_document_name(f"a{kind}") and kind not in (".txt", ".md")):
+        return "not a table. Give an xlsx or CSV file, which may name documents in a column 'file'."
+    return describe_unread(kind)
+
+
+def _is_other_workbook(start: bytes, kind: str) -> bool:
+    is_zip = start.startswith(_ZIP_START)
+    return start.startswith(_OLD_OFFICE_START) or (is_zip and kind in (".ods", ".xlsb"))
+
+
 def _parse_text(file: TextFile, kind: str, wanted: Sequence[str], *, limit: int | None) -> Stream:
+    if kind == ".ris" or other_programs.holds_references(file):
+        return other_programs.read_references(file)
     if kind in _JSON_IS_BY_LINE:
         return json.read(file, limit, by_line=_JSON_IS_BY_LINE[kind])
     if kind in _DELIMITERS:

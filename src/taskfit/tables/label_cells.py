@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from taskfit.tables.formats.delimited import remove_guard
 from taskfit.tables.lists import bare_items_in, items_in
 from taskfit.tables.table import Annotation, Typed
+from taskfit.text.document import Document
 from taskfit.text.fields import ABSENT
 from taskfit.text.labels import SEPARATORS
 from taskfit.text.names import label_key, trimmed
@@ -45,6 +46,8 @@ def plain_text(cell: str) -> str:
 
     One of Excel's error values, such as #N/A, is empty.
     """
+    if isinstance(cell, Document):
+        return cell
     text = cell.strip()
     if text in _EXCEL_ERRORS:
         return ""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+from taskfit.tables.nested import NestedRows
 from taskfit.tables.table import Typed, cell_of
 from taskfit.text.names import column_key
 
@@ -35,6 +36,9 @@ def dump_cell(cell: str) -> Any:
     >>> load_cell(dump_cell(cell_of(Decimal("1.50")))).value
     Decimal('1.50')
     """
+    if isinstance(cell, NestedRows):
+        rows = [list(map(dump_cell, row)) for row in cell.native.rows]
+        return {"columns": cell.native.columns, "rows": rows}
     value = cell.value if isinstance(cell, Typed) else cell
     if isinstance(value, Decimal):
         return {"decimal": str(value)}
@@ -49,6 +53,10 @@ def load_cell(stored: Any) -> str:
     """Return the cell that `dump_cell` was given."""
     if not isinstance(stored, dict):
         return cell_of(stored)
+    if "rows" in stored:
+        return NestedRows.of(
+            stored["columns"], [list(map(load_cell, row)) for row in stored["rows"]]
+        )
     if "decimal" in stored:
         return cell_of(Decimal(stored["decimal"]))
     if "datetime" in stored:

@@ -40,7 +40,7 @@ class Typed(str):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A streamed sheet's cells wait in pickles, and the default for slots is slow."""
-        return Typed, (str(self), self.value, self.native)
+        return type(self), (str(self), self.value, self.native)
 
 
 @final

@@ -13,7 +13,10 @@ from taskfit.model.kinds import PROMPTS
 from taskfit.model.outputs.base import Output
 from taskfit.model.outputs.fields import FieldOutput
 from taskfit.model.outputs.labels import LabelOutput
-from taskfit.text.fields import list_values, values_in
+from taskfit.model.outputs.table import TableOutput
+from taskfit.model.rows.lines import read_lines
+from taskfit.model.rows.placing import place_rows
+from taskfit.text.fields import list_values, rows_in, values_in
 from taskfit.text.labels import Label, wordings
 from taskfit.text.names import label_key
 from taskfit.values.spelling import find_spelling
@@ -52,8 +55,8 @@ class OutputPrompt(ABC):
         """Return its property, in the subset of JSON Schema that strict servers take."""
 
     @abstractmethod
-    def read(self, values: list[str], text: str) -> Reading:
-        """Return what is usable of the values that a reply gives it."""
+    def read(self, given: object, text: str) -> Reading:
+        """Return what is usable of the JSON value that a reply gives it."""
 
     def list_codes(self) -> list[Label]:
         """Return any labels, such as 0 and 1, whose meaning the prompt does not give."""
@@ -82,9 +85,9 @@ class LabelPrompt(OutputPrompt):
         label = {"type": "string", "enum": list(map(str, self.output.labels))}
         return {"type": "array", "items": label} if self.output.multi_label else label
 
-    def read(self, values: list[str], text: str) -> Reading:
-        output = self.output
-        if len(values) != 1 and not output.multi_label:
+    def read(self, given: object, text: str) -> Reading:
+        output, values = self.output, _list_strings(given)
+        if values is None or (len(values) != 1 and not output.multi_label):
             return Reading({}, {MALFORMED})
         by_key = {label_key(str(label)): label for label in output.labels}
         if not by_key.keys() >= set(map(label_key, values)):
@@ -127,17 +130,46 @@ class FieldPrompt(OutputPrompt):
             return {"type": "array", "items": {"type": "string"}}
         return {"type": ["string", "null"]}
 
-    def read(self, values: list[str], text: str) -> Reading:
-        name = self.output.name
-        given = list_values(values_in({name: values})[name])
-        if len(given) > 1 and not self.output.many:
+    def read(self, given: object, text: str) -> Reading:
+        name, strings = self.output.name, _list_strings(given)
+        values = list_values(values_in({name: strings})[name])
+        if strings is None or (len(values) > 1 and not self.output.many):
             return Reading({}, {MALFORMED})
-        spellings = [find_spelling(text, value) for value in given]
+        spellings = [find_spelling(text, value) for value in values]
         found = list(dict.fromkeys(filter(None, spellings)))
-        if given and not found:  # That does not say that the text has none.
+        if values and not found:  # That does not say that the text has none.
             return Reading({}, {NOT_IN_TEXT})
         value = (found if self.output.many else found[0]) if found else None
         return Reading({name: value}, {NOT_IN_TEXT} if None in spellings else set())
+
+
+@dataclass(frozen=True)
+class TablePrompt(OutputPrompt):
+    output: TableOutput
+
+    def instructions(self) -> str:
+        form = (
+            "A list with an object for each row, in order, without any rows of totals; [] if none. "
+            "Each cell is copied exactly from the text, or is null. The keys of a row:"
+        )
+        columns = [f"- {_quoted(name)}: {c.description}" for name, c in self.output.cells.items()]
+        return "\n".join([self.output.description, form, *columns])
+
+    def schema(self) -> Schema:
+        cells = {name: {"type": ["string", "null"]} for name in self.output.cells}
+        return {"type": "array", "items": _object_of(cells)}
+
+    def read(self, given: object, text: str) -> Reading:
+        name, columns = self.output.name, self.output.cells
+        if not isinstance(given, list) or not all(isinstance(row, dict) for row in given):
+            return Reading({}, {MALFORMED})
+        rows = rows_in({k: row[k] for k in columns if isinstance(row.get(k), str)} for row in given)
+        placed = place_rows(read_lines(text), columns, rows or [])
+        pairs = zip(rows or [], placed, strict=True)
+        kept = rows_in({key: row[key] for key in found} for row, found in pairs)
+        return Reading(
+            {name: kept} if kept or not rows else {}, set() if kept == rows else {NOT_IN_TEXT}
+        )
 
 
 @final
@@ -151,20 +183,14 @@ class LlmPrompt:
         self._questions = {output.name: prompt_for(output) for output in outputs}
         parts = [f"{_quoted(name)}: {q.instructions()}" for name, q in self._questions.items()]
         self.instructions = "\n\n".join([_OPENING, *parts])
-        self.schema: Schema = {
-            "type": "object",
-            "properties": {name: question.schema() for name, question in self._questions.items()},
-            "required": list(self._questions),
-            "additionalProperties": False,
-        }
+        self.schema = _object_of({name: each.schema() for name, each in self._questions.items()})
 
     def read(self, content: str, text: str) -> Reading:
         """Return the answers in the reply to a text. Each output's stands or falls alone."""
         reply = _parse_object(content)
         reading = Reading({}, set())
         for name, question in self._questions.items():
-            values = _list_strings(reply[name]) if name in reply else None
-            part = Reading({}, {MALFORMED}) if values is None else question.read(values, text)
+            part = question.read(reply[name], text) if name in reply else Reading({}, {MALFORMED})
             reading.answers.update(part.answers)
             reading.problems.update(part.problems)
         return reading
@@ -176,6 +202,15 @@ def prompt_for(output: Output) -> OutputPrompt:
         raise TaskfitError(f"An LLM cannot teach {output.name!r}. Give examples of it instead.")
     prompt: OutputPrompt = resolve_name(PROMPTS[output.kind])(output)
     return prompt
+
+
+def _object_of(properties: Schema) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 def _quoted(name: Label) -> str:

@@ -8,6 +8,7 @@ from typing import Protocol, final
 
 from taskfit.schema import Record
 from taskfit.storage.atomic import atomic_file, check_writable_in, writing
+from taskfit.storage.cache import cache_folder
 from taskfit.teaching.prompt import LlmPrompt
 
 
@@ -34,9 +35,7 @@ class Teacher(Protocol):
 
 def default_cache() -> Path:
     """Return the folder for all teachers' replies."""
-    from huggingface_hub import constants
-
-    return Path(constants.HF_ASSETS_CACHE, "taskfit", "replies")
+    return cache_folder("replies")
 
 
 @final

@@ -87,12 +87,21 @@ def _has_address(left: Sequence[Line], right: Sequence[Line]) -> bool:
         if not 2 <= len(lines) <= _LONGEST_ADDRESS or fmean(map(len, lines)) > 1.3:
             continue
         postcodes = sum(bool(_POSTCODE.search(_text(line[-1]))) for line in lines[1:])
+        if not _are_aligned([line[-1] for line in lines]):
+            continue
         labels = [line for line in other if line]
         has_labels = side is right and fmean(len(line[-1]) for line in labels) < 2.2
         is_labelled = has_labels and not any(_POSTCODE.search(_text(line[-1])) for line in labels)
         if 1 <= postcodes <= max(len(lines) / 2, 1) and not is_labelled:
             return True
     return False
+
+
+def _are_aligned(cells: Sequence[Cell]) -> bool:
+    """Return whether cells share their left edge, their centre or their right edge."""
+    slack = 2 * fmean(cell[0][4] - cell[0][2] for cell in cells)
+    edges = [(_left(cell), (_left(cell) + _right(cell)) / 2, _right(cell)) for cell in cells]
+    return any(max(edge) - min(edge) <= slack for edge in zip(*edges, strict=True))
 
 
 def _left(cell: Cell) -> float:

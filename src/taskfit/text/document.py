@@ -1,6 +1,7 @@
 """A text that knows where its words stand."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self, final
 
@@ -92,9 +93,9 @@ class Layout:
             places.append(Place(page, box))
         return [Place(page, _rounded(box)) for page, box in places]
 
-    def place_of(self, start: int, end: int) -> Place | None:
-        """Return one box around the characters, or around those on the first of their pages."""
-        places = self.locate(start, end)
+    def place_of(self, spans: Iterable[tuple[int, int]]) -> Place | None:
+        """Return one box around the spans, or around what they have on the first of their pages."""
+        places = [place for span in spans for place in self.locate(*span)]
         if not places:
             return None
         page = places[0].page
@@ -115,14 +116,23 @@ class Document(str):
     name: str
     problem: str
     layout: Layout | None
+    stored: str | None
+    """A PDF's text in the file's own order, which tasks of the first release were fitted on."""
 
     def __new__(
-        cls, text: str = "", layout: Layout | None = None, *, name: str = "", problem: str = ""
+        cls,
+        text: str = "",
+        layout: Layout | None = None,
+        *,
+        name: str = "",
+        problem: str = "",
+        stored: str | None = None,
     ) -> Self:
         document = super().__new__(cls, text)
         document.layout = layout
         document.name = name
         document.problem = problem
+        document.stored = stored
         return document
 
     @property
@@ -164,6 +174,16 @@ def printed_layout(text: str) -> Layout | None:
     """Return where a text's words stand on the pages of its file, if it has any."""
     layout = text.layout if isinstance(text, Document) else None
     return layout if layout is not None and layout.printed else None
+
+
+def fingerprint(texts: Iterable[str]) -> bytes:
+    """Return a digest of some texts, and of where their words stand."""
+    digest = hashlib.blake2b(digest_size=16)
+    for text in texts:
+        digest.update(ascii(text).encode())
+        if isinstance(text, Document) and text.layout is not None:
+            digest.update(text.layout.boxes.tobytes())
+    return digest.digest()
 
 
 def stack_layouts(layouts: Sequence[Layout], starts: Sequence[int]) -> Layout:

@@ -24,7 +24,7 @@ _UNRELATED_DESCRIPTION = "colour: The colour of a flower"
 
 
 class ColumnDefinition(Record):
-    """What a table's column holds. `type` limits what a value can be, and gives it a parsed form."""
+    """What a table's column holds. `type` limits a value, and gives it a parsed form."""
 
     description: StrictStr
     type: ValueType = added_key("text")

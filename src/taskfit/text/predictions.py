@@ -5,10 +5,11 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NotRequired, Self, TypedDict
 
+from taskfit.text.document import Box, Place, printed_layout
 from taskfit.text.labels import Label, LabelSet
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 ParsedValue = str | int | float | Decimal | datetime.date
 
 ITEM_SEPARATOR = "; "
-_SENTENCE = re.compile(r"\S[^.]*\.")
+_SENTENCE = re.compile(r"\S.*?\.(?=\s|$)")
 
 
 class Details(TypedDict):
@@ -29,6 +30,8 @@ class Details(TypedDict):
     parsed: NotRequired[ParsedValue | None]
     problem: NotRequired[str]
     pieces: NotRequired[list[tuple[int, int]]]
+    page: NotRequired[int | None]
+    box: NotRequired[Box | None]
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Prediction:
         rows: For a table, each row's cells that hold something, by column. `value` is then None.
         pieces: For a cell that wraps, its span on each line. `span` is the first of them, and
             `value` has their texts with spaces between.
+        has_pages: Whether the text is a document with pages. `place` is then the value's.
     """
 
     value: Label | LabelSet | None
@@ -58,6 +62,8 @@ class Prediction:
     problem: str = ""
     rows: tuple[Mapping[str, "Prediction"], ...] | None = None
     pieces: tuple[tuple[int, int], ...] = ()
+    has_pages: bool = False
+    place: Place | None = None
 
     @classmethod
     def from_items(cls, items: Sequence["Prediction"], confidence: float) -> Self:
@@ -77,6 +83,15 @@ class Prediction:
         """A table's rows, with the values of the cells that hold something."""
         return [{name: str(cell.value) for name, cell in row.items()} for row in self.rows or ()]
 
+    def placed_in(self, text: str) -> Self:
+        """Return the prediction with the page and the box of each value, if the text has pages."""
+        layout = printed_layout(text)
+        if layout is None:
+            return self
+        items = self.items and tuple(item.placed_in(text) for item in self.items)
+        place = layout.place_of(self.pieces or [self.span]) if self.span else None
+        return replace(self, items=items, has_pages=True, place=place)
+
     def details(self, *, with_parsed: bool = False) -> Details | list[Details]:
         """Return a field's value as users get it: a dictionary, or a list of them for many."""
         if self.items is None:
@@ -91,6 +106,8 @@ class Prediction:
             details["parsed"] = self.parsed
         if self.pieces:
             details["pieces"] = list(self.pieces)
+        if self.has_pages:
+            details["page"], details["box"] = self.place or (None, None)
         if problem:
             details["problem"] = problem
         return details

@@ -9,14 +9,24 @@ from taskfit.text.document import Document, Layout
 
 _WIDE_GAP = 0.9
 """Words that are further apart than this, in heights of their line, are in different cells."""
+_TALLEST = 1.6
 
 
 class Page(NamedTuple):
-    """A page's size, and its words in any order: each is text, left, top, right and bottom."""
+    """A page's size, and its words in any order: each is text, left, top, right and bottom.
+
+    All is as seen once the file's page is turned upright, by `angle` degrees anticlockwise.
+    """
 
     width: float
     height: float
     words: Sequence[Sequence[Any]]
+    angle: float = 0
+
+    def scaled(self, factor: float) -> "Page":
+        """Return the page in another unit."""
+        words = [(text, *(edge * factor for edge in box)) for text, *box in self.words]
+        return Page(self.width * factor, self.height * factor, words, self.angle)
 
 
 def lay_out(pages: Iterable[Page], *, printed: bool = True) -> Document:
@@ -63,8 +73,10 @@ def _single_words(entries: Iterable[Sequence[Any]]) -> Iterator[Boxed]:
 def _lines_of(words: list[Boxed]) -> list[list[Boxed]]:
     lines: list[list[Boxed]] = []
     middle = height = 0.0
+    # A word that runs up a margin, or a watermark, must not gather the lines beside it.
+    tallest = _TALLEST * median([word[4] - word[2] for word in words] or [0])
     for word in sorted(words, key=lambda word: word[2] + word[4]):
-        own_middle, own_height = (word[2] + word[4]) / 2, word[4] - word[2]
+        own_middle, own_height = (word[2] + word[4]) / 2, min(word[4] - word[2], tallest)
         if lines and own_middle - middle <= 0.55 * max(height, own_height):
             lines[-1].append(word)
             middle += (own_middle - middle) / len(lines[-1])

@@ -3,6 +3,7 @@
 The file is read before the task's model loads, so that a mistake in it is reported at once.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,19 +17,20 @@ from taskfit.metrics.evaluation import (
     ScoredCell,
     ScoredRow,
 )
-from taskfit.metrics.extraction import list_values, score_fields
+from taskfit.metrics.rows import CellCount, count_cells, flatten_answers, score_answers
 from taskfit.metrics.screening import find_recall_cutoff
 from taskfit.model.heads.labelling import LabelHead
 from taskfit.model.locate import read_task
+from taskfit.model.outputs.named import definitions_of
 from taskfit.model.progress import OnProgress
 from taskfit.model.spec import TaskSpec
 from taskfit.model.task import Task
 from taskfit.runtimes.select import RuntimeName
 from taskfit.tables.columns import ColumnChoice
 from taskfit.tables.examples import read_labelled, true_labels
-from taskfit.tables.fields import read_values
+from taskfit.tables.fields import read_answers
 from taskfit.tables.io import ReadOptions
-from taskfit.text.fields import Values
+from taskfit.text.fields import Values, list_rows
 from taskfit.text.labels import LabelSet
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction, log_warnings
@@ -89,9 +91,7 @@ def evaluate_task(
 
     choice = ColumnChoice(labelled.columns, spec.columns)
     if spec.fields:
-        names = [field.name for field in spec.fields]
-        many = [field.name for field in spec.fields if field.definition.many]
-        found = read_values([labelled.path], names, choice, labelled.options, many=many)
+        found = read_answers([labelled.path], definitions_of(spec.fields), choice, labelled.options)
         return score_extractor(restore(), found.texts, found.values, on_progress)
     output = spec.labelling()
     rows, _ = read_labelled(labelled.path, choice, labelled.options, multi_label=output.multi_label)
@@ -109,6 +109,8 @@ def evaluate_task(
 
 def list_found(prediction: Prediction) -> Sequence[Prediction]:
     """Return a prediction for each value that was found for a field: none, one or many."""
+    if prediction.rows is not None:
+        return [cell for row in prediction.rows for cell in row.values()]
     if prediction.items is not None:
         return prediction.items
     return [] if prediction.value is None else [prediction]
@@ -120,7 +122,7 @@ def score_labels(
     """Return each text's best answer, whatever the cut-off, and probabilities [texts, labels]."""
     head = task.with_settings(task.spec.with_cutoff("abstain_below", None), task.runtime).head
     assert isinstance(head, LabelHead)
-    scored = head.score(texts, on_progress)
+    scored = head.score(list(map(task.as_read, texts)), on_progress)
     rows = head.decide(scored)
     log_warnings(rows)
     return [prediction for (prediction,) in rows], scored.probabilities
@@ -168,27 +170,28 @@ def score_extractor(
     task: Task, texts: Sequence[str], answers: Sequence[Values], on_progress: OnProgress
 ) -> ExtractorEvaluation:
     """Score the fields that each text's answer has."""
-    names = [field.name for field in task.spec.fields]
+    outputs = task.spec.fields
+    fields = definitions_of(outputs)
     predicted = task.predict(texts, on_progress)
     log_warnings(predicted)
     cells = []
-    predicted_values = []
-    for text, truth, predictions in zip(texts, answers, predicted, strict=True):
-        values = {}
-        for name, prediction in zip(names, predictions, strict=True):
-            if name not in truth:
-                continue
-            found = list_found(prediction)
-            values[name] = [str(item.value) for item in found]
+    records = []
+    tables: dict[str, CellCount] = defaultdict(CellCount)
+    for text, truth, row in zip(texts, answers, predicted, strict=True):
+        found = dict(zip(fields, row, strict=True))
+        records.append({output.name: output.plain(found[output.name]) for output in outputs})
+        wanted, given = flatten_answers(fields, truth, records[-1])
+        for name, values in given.items():
+            spans = [item.span for item in list_found(found[name])]
             cell = ScoredCell(
                 text=text,
                 field=name,
-                truth=list_values(truth[name]),
-                predicted=values[name],
-                spans=[item.span for item in found],
-                confidence=prediction.confidence,
+                truth=wanted[name],
+                predicted=values,
+                spans=spans,
+                confidence=found[name].confidence,
             )
             cells.append(cell)
-        predicted_values.append(values)
-    overall, by_field = score_fields(names, answers, predicted_values)
-    return ExtractorEvaluation(cells, overall, by_field)
+            if fields[name].columns:
+                tables[name] += count_cells(list_rows(truth[name]), records[-1][name])
+    return ExtractorEvaluation(cells, *score_answers(fields, answers, records), dict(tables))

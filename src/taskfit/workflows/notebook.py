@@ -13,6 +13,7 @@ from taskfit.estimators.base import TaskEstimator
 from taskfit.estimators.loading import load
 from taskfit.metrics.evaluation import Evaluation
 from taskfit.model.outputs.labels import LabelOutput
+from taskfit.model.outputs.named import definitions_of
 from taskfit.model.progress import ignore_progress
 from taskfit.model.task import Task
 from taskfit.model.validation import as_column, as_label_sets, as_labelled_rows, as_labels, as_texts
@@ -75,8 +76,7 @@ def evaluate(
     fields = fitted.spec.fields
     truth: Sequence[Any]
     if fields:
-        many = [field.name for field in fields if field.definition.many]
-        rows = as_labelled_rows(texts, answers, [field.name for field in fields], many)
+        rows = as_labelled_rows(texts, answers, definitions_of(fields))
         truth = [values or None for _, values in rows]
     else:
         truth = _as_truth(answers, fitted.spec.labelling())

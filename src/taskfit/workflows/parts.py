@@ -1,6 +1,5 @@
 """Turning the parts of a file into their result cells, in order, here or on other machines."""
 
-import hashlib
 import logging
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import Protocol, final
 from taskfit.model.progress import OnProgress
 from taskfit.model.spec import TaskSpec
 from taskfit.model.task import PredictionsByTask, Task, predict_together
+from taskfit.text.document import fingerprint
 from taskfit.text.predictions import Prediction, count_warnings, format_warnings, problem_of
 from taskfit.workflows.results import result_cells
 
@@ -96,7 +96,7 @@ class _PartPredictor:
         cells = {}
         new_rows = {}
         for row in zip(*part, strict=True):
-            key = hashlib.blake2b(repr(row).encode(), digest_size=16).digest()
+            key = fingerprint(row)
             keys.append(key)
             if key in self._recent:
                 cells[key] = self._recent[key]

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,9 +24,17 @@ from taskfit.runtimes.select import RuntimeName
 from taskfit.tables.columns import ColumnChoice, texts_of
 from taskfit.tables.document_rows import TEXT_COLUMN, open_documents, without_texts
 from taskfit.tables.formats import delimited
-from taskfit.tables.io import ReadOptions, check_format, extension, open_table, write_table
+from taskfit.tables.io import (
+    ReadOptions,
+    check_format,
+    extension,
+    files_beside,
+    open_table,
+    write_nested,
+)
 from taskfit.tables.output import new_names
 from taskfit.tables.table import Numbered, Stream
+from taskfit.text.document import fingerprint
 from taskfit.text.names import RESULTS, Columns
 from taskfit.version import __version__
 from taskfit.workflows.problem_column import ProblemColumn
@@ -143,7 +151,7 @@ class PredictionJob:
         """Write CSV, each part as soon as it is done."""
         tally = LabelTally(self.specs)
         input_rows = enumerate(self.input.copied.rows(), start=1)
-        columns = self._output_columns()
+        columns = self._output_columns
         layout: ProblemColumn | None = None
         unmarked: list[int] = []
 
@@ -175,7 +183,7 @@ class PredictionJob:
     def write_to_file(self, output: Path, *, raw: bool, resume: bool) -> LabelTally:
         """Keep the results in a journal as they come, and write the output whole at the end."""
         copied = self.input.copied
-        columns = self._output_columns()
+        columns = self._output_columns
         values_only = extension(output) == ".txt"
         if values_only and sum(len(spec.output_columns) for spec in self.specs) > 1:
             raise TaskfitError(
@@ -196,7 +204,9 @@ class PredictionJob:
             layout = self._place_problems(columns, journal.results())
             if not values_only:
                 table = copied.with_header(columns=layout.columns)
-            write_table(replace(table, numbered=partial(output_rows, layout)), output, raw=raw)
+            rows = replace(table, numbered=partial(output_rows, layout))
+            key = 0 if self.input.of_documents else None
+            write_nested(rows, output, self._nested_columns(), key=key, raw=raw)
         except BaseException:
             if journal.parts == 1 and journal.rows == table.count:
                 journal.remove()  # Seconds of work are not worth a stray file.
@@ -208,6 +218,21 @@ class PredictionJob:
         journal.remove()
         return tally
 
+    def further_files(self, output: Path) -> list[Path]:
+        """Return the files that are written beside the output, for the rows of tables."""
+        nested = self._nested_columns()
+        return files_beside(output, [self._output_columns[position] for position in nested])
+
+    def _nested_columns(self) -> dict[int, Sequence[str]]:
+        nested: dict[int, Sequence[str]] = {}
+        position = len(self.input.copied.header.columns)
+        for output in (output for spec in self.specs for output in spec.output_columns):
+            if output.nested:
+                nested[position] = output.nested
+            position += len(output.names())
+        return nested
+
+    @cached_property
     def _output_columns(self) -> list[str]:
         columns = list(self.input.copied.header.columns)
         for location, spec in zip(self.locations, self.specs, strict=True):
@@ -228,7 +253,7 @@ class PredictionJob:
         """Return a digest of each thing that shapes the results, by its name in messages."""
         texts = hashlib.sha256()
         for part in self.input.parts():
-            texts.update(repr(part).encode())
+            texts.update(b"".join(map(fingerprint, part)))
         tasks = hashlib.sha256()
         for location in self.locations:
             tasks.update((location.folder / TASKS.file).read_bytes())

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from taskfit.model.spec import TaskSpec
+from taskfit.tables.nested import NestedRows
 from taskfit.tables.table import EMPTY, cell_of
 from taskfit.text.labels import LabelSet
+from taskfit.text.names import result_columns
 from taskfit.text.passages import sentences
 from taskfit.text.predictions import ITEM_SEPARATOR, Prediction
 
@@ -18,7 +20,8 @@ def result_cells(spec: TaskSpec, text: str, predictions: Sequence[Prediction]) -
         if not text:
             cells += [EMPTY] * len(columns.names())
             continue
-        cells.append(_value_cell(prediction))
+        nested = columns.nested
+        cells.append(_nested_cell(nested, prediction) if nested else _value_cell(prediction))
         cells.append(cell_of(round(prediction.confidence, _CONFIDENCE_DECIMALS)))
         if columns.parsed is not None:
             cells.append(_parsed_cell(prediction))
@@ -31,6 +34,18 @@ def _value_cell(prediction: Prediction) -> str:
     if isinstance(prediction.value, LabelSet):
         return cell_of(str(prediction.value) or None)
     return cell_of(prediction.value)
+
+
+def _nested_cell(columns: Sequence[str], prediction: Prediction) -> str:
+    rows = []
+    for row in prediction.rows or ():
+        cells: dict[str, str] = {}
+        for name, cell in row.items():
+            values = (str(cell.value), round(cell.confidence, _CONFIDENCE_DECIMALS), cell.parsed)
+            names = (*result_columns(name), f"{name}_parsed")
+            cells.update(zip(names, map(cell_of, values), strict=True))
+        rows.append([cells.get(column, EMPTY) for column in columns])
+    return NestedRows.of(columns, rows)
 
 
 def _evidence_cell(text: str, prediction: Prediction) -> str:

@@ -13,6 +13,7 @@ from taskfit.model.free_text.head import WritingHead
 from taskfit.model.locate import read_task
 from taskfit.model.spec import TASKS
 from taskfit.model.validation import as_labelled_rows
+from taskfit.text.fields import FieldDefinition
 
 FIELDS = {"fruit": "the fruit", "tool": "the tool"}
 TEXTS = ["my apple is red", "a saw is here", "the old apple", "a big apple"]
@@ -101,7 +102,7 @@ def test_a_value_that_is_not_a_span_of_its_text_is_reported(t5, caplog):
     ],
 )
 def test_values_in_any_container(values):
-    rows = as_labelled_rows(["a", "b", "c"], values, ["n"])
+    rows = as_labelled_rows(["a", "b", "c"], values, {"n": FieldDefinition(description="A number")})
     assert rows == [("a", {"n": "4"}), ("b", {"n": None}), ("c", {})]
 
 

@@ -18,16 +18,18 @@ Example = tuple[str, Mapping[str, Any]]
 
 
 class OutputColumns(NamedTuple):
-    """The names of the columns that one prediction fills."""
+    """The names of the columns that one prediction fills. `nested` has those of a table's rows."""
 
     value: str
     confidence: str
     parsed: str | None = None
     evidence: str | None = None
+    nested: tuple[str, ...] = ()
 
     def names(self, prefix: str = "") -> list[str]:
         """Return the names in the order in which they are written."""
-        return [prefix + name for name in self if name is not None]
+        names = (self.value, self.confidence, self.parsed, self.evidence)
+        return [prefix + name for name in names if name is not None]
 
 
 class Output(Record):
@@ -91,6 +93,10 @@ class Output(Record):
     def finish(self, text: str, prediction: Prediction) -> Prediction:
         """Return its head's prediction in the form that users get."""
         return prediction
+
+    def check(self, text: str, outputs: Sequence["Output"], found: Sequence[Prediction]) -> str:
+        """Return anything that the task's other predictions show to be wrong with its own."""
+        return ""
 
     @property
     def answer_separator(self) -> str:

@@ -1,58 +1,18 @@
 """The outputs that an extractor is made of: a part of the text, or one of some choices."""
 
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
-
-from pydantic import NonNegativeInt
+from typing import Any, Literal
 
 from taskfit.errors import TaskfitError, brief, listing, suggestion
 from taskfit.model.options import SIZES, FitOptions
-from taskfit.model.outputs.base import EVIDENCE, Example, Output, OutputColumns
 from taskfit.model.outputs.labels import ClassRecord, LabelOutput
+from taskfit.model.outputs.named import NamedOutput
+from taskfit.model.outputs.table import TableOutput
 from taskfit.text.fields import FieldDefinition, ValueType, checked_fields, list_values
 from taskfit.text.labels import Label, LabelSet
-from taskfit.text.names import Tiers, label_key
-from taskfit.text.predictions import ITEM_SEPARATOR, Prediction
-
-
-class NamedOutput(Output):
-    """A field. `examples` is the number of rows in which it was labelled."""
-
-    estimator: ClassVar[str] = "taskfit:Extractor"
-    work = "extraction"
-    usual_columns: ClassVar[Tiers] = ()
-
-    examples: NonNegativeInt = 0
-
-    @property
-    @abstractmethod
-    def definition(self) -> FieldDefinition:
-        """The field as it is given to `Extractor`."""
-
-    @property
-    def columns(self) -> OutputColumns:
-        evidence = f"{self.name}_{EVIDENCE}" if self.evidence else None
-        return OutputColumns(*self.definition.result_columns(self.name))._replace(evidence=evidence)
-
-    def counting(self, examples: Sequence[Example]) -> Self:
-        texts = {text for text, answers in examples if self.name in answers and text.strip()}
-        return self.model_copy(update={"examples": len(texts)})
-
-    @property
-    def answer_separator(self) -> str:
-        return ITEM_SEPARATOR
-
-    def answer_column(self, chosen: str | None) -> str:
-        return self.name
-
-    def describe(self, described: dict[str, Any]) -> None:
-        keys = {"name": self.name, **self.definition.model_dump(), "examples": self.examples}
-        described.update(kind="extractor", fields=[*described.get("fields", ()), keys])
-
-    def details(self, prediction: Prediction) -> dict[str, Any]:
-        return {self.name: prediction.details(with_parsed=self.columns.parsed is not None)}
+from taskfit.text.names import label_key
+from taskfit.text.predictions import Prediction
 
 
 class FieldOutput(NamedOutput):
@@ -70,6 +30,9 @@ class FieldOutput(NamedOutput):
     @property
     def definition(self) -> FieldDefinition:
         return FieldDefinition(description=self.description, type=self.type, many=self.many)
+
+    def finish(self, text: str, prediction: Prediction) -> Prediction:
+        return prediction.placed_in(text)
 
 
 class ChoiceOutput(NamedOutput, LabelOutput):
@@ -129,6 +92,11 @@ def declare_fields(fields: object) -> list[NamedOutput]:
         )
     outputs: list[NamedOutput] = []
     for name, field in checked_fields(fields.items()).items():
+        if field.columns is not None:
+            outputs.append(
+                TableOutput(name=name, description=field.description, cells=field.columns)
+            )
+            continue
         if field.choices is None:
             outputs.append(FieldOutput(name=name, **field.model_dump()))
             continue

@@ -30,7 +30,8 @@ class NamedOutput(Output):
     @property
     def columns(self) -> OutputColumns:
         evidence = f"{self.name}_{EVIDENCE}" if self.evidence else None
-        return OutputColumns(*self.definition.result_columns(self.name))._replace(evidence=evidence)
+        value, confidence, *parsed = self.definition.result_columns(self.name)
+        return OutputColumns(value, confidence, next(iter(parsed), None), evidence)
 
     def counting(self, examples: Sequence[Example]) -> Self:
         texts = {text for text, answers in examples if self.name in answers and text.strip()}
@@ -54,3 +55,8 @@ class NamedOutput(Output):
         """Return the prediction as `Extractor.predict` gives it."""
         value = prediction.value
         return list(value) if isinstance(value, LabelSet) else value
+
+
+def definitions_of(fields: Sequence[NamedOutput]) -> dict[str, FieldDefinition]:
+    """Return each field's definition by its name."""
+    return {field.name: field.definition for field in fields}

@@ -1,9 +1,12 @@
 """The output of a field with columns: any number of rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from taskfit.model.outputs.named import NamedOutput
+from taskfit.model.outputs.base import Output, OutputColumns
+from taskfit.model.outputs.named import NamedOutput, definitions_of
+from taskfit.model.rows.sums import find_mismatch
 from taskfit.text.fields import ColumnDefinition, FieldDefinition
 from taskfit.text.predictions import Prediction
 
@@ -22,6 +25,16 @@ class TableOutput(NamedOutput):
     @property
     def definition(self) -> FieldDefinition:
         return FieldDefinition(description=self.description, columns=self.cells)
+
+    @property
+    def columns(self) -> OutputColumns:
+        value, confidence = self.definition.result_columns(self.name)
+        nested = (key for name, cell in self.cells.items() for key in cell.result_columns(name))
+        return OutputColumns(value, confidence, nested=tuple(nested))
+
+    def check(self, text: str, outputs: Sequence[Output], found: Sequence[Prediction]) -> str:
+        fields = definitions_of([output for output in outputs if isinstance(output, NamedOutput)])
+        return find_mismatch(text, self.name, fields, dict(zip(fields, found, strict=True)))
 
     def finish(self, text: str, prediction: Prediction) -> Prediction:
         rows = prediction.rows or ()

@@ -16,7 +16,10 @@ def score_words(lines: Sequence[Line], offsets: Sequence[tuple[int, int]], score
     """Return each word's mean of its tokens' scores: [columns, tokens] -> [columns, words]."""
     spans = np.reshape([(word.start, word.end) for line in lines for word in line.words], (-1, 2))
     starts, ends = np.reshape(offsets, (-1, 2)).T
-    firsts, lasts = np.searchsorted(ends, spans[:, 0], "right"), np.searchsorted(starts, spans[:, 1])
+    firsts, lasts = (
+        np.searchsorted(ends, spans[:, 0], "right"),
+        np.searchsorted(starts, spans[:, 1]),
+    )
     sums = np.pad(scores.cumsum(1, dtype=np.float64), ((0, 0), (1, 0)))
     return np.asarray((sums[:, lasts] - sums[:, firsts]) / np.maximum(lasts - firsts, 1))
 

@@ -79,8 +79,7 @@ def _find_starts(parts: Sequence[_Part], wraps: Sequence[bool]) -> list[int]:
     return [
         number
         for number, part in enumerate(parts)
-        if key in part
-        or (len(part) >= enough and any(c in beside and not wraps[c] for c in part))
+        if key in part or (len(part) >= enough and any(c in beside and not wraps[c] for c in part))
     ]
 
 

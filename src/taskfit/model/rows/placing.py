@@ -166,7 +166,9 @@ def _cut(line: Line, start: int, end: int) -> Phrase | None:
         if last - first == length:
             words.append(word)
         elif first < last:
-            if length != len(word.text) or not all(is_boundary(word.text, n) for n in (first, last)):
+            if length != len(word.text) or not all(
+                is_boundary(word.text, n) for n in (first, last)
+            ):
                 return None
             span = (word.start + first, word.start + last)
             text = word.text[first:last]

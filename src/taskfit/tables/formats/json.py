@@ -13,6 +13,7 @@ from taskfit import limits
 from taskfit.errors import TaskfitError
 from taskfit.storage.decoding import TextFile
 from taskfit.storage.sizes import check_size, too_many
+from taskfit.tables.nested import NestedRows
 from taskfit.tables.table import Numbered, Stream, Table, Typed
 
 _Records = Callable[[], Iterable[tuple[int, Any]]]
@@ -250,6 +251,9 @@ def _value_of(cell: str) -> Any:
         return cell
     if isinstance(cell.native, JsonText):
         return cell.native
+    if isinstance(cell, NestedRows):
+        inner = cell.native
+        return [dict(zip(inner.columns, map(_value_of, row), strict=True)) for row in inner.rows]
     value = cell.value
     if value is None or isinstance(value, bool | list | dict):
         return value

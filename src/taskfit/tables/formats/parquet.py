@@ -16,6 +16,7 @@ from taskfit.errors import TaskfitError, first_line
 from taskfit.storage.sizes import check_unpacked_size
 from taskfit.storage.source import Source
 from taskfit.tables.formats.number_formats import NumberFormat
+from taskfit.tables.nested import NestedRows
 from taskfit.tables.table import Numbered, Stream, Table, Typed
 
 _BATCH_ROWS = 64
@@ -113,9 +114,15 @@ class _ColumnTypes:
     types: set[Any] = field(default_factory=set)
     whole_digits: int = 0
     decimal_places: int = 0
+    nested: dict[str, "_ColumnTypes"] = field(default_factory=dict)
 
     def add(self, cell: str) -> None:
-        if not isinstance(cell, Typed):
+        if isinstance(cell, NestedRows):
+            for position, name in enumerate(cell.native.columns):
+                column = self.nested.setdefault(name, _ColumnTypes())
+                for inner in cell.native.column(position):
+                    column.add(inner)
+        elif not isinstance(cell, Typed):
             self.types.add(str)
         elif isinstance(cell.native, _Origin):
             self.types.add(cell.native.array.type)
@@ -129,6 +136,8 @@ class _ColumnTypes:
 
     def common_type(self) -> Any:
         types = self.types
+        if self.nested:
+            return pa.list_(pa.struct({n: each.common_type() for n, each in self.nested.items()}))
         if len(types) == 1 and isinstance(next(iter(types)), pa.DataType):
             return next(iter(types))
         if types == {bool}:
@@ -226,6 +235,11 @@ def _converted(value: Any, arrow_type: Any) -> Any:
     """Return a value as the wider type of its column, which pyarrow does not always do itself."""
     if value is None:
         return None
+    if pa.types.is_list(arrow_type):
+        inner = arrow_type.value_type
+        return [{key: _converted(row[key], inner[key].type) for key in row} for row in value]
+    if arrow_type == pa.string():
+        return str(value)
     if pa.types.is_floating(arrow_type):
         return float(value)
     if pa.types.is_timestamp(arrow_type) and not isinstance(value, datetime.datetime):

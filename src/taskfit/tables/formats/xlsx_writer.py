@@ -3,7 +3,7 @@
 import datetime
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
@@ -52,8 +52,10 @@ def _checked_rows(table: Stream) -> Iterator[list[str]]:
         yield row
 
 
-def write(table: Stream, file: BinaryIO, *, beside: Path) -> None:
-    """Write a workbook of one sheet. Its parts are put together in a folder `beside` that path."""
+def write(
+    table: Stream, file: BinaryIO, *, beside: Path, others: Mapping[str, Stream] | None = None
+) -> None:
+    """Write a workbook, with `others` on further sheets. It is put together `beside` that path."""
     # Not in the system's temporary folder, where nobody would find the rows that a kill leaves.
     with scratch_folder(beside.resolve()) as scratch:
         scratch.mkdir(mode=0o700)
@@ -61,7 +63,10 @@ def write(table: Stream, file: BinaryIO, *, beside: Path) -> None:
         options = {"tmpdir": str(scratch), "constant_memory": True, "use_zip64": True}
         book = xlsxwriter.Workbook(packed, options)
         try:
-            _write_sheet(book, table)
+            _write_sheet(book, book.add_worksheet(), table)
+            for name, other in (others or {}).items():
+                is_free = name.lower() not in {sheet.name.lower() for sheet in book.worksheets()}
+                _write_sheet(book, book.add_worksheet(name if is_free else None), other)
         finally:
             try:
                 book.close()
@@ -71,8 +76,7 @@ def write(table: Stream, file: BinaryIO, *, beside: Path) -> None:
             shutil.copyfileobj(finished, file)
 
 
-def _write_sheet(book: Any, table: Stream) -> None:
-    sheet = book.add_worksheet()
+def _write_sheet(book: Any, sheet: Any, table: Stream) -> None:
     for column in table.header.hidden:
         sheet.set_column(column, column, options={"hidden": True})
     styles: dict[NumberFormat, Any] = {GENERAL: None}

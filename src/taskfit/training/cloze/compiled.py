@@ -68,7 +68,7 @@ class _IntegerLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2).bfloat16()
-        y: Tensor = _FrozenProduct.apply(rows, *self.matrices)
+        y = _FrozenProduct.apply(rows, *self.matrices)  # type: ignore[no-untyped-call]
         if self.u is not None and self.v is not None:
             y = y + rows @ self.v @ self.u.T
-        return y.unflatten(0, x.shape[:-1])
+        return torch.unflatten(y, 0, x.shape[:-1])

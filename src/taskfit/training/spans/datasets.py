@@ -123,4 +123,3 @@ def _find_answers(text: str, answers: Sequence[str]) -> list[Span] | None:
         if answer and spans:
             return spans
     return None
-

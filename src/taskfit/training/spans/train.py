@@ -20,8 +20,8 @@ from taskfit.training.job import Entry, Job, Outcome
 from taskfit.training.loop import Loop, Schedule, check_output, split_groups
 from taskfit.training.spans.batches import BatchSampler, TrainingBatch
 from taskfit.training.spans.datasets import read_span_set
-from taskfit.training.spans.sets import SpanSet
 from taskfit.training.spans.recipe import SpanRecipe
+from taskfit.training.spans.sets import SpanSet
 from taskfit.training.spans.validation import Tally, describe_set, score_model, split_by_fields
 
 _FREE_KEYS = {"optimisation": {"checkpoint_every"}, "spans": {"refinement", "described", "refined"}}

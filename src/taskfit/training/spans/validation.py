@@ -7,12 +7,12 @@ from typing import Self
 from taskfit.backbones.encoder import Encoder
 from taskfit.generators.span_schema import SpanCalibration
 from taskfit.metrics.extraction import normalise_value
+from taskfit.metrics.rows import CellCount, count_cells
 from taskfit.model.heads.tagging.decoding import Candidate, Choice, FieldRule, choose_values
 from taskfit.model.heads.tagging.generator import SpanGenerator, read_descriptions
 from taskfit.model.heads.tagging.model import SpanModel
-from taskfit.model.heads.tagging.tokens import tokenize
-from taskfit.metrics.rows import CellCount, count_cells
 from taskfit.model.heads.tagging.tables import read_table
+from taskfit.model.heads.tagging.tokens import tokenize
 from taskfit.text.document import Document
 from taskfit.text.fields import ColumnDefinition
 from taskfit.training.spans.recipe import SpanValidation
@@ -93,7 +93,9 @@ def score_model(
     rules = [FieldRule(each.many, "text", calibration) for each in single.values()]
     tokens = tokenize(encoder, [row.text for row in rows])
     tally = Tally()
-    for row, own, logits in zip(rows, tokens, model.tag_texts(encoder, tokens, window), strict=True):
+    for row, own, logits in zip(
+        rows, tokens, model.tag_texts(encoder, tokens, window), strict=True
+    ):
         chosen = logits[[keys.index(key) for key in single]]
         tally.add(row, single, choose_values(row.text, own, chosen, rules))
         for table, true_rows in row.tables.items():

@@ -12,11 +12,15 @@ from taskfit.model.heads.tagging.refine import LabelledTokens
 from taskfit.model.heads.tagging.shapes import START
 from taskfit.model.heads.tagging.targets import Marks, token_range
 from taskfit.model.heads.tagging.tokens import Span, Tokens
-from taskfit.text.fields import FieldDefinition, Values, list_values
+from taskfit.model.rows.lines import read_lines
+from taskfit.model.rows.placing import column_spans, place_rows
+from taskfit.text.fields import ColumnDefinition, FieldDefinition, Values, list_rows, list_values
 from taskfit.values.parsing import parse_value
 from taskfit.values.spelling import find_value
 
 log = logging.getLogger(__name__)
+
+_MOST_LOST = 0.2
 
 
 def mark_examples(
@@ -31,28 +35,18 @@ def mark_examples(
         fields: The fields that are spans.
         rows: Each text's labelled values.
         tokens: Each text's tokens.
-        logits: What the unrefined model says of each text, [fields, tokens, OUTPUTS].
+        logits: What the unrefined model says of each text, [slots, tokens, OUTPUTS].
     """
     missing: dict[str, list[str]] = defaultdict(list)
     labelled = []
     for (text, values), text_tokens, text_logits in zip(rows.items(), tokens, logits, strict=True):
         marks: list[Marks | None] = []
-        for (name, field), field_logits in zip(fields.items(), text_logits, strict=True):
-            mentions = []
-            lost = []
-            for value in list_values(values.get(name)):
-                spans = _find_mentions(text, value, field, text_tokens, field_logits)
-                mentions += spans
-                if not spans:
-                    lost.append(value)
-            missing[name] += lost
-            if name not in values or (lost and not mentions):
-                marks.append(None)
-            elif field.many or len(mentions) < 2:
-                # A list with a lost value does not say that the rest of its text has none.
-                marks.append(Marks(mentions, known=mentions if lost else None))
+        for name, field in fields.items():
+            if field.columns is None:
+                own = text_logits[len(marks)]
+                marks.append(_mark_field(text, values, name, field, text_tokens, own, missing))
             else:
-                marks.append(_mark_likeliest(mentions, text_tokens, field_logits))
+                marks += _mark_table(text, values, name, field.columns, missing)
         if any(field_marks is not None for field_marks in marks):
             labelled.append(LabelledTokens(text_tokens, marks))
     for name, lost in missing.items():
@@ -64,6 +58,54 @@ def mark_examples(
                 listing(lost, 5),
             )
     return labelled
+
+
+def _mark_field(
+    text: str,
+    values: Values,
+    name: str,
+    field: FieldDefinition,
+    tokens: Tokens,
+    logits: Array,
+    missing: dict[str, list[str]],
+) -> Marks | None:
+    found = {
+        v: _find_mentions(text, v, field, tokens, logits) for v in list_values(values.get(name))
+    }
+    mentions = [span for spans in found.values() for span in spans]
+    lost = [value for value, spans in found.items() if not spans]
+    missing[name] += lost
+    if name not in values or (lost and not mentions):
+        return None
+    if field.many or len(mentions) < 2:
+        # A list with a lost value does not say that the rest of its text has none.
+        return Marks(mentions, known=mentions if lost else None)
+    return _mark_likeliest(mentions, tokens, logits)
+
+
+def _mark_table(
+    text: str,
+    values: Values,
+    name: str,
+    columns: Mapping[str, ColumnDefinition],
+    missing: dict[str, list[str]],
+) -> list[Marks | None]:
+    """Return each column's marks. One with many lost cells is labelled only in the others."""
+    if name not in values:
+        return [None] * len(columns)
+    rows = list_rows(values[name])
+    placed = place_rows(read_lines(text), columns, rows)
+    cells = [span for column in columns for span in column_spans(text, placed, column)]
+    marks: list[Marks | None] = []
+    for column in columns:
+        wanted = [
+            (row[column], own) for row, own in zip(rows, placed, strict=True) if column in row
+        ]
+        lost = [value for value, own in wanted if column not in own]
+        missing[f"{name}.{column}"] += lost
+        is_whole = len(lost) <= _MOST_LOST * len(wanted)
+        marks.append(Marks(column_spans(text, placed, column), known=None if is_whole else cells))
+    return marks
 
 
 def _find_mentions(

@@ -18,13 +18,13 @@ from taskfit.model.heads.tagging.generator import SpanGenerator, read_descriptio
 from taskfit.model.heads.tagging.head import TaggingHead
 from taskfit.model.heads.tagging.model import SpanModel
 from taskfit.model.heads.tagging.refine import LabelledTokens, refine
+from taskfit.model.heads.tagging.slots import list_slots
 from taskfit.model.heads.tagging.tokens import tokenize
 from taskfit.model.language import warn_of_language
 from taskfit.model.options import Control
 from taskfit.model.outputs.base import Example
-from taskfit.model.outputs.fields import FieldOutput
+from taskfit.model.outputs.named import NamedOutput, definitions_of
 from taskfit.text.fields import FieldDefinition, Values, shuffle_descriptions
-from taskfit.text.labels import as_words
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _DRAFT_ROWS = 6
 """The most new rows in a draft, and the old ones beside them that keep what was learned."""
 
 
-class TaggingFitter(HeadFitter[TaggingHead, FieldOutput]):
+class TaggingFitter(HeadFitter[TaggingHead, NamedOutput]):
     """Fits all the fields together, on their descriptions and on the labelled rows."""
 
     @torch.inference_mode(False)
@@ -61,7 +61,7 @@ class TaggingFitter(HeadFitter[TaggingHead, FieldOutput]):
             on_step=inputs.on_step,
         )
         calibrations = []
-        for number in range(len(self.outputs)):
+        for number in range(len(model.fields)):
             is_labelled = any(example.marks[number] is not None for example in examples)
             is_refined = is_labelled and model is not generated
             calibrations.append(settings.refined if is_refined else settings.described)
@@ -103,7 +103,7 @@ class TaggingFitter(HeadFitter[TaggingHead, FieldOutput]):
 
     @property
     def _fields(self) -> dict[str, FieldDefinition]:
-        return {field.name: field.definition for field in self.outputs}
+        return definitions_of(self.outputs)
 
     def _open(self) -> SpanGenerator:
         options = self.options
@@ -131,21 +131,20 @@ def _merge_rows(rows: Sequence[Example]) -> dict[str, Values]:
     for text, values in rows:
         if text.strip() and values:
             merged.setdefault(text, {}).update(values)
-    return dict(sorted(merged.items()))
+    return dict(sorted(merged.items(), key=lambda row: row[0]))
 
 
 def _generate(
     generator: SpanGenerator, fields: Mapping[str, FieldDefinition], control: Control
 ) -> SpanModel:
-    wordings = []
-    for name, field in fields.items():
-        wordings.append(f"{as_words(name)}: {field.description}")
+    slots = list_slots(fields)
+    wordings = [slot.wording for slot in slots]
     if control == "shared":
-        wordings = [""] * len(fields)
+        wordings = [""] * len(slots)
     elif control == "shuffled":
         wordings = shuffle_descriptions(wordings)
     descriptions = read_descriptions(generator.encoder, wordings)
-    model = generator.make_model(descriptions, [field.many for field in fields.values()])
+    model = generator.make_model(descriptions, [slot.definition.many for slot in slots])
     return replace(model, adapter=None) if control == "frozen" else model
 
 

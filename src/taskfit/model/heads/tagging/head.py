@@ -2,20 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from taskfit.arrays import Shape
+import numpy as np
+
+from taskfit.arrays import Array, Shape
 from taskfit.model.heads.base import Rows
 from taskfit.model.heads.encoder import EncoderHead, open_runtime
 from taskfit.model.heads.specs import TaggingSpec
 from taskfit.model.heads.tagging.decoding import Candidate, Choice, FieldRule, choose_values
 from taskfit.model.heads.tagging.reading import tag_texts
-from taskfit.model.heads.tagging.shapes import FIELDS, WORDS, tagger_network, weight_shapes
+from taskfit.model.heads.tagging.shapes import FIELDS, OUTPUTS, WORDS, tagger_network, weight_shapes
+from taskfit.model.heads.tagging.slots import Slot, list_slots
+from taskfit.model.heads.tagging.tables import read_table
 from taskfit.model.heads.tagging.tokens import Tokens, tokenize
-from taskfit.model.outputs.fields import FieldOutput
+from taskfit.model.outputs.named import NamedOutput, definitions_of
 from taskfit.model.problems import language_problems, with_problems
 from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.model.reading import UniqueTexts
 from taskfit.runtimes.needs import WIDTH, Needs, fill_sizes
+from taskfit.text.fields import FieldDefinition
 from taskfit.text.predictions import Prediction
 from taskfit.values.parsing import parse_span
 
@@ -33,13 +39,13 @@ _UNPARSED = (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TaggingHead(EncoderHead[TaggingSpec, FieldOutput]):
+class TaggingHead(EncoderHead[TaggingSpec, NamedOutput]):
     """Its weights are the tagger's and the fields', by the names of `weight_shapes`."""
 
     def shapes(self) -> dict[str, Shape]:
         sizes = {
             WIDTH: self.outline.width,
-            FIELDS: len(self.outputs),
+            FIELDS: len(self._slots),
             WORDS: self.spec.description_tokens,
         }
         shapes = weight_shapes(self.spec.tagger)
@@ -51,12 +57,10 @@ class TaggingHead(EncoderHead[TaggingSpec, FieldOutput]):
         return Needs(self.spec.layers, frozenset({self.spec.adapter}), networks)
 
     def predict(self, texts: Sequence[str], on_progress: OnProgress = ignore_progress) -> Rows:
-        nothing = [_to_prediction("", field, Choice([], 0.0), ()) for field in self.outputs]
+        nothing = self._decode("", Tokens([], [], []), np.empty((len(self._slots), 0, OUTPUTS)))
         return UniqueTexts(texts).map(self._tag, on_progress, empty=nothing, most=_CHUNK_CHARACTERS)
 
     def _tag(self, texts: list[str], on_progress: OnProgress) -> Rows:
-        pairs = zip(self.outputs, self.spec.calibrations, strict=True)
-        rules = [FieldRule(field.many, field.type, calibration) for field, calibration in pairs]
         tokens = tokenize(self.outline, texts)
         logits = tag_texts(
             open_runtime([self], sum(map(len, tokens))),
@@ -67,20 +71,37 @@ class TaggingHead(EncoderHead[TaggingSpec, FieldOutput]):
             window=self.spec.max_length,
             on_progress=on_progress,
         )
-        rows = []
         foreign = language_problems(self.outline, texts)
-        for text, its_tokens, its_logits, problems in zip(
-            texts, tokens, logits, foreign, strict=True
-        ):
-            choices = choose_values(text, its_tokens, its_logits, rules)
-            warnings = (_UNREADABLE,) if self._is_unreadable(its_tokens) else ()
-            rows.append(
-                [
-                    with_problems(_to_prediction(text, field, choice, warnings), problems)
-                    for field, choice in zip(self.outputs, choices, strict=True)
-                ]
-            )
-        return rows
+        return [
+            [with_problems(each, problems) for each in self._decode(text, own, its_logits)]
+            for text, own, its_logits, problems in zip(texts, tokens, logits, foreign, strict=True)
+        ]
+
+    @cached_property
+    def _slots(self) -> list[Slot]:
+        return list_slots(definitions_of(self.outputs))
+
+    def _decode(self, text: str, tokens: Tokens, logits: Array) -> list[Prediction]:
+        """Return a prediction for each output. logits: [slots, tokens, OUTPUTS]."""
+        single = {n: slot for n, slot in enumerate(self._slots) if slot.column is None}
+        rules = [
+            FieldRule(slot.definition.many, slot.definition.type, self.spec.calibrations[number])
+            for number, slot in single.items()
+        ]
+        choices = choose_values(text, tokens, logits[list(single)], rules)
+        found = {
+            slot.field: _to_prediction(text, slot, choice)
+            for slot, choice in zip(single.values(), choices, strict=True)
+        }
+        for output in self.outputs:
+            if output.name not in found:
+                own = [n for n, slot in enumerate(self._slots) if slot.field == output.name]
+                columns = output.definition.columns or {}
+                found[output.name] = read_table(text, tokens, logits[own], columns)
+        row = [found[output.name] for output in self.outputs]
+        if self._is_unreadable(tokens):
+            return [replace(each, warnings=(_UNREADABLE, *each.warnings)) for each in row]
+        return row
 
     def _is_unreadable(self, tokens: Tokens) -> bool:
         unknown_id = self.outline.facts.unknown_id
@@ -88,13 +109,13 @@ class TaggingHead(EncoderHead[TaggingSpec, FieldOutput]):
         return unknown > _UNKNOWN_SHARE * len(tokens)
 
 
-def _to_prediction(
-    text: str, record: FieldOutput, choice: Choice, warnings: tuple[str, ...]
-) -> Prediction:
+def _to_prediction(text: str, slot: Slot, choice: Choice) -> Prediction:
     """A list is as sure as its least sure value, or as that it lacks none."""
+    record = slot.definition
+    warnings: tuple[str, ...] = ()
     items = [_to_item(text, record, value) for value in choice.values]
     if record.type != "text" and any(item.parsed is None for item in items):
-        warnings += (_UNPARSED.replace("{name}", repr(record.name)),)
+        warnings += (_UNPARSED.replace("{name}", repr(slot.field)),)
     nothing_missed = 1 - choice.best_rejected
     if record.many:
         confidence = min([nothing_missed, *(item.confidence for item in items)])
@@ -106,7 +127,7 @@ def _to_prediction(
     return replace(prediction, warnings=warnings)
 
 
-def _to_item(text: str, record: FieldOutput, candidate: Candidate) -> Prediction:
+def _to_item(text: str, record: FieldDefinition, candidate: Candidate) -> Prediction:
     span = (candidate.start, candidate.end)
     parsed = None if record.type == "text" else parse_span(record.type, text, *span).value
     return Prediction(text[slice(*span)], candidate.confidence, span, parsed)
