@@ -14,7 +14,7 @@ Row = dict[int, list[Phrase]]
 _Part = dict[int, Phrase]
 """What one line has of a row."""
 
-_FURTHEST = 3.2
+_FURTHEST = 2.4
 """In heights of a line: how far a part of a row may be from the one before it."""
 _CLEAR_GAP = 1.2
 """A gap that is this many times any other between two rows is where they part."""

@@ -12,7 +12,7 @@ from taskfit.text.grid import layout_of
 WIDTH = 1000.0
 """Every page is scaled to this width."""
 
-_WIDE_GAP = 0.8
+_WIDE_GAP = 0.7
 """In heights of a line: the gap that parts two cells."""
 _RULE = re.compile(r"[|¦│]+|[-_=.·*~+:─]{3,}")
 _DAY = r"\d{1,2}/\d{1,2}(?:/\d{2,4})?"
@@ -45,6 +45,15 @@ class Phrase:
     def text(self) -> str:
         return " ".join(word.text for word in self.words)
 
+    @cached_property
+    def numbers(self) -> list[int]:
+        return [word.number for word in self.words]
+
+    @cached_property
+    def is_figure(self) -> bool:
+        """Whether it is mostly digits, as an amount, a date or a code is."""
+        return sum(map(str.isdigit, self.text)) > 0.4 * sum(map(str.isalnum, self.text))
+
     @property
     def line(self) -> int:
         return self.words[0].line
@@ -76,6 +85,11 @@ class Line:
     def phrases(self) -> list[Phrase]:
         """Its words, parted at each wide gap."""
         return split_at_gaps(self.words, _WIDE_GAP * self.height)
+
+    @cached_property
+    def figures(self) -> int:
+        """How many of its phrases are mostly digits."""
+        return sum(phrase.is_figure for phrase in self.phrases)
 
 
 def split_at_gaps(words: Iterable[Word], gap: float) -> list[Phrase]:

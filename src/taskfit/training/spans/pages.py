@@ -73,7 +73,7 @@ def _mark(given: _Pages) -> SpanRow:
         rows = [{f"{table}/{key}": cell for key, cell in each.items() if cell} for each in records]
         columns = {key: _ANY_TEXT for each in rows for key in each}
         placed = place_rows(lines, columns, rows)
-        row.tables[table] = rows
+        row.tables[table] = records
         for key in columns:
             is_found = sum(key in each for each in placed) >= 0.8 * sum(key in r for r in rows)
             (row.spans if is_found else row.doubtful)[key] = column_spans(row.text, placed, key)

@@ -38,7 +38,7 @@ class SpanRow:
 
     Attributes:
         doubtful: By field, spans that may or may not be its values.
-        tables: By table, its true rows, whose keys are those of the columns' fields.
+        tables: By table, its true rows.
     """
 
     text: str

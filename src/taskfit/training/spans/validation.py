@@ -100,10 +100,15 @@ def score_model(
         tally.add(row, single, choose_values(row.text, own, chosen, rules))
         for table, true_rows in row.tables.items():
             columns = {
-                key: ColumnDefinition(description=each.wordings[0])
+                key.removeprefix(f"{table}/"): ColumnDefinition(description=each.wordings[0])
                 for key, each in span_set.fields.items()
                 if each.table == table
             }
-            found = read_table(row.text, own, logits[list(map(keys.index, columns))], columns)
+            found = read_table(
+                row.text,
+                own,
+                logits[[keys.index(f"{table}/{column}") for column in columns]],
+                columns,
+            )
             tally.cells += count_cells(true_rows, found.plain_rows)
     return tally

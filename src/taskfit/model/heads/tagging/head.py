@@ -96,8 +96,8 @@ class TaggingHead(EncoderHead[TaggingSpec, NamedOutput]):
         for output in self.outputs:
             if output.name not in found:
                 own = [n for n, slot in enumerate(self._slots) if slot.field == output.name]
-                columns = output.definition.columns or {}
-                found[output.name] = read_table(text, tokens, logits[own], columns)
+                columns, taught = output.definition.columns or {}, output.examples > 0
+                found[output.name] = read_table(text, tokens, logits[own], columns, taught=taught)
         row = [found[output.name] for output in self.outputs]
         if self._is_unreadable(tokens):
             return [replace(each, warnings=(_UNREADABLE, *each.warnings)) for each in row]

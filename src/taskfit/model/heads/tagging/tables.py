@@ -12,9 +12,14 @@ from taskfit.text.predictions import Prediction
 
 
 def read_table(
-    text: str, tokens: Tokens, logits: Array, columns: Mapping[str, ColumnDefinition]
+    text: str,
+    tokens: Tokens,
+    logits: Array,
+    columns: Mapping[str, ColumnDefinition],
+    *,
+    taught: bool = False,
 ) -> Prediction:
-    """Return the table's rows. logits: [columns, tokens, OUTPUTS]."""
+    """Return the rows. logits: [columns, tokens, OUTPUTS]. `taught`: whether any were labelled."""
     lines = read_lines(text)
     shares = score_words(lines, tokens.offsets, sigmoid(logits[..., INSIDE]))
-    return find_table(text, lines, columns, shares)
+    return find_table(text, lines, columns, shares, taught=taught)
