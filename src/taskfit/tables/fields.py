@@ -15,7 +15,7 @@ from taskfit.tables.lists import bare_items_in
 from taskfit.tables.nested_examples import RowsByPosition, main_sheet, read_nested
 from taskfit.tables.spans import span_columns, span_texts, spans_in
 from taskfit.tables.table import Annotation, Table, Typed
-from taskfit.text.fields import ABSENT, FieldDefinition, TableRow, Values, checked_fields
+from taskfit.text.fields import ABSENT, FieldDefinition, Values, checked_fields, list_rows
 from taskfit.text.names import Columns, column_key, trimmed
 from taskfit.text.predictions import ITEM_SEPARATOR
 
@@ -136,14 +136,20 @@ def labelled_values(
         log.warning("%s has no column for %s.", table.source, listing(missing))
 
     values = _cut_down(table.source, lists, many)
+    repeats = set()
     for name, rows in with_rows.items():
         is_flat = bool(nested[name][1]) and not columns_named(table, name)
-        # A flat sheet repeats a text in each of its rows, and each gets them all.
-        gathered: dict[str, list[TableRow]] = defaultdict(list)
+        firsts: dict[str, int] = {}
         for number, own in rows.items():
-            gathered[texts[number]] += own or ()
-            values[number][name] = gathered[texts[number]] if is_flat else own
+            # A flat sheet repeats a text for each of its rows. The first takes them all.
+            first = firsts.setdefault(texts[number], number) if is_flat else number
+            values[first][name] = [*list_rows(values[first].get(name)), *(own or ())] or None
+            if first != number:
+                repeats.add(number)
+                values[first] = values[number] | values[first]
+                values[number] = values[first]
     usable = _usable_rows(table, texts, values, with_spans=with_spans)
+    usable = [number for number in usable if number not in repeats]
     return LabelledRows(
         texts=[texts[number] for number in usable],
         values=[values[number] for number in usable],

@@ -22,7 +22,7 @@ _LEAST_STRENGTH = 0.8
 _LEAST_ROW = 0.3
 """Of its pattern's score, that a line needs of its own to be a row."""
 _LEAST_WORD = 0.25
-"""Of the best score in its cell, that a word needs to belong there."""
+"""Of the best score in its cell, that a figure or a sign needs to belong there."""
 _ROOT = 4
 _FILLERS = frozenset(("a", "an", "the", "of", "for", "in", "on", "is", "or", "and", "each", "was"))
 _WORD = re.compile(r"[^\W\d_]+")
@@ -50,7 +50,7 @@ def align_columns(
     aligned = shares.copy()
     for matches, strength in zip(matched, strengths, strict=True):
         if strength >= least:
-            _settle(matches, lines, shares, aligned)
+            _settle(matches, lines, shares, aligned, taught)
     return aligned
 
 
@@ -83,7 +83,9 @@ def _own_words(shares: Array, cells: Sequence[Phrase], column: int, rival: int) 
     return sum(lead.max() > 0.2 and lead.min() < -0.2 for lead in leads) > len(cells) / 2
 
 
-def _settle(matches: Sequence[_Match], lines: Sequence[Line], shares: Array, out: Array) -> None:
+def _settle(
+    matches: Sequence[_Match], lines: Sequence[Line], shares: Array, out: Array, taught: bool
+) -> None:
     by_line: dict[int, list[tuple[_Match, Phrase]]] = {}
     for match in matches:
         for cell in match.cells:
@@ -97,7 +99,10 @@ def _settle(matches: Sequence[_Match], lines: Sequence[Line], shares: Array, out
             mine = shares[match.column, cell.numbers]
             if not mine.any():
                 continue
-            (kept,) = np.nonzero(mine >= _LEAST_WORD * mine.max())
+            is_plain = [
+                not (taught or cell.is_figure) and word.text.isalpha() for word in cell.words
+            ]
+            (kept,) = np.nonzero(is_plain | (mine >= _LEAST_WORD * mine.max()))
             rivals = [other.column for other, same in row if same is cell]
             chosen = cell.numbers[kept[0] : kept[-1] + 1]
             chosen = [n for n in chosen if shares[match.column, n] >= shares[rivals, n].max()]

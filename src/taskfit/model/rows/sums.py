@@ -12,6 +12,7 @@ from taskfit.values.parsing import parse_value
 _TOTAL = re.compile(r"total|\bsum\b|to pay|amount[ _]due", re.IGNORECASE)
 _FIGURE = re.compile(r"\d[\d.,']*\d|\d")
 _MOST_CHARGES = 5
+_MOST_FIGURES = 200
 _ROUNDING = Decimal("0.005")
 """Of each row."""
 
@@ -39,7 +40,10 @@ def find_mismatch(
     if not (totals and sums):
         return ""
     end = max(cell.span[1] for row in rows for cell in row.values() if cell.span)
-    printed = {parse_value("amount", figure).value for figure in _FIGURE.findall(text, end)[:200]}
+    below = (
+        parse_value("amount", each).value for each in _FIGURE.findall(text, end)[:_MOST_FIGURES]
+    )
+    printed = {Decimal(str(value)) for value in below if value is not None}
     for total in totals:
         charges = [amount for key, amount in amounts.items() if key != total][:_MOST_CHARGES]
         gaps = _signed_sums(charges)
@@ -51,7 +55,7 @@ def find_mismatch(
                 return ""
     total = max(totals, key=lambda key: amounts[key])
     added = min(sums, key=lambda added: abs(added - amounts[total]))
-    return f"The rows of {name} add up to {added:f}, but {total} is {amounts[total]:f}."
+    return f"The rows of {name} add up to {added:,.2f}, but {total} is {amounts[total]:,.2f}."
 
 
 def _signed_sums(amounts: Sequence[Decimal]) -> set[Decimal]:
