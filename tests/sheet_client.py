@@ -128,3 +128,7 @@ class Tab:
 
     def download_rows(self):
         return list(csv.DictReader(io.StringIO(self.download().decode("utf-8-sig"))))
+
+    def add_batch(self, content, file="june.csv", **query):
+        params = {"file": file, "confirmed": True, **query}
+        return self.http.post(f"{self.path}/batches", params=params, content=content)

@@ -63,6 +63,8 @@ SHEET_ROWS = 200_000
 SHEET_CELLS = 4_000_000
 SHEET_TASKS = 13
 ANSWER_CHARACTERS = 10_000
+TABLE_ANSWER_CHARACTERS = 200_000
+LLM_ROWS = 2_000
 
 
 def check_classes(count: int, remedy: str) -> None:

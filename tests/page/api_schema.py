@@ -6,7 +6,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from taskfit.schema import Record
 from taskfit.serving import schemas
-from taskfit.serving.sheets import routes, views
+from taskfit.serving.sheets import model_routes, routes, transfer, views
 
 
 class ForTypeScript(GenerateJsonSchema):
@@ -26,7 +26,7 @@ class ForTypeScript(GenerateJsonSchema):
 
 
 def main():
-    names = vars(schemas) | vars(views) | vars(routes)
+    names = vars(schemas) | vars(views) | vars(routes) | vars(model_routes) | vars(transfer)
     models = [m for m in names.values() if isinstance(m, type) and issubclass(m, Record)]
     inputs = [(model, "validation") for model in models]
     print(json.dumps(models_json_schema(inputs, title="Api", schema_generator=ForTypeScript)[1]))

@@ -1,11 +1,15 @@
 import errno
 import os
+import re
+import shutil
 import threading
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import httpx
 import pytest
+from page_tools import BROWSER_FLAGS, PATIENCE_MS
+from playwright.sync_api import sync_playwright
 
 from taskfit.model.options import FitOptions
 from taskfit.model.outputs.fields import ChoiceOutput, FieldOutput
@@ -36,9 +40,13 @@ def serve(backbone, tmp_path):
     """Starting a server stops the one before it, and so does `serve.stop()`."""
     with ExitStack() as stack:
 
-        def start(*tasks, workspace=tmp_path / "workspace", token=None, real=False, port=0):
+        def start(
+            *tasks, workspace=tmp_path / "workspace", token=None, real=False, port=0, llm=None
+        ):
             stack.close()
-            service = Service(tasks, workspace, "cpu", {} if real else {"backbone": backbone})
+            service = Service(
+                tasks, workspace, "cpu", {} if real else {"backbone": backbone}, llm=llm
+            )
             return stack.enter_context(running(service, token, port))
 
         start.stop = stack.close
@@ -91,3 +99,33 @@ def full_disk(monkeypatch):
             yield
 
     return leave
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    with sync_playwright() as playwright:
+        path = next(filter(None, found), None)
+        yield playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab in which no script may fail, and which may ask no other host for anything."""
+    page = browser.new_page(viewport={"width": 1100, "height": 760}, ignore_https_errors=True)
+    page.set_default_timeout(PATIENCE_MS)
+    faults = []
+    addresses = []
+
+    def note_dialog(dialog):
+        if dialog.type != "beforeunload":
+            faults.append(dialog.message)
+        dialog.accept()
+
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", note_dialog)
+    page.on("request", lambda request: addresses.append(request.url))
+    yield page
+    page.close()
+    assert faults == []
+    assert all(re.match(r"(blob:)?https?://127\.0\.0\.1:", address) for address in addresses)

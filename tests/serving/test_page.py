@@ -1,22 +1,29 @@
-"""The page in headless Chromium, against a real server.
-
-TASKFIT_SCREENSHOTS may name a folder for pictures of each screen.
-"""
+"""The page in headless Chromium, against a real server."""
 
 import asyncio
-import os
 import re
-import shutil
 import ssl
 import threading
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 
 import pytest
 import trustme
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from page_tools import (
+    MARKUP,
+    PASTE,
+    PHONE,
+    asked_row,
+    button,
+    choose_files,
+    expect_answered,
+    link,
+    look,
+    save,
+    table_row,
+    visit,
+)
+from playwright.sync_api import expect
 from sheet_client import LABELS, TEXTS, Tab, build_workbook, field_question, to_csv
 
 import taskfit
@@ -24,105 +31,9 @@ from taskfit.model import language
 from taskfit.model.fit import TaskFitter
 from taskfit.tables.io import read_table
 
-MARKUP = "<img src=x onerror=alert(1)> my <b>apple</b>"
 TOKEN = "a-token-for-the-tests"
-PHONE = {"width": 375, "height": 700}
-PASTE = """(input, text) => {
-  const clipboardData = new DataTransfer();
-  clipboardData.setData("text/plain", text);
-  input.dispatchEvent(new ClipboardEvent("paste", { clipboardData, cancelable: true }));
-}"""
-PATIENCE_MS = 60_000
-BROWSER_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-expect.set_options(timeout=PATIENCE_MS)
 
 pytestmark = pytest.mark.usefixtures("tiny_extractors")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
-    with sync_playwright() as playwright:
-        path = next(filter(None, found), None)
-        yield playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    """A tab in which no script may fail, and which may ask no other host for anything."""
-    page = browser.new_page(viewport={"width": 1100, "height": 760}, ignore_https_errors=True)
-    page.set_default_timeout(PATIENCE_MS)
-    faults = []
-    addresses = []
-
-    def note_dialog(dialog):
-        if dialog.type != "beforeunload":
-            faults.append(dialog.message)
-        dialog.accept()
-
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", note_dialog)
-    page.on("request", lambda request: addresses.append(request.url))
-    yield page
-    page.close()
-    assert faults == []
-    assert all(re.match(r"(blob:)?https?://127\.0\.0\.1:", address) for address in addresses)
-
-
-def look(page, name):
-    """Check that the screen fits the window, and that axe-core finds nothing serious on it."""
-    folder = os.environ.get("TASKFIT_SCREENSHOTS")
-    if folder:
-        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    serious = {}
-    for violation in Axe().run(page).response["violations"]:
-        if violation["impact"] in ("serious", "critical"):
-            serious[violation["id"]] = [node["html"] for node in violation["nodes"]]
-    assert serious == {}
-
-
-def visit(page, tab, screen):
-    page.goto(f"{tab.http.base_url}#/sheet/{tab.sheet}/{screen}")
-
-
-def choose_files(page, files):
-    payloads = [{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()]
-    page.get_by_label("Choose files").set_input_files(payloads)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True)
-
-
-def table_row(page, row):
-    return page.locator(f".rows tr[data-row='{row}']")
-
-
-def asked_row(page):
-    return int(page.locator(".row-card").get_attribute("data-row"))
-
-
-def expect_answered(page, count):
-    expect(page.locator("#progress")).to_have_text(re.compile(rf"\b{count} of \d+ rows? answered"))
-
-
-def save(page, name, folder):
-    with page.expect_download() as started:
-        button(page, name).click()
-    path = folder / started.value.suggested_filename
-    started.value.save_as(path)
-    return path
 
 
 def test_the_whole_job_from_a_file_to_counts_and_downloads(serve, page, tmp_path):
@@ -373,7 +284,9 @@ def test_twelve_fields_are_corrected_by_selecting_text_also_on_a_phone(serve, pa
     page.mouse.up()
     expect(page.get_by_label("field 2", exact=True)).to_have_value("old apple")
     page.get_by_label("field 3", exact=True).fill("hammer")
-    expect(page.locator(".field .warning")).to_contain_text("does not spell “hammer”")
+    expect(page.locator(".field .warning")).to_contain_text(
+        "“hammer” is not spelled so in the text"
+    )
     look(page, "fields")
     page.keyboard.press("Enter")
     expect(page.locator("#activity")).to_have_text("All saved")

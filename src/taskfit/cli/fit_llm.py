@@ -25,6 +25,7 @@ from taskfit.text.names import Columns
 
 if TYPE_CHECKING:
     from taskfit.model.fit import TaskFitter
+    from taskfit.teaching.server import ChatServer
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,12 @@ class Teaching:
             check_output_file(answers, inputs)
         return cls(url, model.strip(), rows or USUAL_ROWS, answers)
 
+    def connect(self) -> "ChatServer":
+        """Return the server's client, for a `with` block. Nothing is sent yet."""
+        from taskfit.teaching.server import ChatServer
+
+        return ChatServer(self.url, self.model)
+
     def run(
         self,
         fitter: "TaskFitter",
@@ -76,14 +83,13 @@ class Teaching:
         columns: Columns,
     ) -> list[Example]:
         """Say what will be sent, have it answered, and return the model-labelled rows."""
-        from taskfit.teaching.server import ChatServer
         from taskfit.teaching.teach import find_open_rows, teach
 
         open_rows = find_open_rows(outputs, texts, examples)
         if not open_rows:
             raise TaskfitError("There is no unlabelled row for the LLM. Add --unlabelled FILE.")
         rows = min(self.rows, len(open_rows))
-        with ChatServer(self.url, self.model) as server:
+        with self.connect() as server:
             console.notice(
                 f"Sending up to {rows:,} of {len(open_rows):,} unlabelled rows to {server.host}, "
                 f"for {self.model} to label."

@@ -1,6 +1,7 @@
 """`taskfit serve`."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -8,6 +9,7 @@ from urllib.parse import quote
 from typer import Argument, Option
 
 from taskfit.cli import console, options
+from taskfit.cli.fit_llm import Teaching
 from taskfit.errors import TaskfitError
 from taskfit.extras import require
 from taskfit.model.locate import find_tasks, read_spec
@@ -40,6 +42,17 @@ def serve(
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="An encoder for them, without a generator.")
     ] = None,
+    llm: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            help="An OpenAI-compatible server, which the page then offers to send rows to. Its key "
+            "is read from OPENAI_API_KEY.",
+        ),
+    ] = None,
+    llm_model: Annotated[
+        str | None, Option(metavar="NAME", help="The model that that server is to use.")
+    ] = None,
     runtime: options.Runtime = "auto",
     device: options.Device = None,
     threads: options.Threads = None,
@@ -54,7 +67,8 @@ def serve(
     # With a workspace, the runtime may be meant for tasks that are yet to be made.
     chosen_runtime = options.chosen_runtime(runtime, specs if workspace is None else ())
     require("serve", "Serving")
-    with listen(host, port) as listener:
+    teaching = Teaching.from_flags(llm, llm_model, None, None, inputs=())
+    with listen(host, port) as listener, teaching.connect() if teaching else nullcontext() as chat:
         from taskfit.serving.app import build_server
         from taskfit.serving.service import Service
 
@@ -69,6 +83,7 @@ def serve(
             device=device,
             models={"generator": generator, "backbone": backbone},
             runtime=chosen_runtime,
+            llm=chat,
         )
         url_host = f"[{host}]" if ":" in host else host
         url = f"http://{url_host}:{listener.getsockname()[1]}"

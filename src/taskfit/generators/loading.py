@@ -74,6 +74,11 @@ def generator_kind(name: str) -> str:
     return GENERATORS.describe(find_generator(name)).kind
 
 
+def shipped_backbones() -> set[str]:
+    """Return the names of the backbones that the shipped generators use."""
+    return {GENERATORS.describe(_SHIPPED / name).backbone.name for name in _list_shipped()}
+
+
 def read_generator(name: str, record_type: type[R]) -> tuple[Path, R, dict[str, Tensor]]:
     """Return a generator's folder, record and tensors. Refuse one of another kind."""
     folder = find_generator(name)

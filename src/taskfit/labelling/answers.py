@@ -31,8 +31,10 @@ class Answers:
             self.by_row.pop(row, None)
             if entry.values is None:
                 continue
-            if question.accepts(entry.values) and texts[row] and not question.removed:
-                self.by_row[row] = Answer(row, entry.values, "person", entry.check)
+            values = question.resolve(entry.values)
+            if question.accepts(values) and texts[row] and not question.removed:
+                spans = entry.spans if len(entry.spans) == len(values) else ()
+                self.by_row[row] = Answer(row, values, "person", entry.check, spans)
             else:
                 self.set_aside.add(row)
         self.by_text: dict[str, Answer] = {}

@@ -1,10 +1,13 @@
 """What a new plan would do to a sheet's answers, in words for the user to agree to."""
 
+from collections import Counter
+
 from taskfit.errors import listing
 from taskfit.labelling.answers import Answers
 from taskfit.labelling.plan import Plan
 from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet
+from taskfit.workflows.count_results import FEWEST_CHECKED
 
 
 def describe_effects(sheet: Sheet, plan: Plan) -> list[str]:
@@ -17,7 +20,9 @@ def describe_effects(sheet: Sheet, plan: Plan) -> list[str]:
         changed = plan.find(question.id)
         file_labels = changed.read_file(sheet.upload, texts)
         after = Answers(changed, sheet.ledger, texts, file_labels)
+        effects += _describe_moves(question, changed, before, after)
         effects += _describe_losses(changed, before, after)
+        effects += _describe_margins(changed, before, after)
         newly_unlearnable = 0
         for row, answer in after.by_row.items():
             if answer.source == "person":
@@ -36,6 +41,35 @@ def describe_effects(sheet: Sheet, plan: Plan) -> list[str]:
             f"answers stay with their rows, and will be learned from {columns}."
         )
     return effects
+
+
+def _describe_moves(
+    old: PlanQuestion, question: PlanQuestion, before: Answers, after: Answers
+) -> list[str]:
+    restored = {label.id for label in old.labels} - {label.id for label in old.active_labels}
+    moves: Counter[tuple[str, str]] = Counter()
+    for row, answer in after.by_row.items() if question.has_labels else ():
+        earlier = before.by_row.get(row)
+        if row in before.set_aside and restored.isdisjoint(answer.values):
+            moves["set aside", listing(question.spell(answer.values))] += 1
+        for value in earlier.values if earlier else ():
+            (now,) = question.resolve([value])
+            if now != value:
+                moves[listing(question.spell([value])), listing(question.spell([now]))] += 1
+    return [
+        f"{question.name}: {_count(rows, 'answer')} will go from {source} to {target}."
+        for (source, target), rows in moves.items()
+    ]
+
+
+def _describe_margins(question: PlanQuestion, before: Answers, after: Answers) -> list[str]:
+    earlier, left = len(before.checks), len(after.checks)
+    if left >= earlier or earlier < FEWEST_CHECKED or question.removed:
+        return []
+    return [
+        f"{question.name}: {earlier - left:,} of the {earlier:,} random rows will have no answer. "
+        "The margins of the results are wider, or gone, until you answer them again."
+    ]
 
 
 def _describe_losses(question: PlanQuestion, before: Answers, after: Answers) -> list[str]:

@@ -8,12 +8,16 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Answer:
-    """Label ids or a field's values, and the row for which they were given."""
+    """Label ids or a field's values, and the row for which they were given.
+
+    `spans` has, for each value, the place in that row's text at which it was selected, if it was.
+    """
 
     row: int
     values: Sequence[str]
     source: Literal["person", "file"]
     check: bool = False
+    spans: Sequence[tuple[int, int] | None] = ()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from typing import final
 from pydantic import NonNegativeInt, ValidationError
 
 from taskfit.errors import TaskfitError
+from taskfit.labelling.lessons import Borrowed, ModelAnswer
 from taskfit.labelling.plan import Plan
+from taskfit.labelling.upload import SheetRecord
 from taskfit.schema import Record
 from taskfit.storage.journal import DamagedLine, Journal
 
@@ -28,6 +30,7 @@ class Entry(Record):
 
     Attributes:
         values: Label ids, or a field's values. Empty: it has none. None: the answer is cleared.
+        spans: For each of a field's values, where in the text it was selected, if it was.
         check: Whether the row was drawn at random. It is then held back, to measure the task.
         restores_file: With no `values`, whether the file's own label counts again.
     """
@@ -35,6 +38,7 @@ class Entry(Record):
     row: NonNegativeInt
     question: str
     values: list[str] | None
+    spans: list[tuple[int, int] | None] = []
     check: bool = False
     restores_file: bool = False
 
@@ -49,6 +53,8 @@ class SheetChange(Record):
     Attributes:
         request: The client's name for it, so that one which is sent again counts once.
         client: The browser tab that made it.
+        batch: A further file, whose rows were stored before this change was.
+        start: By the key of each part of this plan, the folder of the saved task that it is from.
     """
 
     request: str = ""
@@ -56,6 +62,10 @@ class SheetChange(Record):
     entries: list[Entry] = []
     plan: Plan | None = None
     undoes: int | None = None
+    batch: SheetRecord | None = None
+    borrowed: list[Borrowed] = []
+    model_answers: list[ModelAnswer] = []
+    start: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -76,12 +86,20 @@ class Ledger:
         added_at: By question id, the revision that brought the question in.
         asked_rows: The rows that were answered one at a time, and not in bulk.
         checks: The rows that were drawn at random, even if they were then skipped or cleared.
+        earlier_plan: The plan before the latest change to it.
+        model_answers: By question id, then by row.
+        start: The change that took the plan from saved tasks, if one did.
     """
 
     def __init__(self, changes: Iterable[SheetChange] = ()) -> None:
         self.changes: list[SheetChange] = []
         self.plan = Plan()
         self.plan_revision = 0
+        self.earlier_plan = Plan()
+        self.batches: list[SheetRecord] = []
+        self.borrowed: list[Borrowed] = []
+        self.model_answers: dict[str, dict[int, ModelAnswer]] = defaultdict(dict)
+        self.start: SheetChange | None = None
         self.entries: dict[str, dict[int, Recorded]] = defaultdict(dict)
         self.added_at: dict[str, int] = {}
         self.asked_rows: set[int] = set()
@@ -103,8 +121,13 @@ class Ledger:
         """Add a change that has been checked and stored."""
         self.changes.append(change)
         self._requests.add(change.request)
+        self.batches += [change.batch] if change.batch else []
+        self.borrowed += change.borrowed
+        self.start = change if change.start else self.start
+        for answer in change.model_answers:
+            self.model_answers[answer.question][answer.row] = answer
         if change.plan is not None:
-            self.plan = change.plan
+            self.earlier_plan, self.plan = self.plan, change.plan
             self.plan_revision = self.revision
             for question in change.plan.questions:
                 self.added_at.setdefault(question.id, self.revision)

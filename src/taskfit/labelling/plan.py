@@ -6,13 +6,14 @@ a plan: what the user removes is only marked, and its answers count again once i
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import NonNegativeInt, model_validator
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief
-from taskfit.labelling.questions import AnyQuestion, Named, PlanLabel, PlanQuestion, check_names
+from taskfit.labelling.field_questions import AnyQuestion
+from taskfit.labelling.questions import Named, PlanLabel, PlanQuestion, check_names
 from taskfit.schema import Record
 from taskfit.tables.label_cells import spelling_key
 from taskfit.text.fields import checked_fields
@@ -36,11 +37,15 @@ class PlanPart:
 
 
 class Plan(Record):
-    """The columns that the model reads, those that are shown beside them, and the questions."""
+    """The columns that the model reads, those that are shown beside them, and the questions.
+
+    `size` is that of the models which answer them.
+    """
 
     text_columns: list[NonNegativeInt] = []
     context_columns: list[NonNegativeInt] = []
     questions: list[AnyQuestion] = []
+    size: Literal["fast", "accurate"] = "fast"
 
     @model_validator(mode="before")
     @classmethod
@@ -125,7 +130,12 @@ def _merge_labels(previous: PlanQuestion | None, question: PlanQuestion) -> list
             if old_key != spelling_key(label.name) and old_key not in claimed:
                 label = label.model_copy(update={"spellings": [*label.spellings, old_label.name]})
         labels.append(label)
-    return labels
+    # A label that is new has no id yet, so a merge may name it.
+    ids = {label.name: label.id for label in labels if not label.removed}
+    ids |= {label.id: label.id for label in labels}
+    targets = (ids.get(trimmed(label.merged_into), "") if label.removed else "" for label in labels)
+    pairs = zip(labels, targets, strict=True)
+    return [label.model_copy(update={"merged_into": target}) for label, target in pairs]
 
 
 def _pair_up(
@@ -140,11 +150,12 @@ def _pair_up(
         item_id = item.id
         if item.removed and (not item_id or item_id in pairs):
             continue
-        if not item_id:  # To type a removed name again is to restore it.
+        # To type a removed label again is to restore it. A new question may mean something else.
+        if not item_id and isinstance(item, PlanLabel):
             item_id = _find_namesake(item, old, taken=active_ids)
             active_ids.add(item_id)
             pairs.pop(item_id, None)
-        elif item_id not in old_by_id or item_id in pairs:
+        elif item_id and (item_id not in old_by_id or item_id in pairs):
             raise TaskfitError(f"{brief(item.name)} has a wrong id. Reload the page.")
         if not item_id:
             item_id = f"{prefix}{next_number}"
@@ -157,10 +168,8 @@ def _pair_up(
 
 
 def _find_namesake(item: Named, old: Iterable[Named], *, taken: set[str]) -> str:
-    """Return the id of a free item of the same name and kind, or an empty string."""
+    """Return the id of a free item of the same name, or an empty string."""
     for candidate in old:
-        is_same_kind = getattr(candidate, "kind", None) == getattr(item, "kind", None)
-        is_same_name = label_key(candidate.name) == label_key(item.name)
-        if is_same_kind and is_same_name and candidate.id not in taken:
+        if label_key(candidate.name) == label_key(item.name) and candidate.id not in taken:
             return candidate.id
     return ""

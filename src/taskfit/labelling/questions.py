@@ -1,27 +1,23 @@
-"""The kinds of question in a plan, and all that depends on the kind."""
+"""A question of a plan, as it is for labels. `field_questions` has the other kinds."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import AfterValidator, NonNegativeInt
+from pydantic import NonNegativeInt
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief
 from taskfit.labelling.file_labels import Answer, FileLabels
 from taskfit.labelling.upload import Upload
-from taskfit.metrics.extraction import matches
 from taskfit.schema import Record
-from taskfit.tables.fields import values_in_cells
 from taskfit.tables.guesses import ANSWERED_BY, find_guesses
 from taskfit.tables.label_cells import label_in, spelling_key
-from taskfit.text.fields import FieldDefinition, ValueType
+from taskfit.text.fields import ValueType
 from taskfit.text.labels import LabelSet, scale_values
-from taskfit.text.names import RESULTS, column_key, label_key, natural_order
+from taskfit.text.names import RESULTS, column_key, label_key, trimmed
 from taskfit.text.predictions import Prediction
-from taskfit.values.parsing import parse_value
-from taskfit.values.spelling import find_value
 
 UNNAMED_QUESTION = RESULTS[0]
 """The name of a set of labels that was given none. Its columns are those of `predict`."""
@@ -41,28 +37,37 @@ class Named(Record):
 
 
 class PlanLabel(Named):
-    """`spellings` are other ways in which the file's own column of labels writes this one."""
+    """`spellings` are other ways in which the file's own column of labels writes this one.
+
+    A removed label's answers count for the one that it is `merged_into`, by its id. A table's
+    labels are its columns, which have a `type`.
+    """
 
     is_other: bool = False
     spellings: list[str] = []
+    merged_into: str = ""
+    type: ValueType = "text"
 
 
 class PlanQuestion(Named):
     """One column of results. Its methods are for labels, and the other kinds override them.
 
     Attributes:
-        kind: `labels` are a classifier's. The extractor finds a `field` in the text, and for
-            `choices` it takes one of the labels.
+        kind: `labels` are a classifier's. The extractor finds a `field` in the text, or
+            the rows of a `table`, and for `choices` it takes one of the labels.
         description: Of labels, the question that they answer, if any. Of a field, what it is.
         many: Whether a row may have several labels or values.
+        sentiment: Whether each of a row's labels gets a feeling.
         file_column: The column in which the file has answers for some rows already.
     """
 
     answered_with: ClassVar[str] = "label ids"
+    has_labels: ClassVar[bool] = True
 
-    kind: Literal["labels", "field", "choices"]
+    kind: Literal["labels", "field", "choices", "table"]
     many: bool = False
     ordered: bool = False
+    sentiment: bool = False
     type: ValueType = "text"
     labels: list[PlanLabel] = []
     file_column: NonNegativeInt | None = None
@@ -93,9 +98,11 @@ class PlanQuestion(Named):
     def match_labels(self, upload: Upload, column: int) -> FileLabels:
         """Match a column's cells against the labels."""
         file_labels = FileLabels({}, Counter())
-        ids = {spelling_key(label.name): label.id for label in self.active_labels}
-        names = [label.name for label in self.active_labels]
-        for label in self.active_labels:  # After a rename, these say what a name used to mean.
+        merged = [label for label in self.labels if label.removed and label.merged_into]
+        labels = [*merged, *self.active_labels]
+        ids = {spelling_key(label.name): label.id for label in labels}
+        names = [label.name for label in labels]
+        for label in labels:  # After a rename, these say what a name used to mean.
             ids.update(dict.fromkeys(map(spelling_key, label.spellings), label.id))
             names += label.spellings
         first_spellings: dict[str, str] = {}
@@ -108,7 +115,7 @@ class PlanQuestion(Named):
                 spelling = first_spellings.setdefault(key, str(label_in(keys[key])))
                 file_labels.unmatched[spelling] += 1
             if keys.keys() <= ids.keys():
-                values = list(dict.fromkeys(ids[key] for key in keys))
+                values = self.resolve(list(dict.fromkeys(ids[key] for key in keys)))
                 if self.accepts(values):
                     file_labels.answers[row] = Answer(row, values, "file")
         return file_labels
@@ -122,11 +129,34 @@ class PlanQuestion(Named):
             multi_label=self.many,
             question=self.description or None,
             ordered=self.ordered,
+            sentiment=self.sentiment and self.many,
         )
 
     def teach(self, example: dict[str, Any], values: Values) -> None:
         """Add an answer to one of that definition's examples."""
         example["label"] = self._as_taught(values)
+
+    def tidy(self, values: Values) -> list[str]:
+        """Return an answer as it is stored."""
+        return list(dict.fromkeys(filter(None, map(trimmed, values))))
+
+    def longest_answer(self) -> int:
+        return limits.ANSWER_CHARACTERS
+
+    def resolve(self, values: Values) -> Values:
+        """Return an answer with each merged label replaced by the one that it became."""
+        merges = {label.id: label.merged_into for label in self.labels if label.removed}
+        for _ in range(sum(map(bool, merges.values()))):
+            values = list(dict.fromkeys(merges.get(value) or value for value in values))
+        return values
+
+    def read_prediction(self, prediction: Prediction) -> list[str]:
+        """Return a prediction in the form of an answer."""
+        return self.identify(list(map(str, prediction.labels)))
+
+    def read_taught(self, answer: Any) -> list[str]:
+        """Return the answer that an example of its task has."""
+        return self.identify(list(map(str, answer if isinstance(answer, list) else [answer])))
 
     def accepts(self, values: Values) -> bool:
         """Return whether the values answer the question as it now stands."""
@@ -170,7 +200,7 @@ class PlanQuestion(Named):
             return [*columns, ANSWERED_BY]
         return [self.name, *(f"{self.name}_{name}" for name in [*columns[1:], ANSWERED_BY])]
 
-    def _as_taught(self, values: Values) -> list[str] | str | None:
+    def _as_taught(self, values: Values) -> Any:
         names = self.spell(values)
         return names if self.many else next(iter(names), None)
 
@@ -201,110 +231,6 @@ class PlanQuestion(Named):
             raise TaskfitError(
                 f"The labels of {self.name!r} are a scale, so none can mean 'none of these'."
             )
-
-
-class ChoicesQuestion(PlanQuestion):
-    """One of the extractor's fields, which takes one of its labels."""
-
-    @property
-    def part(self) -> tuple[str, str]:
-        return "fields", "fields"
-
-    def check(self) -> None:
-        self._check_labels()
-        if not self.description:
-            raise TaskfitError(
-                f"The field {self.name!r} has no description. Say what to find, such as "
-                "'City the trip starts from'."
-            )
-        if self.ordered or any(label.is_other for label in self.active_labels):
-            raise TaskfitError(
-                f"The field {self.name!r} cannot be a scale or have a label for 'none of these'. "
-                "Add it as a question."
-            )
-
-    def declare(self, definition: dict[str, Any]) -> None:
-        field = self._define_field()
-        fields = definition.setdefault("fields", {})
-        fields[self.name] = self.description if field.is_plain else field
-
-    def teach(self, example: dict[str, Any], values: Values) -> None:
-        example.setdefault("values", {})[self.name] = self._as_taught(values)
-
-    def name_columns(self, columns: Sequence[str]) -> list[str]:
-        return [*columns, f"{self.name}_{ANSWERED_BY}"]
-
-    def _define_field(self) -> FieldDefinition:
-        choices = tuple(label.name for label in self.active_labels)
-        return FieldDefinition(description=self.description, many=self.many, choices=choices)
-
-
-class FieldQuestion(ChoicesQuestion):
-    """One of the extractor's fields, whose values stand in the text."""
-
-    answered_with: ClassVar[str] = "parts of the text"
-
-    def check_column(self, upload: Upload, column: int) -> None:
-        upload.check_columns([column])
-
-    def accepts(self, values: Values) -> bool:
-        return self.many or len(values) <= 1
-
-    def spell(self, values: Values) -> list[str]:
-        return list(values)
-
-    def identify(self, names: Sequence[str]) -> list[str]:
-        return list(names)
-
-    def is_right(self, answer: Values, guess: Values) -> bool:
-        return matches(answer, guess)
-
-    def sort_key(self, values: Values) -> list[Any]:
-        return list(map(natural_order, values))
-
-    def find_spans(self, text: str, values: Values, prediction: Prediction | None) -> Spans:
-        if prediction is None:
-            return [span for value in values for span in find_value(text, value)[:1]]
-        return [item.span for item in prediction.items or [prediction] if item.span is not None]
-
-    def find_unlearnable(self, text: str, values: Values) -> list[str]:
-        """
-        >>> field = FieldQuestion(kind="field", name="place")
-        >>> field.find_unlearnable("To New  York on 3 March", ["new york", "2031-03-03"])
-        ['2031-03-03']
-        """
-        return [value for value in values if not find_value(text, value)]
-
-    def as_prediction(self, values: Values, separator: str) -> Prediction:
-        items = []
-        for value in values:
-            parsed = None if self.type == "text" else parse_value(self.type, value).value
-            items.append(Prediction(value, 1.0, parsed=parsed))
-        if self.many:
-            return Prediction.from_items(items, 1.0)
-        return items[0] if items else Prediction(None, 1.0)
-
-    def _read_column(self, upload: Upload, column: int, texts: Sequence[str]) -> FileLabels:
-        answers = {}
-        guesses = find_guesses(upload.table, column)
-        for row, cell in enumerate(upload.table.column(column)):
-            values = values_in_cells([cell], texts[row], has_many=self.many)
-            if values is not None and row not in guesses:
-                answers[row] = Answer(row, values if self.many else values[:1], "file")
-        return FileLabels(answers, Counter())
-
-    def _check_labels(self) -> None:
-        if self.active_labels:
-            raise TaskfitError(f"The field {self.name!r} cannot have labels. Give it choices.")
-
-    def _define_field(self) -> FieldDefinition:
-        return FieldDefinition(description=self.description, many=self.many, type=self.type)
-
-
-_KINDS = {"labels": PlanQuestion, "choices": ChoicesQuestion, "field": FieldQuestion}
-
-AnyQuestion = Annotated[PlanQuestion, AfterValidator(lambda sent: _KINDS[sent.kind](**dict(sent)))]
-"""All kinds have the same keys, since the page may turn one into another."""
 
 
 def check_names(items: Iterable[Named], what: str) -> None:

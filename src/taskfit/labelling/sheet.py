@@ -1,27 +1,26 @@
 """A sheet: an upload and its ledger. Each change is checked, stored, and only then applied."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Self, final
+from typing import Any, Self, final
 
-from taskfit import limits
 from taskfit.errors import TaskfitError, brief
 from taskfit.labelling.answers import Answers
 from taskfit.labelling.errors import Conflict, NotFound, writing_to_disk
 from taskfit.labelling.file_labels import FileLabels
 from taskfit.labelling.ledger import SKIP, Entry, Ledger, SheetChange, read_changes
+from taskfit.labelling.lessons import Borrowed, ModelAnswer
 from taskfit.labelling.plan import Plan, check_plan, merge_plan
-from taskfit.labelling.questions import PlanQuestion
-from taskfit.labelling.stored_rows import load_table
+from taskfit.labelling.questions import PlanQuestion, Values
+from taskfit.labelling.stored_rows import dump_table, load_cell, load_table
 from taskfit.labelling.upgrades import sheet_upgrades
-from taskfit.labelling.upload import SheetRecord, Upload, store_rows
-from taskfit.labelling.workspace import JOURNAL, ROWS, SHEET, Workspace
+from taskfit.labelling.upload import Received, SheetRecord, Upload, store_rows
+from taskfit.labelling.workspace import JOURNAL, ROWS, SHEET, START, Workspace
 from taskfit.storage.atomic import atomic_file
 from taskfit.storage.journal import Journal
 from taskfit.tables.table import Table
-from taskfit.text.names import trimmed
 
 
 @final
@@ -46,11 +45,10 @@ class Sheet:
         self.ledger = Ledger(read_changes(self._journal))
         self._answers: dict[str, Answers] = {}
         self._file_labels: dict[str, FileLabels] = {}
+        self._model_answers: dict[tuple[str, str], dict[str, Values]] = {}
 
     @classmethod
-    def create(
-        cls, workspace: Workspace, name: str, received: tuple[Table, SheetRecord, bytes]
-    ) -> Self:
+    def create(cls, workspace: Workspace, name: str, received: Received) -> Self:
         """Store what `receive_upload` returned as a new sheet."""
         table, record, data = received
         with writing_to_disk():
@@ -62,14 +60,25 @@ class Sheet:
 
     @property
     def upload_path(self) -> Path:
-        return self._workspace.path(self.name, Path(self.record.file).name)
+        return self.path_of_batch(0)
+
+    @property
+    def start_path(self) -> Path:
+        return self._workspace.path(self.name, START)
+
+    @property
+    def batches(self) -> list[SheetRecord]:
+        """The first file, and each that was added."""
+        return [self.record, *self.ledger.batches]
+
+    def path_of_batch(self, batch: int) -> Path:
+        """Return where a batch's file is kept as it came."""
+        return self._workspace.path(self.name, Path(self.batches[batch].file).name)
 
     @cached_property
     def upload(self) -> Upload:
-        table = self._workspace.read(self.name, ROWS, load_table)
-        if table is None:
-            raise TaskfitError(f"{self.upload_path.with_name(ROWS)} is missing. Restore a copy.")
-        return Upload(table)
+        first, *others = (self._read_rows(batch) for batch in range(len(self.batches)))
+        return Upload(first, others)
 
     @property
     def plan(self) -> Plan:
@@ -87,6 +96,21 @@ class Sheet:
             file_labels = self._file_labels[question.id]
             self._answers[question.id] = Answers(question, self.ledger, self.texts, file_labels)
         return self._answers[question.id]
+
+    def borrowed(self, question: PlanQuestion) -> dict[str, Values]:
+        """Return, by text, the answers from another sheet that suit the question as it stands."""
+        lessons = [lesson for lesson in self.ledger.borrowed if lesson.question == question.id]
+        pairs = ((load_cell(lesson.text), question.resolve(lesson.values)) for lesson in lessons)
+        return {text: values for text, values in pairs if question.accepts(values)}
+
+    def model_answers(self, question: PlanQuestion, *, by: str) -> dict[str, Values]:
+        """Return likewise what an LLM has said of its texts, or the task that it started from."""
+        if (question.id, by) not in self._model_answers:
+            given = (a for a in self.ledger.model_answers[question.id].values() if a.by == by)
+            pairs = ((self.texts[answer.row], question.resolve(answer.values)) for answer in given)
+            suited = {text: values for text, values in pairs if question.accepts(values)}
+            self._model_answers[question.id, by] = suited
+        return self._model_answers[question.id, by]
 
     def is_skipped(self, row: int) -> bool:
         recorded = self.ledger.entries[SKIP].get(row)
@@ -118,9 +142,13 @@ class Sheet:
         if not self.plan.questions:
             raise TaskfitError("This sheet has no labels or fields yet. Name them first.")
 
-    def prepare_plan(self, sent: Plan) -> Plan:
+    def require_no_plan(self) -> None:
+        if self.plan.questions:
+            raise Conflict("This file has questions already. Reload the page.")
+
+    def prepare_plan(self, sent: Plan, over: Plan | None = None) -> Plan:
         """Return the plan that `change_plan` would store, or refuse it."""
-        plan = merge_plan(self.plan, sent)
+        plan = merge_plan(over or self.plan, sent)
         check_plan(plan)
         self.upload.check_columns([*plan.text_columns, *plan.context_columns])
         for question in plan.questions:
@@ -143,6 +171,33 @@ class Sheet:
                     "Reload the page, and make it again."
                 )
             self._commit(SheetChange(request=request, client=client, plan=self.prepare_plan(sent)))
+
+    def start_from_sheet(self, plan: Plan, borrowed: list[Borrowed], **sender: Any) -> None:
+        """Take another sheet's plan, with its ids, and that sheet's answers."""
+        self._commit(SheetChange(plan=self.prepare_plan(plan, plan), borrowed=borrowed, **sender))
+
+    def start_from_tasks(
+        self, plan: Plan, tasks: bytes, folders: Mapping[str, str], answers: list[ModelAnswer]
+    ) -> None:
+        """Take a prepared plan, the zip of the tasks that it is from, and their answers."""
+        with writing_to_disk(), atomic_file(self.start_path) as file:
+            file.write(tasks)
+        self._commit(SheetChange(plan=plan, start=dict(folders), model_answers=answers))
+
+    def add_model_answers(self, answers: list[ModelAnswer]) -> None:
+        """Store what an LLM has said."""
+        with self.lock:
+            self._commit(SheetChange(model_answers=answers))
+
+    def add_batch(self, batch: Received, **sender: Any) -> None:
+        """Add rows that are in this sheet's columns. Its files count once the change is stored."""
+        number = len(self.batches)
+        kept = f"batch-{number}{''.join(Path(batch.record.file).suffixes)}"
+        with writing_to_disk(), atomic_file(self._workspace.path(self.name, kept)) as file:
+            file.write(batch.data)
+        self._workspace.write(self.name, _rows_file(number), dump_table(batch.table))
+        record = batch.record.model_copy(update={"file": kept, "rows": len(batch.table.rows)})
+        self._commit(SheetChange(batch=record, **sender))
 
     def answer(
         self,
@@ -187,18 +242,29 @@ class Sheet:
         question = self.plan.find(entry.question)
         if entry.values is None:
             return entry
-        values = list(dict.fromkeys(filter(None, map(trimmed, entry.values))))
+        values = question.tidy(entry.values)
         if not question.accepts(values):
             raise Conflict(
                 f"Row {entry.row + 1} was not saved: the answer does not suit {question.name!r} "
                 "as it now stands. Answer the row again."
             )
-        if sum(map(len, values)) > limits.ANSWER_CHARACTERS:
+        longest = question.longest_answer()
+        if sum(map(len, values)) > longest:
             raise TaskfitError(
-                f"The value of {question.name!r} is over the limit of "
-                f"{limits.ANSWER_CHARACTERS:,} characters. Select less."
+                f"The value of {question.name!r} is over the limit of {longest:,} characters. "
+                "Select less."
             )
-        return entry.model_copy(update={"values": values, "restores_file": False})
+        text, places = self.texts[entry.row], dict(zip(entry.values, entry.spans, strict=False))
+        spans = [_place_if_right(text, value, places.get(value)) for value in values]
+        tidy = {"values": values, "spans": spans if any(spans) else [], "restores_file": False}
+        return entry.model_copy(update=tidy)
+
+    def _read_rows(self, batch: int) -> Table:
+        table = self._workspace.read(self.name, _rows_file(batch), load_table)
+        if table is None:
+            path = self.upload_path.with_name(_rows_file(batch))
+            raise TaskfitError(f"{path} is missing. Restore a copy.")
+        return table
 
     def _refuse_unseen_overwrite(self, entry: Entry, client: str, seen: int) -> None:
         if entry.question == SKIP:
@@ -222,8 +288,19 @@ class Sheet:
             self._journal.append([change.model_dump(exclude_defaults=True)])
         self.ledger.apply(change)
         self._answers.clear()
-        if change.plan is not None:
+        if change.batch is not None:
+            vars(self).pop("upload", None)
+        if not change.entries:
             self._file_labels.clear()
+            self._model_answers.clear()
+
+
+def _rows_file(batch: int) -> str:
+    return f"batch-{batch}-rows.json" if batch else ROWS
+
+
+def _place_if_right(text: str, value: str, span: tuple[int, int] | None) -> tuple[int, int] | None:
+    return span if span and span[0] >= 0 and text[slice(*span)] == value else None
 
 
 def no_such_sheet(name: str) -> NotFound:

@@ -15,11 +15,13 @@ def list_random_sample(sheet: Sheet, question: PlanQuestion) -> dict[int, Sequen
     A row that was skipped before the draw reached it was drawn all the same.
     """
     drawn = set(sheet.ledger.checks)
+    if sheet.ledger.batches:
+        drawn = _list_drawn_evenly(sheet)
     unreached = len(drawn)
     for row in sheet.upload.random_order:
         if not unreached:
             break
-        unreached -= row in sheet.ledger.checks
+        unreached -= row in drawn
         if sheet.is_skipped(row):
             drawn.add(row)
     sample = {}
@@ -28,6 +30,20 @@ def list_random_sample(sheet: Sheet, question: PlanQuestion) -> dict[int, Sequen
         if sheet.texts[row] and (answer is None or (answer.check and answer.row == row)):
             sample[row] = None if answer is None else answer.values
     return sample
+
+
+def _list_drawn_evenly(sheet: Sheet) -> set[int]:
+    """Return the checks up to the first row that the draw has missed, as it does a new batch's.
+
+    Those further on are no sample of all the rows, until the new batch has caught up.
+    """
+    drawn = set()
+    for row in sheet.upload.random_order:
+        if row in sheet.ledger.checks:
+            drawn.add(row)
+        elif sheet.texts[row] and not (sheet.is_skipped(row) or sheet.is_answered(row)):
+            break
+    return drawn
 
 
 def list_upcoming(

@@ -3,24 +3,27 @@
 import datetime
 import random
 import tempfile
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import final
+from typing import NamedTuple, final
 
 from taskfit import limits
 from taskfit.errors import TaskfitError
 from taskfit.labelling.errors import writing_to_disk
 from taskfit.labelling.stored_rows import dump_table
 from taskfit.labelling.workspace import ROWS, SHEET, Workspace
+from taskfit.model.archive import holds_tasks
 from taskfit.schema import Record
 from taskfit.tables.columns import ColumnChoice, texts_of
 from taskfit.tables.document_rows import TEXT_COLUMN, holds_documents, open_documents
 from taskfit.tables.examples import holds_label
-from taskfit.tables.io import ReadOptions, extension, list_sheets, read_table, write_table
+from taskfit.tables.io import ReadOptions, extension, list_sheets, read_table
 from taskfit.tables.label_cells import (
     find_separator,
     is_withheld,
@@ -33,7 +36,6 @@ from taskfit.tables.labels import merge_spellings
 from taskfit.tables.table import Table
 from taskfit.text.names import Columns, natural_order
 
-_DOCUMENTS_FILE = "upload.jsonl"
 _LABELS_OFFERED = 200
 _PREVIEW_CHARACTERS = 200
 _ROWS_SAMPLED = 100
@@ -52,7 +54,8 @@ class SheetRecord(Record):
         file: The name of the upload, beside this record.
         title: The name that the user gave that file.
         uploaded: When, in ISO 8601.
-        holds_documents: Whether `file` is the table of the uploaded documents' texts.
+        holds_documents: Whether the rows are documents. Up to version 2, `file` is then only the
+            table of their texts.
     """
 
     file: str
@@ -85,14 +88,47 @@ class WorksheetNeeded(TaskfitError):
         self.worksheets = worksheets
 
 
+class TaskUploaded(TaskfitError):
+    """The file is a zip of saved tasks, where rows were expected."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__(f"{title} holds a task. Now bring the file that it is to answer.")
+        self.is_task = True
+
+
+class HowToRead(Record):
+    """`header`: whether the first row names the columns. `as_document`: for a .txt file."""
+
+    worksheet: str | None = None
+    encoding: str | None = None
+    header: bool = True
+    as_document: bool = False
+
+
+class Received(NamedTuple):
+    """A file that has been read, with the record of its sheet or batch, and its bytes."""
+
+    table: Table
+    record: SheetRecord
+    data: bytes
+
+
 @final
 class Upload:
-    """An uploaded table. It never changes, so what is worked out from it is remembered."""
+    """An uploaded table with any further batches. What is worked out from it is remembered."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, batches: Sequence[Table] = ()) -> None:
+        parts = [table, *batches]
+        rows = [row for part in parts for row in part.rows]
+        lines = [line for part in parts for line in part.lines]
+        self.table = replace(table, rows=rows, lines=lines) if batches else table
+        self._ends = list(accumulate(len(part.rows) for part in parts))
         self._texts: dict[tuple[int, ...], list[str]] = {}
         self._label_cells: dict[tuple[int, bool], list[str]] = {}
+
+    def batch_of(self, row: int) -> int:
+        """Return the number of a row's batch. The first file is 0."""
+        return bisect_right(self._ends, row)
 
     def texts(self, columns: Sequence[int]) -> list[str]:
         """Return each row's text, if `columns` hold them."""
@@ -146,21 +182,20 @@ class Upload:
 
     def sample_texts(self, columns: Sequence[int], characters: int) -> list[str]:
         """Return the starts of random rows' texts, up to about so many characters in all."""
-        texts = self.texts(columns)
-        sample = []
-        for row in self.random_order:
-            if characters <= 0:
-                break
-            if texts[row]:
-                sample.append(texts[row][:_SAMPLED_CHARACTERS])
-                characters -= len(sample[-1])
-        return sample
+        return sample_starts(self.texts(columns), self.random_order, characters)
 
     @cached_property
     def random_order(self) -> list[int]:
-        """The numbers of all rows, shuffled in the same way each time."""
-        rows = len(self.table.rows)
-        return random.Random(0).sample(range(rows), rows)
+        """The numbers of all rows, shuffled in the same way each time.
+
+        A further batch is spread evenly among the rows before it, which keep their order.
+        """
+        places: dict[int, float] = {}
+        for batch, (start, end) in enumerate(pairwise([0, *self._ends])):
+            rng = random.Random(batch)
+            rows, offset = rng.sample(range(start, end), end - start), rng.random()
+            places |= {row: (rank + offset) / len(rows) for rank, row in enumerate(rows)}
+        return sorted(places, key=places.__getitem__)
 
     @cached_property
     def indicators(self) -> list[int]:
@@ -208,33 +243,36 @@ class Upload:
             return self.table.column(column)
 
 
-def receive_upload(
-    title: str, data: bytes, worksheet: str | None = None, encoding: str | None = None
-) -> tuple[Table, SheetRecord, bytes]:
-    """Read a new upload, and return it with the record of its sheet and the file to keep.
+def sample_starts(texts: Sequence[str], rows: Iterable[int], characters: int) -> list[str]:
+    """Return the starts of the rows' texts, up to about so many characters in all."""
+    sample = []
+    for row in rows:
+        if characters <= 0:
+            break
+        if texts[row]:
+            sample.append(texts[row][:_SAMPLED_CHARACTERS])
+            characters -= len(sample[-1])
+    return sample
 
-    A table is kept as it came, so that it can be given back so. Of documents, the texts are kept.
-    """
-    is_documents = holds_documents(Path(_choose_file_name(title)))
+
+def receive_upload(
+    title: str,
+    data: bytes,
+    how: HowToRead | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Received:
+    """Read a new upload. `on_progress` is told how many documents are done, and of how many."""
+    how = how or HowToRead()
+    is_documents = how.as_document or holds_documents(Path(_choose_file_name(title)))
     with temporary_path(_choose_file_name(title)) as path, _in_the_pages_words(path, title):
         with writing_to_disk():
             path.write_bytes(data)
         if is_documents:
-            path = _extract_texts(path, title, encoding)
-            data = path.read_bytes()
-            encoding = None
-        elif worksheet is None:
-            worksheets = list_sheets(path)
-            if len(worksheets) > 1:
-                raise WorksheetNeeded(title, worksheets)
-        options = ReadOptions(
-            worksheet, encoding, max_rows=limits.SHEET_ROWS, max_cells=limits.SHEET_CELLS
-        )
-        table = replace(read_table(path, options), source=title)
+            table = _read_documents(path, title, how.encoding, on_progress)
+        else:
+            table = _read_rows(path, title, how)
     if not table.rows:
         raise TaskfitError(f"{title} has no rows. Choose a file with a text in each row.")
-    if is_documents and not any(table.column(TEXT_COLUMN)):
-        raise TaskfitError(f"No document could be read. {table.rows[0][-1]}")
     record = SheetRecord(
         file=path.name,
         title=title,
@@ -242,7 +280,7 @@ def receive_upload(
         rows=len(table.rows),
         holds_documents=is_documents,
     )
-    return table, record, data
+    return Received(replace(table, source=title), record, data)
 
 
 def store_rows(workspace: Workspace, name: str, record: SheetRecord, table: Table) -> None:
@@ -260,16 +298,33 @@ def temporary_path(file_name: str) -> Iterator[Path]:
         yield Path(folder, file_name)
 
 
-def _extract_texts(path: Path, title: str, encoding: str | None) -> Path:
-    """Write the documents' table beside them, and return its path."""
+def _read_rows(path: Path, title: str, how: HowToRead) -> Table:
+    if how.worksheet is None and len(worksheets := list_sheets(path)) > 1:
+        raise WorksheetNeeded(title, worksheets)
+    options = ReadOptions(
+        how.worksheet, how.encoding, max_rows=limits.SHEET_ROWS, max_cells=limits.SHEET_CELLS
+    )
+    table = read_table(path, options)
+    if how.header or not table.has_header:
+        return table
+    names = [f"Column {number}" for number in range(1, len(table.columns) + 1)]
+    rows, lines = [table.columns, *table.rows], [table.header_line, *table.lines]
+    return replace(table, columns=names, rows=rows, lines=lines, has_header=False)
 
-    def name_single_document(row: list[str]) -> list[str]:
-        return row if path.suffix == ".zip" else [title, *row[1:]]
 
-    table_path = path.with_name(_DOCUMENTS_FILE)
-    with open_documents(path, encoding=encoding) as documents, writing_to_disk():
-        write_table(documents.map_rows(name_single_document), table_path)
-    return table_path
+def _read_documents(
+    path: Path, title: str, encoding: str | None, on_progress: Callable[[int, int], None] | None
+) -> Table:
+    if holds_tasks(path):
+        raise TaskUploaded(title)
+    with open_documents(path, encoding=encoding, on_progress=on_progress) as documents:
+        table = documents.collect()
+    if not any(table.column(TEXT_COLUMN)):
+        raise TaskfitError(f"No document could be read. {table.rows[0][-1]}")
+    if path.suffix != ".zip":
+        for row in table.rows:
+            row[0] = row[0].replace(path.name, title, 1)
+    return table
 
 
 def _choose_file_name(title: str) -> str:

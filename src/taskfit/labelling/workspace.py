@@ -7,6 +7,8 @@
     tasks/NAME/upload.*         the page's file, as it came
     tasks/NAME/sheet.json       its name and age
     tasks/NAME/rows.json        its rows, as they were read when it came
+    tasks/NAME/batch-N.*        a further file as it came, and batch-N-rows.json its rows
+    tasks/NAME/start.zip        the saved tasks that the sheet was started from
     tasks/NAME/changes.jsonl    every question and answer that the user gave, in order
     tasks/NAME/incoming/        for a moment, the task and examples that replace those above
 
@@ -39,6 +41,7 @@ TASK = "task"
 EXAMPLES = "examples.json"
 SHEET = "sheet.json"
 ROWS = "rows.json"
+START = "start.zip"
 JOURNAL = "changes.jsonl"
 _INCOMING = "incoming"
 _MARK = "workspace.json"

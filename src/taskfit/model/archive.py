@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -19,6 +20,13 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplemented
 def is_archive(path: Path) -> bool:
     """Return whether a path is a file that is named like a zip."""
     return path.suffix.lower() == ".zip" and path.is_file()
+
+
+def holds_tasks(path: Path) -> bool:
+    """Return whether a file is a zip with a saved task in it."""
+    with suppress(*_ZIP_ERRORS), zipfile.ZipFile(path) as archive:
+        return any(PurePosixPath(name).name == TASKS.file for name in archive.namelist())
+    return False
 
 
 def unpack_tasks(path: Path) -> list[Path]:

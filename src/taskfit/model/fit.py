@@ -136,7 +136,8 @@ class TaskFitter:
                 raise TaskfitError("The task is of a model that is no longer the default. Fit it.")
             drafters.append(fitter.drafter(head, examples))
         generator = task.spec.fitted_with.generator
-        return lambda rows: self._join([draft(rows) for draft in drafters], rows, generator)
+        follow_ups = task.heads[len(drafters) :] if task.spec.follow_ups else ()
+        return lambda rows: self._join([*(d(rows) for d in drafters), *follow_ups], rows, generator)
 
     def _plan(
         self, outputs: Sequence[Output], task_options: FitOptions, has_examples: bool = False

@@ -76,3 +76,11 @@ def _to_json_value(value: object) -> str | float:
     if isinstance(value, Decimal):
         return float(value)
     raise TypeError(f"{type(value).__name__} has no form in JSON.")
+
+
+def explain(error: Exception) -> str:
+    """Return what the page says of an error in work that runs in the background."""
+    if isinstance(error, TaskfitError):
+        return str(error)
+    log_fault(error)
+    return "The fit failed. The server's log says where."

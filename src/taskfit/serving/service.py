@@ -10,19 +10,20 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, TypeVar, final
+from typing import TYPE_CHECKING, Any, TypeVar, final
 
 import torch
 
 from taskfit import limits
 from taskfit.errors import TaskfitError, brief, suggestion
 from taskfit.generators.from_examples import ExampleGenerator
+from taskfit.generators.loading import shipped_backbones
 from taskfit.labelling.errors import NotFound, writing_to_disk
 from taskfit.labelling.workspace import EXAMPLES, TASK, Document, Workspace
 from taskfit.model import language
 from taskfit.model.fit import TaskFitter
 from taskfit.model.kinds import MODELS
-from taskfit.model.locate import find_tasks
+from taskfit.model.locate import find_tasks, read_spec
 from taskfit.model.options import SIZES, FitOptions, check_options
 from taskfit.model.task import Task, predict_pairs
 from taskfit.runtimes.select import RuntimeName
@@ -33,6 +34,9 @@ from taskfit.serving.schemas import Definition, TaskDescription
 from taskfit.text.names import Columns
 from taskfit.text.predictions import Prediction
 from taskfit.workflows.discover import Category, find_categories
+
+if TYPE_CHECKING:
+    from taskfit.teaching.server import ChatServer
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +73,7 @@ class Service:
         device: A torch device.
         models: The `generator` or `backbone` of new classifiers.
         runtime: What predicts, for the tasks that can use it.
+        llm: What the page may ask to answer some rows.
     """
 
     def __init__(
@@ -78,7 +83,9 @@ class Service:
         device: str | None,
         models: Mapping[str, str | None],
         runtime: RuntimeName = "torch",
+        llm: "ChatServer | None" = None,
     ) -> None:
+        self.llm = llm
         self._device = device
         self._models = models
         self._runtime = runtime
@@ -195,6 +202,17 @@ class Service:
         """Return a new task, which is not served until it is stored."""
         return warm_up(self.fitter(definition).fit(definition.rows()).task)
 
+    def open_brought(self, folder: Path) -> Task:
+        """Open a task that a client has sent. It must not make this server fetch another model."""
+        allowed = {*shipped_backbones(), self._models.get("backbone")}
+        for head in read_spec(folder).heads:
+            if head.backbone.name not in allowed:
+                raise TaskfitError(
+                    f"The task needs the model {brief(head.backbone.name)}, which this server does "
+                    "not use. Run it with taskfit predict."
+                )
+        return self._open(folder)
+
     def store(self, name: str, task: Task, definition: Definition) -> ServedTask:
         """Save a task with its definition, and then serve it in place of any earlier one."""
         self.workspace.replace_task(name, task.save, definition)
@@ -227,10 +245,15 @@ class Service:
 
     def _open_tasks(self, folders: Sequence[Path]) -> None:
         stored_names = self._workspace.names() if self._workspace else []
-        for location in find_tasks(folders):
+        for given, location in ((path, each) for path in folders for each in find_tasks([path])):
             name = location.name
-            if name in self._tasks or name in stored_names:
-                raise TaskfitError(f"Two tasks are named {name!r}. Rename {location.folder}.")
+            if name in stored_names:
+                raise TaskfitError(
+                    f"The workspace has a task named {name!r}, and so has {given}. The workspace's "
+                    f"own is served anyway, so leave {given} out, or use another workspace."
+                )
+            if name in self._tasks:
+                raise TaskfitError(f"Two tasks are named {name!r}. Serve {given} by itself.")
             self._tasks[name] = ServedTask(name, self._open(location.folder), read_only=True)
         for name in stored_names:
             folder = self.workspace.path(name, TASK)

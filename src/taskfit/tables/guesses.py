@@ -46,7 +46,18 @@ def without_guesses(table: Table) -> Table:
                 table.columns[answers],
                 table.columns[marker],
             )
+        # A download keeps the file's own `topic`, and has all the answers in `topic_2`.
+        if (original := _find_original(table, answers)) is not None:
+            for number, row in enumerate(rows):
+                if row[answers]:
+                    rows[number] = [*row[:original], row[answers], *row[original + 1 :]]
     return replace(table, rows=rows)
+
+
+def _find_original(table: Table, column: int) -> int | None:
+    keys = list(map(column_key, table.columns))
+    name, _, number = keys[column].rpartition(" ")
+    return keys.index(name) if number.isdigit() and name in keys else None
 
 
 def _pair_columns(table: Table) -> list[tuple[int, int]]:

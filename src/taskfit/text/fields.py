@@ -1,7 +1,7 @@
 """Fields to extract: their names, definitions and labelled values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, Self, TypeVar, final, get_args
 
 from pydantic import StrictBool, StrictStr, ValidationError, field_validator, model_validator
 
@@ -21,6 +21,20 @@ Values = dict[str, Answer]
 
 ABSENT = "n/a"
 _UNRELATED_DESCRIPTION = "colour: The colour of a flower"
+
+
+@final
+class Selected(str):
+    """A labelled value that knows which of its mentions is meant."""
+
+    span: tuple[int, int]
+
+    @classmethod
+    def at(cls, text: str, span: tuple[int, int]) -> Self:
+        """Return the text's characters in the span."""
+        value = cls(text[slice(*span)])
+        value.span = span
+        return value
 
 
 class ColumnDefinition(Record):

@@ -39,6 +39,7 @@ def count_labels(
     weights: Sequence[float] | None = None,
     waves: Sequence[str] | None = None,
     feelings: Sequence[Mapping[Label, str]] | None = None,
+    allow_unchecked_waves: bool = False,
 ) -> Counts:
     """Count each label's rows, in all and in each group. A label that the task lacks counts too.
 
@@ -52,6 +53,7 @@ def count_labels(
         weights: Each row's survey weight, as `read_weights` gives them.
         waves: Each row's wave. Each is compared with the one before, in all and in each group.
         feelings: For each row, the feeling of each predicted label that has one.
+        allow_unchecked_waves: Leave a wave with too few checks uncorrected, and not refuse it.
 
     >>> guesses = [["idea"], ["idea"], ["idea"], ["idea"]]
     >>> counts = count_labels(["bug", "idea"], guesses, labelled={1: ["bug"]})
@@ -89,7 +91,8 @@ def count_labels(
     )
     if waves is None:
         return counts
-    names = check_waves(waves, labelled=labelled, checked=checked, weights=weights)
+    drawn = () if allow_unchecked_waves else checked
+    names = check_waves(waves, labelled=labelled, checked=drawn, weights=weights)
     by_wave = _split(everything, waves)
     in_groups = {name: _split(positions, waves) for name, positions in by_group.items()}
     return replace(

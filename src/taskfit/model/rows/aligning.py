@@ -99,9 +99,8 @@ def _settle(
             mine = shares[match.column, cell.numbers]
             if not mine.any():
                 continue
-            is_plain = [
-                not (taught or cell.is_figure) and word.text.isalpha() for word in cell.words
-            ]
+            is_prose = not taught and cell.words[mine.argmax()].text.isalpha()
+            is_plain = [is_prose and word.text.isalpha() for word in cell.words]
             (kept,) = np.nonzero(is_plain | (mine >= _LEAST_WORD * mine.max()))
             rivals = [other.column for other, same in row if same is cell]
             chosen = cell.numbers[kept[0] : kept[-1] + 1]

@@ -3,6 +3,7 @@
 import { call, useResource } from "./api.js";
 import { Card } from "./card.js";
 import { isAnsweredSince, unsent } from "./changes.js";
+import { AskLlm } from "./models.js";
 import { sheetLink } from "./router.js";
 import { Problem, html, useRef, useState } from "./ui.js";
 import { UndoButton } from "./undo.js";
@@ -10,7 +11,7 @@ import { UndoButton } from "./undo.js";
 /** @param {ScreenProps} props */
 export function AnswerScreen({ sheet, query }) {
   const onlyChecks = query.random === "yes";
-  return html`<${Questioner} key="${onlyChecks} ${sheet.state.plan_revision}" sheet=${sheet} onlyChecks=${onlyChecks} />`;
+  return html`<${Questioner} key="${onlyChecks} ${sheet.state.plan_revision} ${sheet.state.batch_count}" sheet=${sheet} onlyChecks=${onlyChecks} />`;
 }
 
 /** @param {{sheet: OpenSheet, onlyChecks: boolean}} props */
@@ -62,7 +63,8 @@ function Questioner({ sheet, onlyChecks }) {
               You need not answer every row. The model learns from each answer, and asks where it is least sure.
               Stop when <a href=${sheetLink(name, "rows")}>its guesses</a> look right.`}
       </span>
-    </div>`;
+    </div>
+    ${!onlyChecks && html`<${AskLlm} sheet=${sheet} />`}`;
 }
 
 /** Returns the row, with the predictions that were not there yet when it was first shown.

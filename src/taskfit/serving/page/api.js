@@ -59,6 +59,8 @@ export async function call(method, path, body) {
   return content.size ? JSON.parse(await content.text()) : null;
 }
 
+export const fetchBlob = async (/** @type {string} */ path) => (await request("GET", path)).content;
+
 /** Keeps the token if the server takes it, and else throws what is wrong with it. @param {string} typed */
 export async function unlock(typed) {
   const token = typed.replace(/^[\s\u200b\ufeff]+|[\s\u200b\ufeff]+$/g, "");

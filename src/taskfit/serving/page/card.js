@@ -3,19 +3,15 @@
 // What the card shows is what Save stores. So a cell is taken once, when it first has a value, and
 // no later prediction changes it under the user's hands.
 
+import { useResource } from "./api.js";
 import { SKIP, saveAnswers } from "./changes.js";
-import { Highlighted, colourOf, findValue, markFields } from "./highlight.js";
+import { Grid, withCell } from "./grid.js";
+import { colourOf, fromCodePoints, markFields } from "./highlight.js";
+import { FieldInput, LabelChoice } from "./inputs.js";
+import { Reading } from "./reading.js";
 import {
-  Problem, active, clickedOnce, columnName, describeConfidence, html, submitted, toggled, useLayoutEffect, useRef, useState,
+  Problem, active, clickedOnce, columnName, hasLabels, html, submitted, toggled, useLayoutEffect, useRef, useState,
 } from "./ui.js";
-
-const KEYED_LABELS = 9;
-const LABELS_WITHOUT_SEARCH = 12;
-/** @type {Record<string, string>} */
-const SOURCES = { person: "your answer", file: "from the file", "same text": "as another row with this text" };
-
-/** @param {Cell} cell */
-export const describeSource = (cell) => SOURCES[cell.source ?? ""] ?? describeConfidence(cell.confidence);
 
 /** @param {{sheet: OpenSheet, row: Row}} props */
 export function Context({ sheet, row }) {
@@ -29,41 +25,40 @@ export function Context({ sheet, row }) {
  * @param {{sheet: OpenSheet, row: Row, title?: string, onDone: Action, children: Children}} props */
 export function Card({ sheet, row, title, onDone, children }) {
   const { questions } = sheet;
-  const [edits, setEdits] = useState(/** @type {Record<string, string[]>} */ ({}));
+  const [edits, setEdits] = useState(/** @type {Cells} */ ({}));
   const [problem, setProblem] = useState("");
-  const fields = questions.filter((question) => question.kind === "field");
-  const [fieldId, setFieldId] = useState(fields[0]?.id);
+  const fields = questions.filter((question) => !hasLabels(question));
+  const [target, setTarget] = useState(/** @type {Target} */ ({ id: fields[0]?.id }));
   const seen = useRef(row.revision).current;
   const shown = useShownCells(row, questions);
   const form = useRef(/** @type {HTMLElement | null} */ (null));
   const isDone = useRef(false);
 
-  const cells = { ...shown };
-  for (const [id, values] of Object.entries(edits)) cells[id] = { values, source: "edit" };
-  /** @param {Api.PlanQuestion} question @param {string[]} values */
-  const edit = (question, values) => setEdits((old) => ({ ...old, [question.id]: values }));
-  const isOneClick = questions.length === 1 && questions[0].kind !== "field" && !questions[0].many;
+  const cells = { ...shown, ...edits };
+  /** @param {Api.PlanQuestion} question @param {string[]} values @param {Span[]} [places] */
+  const edit = (question, values, places) => setEdits((old) => ({ ...old, [question.id]: { values, places, source: "edit" } }));
+  const isOneClick = questions.length === 1 && hasLabels(questions[0]) && !questions[0].many;
 
-  /** @param {[string, string[] | null][]} answers */
+  /** @param {[string, string[] | null, Span[]?][]} answers */
   function store(answers) {
     if (isDone.current) return;
     isDone.current = true;
-    const ofThisRow = answers.map(([question, values]) => ({ rows: [row.row], question, values }));
+    const ofThisRow = answers.map(([question, values, spans = []]) => ({ rows: [row.row], question, values, spans }));
     if (ofThisRow.length) saveAnswers(sheet.name, ofThisRow, { seen, check: row.check });
     onDone();
   }
 
   function save(chosen = cells) {
-    /** @type {[string, string[] | null][]} */
+    /** @type {[string, string[] | null, Span[]?][]} */
     const answers = [];
     for (const question of questions) {
       const cell = chosen[question.id];
-      if (!cell && !(question.kind !== "field" && question.many && row.check)) {
-        const action = question.kind === "field" ? "Wait for the model, or type the value of" : "Choose a label for";
+      if (!cell && !(hasLabels(question) && question.many && row.check)) {
+        const action = hasLabels(question) ? "Choose a label for" : "Wait for the model, or type the value of";
         setProblem(`${action} “${question.name}”.`);
         return;
       }
-      if (cell?.source !== "person") answers.push([question.id, cell?.values.filter((value) => value.trim()) ?? []]);
+      if (cell?.source !== "person") answers.push([question.id, cell?.values ?? [], question.kind === "field" ? placesOf(cell) : []]);
     }
     store(row.skipped ? [...answers, [SKIP, null]] : answers);
   }
@@ -80,8 +75,8 @@ export function Card({ sheet, row, title, onDone, children }) {
 
   useShortcuts(form, (key, target) => {
     const focusedId = target.closest("[data-question]")?.getAttribute("data-question");
-    const question = questions.find((other) => other.id === focusedId) ?? questions.find((other) => other.kind !== "field");
-    const label = /^[1-9]$/.test(key) && question && active(question.labels)[Number(key) - 1];
+    const question = questions.find((other) => other.id === focusedId) ?? questions.find(hasLabels);
+    const label = /^[1-9]$/.test(key) && question && hasLabels(question) && active(question.labels)[Number(key) - 1];
     if (label) return () => choose(question, label.id);
     if (key === "s") return skip;
     if (key === "Enter" && !target.closest("button, a, summary")) return () => save();
@@ -90,31 +85,55 @@ export function Card({ sheet, row, title, onDone, children }) {
     queueMicrotask(() => form.current?.focus({ preventScroll: true })); // After any dialog has opened.
   }, []);
 
-  const field = fields.find((question) => question.id === fieldId) ?? fields[0];
-  function takeSelection(/** @type {string} */ value) {
-    const others = field.many ? (cells[field.id]?.values ?? []).filter((other) => other && other !== value) : [];
-    edit(field, [...others, value]);
+  const field = fields.find((question) => question.id === target.id);
+  const column = field?.labels.find((label) => label.id === target.column);
+  const targetName = field?.kind === "table" ? column && `${column.name}, row ${(target.row ?? 0) + 1}` : field?.name;
+
+  /** @param {Picked} picked */
+  function takePick({ value, span }) {
+    if (!field) return;
+    const cell = cells[field.id];
+    if (column) return edit(field, withCell(cell, target.row ?? 0, column.id, value));
+    // What overlaps an item of a list is a better form of it.
+    const isOther = (/** @type {Picked} */ item) =>
+      item.value && item.value !== value && !(span && item.span && item.span[0] < span[1] && span[0] < item.span[1]);
+    const items = (field.many ? (cell?.values ?? []) : []).map((each, at) => ({ value: each, span: placesOf(cell)[at] ?? null }));
+    const kept = [...items.filter(isOther), { value, span }];
+    edit(field, kept.map((item) => item.value), kept.map((item) => item.span));
   }
 
+  /** @param {Api.PlanQuestion} question @param {number} position */
+  function control(question, position) {
+    const [key, cell, colour] = [question.id, cells[question.id], colourOf(position)];
+    const onChange = (/** @type {string[]} */ values) =>
+      edit(question, values, values.map((value, at) => (value === cell?.values[at] && placesOf(cell)[at]) || null));
+    if (hasLabels(question)) {
+      return html`
+        <${LabelChoice} key=${key} question=${question} cell=${cell} isOneClick=${isOneClick} onChoose=${(id) => choose(question, id)} />`;
+    }
+    if (question.kind === "table") {
+      return html`
+        <${Grid} key=${key} table=${question} cell=${cell} colour=${colour} target=${target} onFocus=${setTarget}
+          onChange=${(values) => edit(question, values)} />`;
+    }
+    return html`
+      <${FieldInput} key=${key} field=${question} cell=${cell} text=${row.text} colour=${colour} isActive=${question === field}
+        onFocus=${() => setTarget({ id: key })} onChange=${onChange} />`;
+  }
+
+  const marks = [...markFields(row.text, questions, cells), ...usePassages(sheet, row, cells)];
   return html`
     <form class="row-card" ref=${form} tabindex="-1" aria-label="Row ${row.row + 1}" data-row=${row.row}
       onSubmit=${submitted(() => save())}>
       <h2>Row ${row.row + 1} <span class="quiet">${title}</span></h2>
-      <div class="row-body ${fields.length ? "beside" : ""}">
+      <div class="row-body ${fields.length || row.has_pages ? "beside" : ""}">
         <div class="reading">
-          <${SelectableText} text=${row.text} marks=${markFields(row.text, questions, cells)} field=${field} onSelect=${takeSelection} />
+          <${Reading} sheet=${sheet} row=${row} marks=${marks} target=${targetName} focus=${field?.id} onPick=${takePick} />
           <${Context} sheet=${sheet} row=${row} />
           ${row.problem && html`<p class="warning">${row.problem}</p>`}
         </div>
         <div class="answers">
-          ${questions.map((question, position) => question.kind === "field"
-            ? html`
-                <${FieldInput} key=${question.id} field=${question} cell=${cells[question.id]} text=${row.text}
-                  colour=${colourOf(position)} isActive=${question === field}
-                  onFocus=${() => setFieldId(question.id)} onChange=${(values) => edit(question, values)} />`
-            : html`
-                <${LabelChoice} key=${question.id} question=${question} cell=${cells[question.id]}
-                  isOneClick=${isOneClick} onChoose=${(id) => choose(question, id)} />`)}
+          ${questions.map(control)}
         </div>
       </div>
       <${Problem} message=${problem} />
@@ -128,13 +147,30 @@ export function Card({ sheet, row, title, onDone, children }) {
     </form>`;
 }
 
+/** Returns the span of each of a field's values, where that is known. @param {Cell | null | undefined} cell */
+const placesOf = (cell) => cell?.places ?? (cell?.spans?.length === cell?.values.length ? (cell?.spans ?? []) : []);
+
+/** Returns a mark for the passage behind each label on the card. They come a moment after the row.
+ * @param {OpenSheet} sheet @param {Row} row @param {Cells} cells @returns {Mark[]} */
+function usePassages({ path, questions }, row, cells) {
+  const labelled = questions.filter((question) => hasLabels(question) && cells[question.id]);
+  const isWanted = labelled.some(({ id }) => cells[id]?.source !== "edit");
+  /** @type {Resource<Api.Passages>} */
+  const { data } = useResource(isWanted ? `${path}/passages?row=${row.row}` : null);
+  return labelled.flatMap((question) => (cells[question.id]?.values ?? []).flatMap((id) => {
+    const span = data?.spans[question.id]?.[id];
+    const name = `Why: ${question.labels.find((label) => label.id === id)?.name}`;
+    return span ? [{ ...fromCodePoints(row.text, span), name, question: question.id, colour: "passage" }] : [];
+  }));
+}
+
 /** @param {Row} row @param {Api.PlanQuestion[]} questions */
 function useShownCells(row, questions) {
   const shown = useRef(/** @type {Cells} */ ({})).current;
   for (const question of questions) {
     const cell = row.cells[question.id];
     // A row that measures the model must not be swayed by the model's label.
-    const isHidden = row.check && question.kind !== "field" && cell?.source === "model";
+    const isHidden = row.check && hasLabels(question) && ["model", "llm"].includes(cell?.source ?? "");
     if (cell && !isHidden) shown[question.id] ??= cell;
   }
   return shown;
@@ -161,107 +197,4 @@ export function useShortcuts(element, findAction) {
     addEventListener("keydown", onKeyDown);
     return () => removeEventListener("keydown", onKeyDown);
   }, []);
-}
-
-/** @param {{text: string, marks: Mark[], field?: Api.PlanQuestion, onSelect: Action<string>}} props */
-function SelectableText({ text, marks, field, onSelect }) {
-  const box = useRef(/** @type {HTMLElement | null} */ (null));
-  const [selected, setSelected] = useState("");
-  function readSelection() {
-    const selection = getSelection();
-    if (!selection?.rangeCount) return "";
-    const range = selection.getRangeAt(0).cloneRange();
-    if (!box.current?.contains(range.startContainer)) return "";
-    if (!box.current.contains(range.endContainer)) range.setEnd(box.current, box.current.childNodes.length);
-    return range.toString().trim();
-  }
-  function take() {
-    const value = readSelection();
-    if (!field || !value) return;
-    onSelect(value);
-    getSelection()?.removeAllRanges();
-  }
-  useLayoutEffect(() => {
-    const onChange = () => setSelected(readSelection());
-    document.addEventListener("selectionchange", onChange);
-    return () => document.removeEventListener("selectionchange", onChange);
-  }, []);
-  // A mouse's selection is taken when it ends. One by touch or by keys has no end, and needs the button.
-  return html`
-    <blockquote class="text" ref=${box} dir="auto" tabindex="0" onPointerUp=${(event) => event.pointerType === "mouse" && take()}>
-      <${Highlighted} text=${text} marks=${marks} />
-    </blockquote>
-    ${field && html`
-      <p class="actions hint">
-        ${selected
-          ? html`<button type="button" onPointerDown=${(event) => event.preventDefault()} onClick=${take}>Use as <bdi>${field.name}</bdi></button>`
-          : html`<span class="quiet">Select words in the text to give them to <b><bdi>${field.name}</bdi></b>.</span>`}
-      </p>`}`;
-}
-
-/** @param {{question: Api.PlanQuestion, cell?: Cell, isOneClick: boolean, onChoose: Action<string>}} props */
-function LabelChoice({ question, cell, isOneClick, onChoose }) {
-  const [search, setSearch] = useState("");
-  const labels = active(question.labels);
-  /** @param {Api.PlanLabel} label */
-  const isChosen = (label) => cell?.values.includes(label.id) ?? false;
-  const matching = labels.filter((label) => label.name.toLowerCase().includes(search.trim().toLowerCase()));
-  /** @param {KeyboardEvent} event */
-  function chooseFirstMatch(event) {
-    if (event.key !== "Enter" || !search.trim()) return;
-    event.preventDefault();
-    if (matching.length) onChoose(matching[0].id);
-    setSearch("");
-  }
-  /** @param {Api.PlanLabel} label */
-  function option(label) {
-    const position = labels.indexOf(label);
-    const name = html`${position < KEYED_LABELS && html`<kbd aria-hidden="true">${position + 1}</kbd>`}<bdi>${label.name}</bdi>`;
-    return isOneClick
-      ? html`
-          <button type="button" key=${label.id} title=${label.description} aria-pressed=${isChosen(label)}
-            onClick=${clickedOnce(() => onChoose(label.id))}>${name}</button>`
-      : html`
-          <label class="button" key=${label.id} title=${label.description}>
-            <input type=${question.many ? "checkbox" : "radio"} name=${question.id} checked=${isChosen(label)}
-              onChange=${() => onChoose(label.id)} />${name}
-          </label>`;
-  }
-  const chosenNames = labels.filter(isChosen).map((label) => label.name).join(", ") || "none";
-  return html`
-    <fieldset class="choice" data-question=${question.id}>
-      <legend>
-        <bdi>${question.description || question.name}</bdi>
-        ${cell && cell.source !== "edit" && html`<span class="quiet"> <bdi>${chosenNames}</bdi>, ${describeSource(cell)}</span>`}
-      </legend>
-      ${labels.length > LABELS_WITHOUT_SEARCH && html`
-        <input type="search" aria-label="Find a label of ${question.name}" placeholder="Find a label" value=${search}
-          onInput=${(event) => setSearch(event.target.value)} onKeyDown=${chooseFirstMatch} />`}
-      <div class="options">${matching.map(option)}</div>
-    </fieldset>`;
-}
-
-/** @param {{field: Api.PlanQuestion, cell?: Cell, text: string, colour: string, isActive: boolean, onFocus: Action, onChange: Action<string[]>}} props */
-function FieldInput({ field, cell, text, colour, isActive, onFocus, onChange }) {
-  const values = cell?.values ?? [];
-  // A list always ends in an empty box, for one more value.
-  const boxes = field.many && values.at(-1) !== "" ? [...values, ""] : values.length ? values : [""];
-  const strangers = cell?.unlearnable
-    ?? (cell?.source === "model" ? [] : values.filter((value) => value.trim() && !findValue(text, value)));
-  const setValue = (/** @type {number} */ at, /** @type {string} */ value) => onChange(boxes.with(at, value));
-  const placeholder = (/** @type {number} */ at) => (!cell ? "…" : at > 0 ? "One more" : "Not in the text");
-  return html`
-    <div class="field ${isActive ? "active" : ""}" onFocusIn=${onFocus}>
-      <label for="field-${field.id}" title=${field.description}><span class="swatch ${colour}" /><bdi>${field.name}</bdi></label>
-      <span class="quiet">${cell && cell.source !== "edit" ? describeSource(cell) : ""}</span>
-      ${boxes.map((value, at) => html`
-        <input id=${at === 0 ? `field-${field.id}` : null} aria-label=${at > 0 ? `${field.name} ${at + 1}` : null}
-          dir="auto" autocomplete="off" placeholder=${placeholder(at)} value=${value.replace(/\s*\n\s*/g, " ")}
-          onInput=${(event) => setValue(at, event.target.value)} />`)}
-      ${strangers.length > 0 && html`
-        <p class="warning">
-          The text does not spell “<bdi>${strangers[0]}</bdi>”. It is kept for this row, but the model
-          ${field.type === "text" ? " cannot learn from it." : ` learns from it only if the text has the same ${field.type} in another form.`}
-        </p>`}
-    </div>`;
 }

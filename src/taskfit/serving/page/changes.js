@@ -79,7 +79,12 @@ export function withLatestAnswers(sheet, row) {
     if (answer.question === SKIP) {
       latest.skipped = answer.values !== null;
     } else if (!(body.only_open && (source === "person" || source === "file"))) {
-      latest.cells[answer.question] = answer.values && { values: answer.values, source: "person", confidence: 1 };
+      latest.cells[answer.question] = answer.values && {
+        values: answer.values,
+        places: answer.spans,
+        source: "person",
+        confidence: 1,
+      };
     }
   }
   return latest;

@@ -47,7 +47,7 @@ function listParts(questions) {
 }
 
 /** @param {{path: string, fileName: string, waiting: string, isPrimary?: boolean, children: Children}} props */
-function DownloadButton({ path, fileName, waiting, isPrimary, children }) {
+export function DownloadButton({ path, fileName, waiting, isPrimary, children }) {
   const { run, isRunning, error } = useAction();
   const start = () => run(async () => {
     await sendAll();

@@ -2,11 +2,11 @@
 
 import { call, useResource } from "./api.js";
 import { forgetSheet } from "./changes.js";
+import { FileButton, ReadingProgress, WorksheetDialog, listDropped, readAsOneFile } from "./files.js";
 import { go, queryString, sheetLink, taskLink } from "./router.js";
-import { Confirm, Dialog, Problem, Select, html, number, plural, stem, useAction, useState, useTitle } from "./ui.js";
-import { downloadZip } from "./vendor/client-zip.js";
+import { waitingTask } from "./start.js";
+import { Confirm, Problem, Select, html, number, plural, stem, useAction, useState, useTitle } from "./ui.js";
 
-const DOCUMENT = /\.(pdf|docx|eml|html?|txt|md)$/i;
 const ENCODINGS = [
   ["", "Find it out"],
   ["utf-8", "Unicode (UTF-8)"],
@@ -61,46 +61,35 @@ function Upload({ limits, takenNames }) {
   const [encoding, setEncoding] = useState("");
   const [isOver, setIsOver] = useState(false);
   const [workbook, setWorkbook] = useState(/** @type {{file: File, worksheets: string[]} | null} */ (null));
+  const [reading, setReading] = useState("");
+  const task = waitingTask.use();
   const megabytes = limits.upload_bytes / 1e6;
 
   /** @param {File} file */
   async function send(file, worksheet = "") {
     const name = chooseName(file.name, takenNames);
+    setReading(name);
     try {
       await call("PUT", `/v1/sheets/${name}${queryString({ file: file.name, worksheet, encoding })}`, file);
     } catch (refusal) {
       if (refusal.status === 409) takenNames.push(name); // By another window, a moment ago.
-      if (!refusal.answer?.worksheets) throw refusal;
-      setWorkbook({ file, worksheets: refusal.answer.worksheets });
+      if (refusal.answer?.is_task) waitingTask.set(file);
+      else if (refusal.answer?.worksheets) setWorkbook({ file, worksheets: refusal.answer.worksheets });
+      else throw refusal;
       return;
     }
     forgetSheet(name);
     go(sheetLink(name, "questions"));
   }
 
-  /** @param {FileList} fileList */
-  function bring(fileList) {
-    const files = [...fileList];
-    if (!files.length) return;
-    run(async () => {
-      if (files.reduce((bytes, file) => bytes + file.size, 0) > limits.upload_bytes) {
-        throw new Error(`That is over the limit of ${megabytes} MB. Split it, or leave out some columns.`);
-      }
-      await send(await readAsOneFile(files));
-    });
-  }
-
-  /** @param {{target: {files: FileList, value: string}}} event */
-  function onChosen(event) {
-    bring(event.target.files);
-    event.target.value = ""; // So that the same file can be chosen again.
-  }
+  const bring = (/** @type {ChosenFile[] | Promise<ChosenFile[]>} */ picked) =>
+    run(async () => send(await readAsOneFile(await picked, limits)));
 
   /** @param {DragEvent} event */
   function onDrag(event) {
     event.preventDefault();
     setIsOver(event.type === "dragover");
-    if (event.type === "drop" && event.dataTransfer) bring(event.dataTransfer.files);
+    if (event.type === "drop" && event.dataTransfer) bring(listDropped(event.dataTransfer));
   }
 
   function chooseWorksheet(/** @type {string} */ worksheet) {
@@ -113,18 +102,15 @@ function Upload({ limits, takenNames }) {
       <h1>Drop a spreadsheet or some documents here</h1>
       <p>Then say what you want to know of each row, check a few, and take the answers away.</p>
       <p class="actions centred">
-        <label class="button primary">
-          Choose files <input class="unseen" type="file" multiple onChange=${onChosen} />
-        </label>
-        <label class="button">
-          Choose a folder <input class="unseen" type="file" webkitdirectory onChange=${onChosen} />
-        </label>
+        <${FileButton} isPrimary onPicked=${bring}>Choose files<//>
+        <${FileButton} folder onPicked=${bring}>Choose a folder<//>
       </p>
-      <p role="status">${isRunning ? "Reading…" : ""}</p>
+      <${ReadingProgress} name=${isRunning ? reading : ""} />
+      ${task && html`<p class="warning" role="status"><bdi>${task.name}</bdi> holds a task. Now bring the file that it is to answer.</p>`}
       <${Problem} message=${error} />
       <p class="quiet">
-        A table: xlsx, CSV, TSV, JSON, Parquet or plain lines, of up to ${number(limits.rows)} rows.
-        Documents: PDF, docx, eml, html or txt, or a zip of them, of up to ${limits.document_pages} pages each.
+        A table: Excel, ods, CSV, JSON, Parquet, SPSS, RIS or plain lines, of up to ${number(limits.rows)} rows.
+        Documents: PDF, scans, photos, docx, email, html or txt, or a folder or zip of them, of up to ${limits.document_pages} pages each.
         At most ${megabytes} MB. Nothing leaves this server.
       </p>
       <details open=${Boolean(encoding) || /encoding/.test(error ?? "")}>
@@ -132,39 +118,8 @@ function Upload({ limits, takenNames }) {
         <${Select} label="Text encoding" value=${encoding} options=${ENCODINGS} onChange=${setEncoding} />
       </details>
       ${workbook && html`
-        <${Dialog} label="Which worksheet holds the texts?" onClose=${() => setWorkbook(null)}>
-          <h2>Which worksheet holds the texts?</h2>
-          <p class="quiet">The others stay as they are in the file that you take away.</p>
-          <p class="actions">
-            ${workbook.worksheets.map((worksheet) => html`
-              <button type="button" onClick=${() => chooseWorksheet(worksheet)}><bdi>${worksheet}</bdi></button>`)}
-          </p>
-          <p class="actions"><button type="button" onClick=${() => setWorkbook(null)}>Cancel</button></p>
-        <//>`}
+        <${WorksheetDialog} worksheets=${workbook.worksheets} onChoose=${chooseWorksheet} onClose=${() => setWorkbook(null)} />`}
     </section>`;
-}
-
-/** Returns the one file, or a zip of several documents, in memory. @param {File[]} files */
-async function readAsOneFile(files) {
-  const folder = files[0].webkitRelativePath?.split("/")[0];
-  if (files.length === 1 && !folder) return new File([await readBytes(files[0])], files[0].name);
-  if (!files.some((file) => DOCUMENT.test(file.name))) {
-    throw new Error("None of these is a PDF, docx, eml, html or txt file. Choose one table at a time.");
-  }
-  const entries = [];
-  for (const file of files) {
-    entries.push({ name: folder ? file.webkitRelativePath.slice(folder.length + 1) : file.name, input: await readBytes(file) });
-  }
-  return new File([await downloadZip(entries).blob()], `${folder || `${files.length} documents`}.zip`);
-}
-
-/** @param {File} file */
-async function readBytes(file) {
-  try {
-    return new Uint8Array(await file.arrayBuffer());
-  } catch {
-    throw new Error(`${file.name} cannot be read. If it is a folder, use “Choose a folder”.`);
-  }
 }
 
 /** Returns a free name that is safe for a folder. The page itself shows the file's name.

@@ -1,42 +1,23 @@
-// The part of the form that edits one set of labels.
+// The part of the form that edits one set of labels, or a table's columns.
 
-import { call, randomId } from "./api.js";
-import { Problem, Select, active, columnName, html, percent, plural, useAction, useEffect, useState } from "./ui.js";
+import { call } from "./api.js";
+import { listSpellings, newLabel, withLabels, withTypedLabels } from "./label-lists.js";
+import { RemovedLabels, Reshape, proposeLabels } from "./reshape.js";
+import { Check, Problem, Select, active, columnName, html, plural, useAction, useEffect, useState } from "./ui.js";
 
 const TYPING_PAUSE_MS = 250;
 const AS_NEW_LABEL = "new";
-/** What stands round a list that was copied from a chat or from Markdown. */
-const CODE_FENCE = /^\s*(`{3,}|~{3,})[ \t]*[\w-]*[ \t]*(\r?\n|$)/gm;
-
-/** @type {(name: string, description?: string, note?: string) => DraftLabel} */
-export const newLabel = (name, description = "", note = "") =>
-  ({ key: randomId(), id: "", name, firstName: name, description, is_other: false, spellings: [], removed: false, note });
-
-/** A label that is renamed in the form keeps the file's rows that have the name it came with.
- * @param {Pick<DraftLabel, "name" | "firstName" | "spellings">} label */
-export function listSpellings({ name, firstName, spellings }) {
-  return name === firstName ? spellings : [...spellings, firstName];
-}
-
-/** Returns the labels with some more. One that has a removed label's name restores that.
- * @param {DraftLabel[]} labels @param {DraftLabel[]} added */
-function withLabels(labels, added) {
-  const merged = [...labels];
-  for (const label of added) {
-    const at = merged.findIndex((other) => other.name.trim().toLowerCase() === label.name.toLowerCase());
-    if (at < 0) merged.push(label);
-    else merged[at] = { ...merged[at], removed: false };
-  }
-  return merged;
-}
-
-/** Returns the question with what stands in its box for new labels added to them. @param {DraftQuestion} question */
-export function withTypedLabels(question) {
-  const typed = question.typed ?? "";
-  const separator = typed.includes("\n") ? "\n" : /[,;，、]/;
-  const names = typed.replace(CODE_FENCE, "").split(separator).map((name) => name.trim()).filter(Boolean);
-  return { ...question, typed: "", labels: withLabels(question.labels, names.map((name) => newLabel(name))) };
-}
+export const TYPES = [
+  ["text", "Any text"],
+  ["number", "A number"],
+  ["amount", "An amount of money"],
+  ["date", "A date"],
+  ["email", "An email address"],
+  ["url", "A web address"],
+  ["phone", "A phone number"],
+];
+/** @type {Record<string, string[]>} */
+const WORDS = { labels: ["Label", "billing, delivery, bug"], choices: ["Choice", "yes, no"], table: ["Column", "date, unit price"] };
 
 /** @param {QuestionProps} props */
 export function LabelsForm({ sheet, question, textColumns, change }) {
@@ -45,7 +26,14 @@ export function LabelsForm({ sheet, question, textColumns, change }) {
   /** @param {string} key @param {Partial<DraftLabel>} changes */
   const changeLabel = (key, changes) =>
     change((old) => ({ labels: old.labels.map((label) => (label.key === key ? { ...label, ...changes } : label)) }));
-  const isField = question.kind === "choices";
+  const isField = question.kind !== "labels";
+  const isTable = question.kind === "table";
+  const [noun, example] = WORDS[question.kind];
+  const rowNoun = isTable ? noun : "Label";
+  const keepAsOne = () => change(({ labels: all, lastTyped }) => ({
+    labels: withLabels(all.filter(({ key }) => !lastTyped?.keys.includes(key)), [newLabel(lastTyped?.text ?? "")]),
+    lastTyped: undefined,
+  }));
   const setOther = (key = "") => question.labels.map((label) => ({ ...label, is_other: label.key === key }));
 
   function moveUp(/** @type {number} */ position) {
@@ -70,36 +58,41 @@ export function LabelsForm({ sheet, question, textColumns, change }) {
   }
 
   return html`
-    ${labels.length > 0 && html`<h3>${isField ? "Choices" : "Labels"}</h3>`}
-    <ul class="labels">
+    ${labels.length > 0 && html`<h3>${noun}s</h3>`}
+    <ul class="labels ${isTable ? "typed" : ""}">
       ${labels.map((label, position) => html`
         <li key=${label.key}>
-          <input dir="auto" required aria-label="Label ${position + 1}" value=${label.name}
+          <input dir="auto" required aria-label="${rowNoun} ${position + 1}" value=${label.name}
             onInput=${(event) => changeLabel(label.key, { name: event.target.value })} />
-          <input dir="auto" aria-label="What label ${position + 1} means" placeholder="What it means (optional)"
+          <input dir="auto" aria-label="What ${rowNoun.toLowerCase()} ${position + 1} means" placeholder="What it means (optional)"
             value=${label.description} onInput=${(event) => changeLabel(label.key, { description: event.target.value })} />
+          ${isTable && html`
+            <select aria-label="Kind of value in column ${position + 1}" value=${label.type}
+              onChange=${(event) => changeLabel(label.key, { type: event.target.value })}>
+              ${TYPES.map(([type, text]) => html`<option value=${type}>${text}</option>`)}
+            </select>`}
           <button type="button" aria-label="Move ${label.name} up" disabled=${position === 0} onClick=${() => moveUp(position)}>↑</button>
-          <button type="button" aria-label="Remove the label ${label.name}"
+          <button type="button" aria-label="Remove the ${rowNoun.toLowerCase()} ${label.name}"
             onClick=${() => changeLabel(label.key, { removed: true, is_other: false })}>✕</button>
           ${label.note && html`<p class="quiet clipped" dir="auto">${label.note}</p>`}
         </li>`)}
     </ul>
     <div class="line">
       <label class="control description">
-        <span>${isField ? "New choices" : "New labels"}</span>
-        <input dir="auto" placeholder=${isField ? "yes, no" : "billing, delivery, bug"} value=${question.typed ?? ""}
+        <span>New ${noun.toLowerCase()}s</span>
+        <input dir="auto" placeholder=${example} value=${question.typed ?? ""}
           onInput=${(event) => change({ typed: event.target.value })} onKeyDown=${onKeyDown} onPaste=${onPaste} />
       </label>
       <button type="button" onClick=${() => change(withTypedLabels)}>Add</button>
       ${!isField && html`<${Proposer} path=${sheet.path} textColumns=${textColumns} change=${change} />`}
     </div>
-    ${question.labels.filter((label) => label.removed && counts[label.id]).map((label) => html`
-      <p class="actions" key=${label.key}>
-        <span class="quiet">Removed: <bdi>${label.name}</bdi>, with ${plural(counts[label.id], "answer")}</span>
-        <button type="button" aria-label="Restore ${label.name}" onClick=${() => changeLabel(label.key, { removed: false })}>
-          Restore
-        </button>
-      </p>`)}
+    ${question.lastTyped && html`
+      <p class="actions">
+        <button type="button" onClick=${keepAsOne}><span>Keep “<bdi>${question.lastTyped.text}</bdi>” as one</span></button>
+      </p>`}
+    ${!isTable && html`
+      <${Reshape} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />
+      <${RemovedLabels} question=${question} counts=${counts} changeLabel=${changeLabel} />`}
     <div class="line">
       ${!isField && html`
         <${Select} label="A row gets" value=${question.many ? "many" : question.ordered ? "ordered" : "one"}
@@ -109,7 +102,9 @@ export function LabelsForm({ sheet, question, textColumns, change }) {
         <${Select} label="Label that means “none of these”" value=${labels.find((label) => label.is_other)?.key ?? ""}
           options=${[["", "There is none"], ...labels.map((label) => [label.key, label.name])]}
           onChange=${(key) => change({ labels: setOther(key) })} />`}
-      <${FileColumn} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />
+      ${!isTable && html`<${FileColumn} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />`}
+      ${!isField && question.many && html`
+        <${Check} checked=${question.sentiment} onChange=${(sentiment) => change({ sentiment })}>With the feeling toward each<//>`}
     </div>
     ${question.file_column !== null && html`
       <${Spellings} path=${sheet.path} question=${question} change=${change} changeLabel=${changeLabel} />`}`;
@@ -120,10 +115,7 @@ function Proposer({ path, textColumns, change }) {
   const { run, isRunning, error } = useAction();
   const propose = () => run(async () => {
     if (!textColumns.length) throw new Error("Tick a column under “Read” first.");
-    /** @type {Api.Proposal[]} */
-    const categories = await call("POST", `${path}/categories`, { text_columns: textColumns });
-    const proposed = categories.map(({ name, description, share, typical }) =>
-      newLabel(name, description, `About ${percent(share)} of the rows, such as “${typical}”`));
+    const proposed = await proposeLabels(path, { text_columns: textColumns });
     change((old) => ({ labels: withLabels(old.labels, proposed) }));
   });
   return html`

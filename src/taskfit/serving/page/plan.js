@@ -1,27 +1,18 @@
 // Saying what you want to know: which columns are read, and the questions and fields.
 
-import { call, randomId } from "./api.js";
+import { call } from "./api.js";
 import { receiveState, sendAll, sign } from "./changes.js";
-import { FileColumn, LabelsForm, listSpellings, newLabel, withTypedLabels } from "./labels.js";
+import { STARTING_POINTS, keepDraft, openDraft, toPlan, withQuestion } from "./drafts.js";
+import { FileColumn, LabelsForm, TYPES } from "./labels.js";
+import { SizeChoice } from "./models.js";
 import { go, sheetLink } from "./router.js";
+import { ReadingOptions, StartFrom } from "./start.js";
 import {
   Check, Confirm, Problem, Select, active, columnName, html, number, plural, submitted, toggled, useAction, useState,
 } from "./ui.js";
 
-const TYPES = [
-  ["text", "Any text"],
-  ["number", "A number"],
-  ["amount", "An amount of money"],
-  ["date", "A date"],
-  ["email", "An email address"],
-  ["url", "A web address"],
-  ["phone", "A phone number"],
-];
 const CHOICES = "choices";
 const COLUMNS_LISTED = 300;
-
-/** Unsaved edits, by sheet, so that a look at another screen does not lose them. @type {Map<string, Draft>} */
-const drafts = new Map();
 
 /** @template T @param {T} old @param {Parameters<Edit<T>>[0]} changes */
 const edited = (old, changes) => ({ ...old, ...(typeof changes === "function" ? changes(old) : changes) });
@@ -29,16 +20,15 @@ const edited = (old, changes) => ({ ...old, ...(typeof changes === "function" ? 
 /** @param {ScreenProps} props */
 export function PlanScreen({ sheet }) {
   const { name, path, file, state } = sheet;
-  const stored = drafts.get(name);
-  const [draft, setDraft] = useState(() => (stored && stored.seen >= state.plan_revision && stored.uploaded === file.uploaded ? stored : startDraft(sheet)));
-  const [effects, setEffects] = useState(/** @type {string[] | null} */ (null));
+  const [draft, setDraft] = useState(() => openDraft(sheet));
+  const [preview, setPreview] = useState(/** @type {{effects: string[], plan: unknown} | null} */ (null));
   const { run, isRunning, error } = useAction();
 
   /** @type {Edit<Draft>} */
   function change(changes) {
     setDraft((old) => {
       const changed = edited(old, changes);
-      drafts.set(name, changed);
+      keepDraft(name, changed);
       return changed;
     });
   }
@@ -48,42 +38,37 @@ export function PlanScreen({ sheet }) {
     questions: old.questions.map((question) => (question.key === key ? edited(question, changes) : question)),
   }));
 
-  /** @param {DraftQuestion} question */
-  function add(question) {
-    // The blank set of labels that a new sheet starts with gives way to what the user really wants.
-    const isBlank = (/** @type {DraftQuestion} */ other) => other.isStarter && !other.labels.length && !other.typed;
-    change({ questions: [...draft.questions.filter((other) => !isBlank(other)), { ...question, isNew: true }] });
+  /** @param {unknown} plan */
+  async function save(plan) {
+    receiveState(name, await call("PUT", `${path}/plan`, { plan, seen: draft.seen, ...sign(name) }));
+    discard();
   }
 
-  async function save() {
-    const body = { plan: toPlan(draft), seen: draft.seen, ...sign(name) };
-    receiveState(name, await call("PUT", `${path}/plan`, body));
-    drafts.delete(name);
-    go(sheetLink(name, "answer"));
-  }
-
-  const checkAndSave = () => run(async () => {
+  const checkAndSave = (/** @type {unknown} */ plan) => run(async () => {
     await sendAll();
     /** @type {Api.PlanEffects} */
-    const preview = await call("POST", `${path}/plan/effects`, toPlan(draft));
-    if (preview.effects.length) setEffects(preview.effects);
-    else await save();
+    const { effects } = await call("POST", `${path}/plan/effects`, plan);
+    if (effects.length) setPreview({ effects, plan });
+    else await save(plan);
   });
 
   function confirm() {
-    setEffects(null);
-    run(save);
+    setPreview(null);
+    run(() => save(preview?.plan));
   }
 
   function discard() {
-    drafts.delete(name);
+    keepDraft(name, null);
     go(sheetLink(name, "answer"));
   }
 
   const { limits } = file;
+  const isNew = !state.plan.questions.length;
   const removed = draft.questions.filter((question) => question.removed && question.id);
   return html`
-    <form onSubmit=${submitted(checkAndSave)}>
+    ${isNew && html`<${StartFrom} sheet=${sheet} />`}
+    <form onSubmit=${submitted(() => checkAndSave(toPlan(draft)))}>
+      ${isNew && html`<${ReadingOptions} sheet=${sheet} />`}
       ${!file.holds_documents && html`<${Columns} file=${file} draft=${draft} change=${change} />`}
       <h2 class="section">What do you want to know of each ${file.holds_documents ? "document" : "row"}?</h2>
       ${active(draft.questions).map((question) => html`
@@ -92,9 +77,8 @@ export function PlanScreen({ sheet }) {
           change=${changeQuestion(question.key)} />`)}
       <div class="card">
         <p class="actions">
-          <button type="button" onClick=${() => add(newCategories(draft))}>Add categories</button>
-          <button type="button" onClick=${() => add(newQuestion(draft))}>Add a question</button>
-          <button type="button" onClick=${() => add(blankQuestion("field", ""))}>Add a field to extract</button>
+          ${Object.entries(STARTING_POINTS).map(([words, make]) => html`
+            <button type="button" onClick=${() => change((old) => ({ questions: withQuestion(old, make()) }))}>Add ${words}</button>`)}
         </p>
         ${removed.map((question) => html`
           <p class="actions" key=${question.key}>
@@ -113,15 +97,18 @@ export function PlanScreen({ sheet }) {
           ].join(" ")}
         </p>
       </div>
+      <${SizeChoice} file=${file} draft=${draft} change=${change} />
       <${Problem} message=${error} />
       <p class="actions">
         <button class="primary" aria-disabled=${isRunning}>Save and start answering</button>
-        ${state.plan.questions.length > 0 && html`<button type="button" onClick=${discard}>Cancel</button>`}
+        ${!isNew && html`<button type="button" onClick=${discard}>Cancel</button>`}
+        ${state.earlier_plan.questions.length > 0 && html`
+          <button type="button" onClick=${() => checkAndSave(state.earlier_plan)}>Undo the last saved change</button>`}
       </p>
     </form>
-    ${effects && html`
-      <${Confirm} title="This affects your answers" action="Save anyway" onConfirm=${confirm} onClose=${() => setEffects(null)}>
-        <ul>${effects.map((effect) => html`<li>${effect}</li>`)}</ul>
+    ${preview && html`
+      <${Confirm} title="This affects your answers" action="Save anyway" onConfirm=${confirm} onClose=${() => setPreview(null)}>
+        <ul>${preview.effects.map((effect) => html`<li>${effect}</li>`)}</ul>
       <//>`}`;
 }
 
@@ -176,7 +163,7 @@ function QuestionForm({ sheet, question, textColumns, change }) {
     <fieldset class="card question" ref=${focusIfNew}>
       <legend class="unseen">${isField ? "Field" : "Labels"} ${question.name}</legend>
       <div class="line">
-        ${text("name", isField ? "Field" : "Column name", isField ? "total" : "category", true)}
+        ${text("name", question.kind === "table" ? "Table" : isField ? "Field" : "Column name", isField ? "total" : "category", true)}
         ${isField
           ? text("description", "What to find", "The amount to pay", true)
           : text("description", question.asks ? "Question" : "Question, if any", "Does the customer ask for a refund?", question.asks)}
@@ -184,7 +171,7 @@ function QuestionForm({ sheet, question, textColumns, change }) {
           Remove
         </button>
       </div>
-      ${isField && html`<${FieldOptions} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />`}
+      ${isField && question.kind !== "table" && html`<${FieldOptions} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />`}
       ${question.kind !== "field" && html`
         <${LabelsForm} sheet=${sheet} question=${question} textColumns=${textColumns} change=${change} />`}
     </fieldset>`;
@@ -205,56 +192,3 @@ function FieldOptions({ sheet, question: field, textColumns, change }) {
     </div>`;
 }
 
-/** @param {DraftQuestion["kind"]} kind @param {string} name @returns {DraftQuestion} */
-function blankQuestion(kind, name) {
-  const options = { many: false, ordered: false, file_column: null, removed: false };
-  return { key: randomId(), id: "", kind, name, description: "", type: "text", labels: [], ...options };
-}
-
-/** @param {string} base @param {Draft} draft */
-function freeName(base, draft) {
-  let name = base;
-  for (let copy = 2; draft.questions.some((other) => other.name === name); copy += 1) name = `${base} ${copy}`;
-  return name;
-}
-
-/** @param {Draft} draft */
-const newCategories = (draft) => blankQuestion("labels", freeName("category", draft));
-/** @param {Draft} draft */
-const newQuestion = (draft) => ({
-  ...blankQuestion("labels", freeName("answer", draft)),
-  asks: true,
-  labels: ["yes", "no"].map((name) => newLabel(name)),
-});
-
-/** @param {OpenSheet} sheet @returns {Draft} */
-function startDraft({ file, state }) {
-  const base = { uploaded: file.uploaded, seen: state.revision };
-  if (state.plan.questions.length) {
-    const questions = state.plan.questions.map((question) => ({
-      ...question,
-      key: question.id,
-      labels: question.labels.map((label) => ({ ...label, key: label.id, firstName: label.name })),
-    }));
-    return { ...base, ...state.plan, questions };
-  }
-  const question = { ...blankQuestion("labels", "category"), isStarter: true };
-  if (file.offered?.labels.length) {
-    question.file_column = file.label_column;
-    question.many = file.offered.many;
-    question.labels = file.offered.labels.map((name) => newLabel(name));
-  }
-  const context_columns = file.holds_documents ? [0, 2] : []; // The file's name, and any problem.
-  return { ...base, text_columns: [file.text_column], context_columns, questions: [question] };
-}
-
-/** @param {Draft} draft */
-function toPlan({ text_columns, context_columns, questions }) {
-  /** @param {DraftQuestion} question */
-  function toQuestion({ key, isNew, isStarter, asks, typed, ...question }) {
-    const toLabel = (/** @type {DraftLabel} */ { key, note, firstName, ...label }) =>
-      question.file_column === null ? label : { ...label, spellings: listSpellings({ ...label, firstName }) };
-    return { ...question, labels: question.labels.map(toLabel) };
-  }
-  return { text_columns, context_columns, questions: questions.map(withTypedLabels).map(toQuestion) };
-}

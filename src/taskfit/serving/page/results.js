@@ -1,45 +1,65 @@
 // The answer: how many rows have each label, give or take how many, and how right the model is.
 
 import { useResource } from "./api.js";
+import { DownloadButton } from "./download.js";
+import { Changes, Quotes } from "./findings.js";
 import { go, queryString, sheetLink } from "./router.js";
-import { Problem, Select, columnName, html, number, percent, plural, wholePercents } from "./ui.js";
+import { Problem, Select, columnName, hasLabels, html, number, percent, plural, stem, wholePercents } from "./ui.js";
 
 const GROUPS_SHOWN = 60;
 const DATES = [["", "By month"], ["dmy", "By month, read as day/month"], ["mdy", "By month, read as month/day"], ["no", "As they are written"]];
+const NO_COMPARISON = "none";
 
 /** @param {ScreenProps} props */
 export function ResultsScreen({ sheet, query }) {
   const { name, path, file, state } = sheet;
-  const { by, dates } = query;
+  const { by, also_by, weight, dates } = query;
+  const hasBatches = file.batches.length > 1;
+  const compare = (query.compare ?? (hasBatches ? "batch" : "")).replace(NO_COMPARISON, "");
+  const split = { by, also_by, compare, weight, dates };
   /** @type {Resource<Api.SheetResults>} */
-  const { data, error } = useResource(`${path}/results${queryString({ by, dates })}`, state.stamp);
-  const split = (/** @type {{}} */ changes) => go(sheetLink(name, "results", { ...query, ...changes }));
-  const columns = file.columns.map((_, column) => [column, columnName(file, column)])
-    .filter((_, column) => !state.plan.text_columns.includes(column));
-  const hasLabels = sheet.questions.some((question) => question.kind !== "field");
+  const { data, error } = useResource(`${path}/results${queryString(split)}`, state.stamp);
+  const change = (/** @type {{}} */ changes) => go(sheetLink(name, "results", { ...query, ...changes }));
+  const own = [...file.columns.keys()].filter((column) => !state.plan.text_columns.includes(column));
+  const options = (/** @type {number[]} */ some) => some.map((column) => [column, columnName(file, column)]);
+  const columns = [...(hasBatches ? [["batch", "Batch"]] : []), ...options(own)];
+  const figures = own.filter((column) => /^\s*-?[\d.,]*\s*%?$/.test(file.columns[column].first));
+  const mayBeDates = [by, also_by, compare].some((column) => /\d/.test(file.columns[Number(column || Number.NaN)]?.first ?? ""));
+  const isCounted = sheet.questions.some(hasLabels);
   const find = (/** @type {string} */ id) => sheet.questions.find((question) => question.id === id);
   const parts = (data?.parts ?? []).filter((part) => Object.keys(part.counts).every(find));
+  /** @param {string} kind @param {string} title */
+  const report = (kind, title) => html`
+    <${DownloadButton} path="${path}/report${queryString({ ...split, kind })}" fileName="${stem(file.title)}-report" waiting="Writing it…">${title}<//>`;
   return html`
-    ${hasLabels && columns.length > 0 && html`
+    ${isCounted && columns.length > 0 && html`
       <div class="line toolbar">
         <${Select} label="Split by" value=${by ?? ""} options=${[["", "Nothing"], ...columns]}
-          onChange=${(column) => split({ by: column, dates: "" })} />
-        ${by && (error || dates || /\d/.test(file.columns[Number(by)]?.first)) && html`
-          <${Select} label="Dates" value=${dates ?? ""} options=${DATES} onChange=${(order) => split({ dates: order })} />`}
+          onChange=${(column) => change({ by: column, also_by: column && also_by, dates: "" })} />
+        ${by && html`
+          <${Select} label="Then by" value=${also_by ?? ""} options=${[["", "Nothing"], ...columns]} onChange=${(column) => change({ also_by: column })} />`}
+        <${Select} label="Changes between" value=${compare || NO_COMPARISON} options=${[[NO_COMPARISON, "Nothing"], ...columns]}
+          onChange=${(column) => change({ compare: column })} />
+        ${figures.length > 0 && html`
+          <${Select} label="Weights" value=${weight ?? ""} options=${[["", "None"], ...options(figures)]} onChange=${(column) => change({ weight: column })} />`}
+        ${(dates || mayBeDates) && html`
+          <${Select} label="Dates" value=${dates ?? ""} options=${DATES} onChange=${(order) => change({ dates: order })} />`}
       </div>`}
     <${Problem} message=${error} />
     ${parts.map((part) => html`
-      <${Part} key=${part.part} sheet=${sheet} part=${part} questions=${Object.keys(part.counts).map(find)} />`)}`;
+      <${Part} key=${part.part} sheet=${sheet} split=${split} part=${part} questions=${Object.keys(part.counts).map(find)} />`)}
+    ${isCounted && parts.length > 0 && html`
+      <div class="actions">${report("html", "Download the report")}${report("xlsx", "The report as a workbook")}</div>`}`;
 }
 
-/** The results of one task. @param {{sheet: OpenSheet, part: Api.PartResults, questions: Api.PlanQuestion[]}} props */
-function Part({ sheet, part, questions }) {
-  const fields = questions.filter((question) => question.kind === "field");
+/** The results of one task. @param {{sheet: OpenSheet, split: Query, part: Api.PartResults, questions: Api.PlanQuestion[]}} props */
+function Part({ sheet, split, part, questions }) {
+  const fields = questions.filter((question) => !hasLabels(question));
   return html`
     <section class="card">
       ${fields.length > 0 && html`<${FieldCounts} sheet=${sheet} fields=${fields} counts=${fields.map(({ id }) => part.counts[id])} />`}
-      ${questions.filter((question) => question.kind !== "field").map((question) => html`
-        <${LabelCounts} key=${question.id} sheet=${sheet} question=${question} counts=${part.counts[question.id]} />`)}
+      ${questions.filter(hasLabels).map((question) => html`
+        <${LabelCounts} key=${question.id} sheet=${sheet} split=${split} question=${question} counts=${part.counts[question.id]} />`)}
       <${Accuracy} sheet=${sheet} part=${part} />
     </section>`;
 }
@@ -52,11 +72,11 @@ function Waiting({ sheet }) {
     <progress aria-label="Rows read" max=${sheet.file.rows} value=${done} />`;
 }
 
-/** @param {{sheet: OpenSheet, question: Api.PlanQuestion, counts: Api.LabelResults | null}} props */
-function LabelCounts({ sheet, question, counts }) {
+/** @param {{sheet: OpenSheet, split: Query, question: Api.PlanQuestion, counts: Api.LabelResults | null}} props */
+function LabelCounts({ sheet, split, question, counts }) {
   const heading = html`<h2 dir="auto">${question.description || question.name}</h2>`;
   if (!counts) return html`${heading}<${Waiting} sheet=${sheet} />`;
-  const { total, groups } = counts;
+  const { total, groups, waves } = counts;
   const exact = total.labelled ? `${plural(total.labelled, "row")} with an answer count exactly. ` : "";
   let note = `${exact}${exact ? "The rest" : "These"} are the model's own counts, and they can be far off. Check ${plural(counts.checks_needed, "more random row")} to correct them and get margins.`;
   if (counts.is_corrected) {
@@ -64,22 +84,27 @@ function LabelCounts({ sheet, question, counts }) {
     if (total.skipped) note += ` It is wider for ${plural(total.skipped, "random row")} without an answer, which may have any label.`;
   }
   if (counts.is_complete) note = "Every row is answered, so these counts are exact.";
+  if (counts.effective_rows !== null) note += ` Shares and counts are weighted. The rows say as much as ${number(counts.effective_rows)} equal ones.`;
+  const shownWaves = waves.slice(0, GROUPS_SHOWN);
   const shownGroups = groups.slice(0, GROUPS_SHOWN);
-  const reaches = [total, ...shownGroups].flatMap((group) => group.labels.map((count) => count.interval?.[1] ?? count.share));
-  /** @param {Api.GroupCounts} group @param {string} caption */
-  const chart = (group, caption) => html`
-    <${Chart} sheet=${sheet} question=${question} group=${group} caption=${caption} scale=${Math.max(...reaches, 0.01)}
+  const reaches = [total, ...shownGroups, ...shownWaves].flatMap((group) => group.labels.map((count) => count.interval?.[1] ?? count.share));
+  /** @param {Api.GroupCounts} group @param {string} caption @param {{}} [place] */
+  const chart = (group, caption, place) => html`
+    <${Chart} filter=${{ ...(place || split.weight ? split : {}), ...place }} isEstimate=${counts.effective_rows !== null || group.labels.some(({ interval }) => interval && interval[1] > interval[0])} sheet=${sheet} question=${question} group=${group} caption=${caption} scale=${Math.max(...reaches, 0.01)}
       isUnchecked=${counts.is_corrected && !group.labels[0].interval} />`;
   return html`
     ${heading}
     <p class=${counts.is_corrected || counts.is_complete ? "quiet" : "warning"}>${note}</p>
     ${chart(total, "All")}
-    <div class="groups">${shownGroups.map((group) => chart(group, group.name || "(empty)"))}</div>
-    ${groups.length > GROUPS_SHOWN && html`<p class="quiet">Only ${GROUPS_SHOWN} of ${number(groups.length)} groups are shown.</p>`}`;
+    <div class="groups">${shownGroups.map((group) => chart(group, group.name || "(empty)", { group: group.name }))}</div>
+    ${groups.length > GROUPS_SHOWN && html`<p class="quiet">Only ${GROUPS_SHOWN} of ${number(groups.length)} groups are shown.</p>`}
+    <div class="groups">${shownWaves.map((wave) => chart(wave, wave.name ?? "", { wave: wave.name }))}</div>
+    <${Changes} question=${question} changes=${counts.changes} />
+    ${question.kind === "labels" && html`<${Quotes} path=${sheet.path} question=${question} />`}`;
 }
 
-/** @param {{sheet: OpenSheet, question: Api.PlanQuestion, group: Api.GroupCounts, caption: string, scale: number, isUnchecked: boolean}} props */
-function Chart({ sheet, question, group, caption, scale, isUnchecked }) {
+/** @param {{sheet: OpenSheet, question: Api.PlanQuestion, group: Api.GroupCounts, caption: string, scale: number, isUnchecked: boolean, isEstimate: boolean, filter: Query}} props */
+function Chart({ sheet, question, group, caption, scale, isUnchecked, isEstimate, filter }) {
   const length = (/** @type {number} */ share) => `${(100 * share) / scale}%`;
   const inOrder = question.labels.flatMap(({ id }) => group.labels.filter((count) => count.label === id));
   const percents = wholePercents(inOrder.map(({ share }) => share));
@@ -90,10 +115,10 @@ function Chart({ sheet, question, group, caption, scale, isUnchecked }) {
       </caption>
       <thead class="unseen"><tr><th>Label</th><th>Bar</th><th>Share</th><th>Rows</th></tr></thead>
       <tbody>
-        ${inOrder.map(({ label, count, share, interval }, at) => html`
+        ${inOrder.map(({ label, count, share, interval, sentiment }, at) => html`
           <tr key=${label}>
             <th scope="row">
-              <a dir="auto" href=${sheetLink(sheet.name, "rows", { question: question.id, label })}>
+              <a dir="auto" href=${sheetLink(sheet.name, "rows", { question: question.id, label, ...filter })}>
                 ${question.labels.find((other) => other.id === label)?.name}
               </a>
             </th>
@@ -103,13 +128,15 @@ function Chart({ sheet, question, group, caption, scale, isUnchecked }) {
                 ${interval && interval[1] > interval[0] && html`
                   <div class="margin" style=${{ left: length(interval[0]), width: length(interval[1] - interval[0]) }} />`}
               </div>
+              ${sentiment && html`
+                <span class="quiet feelings">${Object.entries(sentiment).map(([feeling, part]) => `${percent(part)} ${feeling}`).join(" · ")}</span>`}
             </td>
             <td class="share">
               <b>${percents[at]}%</b>
               ${interval && interval[1] > interval[0] && html`
                 <span class="quiet interval"> ${Math.round(100 * interval[0])} to ${percent(interval[1])}</span>`}
             </td>
-            <td class="count quiet">${plural(count, "row")}</td>
+            <td class="count quiet">${isEstimate ? "≈ " : ""}${plural(count, "row")}</td>
           </tr>`)}
       </tbody>
     </table>`;

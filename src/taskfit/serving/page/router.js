@@ -11,9 +11,11 @@ function readAddress() {
 export const route = createStore(readAddress());
 addEventListener("popstate", () => route.set(readAddress()));
 
-/** @param {Record<string, any>} query */
+/** A list gives its key once for each value. @param {Record<string, any>} query */
 export function queryString(query) {
-  const pairs = Object.entries(query).filter(([, value]) => value !== "" && value != null);
+  const pairs = Object.entries(query)
+    .flatMap(([key, values]) => [values].flat().map((value) => [key, value]))
+    .filter(([, value]) => value !== "" && value != null);
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 

@@ -4,12 +4,12 @@
 // row moves or vanishes under the pointer until the user refreshes the list.
 
 import { useResource } from "./api.js";
-import { Card, Context, describeSource } from "./card.js";
+import { Card, Context } from "./card.js";
 import { saveAnswers, unsent, withLatestAnswers } from "./changes.js";
-import { Highlighted, colourOf, markFields } from "./highlight.js";
+import { Highlighted, colourOf, findValue, markFields } from "./highlight.js";
 import { go, queryString, sheetLink } from "./router.js";
 import {
-  Dialog, Problem, Select, active, clickedOnce, html, number, plural, submitted, useEffect, useRef, useState,
+  Dialog, Problem, Select, active, clickedOnce, describeSource, hasLabels, html, number, plural, submitted, useEffect, useRef, useState,
 } from "./ui.js";
 import { UndoButton } from "./undo.js";
 
@@ -43,11 +43,12 @@ export function RowsScreen({ sheet, query }) {
   const { name, path, state, questions } = sheet;
   const question = questions.find((other) => other.id === query.question) ?? questions[0];
   const [least, most] = (query.sure ?? "").split("-");
-  const { text, label, status, sort } = query;
+  const { text, label, status, sort, group, wave, by, also_by, compare, weight, dates } = query;
+  const counted = { group, wave, by, also_by, compare, weight, dates };
   const questionId = query.question ?? (label && question.id);
-  const searchPath = `${path}/search${queryString({ text, question: questionId, label, status, least, most, sort })}`;
+  const searchPath = `${path}/search${queryString({ text, question: questionId, label, status, least, most, sort, ...counted })}`;
   const dependsOnAnswers = label || status || least || (sort && sort !== "text");
-  const search = useResource(searchPath, dependsOnAnswers ? state.stamp : state.plan_revision);
+  const search = useResource(searchPath, dependsOnAnswers ? state.stamp : `${state.plan_revision} ${state.batch_count}`);
   const { listed, isOutdated, refresh } = useFixedList(search);
   const [selected, setSelected] = useState(new Set());
   useEffect(() => setSelected(new Set()), [listed]);
@@ -86,6 +87,9 @@ export function RowsScreen({ sheet, query }) {
       <div class="actions spread">
         <span class="actions">
           <span role="status" id="matches">${search.data && plural(listed.length, "row")}</span>
+          ${(group || wave) && html`
+            <span>in <bdi>${group ?? wave}</bdi></span>
+            <a href=${link({ group: "", wave: "", page: "" })}>Show all</a>`}
           ${isOutdated && html`<button type="button" onClick=${refresh}>Refresh the list</button>`}
           ${dependsOnAnswers && state.unswept !== 0 && html`<span class="quiet">Some rows are still being predicted.</span>`}
         </span>
@@ -152,10 +156,10 @@ function useFixedList(search) {
 
 /** @param {ScreenProps & {question: Api.PlanQuestion, filter: (changes: Query, options?: {}) => void}} props */
 function Filters({ sheet, query, question, filter }) {
-  const labels = question.kind === "field"
+  const labels = !hasLabels(question)
     ? [["found", "Has a value"], ["none", "Has none"]]
     : active(question.labels).map((label) => [label.id, label.name]);
-  if (question.kind !== "field" && question.many) labels.push(["none", "No label"]);
+  if (hasLabels(question) && question.many) labels.push(["none", "No label"]);
   /** @param {string} label @param {string} key @param {string[][]} options */
   const choice = (label, key, options) => html`
     <${Select} label=${label} value=${query[key] ?? ""} options=${options} onChange=${(value) => filter({ [key]: value })} />`;
@@ -171,7 +175,7 @@ function Filters({ sheet, query, question, filter }) {
         <${Select} label="About" value=${query.question ?? ""}
           options=${[["", "Every question"], ...sheet.questions.map(({ id, name }) => [id, name])]}
           onChange=${(id) => filter({ question: id, label: "" })} />`}
-      ${(hasOneQuestion || query.question) && choice(question.kind === "field" ? "Value" : "Label", "label", [["", "Any"], ...labels])}
+      ${(hasOneQuestion || query.question) && choice(hasLabels(question) ? "Label" : "Value", "label", [["", "Any"], ...labels])}
       ${choice("Show", "status", STATUSES)}
       ${choice("Confidence", "sure", CONFIDENCES)}
       ${choice("Sort by", "sort", SORTS)}
@@ -191,9 +195,9 @@ function TableRow({ sheet, row, isTarget, link, isSelected, onSelect }) {
     <div class="result">
       ${questions.length > 1 && html`
         <span class="name quiet">
-          ${question.kind === "field" && html`<span class="swatch ${colourOf(position)}" />`}<bdi>${question.name}</bdi>
+          ${!hasLabels(question) && html`<span class="swatch ${colourOf(position)}" />`}<bdi>${question.name}</bdi>
         </span>`}
-      <${Result} question=${question} cell=${row.cells[question.id]} />
+      <${Result} question=${question} cell=${row.cells[question.id]} text=${row.text} />
     </div>`);
   return html`
     <tr ref=${element} class=${isTarget ? "target" : ""} data-row=${row.row}>
@@ -204,7 +208,7 @@ function TableRow({ sheet, row, isTarget, link, isSelected, onSelect }) {
       <th scope="row" class="number quiet">${row.row + 1}</th>
       <td class="words">
         <div class="text" dir="auto">
-          <${Highlighted} text=${row.text} marks=${markFields(row.text, questions, row.cells)} />${row.is_cut && "…"}
+          <${Highlighted} text=${row.text} marks=${markFields(row.text, questions, row.cells)} />
         </div>
         ${!row.text && html`<span class="quiet">No text</span>`}
         <${Context} sheet=${sheet} row=${row} />
@@ -214,17 +218,22 @@ function TableRow({ sheet, row, isTarget, link, isSelected, onSelect }) {
     </tr>`;
 }
 
-/** @param {{question: Api.PlanQuestion, cell: Cell | null}} props */
-function Result({ question, cell }) {
+/** @param {{question: Api.PlanQuestion, cell: Cell | null, text: string}} props */
+function Result({ question, cell, text }) {
   if (!cell) return html`<span class="quiet">…</span>`;
-  const names = question.kind === "field"
-    ? cell.values
-    : question.labels.filter((label) => cell.values.includes(label.id)).map((label) => label.name);
+  let names = cell.values;
+  if (question.kind === "table") names = names.length ? [plural(names.length, "row")] : [];
+  if (hasLabels(question)) {
+    const labels = question.labels.filter((label) => cell.values.includes(label.id));
+    names = labels.map(({ id, name }) => (cell.feelings?.[id] ? `${name} (${cell.feelings[id]})` : name));
+  }
+  const [stranger] = cell.unlearnable ?? [];
+  const fault = stranger && findValue(text, stranger) ? `no ${question.type}, so not` : `not in the text, so ${question.type === "text" ? "not" : "maybe not"}`;
   return html`
     <span>
       <bdi class="value ${names.length ? "" : "quiet"}">${names.join("; ") || "none"}</bdi>${" "}
-      <span class="source ${cell.source === "model" ? "quiet" : "answered"}">${describeSource(cell)}</span>
-      ${Boolean(cell.unlearnable?.length) && html`${" "}<span class="source warning">not in the text, so ${question.type === "text" ? "not" : "maybe not"} learned</span>`}
+      <span class="source ${["model", "llm"].includes(cell.source ?? "") ? "quiet" : "answered"}">${describeSource(cell)}</span>
+      ${stranger && html`${" "}<span class="source warning">${fault} learned</span>`}
     </span>`;
 }
 
@@ -238,10 +247,10 @@ function BulkBar({ sheet, question: filtered, selected, listed, rows, onSelect }
   // Answers that the user cannot see on this page are never replaced.
   const areAllShown = shown.length === selected.size;
 
-  /** @param {Omit<Api.SentAnswer, "question">[]} answers */
+  /** @param {Pick<Api.SentAnswer, "rows" | "values">[]} answers */
   function store(answers) {
     const seen = Math.min(sheet.state.revision, ...rows.map((row) => row.revision));
-    saveAnswers(sheet.name, answers.map((answer) => ({ question: question.id, ...answer })), { seen, only_open: !areAllShown });
+    saveAnswers(sheet.name, answers.map((answer) => ({ question: question.id, spans: [], ...answer })), { seen, only_open: !areAllShown });
     onSelect([]);
   }
   /** @param {string[] | null} values */
@@ -253,21 +262,21 @@ function BulkBar({ sheet, question: filtered, selected, listed, rows, onSelect }
 
   return html`
     <form class="card bulk line" aria-label="Answer the selected rows"
-      onSubmit=${submitted(() => giveAll(question.kind === "field" ? [value].filter((text) => text.trim()) : [labelId]))}>
+      onSubmit=${submitted(() => giveAll(hasLabels(question) ? [labelId] : [value].filter((text) => text.trim())))}>
       <b>${plural(selected.size, "row")} selected</b>
       ${selected.size < listed.length && html`
         <button type="button" onClick=${() => onSelect(listed)}>Select all ${number(listed.length)}</button>`}
       ${sheet.questions.length > 1 && html`
         <${Select} label="Question" value=${question.id} options=${sheet.questions.map(({ id, name }) => [id, name])}
           onChange=${(id) => { setQuestionId(id); setValue(""); }} />`}
-      ${question.kind === "field"
+      ${question.kind === "table" ? null : question.kind === "field"
         ? html`
             <label class="control">
               <span>Give them the value</span>
               <input dir="auto" placeholder="Not in the text" value=${value} onInput=${(event) => setValue(event.target.value)} />
             </label>`
         : html`<${Select} label="Give them the label" value=${labelId} options=${labels.map(({ id, name }) => [id, name])} onChange=${setValue} />`}
-      <button class="primary">Answer them</button>
+      <button class="primary">${question.kind === "table" ? "They have no rows" : "Answer them"}</button>
       ${areAllShown
         ? html`
             <button type="button" onClick=${clickedOnce(confirmGuesses)}>Confirm as shown</button>

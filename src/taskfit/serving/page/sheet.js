@@ -1,6 +1,7 @@
 // The frame of a sheet's screens. It keeps asking for the state, whose `stamp` tells them to reload.
 
 import { AnswerScreen } from "./answer.js";
+import { FilesScreen, Unread } from "./batches.js";
 import { call, pause, useResource } from "./api.js";
 import { client, receiveState, states, unsent } from "./changes.js";
 import { DownloadScreen } from "./download.js";
@@ -18,6 +19,7 @@ const SCREENS = new Map([
   ["rows", { title: "Review", Screen: RowsScreen }],
   ["results", { title: "Results", Screen: ResultsScreen }],
   ["download", { title: "Take away", Screen: DownloadScreen }],
+  ["files", { title: "Batches", Screen: FilesScreen }],
 ]);
 
 /** @param {{name: string, screen: string, query: Query}} props */
@@ -25,7 +27,7 @@ export function Sheet({ name, screen, query }) {
   const path = `/v1/sheets/${name}`;
   const { state, error } = useSheetState(name, path);
   /** @type {Resource<Api.SheetFile>} */
-  const { data: file } = useResource(state ? `${path}/file` : null, state?.uploaded);
+  const { data: file } = useResource(state ? `${path}/file` : null, `${state?.uploaded} ${state?.batch_count}`);
   const hasPlan = Boolean(state?.plan.questions.length);
   const shown = hasPlan || screen === "questions" ? SCREENS.get(screen) : undefined;
   useTitle(file && shown && `${shown.title} · ${file.title}`);
@@ -53,8 +55,9 @@ export function Sheet({ name, screen, query }) {
     <${Problem} message=${state.error}>
       <button type="button" onClick=${() => call("POST", `${path}/retry`)}>Try again</button>
     <//>
+    <${Unread} file=${file} />
     ${screen !== "questions" && html`<${LanguageNotice} sheet=${sheet} />`}
-    <${shown.Screen} key=${screen} sheet=${sheet} query=${query} />`;
+    <${shown.Screen} key="${screen} ${file.uploaded}" sheet=${sheet} query=${query} />`;
 }
 
 /** @param {string} name @param {string} path */
@@ -65,7 +68,7 @@ function useSheetState(name, path) {
     let isOpen = true;
     (async () => {
       for (let tick = 0; isOpen; tick += 1) {
-        const isDue = states.value[name]?.is_busy || tick % IDLE_TICKS === 0;
+        const isDue = states.value[name]?.is_busy || states.value[name]?.llm.is_running || tick % IDLE_TICKS === 0;
         if (tick === 0 || (isDue && !document.hidden)) {
           try {
             receiveState(name, await call("GET", `${path}/state?client=${client}`));

@@ -73,10 +73,11 @@ function Tried({ text, task }) {
       </dl>
       ${warnings}`;
   }
-  const fields = (task.fields ?? []).map(({ name }, position) => ({
+  const fields = (task.fields ?? []).map(({ name, columns }, position) => ({
     name,
     colour: colourOf(position),
-    items: [task.prediction[name]].flat().filter((item) => item.value !== null),
+    isTable: Boolean(columns),
+    items: [task.prediction[name]].flat().flatMap((item) => (columns ? Object.values(item) : item)).filter((item) => item.value !== null),
   }));
   const marks = fields.flatMap(({ name, colour, items }) =>
     items.filter((item) => item.start !== null)
@@ -84,11 +85,14 @@ function Tried({ text, task }) {
   return html`
     <p class="text" dir="auto"><${Highlighted} text=${text} marks=${marks} /></p>
     <dl class="pairs">
-      ${fields.map(({ name, colour, items }) => html`
+      ${fields.map(({ name, colour, items, isTable }) => html`
         <dt><span class="swatch ${colour}" /><bdi>${name}</bdi></dt>
         <dd>
           ${items.length === 0 && html`<span class="quiet">Not in the text</span>`}
-          ${items.map((item) => html`<div><bdi>${item.value}</bdi>${sureness(item.confidence)}</div>`)}
+          ${isTable
+            ? task.prediction[name].map((/** @type {Record<string, any>} */ row) => html`
+                <div dir="auto">${Object.values(row).map((cell) => cell.value ?? "–").join(" | ")}</div>`)
+            : items.map((item) => html`<div><bdi>${item.value}</bdi>${sureness(item.confidence)}</div>`)}
         </dd>`)}
     </dl>
     ${warnings}`;

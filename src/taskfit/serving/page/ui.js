@@ -22,6 +22,12 @@ export function wholePercents(shares) {
 
 /** A model's guess is never shown as certain. */
 export const describeConfidence = (confidence = 1) => `${percent(Math.min(confidence, 0.99))} sure`;
+/** @type {Record<string, string>} */
+const SOURCES = { person: "your answer", file: "from the file", "same text": "as another row with this text", llm: "the LLM's answer" };
+/** @param {Cell} cell */
+export const describeSource = (cell) => SOURCES[cell.source ?? ""] ?? describeConfidence(cell.confidence);
+/** Whether a question is answered with labels, and not with parts of the text. @param {{kind: string}} question */
+export const hasLabels = ({ kind }) => kind === "labels" || kind === "choices";
 /** @param {number} value */
 export const number = (value) => Math.round(value).toLocaleString("en");
 /** @param {number} count @param {string} noun */
@@ -92,6 +98,14 @@ export const clickedOnce = (handler) => (event) => {
   event.preventDefault();
   if (event.detail <= 1) handler(event);
 };
+
+/** Scrolls a box, and not the window, to what a selector finds in it. @param {HTMLElement | null} box @param {string} selector */
+export function scrollTo(box, selector) {
+  const place = box?.querySelector(selector)?.getBoundingClientRect();
+  const frame = box?.getBoundingClientRect();
+  if (!box || !place || !frame || (place.top >= frame.top && place.bottom <= frame.bottom)) return;
+  box.scrollTop += place.top - frame.top - frame.height / 3;
+}
 
 /** @param {string | false | undefined} title */
 export function useTitle(title) {

@@ -20,6 +20,7 @@ from taskfit.labelling.sheet import Sheet, no_such_sheet
 from taskfit.model.task import Task
 from taskfit.serving.service import Service
 from taskfit.serving.sheets.fit_requests import find_held_back
+from taskfit.serving.sheets.llm import LlmRun
 from taskfit.serving.sheets.trainer import Fit, Step, Trainer
 from taskfit.text.labels import LabelSet
 from taskfit.text.predictions import Prediction
@@ -28,6 +29,8 @@ from taskfit.workflows.suggest import suggest
 _STEP_CHARACTERS = 6_000
 """About half a second of predicting, which is as long as a draft may have to wait."""
 _STEP_TEXTS = 128
+_SLOWER = 5
+"""A step of the larger model reads so many times less."""
 _SUGGESTIONS = 6
 _CANDIDATES = 40
 _WATCHED_SECONDS = 30
@@ -41,6 +44,7 @@ class Guess:
     prediction: Prediction
     values: Sequence[str]
     fit_number: int
+    is_llms: bool = False
 
 
 @dataclass(eq=False)
@@ -65,6 +69,7 @@ class SheetLearner:
         self.sheet = sheet
         self.service = service
         self.trainer = Trainer(sheet, service, on_fit=self.wake)
+        self.llm = LlmRun(sheet, service, on_answers=self.wake)
         self.suggested: list[int] = []
         self.steps_done = 0
         self._guesses: dict[str, dict[str, Guess]] = defaultdict(dict)
@@ -83,7 +88,12 @@ class SheetLearner:
         return self.trainer.is_busy or self._find_suggesting_step() is not None
 
     def guess(self, question: PlanQuestion, text: str) -> Guess | None:
-        """Return the latest prediction for a text, unless the question has outgrown it."""
+        """Return the latest prediction for a text, unless the question has outgrown it.
+
+        An LLM's answer stands in for it.
+        """
+        if (values := self.sheet.model_answers(question, by="llm").get(text)) is not None:
+            return Guess(question.as_prediction(values, LabelSet.separator), values, 0, True)
         guess = self._guesses[question.id].get(text)
         return guess if guess is not None and question.accepts(guess.values) else None
 
@@ -235,7 +245,7 @@ class SheetLearner:
         unsure = heapq.nsmallest(_CANDIDATES // 2, open_rows, key=confidence)
         start = fit.number * _CANDIDATES % max(len(open_rows) - _CANDIDATES, 1)
         rows = list(dict.fromkeys([*unsure, *open_rows[start : start + _CANDIDATES]]))
-        candidates = _take_one_step(texts[row] for row in rows[:_CANDIDATES])
+        candidates = _take_one_step((texts[row] for row in rows[:_CANDIDATES]), task)
         chosen = suggest(task, candidates, (), _SUGGESTIONS)
         with self.sheet.lock:
             self.suggested = [rows[position] for position in chosen]
@@ -271,13 +281,13 @@ class SheetLearner:
 
     def _predict_shown(self, fit: Fit, task: Task) -> None:
         with self.sheet.lock:
-            texts = _take_one_step(self._select_stale(fit, self._list_shown_texts()))
+            texts = _take_one_step(self._select_stale(fit, self._list_shown_texts()), task)
         self._predict(fit, task, texts)
 
     def _sweep(self, fit: Fit, task: Task) -> None:
         with self.sheet.lock:
             waiting = self._list_unswept(fit)
-            texts = _take_one_step(waiting)
+            texts = _take_one_step(waiting, task)
         self._predict(fit, task, self._select_stale(fit, texts))
         with self.sheet.lock:
             for _ in texts:
@@ -289,25 +299,18 @@ class SheetLearner:
             for text, predictions in zip(texts, predicted, strict=True):
                 pairs = zip(fit.request.part.questions, predictions, strict=True)
                 for question, prediction in pairs:
-                    values = _list_predicted(question, prediction)
+                    values = question.read_prediction(prediction)
                     self._guesses[question.id][text] = Guess(prediction, values, fit.number)
 
 
-def _list_predicted(question: PlanQuestion, prediction: Prediction) -> list[str]:
-    """Return a prediction in the form of an answer: label ids, or a field's values."""
-    if prediction.value is None:
-        return []
-    values = prediction.value if isinstance(prediction.value, LabelSet) else [prediction.value]
-    return question.identify(list(map(str, values)))
-
-
-def _take_one_step(texts: Iterable[str]) -> list[str]:
+def _take_one_step(texts: Iterable[str], task: Task) -> list[str]:
     """Return the first text, and as many more as make a short step."""
     taken: list[str] = []
     characters = 0
+    most = _STEP_CHARACTERS // (_SLOWER if any(head.quicker for head in task.spec.heads) else 1)
     for text in islice(texts, _STEP_TEXTS):
         characters += len(text)
-        if taken and characters > _STEP_CHARACTERS:
+        if taken and characters > most:
             break
         taken.append(text)
     return taken

@@ -6,15 +6,34 @@ from taskfit.labelling.ledger import SKIP
 from taskfit.labelling.questions import PlanQuestion
 from taskfit.labelling.sheet import Sheet
 from taskfit.serving.sheets.learner import SheetLearner
-from taskfit.serving.sheets.views import AnswerCounts, SheetFile, SheetState, Undoable
+from taskfit.serving.sheets.pace import estimate_pace
+from taskfit.serving.sheets.views import (
+    AnswerCounts,
+    BatchSummary,
+    LlmAddress,
+    SheetFile,
+    SheetState,
+    Undoable,
+)
+
+_UNREAD_LISTED = 50
 
 
-def describe_file(sheet: Sheet) -> SheetFile:
-    """Return what never changes of a sheet."""
-    upload = sheet.upload
+def describe_file(learner: SheetLearner) -> SheetFile:
+    """Return what changes of a sheet only when a batch is added."""
+    sheet, upload, llm = learner.sheet, learner.sheet.upload, learner.service.llm
+    documents = upload.table.rows if sheet.record.holds_documents else ()
+    unread = [(name, problem) for name, _, problem in documents if problem]
     label_column = None if sheet.record.holds_documents else upload.likely_label_column
     return SheetFile(
-        **sheet.record.model_dump(exclude={"file"}),
+        **sheet.record.model_dump(exclude={"file", "rows"}),
+        rows=len(upload.table.rows),
+        has_header=upload.table.has_header,
+        batches=[BatchSummary(title=batch.title, rows=batch.rows) for batch in sheet.batches],
+        unread=unread[:_UNREAD_LISTED],
+        unread_count=len(unread),
+        pace=estimate_pace(sheet),
+        llm=llm and LlmAddress(host=llm.host, model=llm.model),
         worksheet=upload.table.sheet,
         columns=upload.column_summaries,
         text_column=upload.likely_text_column,
@@ -37,6 +56,10 @@ def describe_state(learner: SheetLearner, client: str) -> SheetState:
         stamp=f"{sheet.ledger.revision}.{learner.steps_done}",
         plan=sheet.plan,
         plan_revision=sheet.ledger.plan_revision,
+        earlier_plan=sheet.ledger.earlier_plan,
+        batch_count=len(sheet.batches),
+        borrowed=len(sheet.ledger.borrowed),
+        llm=learner.llm.progress,
         answered=sheet.count_answered(),
         counts={question.id: _count_entries(sheet, question) for question in sheet.plan.questions},
         is_fitting=learner.trainer.is_fitting,

@@ -15,9 +15,10 @@ from taskfit.errors import TaskfitError
 from taskfit.labelling.sheet import Sheet
 from taskfit.model.fit import FitStopped, TaskDrafter
 from taskfit.model.task import Task
-from taskfit.serving.errors import log_fault
+from taskfit.serving.errors import explain, log_fault
 from taskfit.serving.service import Service, warm_up
 from taskfit.serving.sheets.fit_requests import FitRequest, build_request
+from taskfit.serving.sheets.starting import open_start
 
 Step = Callable[[], None]
 
@@ -105,7 +106,7 @@ class Trainer:
             self._requests = [build_request(self._sheet, part) for part in self._sheet.plan.parts]
         except Exception as error:
             self._requests = []
-            self._planning_error = _explain(error)
+            self._planning_error = explain(error)
         keys = {request.part.key for request in self._requests}
         self._fits = {key: fit for key, fit in self._fits.items() if key in keys}
 
@@ -118,7 +119,7 @@ class Trainer:
 
     def fail(self, fit: Fit, error: Exception) -> None:
         """Note that a fit's task could not predict."""
-        self._keep(Fit(request=fit.request, number=fit.number, error=_explain(error)), over=fit)
+        self._keep(Fit(request=fit.request, number=fit.number, error=explain(error)), over=fit)
 
     def find_draft_step(self) -> Step | None:
         """Return the making of a draft that has learned the latest answers, if one is due."""
@@ -160,7 +161,7 @@ class Trainer:
     def _draft(self, request: FitRequest, base: Fit) -> None:
         assert base.drafter is not None
         try:
-            task = base.drafter(request.definition.rows())
+            task = base.drafter(request.examples())
         except Exception as error:  # The whole fit is next, and says what is wrong if it fails too.
             log_fault(error)
             self._keep(replace(base, drafter=None), over=base)
@@ -174,14 +175,13 @@ class Trainer:
         except FitStopped:
             pass
         except Exception as error:
-            self._keep(Fit(request=request, number=next(self._numbers), error=_explain(error)))
+            self._keep(Fit(request=request, number=next(self._numbers), error=explain(error)))
 
     def _fit_in_stages(self, request: FitRequest) -> None:
         with self._sheet.lock:
             rows = self._sheet.upload.sample_texts(request.text_columns, _UNLABELLED_CHARACTERS)
-        # A person waits for each fit, and for every row's prediction after it.
-        fitter = self._service.fitter(request.definition, request.columns, size="fast")
-        examples = request.definition.rows()
+        fitter = self._service.fitter(request.definition, request.columns, size=request.size)
+        examples = request.examples()
 
         def describe(task: Task, *, is_draft: bool = False) -> Fit:
             drafter = None
@@ -196,6 +196,10 @@ class Trainer:
                 misreads_language=task.head.misreads(rows),
             )
 
+        if request.start is not None:
+            task = open_start(self._sheet, self._service, request.start)
+            self._keep(Fit(request=request, number=next(self._numbers), task=task))
+            return
         stored_task = self._find_stored_task(request)
         if stored_task is not None:
             fit = describe(stored_task)
@@ -241,6 +245,13 @@ class Trainer:
         stored = self._service.read_definition(self._sheet.name)
         if stored is None or served.task.spec.columns.text != request.columns.text:
             return None
+        if request.size == "fast" and any(head.quicker for head in served.task.spec.heads):
+            return None
+        if (
+            request.size != "fast"
+            and self._sheet.ledger.plan_revision == self._sheet.ledger.revision
+        ):
+            return None  # The size may have changed just before the server stopped.
         # A task from before cleaning was the default stays, until an answer changes.
         stored = stored.model_copy(update={"clean": request.definition.clean})
         is_same = replace(request, definition=stored).signature == request.signature
@@ -253,14 +264,7 @@ class Trainer:
         try:
             self._service.store(self._sheet.name, fit.task, fit.request.definition)
         except Exception as failure:
-            error = _explain(failure)
+            error = explain(failure)
         with self._sheet.lock:
             self._stored = fit
             self._storing_error = error
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, TaskfitError):
-        return str(error)
-    log_fault(error)
-    return "The fit failed. The server's log says where."

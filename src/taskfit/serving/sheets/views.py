@@ -9,9 +9,12 @@ from taskfit.labelling.upload import ColumnSummary, OfferedLabels
 from taskfit.metrics.intervals import Interval
 from taskfit.schema import Record
 from taskfit.serving.schemas import TaskDescription
-from taskfit.workflows.count_results import GroupCounts
+from taskfit.serving.sheets.llm import LlmProgress
+from taskfit.serving.sheets.pace import Pace
+from taskfit.text.document import Box
+from taskfit.workflows.count_results import Change, GroupCounts, Quote
 
-Giver = Literal["person", "file", "same text", "model"]
+Giver = Literal["person", "file", "same text", "model", "llm"]
 
 
 class PageLimits(Record):
@@ -22,6 +25,7 @@ class PageLimits(Record):
     question_characters: int = limits.QUESTION_CHARACTERS
     questions: int = limits.REQUEST_FIELDS
     label_sets: int = limits.SHEET_TASKS - 1
+    llm_rows: int = limits.LLM_ROWS
     document_pages: int = limits.DOCUMENT_PAGES
 
 
@@ -39,6 +43,16 @@ class SheetList(Record):
     limits: PageLimits = PageLimits()
 
 
+class BatchSummary(Record):
+    title: str
+    rows: int
+
+
+class LlmAddress(Record):
+    host: str
+    model: str
+
+
 class SheetFile(Record):
     title: str
     uploaded: str
@@ -50,6 +64,12 @@ class SheetFile(Record):
     indicators: list[int]
     label_column: int | None
     offered: OfferedLabels | None
+    has_header: bool
+    batches: list[BatchSummary]
+    unread: list[tuple[str, str]]  # The first documents with a problem.
+    unread_count: int
+    pace: Pace
+    llm: LlmAddress | None
     limits: PageLimits = PageLimits()
 
 
@@ -72,6 +92,10 @@ class SheetState(Record):
     stamp: str  # It changes whenever any row may have.
     plan: Plan
     plan_revision: int
+    earlier_plan: Plan
+    batch_count: int
+    borrowed: int
+    llm: LlmProgress
     answered: int
     counts: dict[str, AnswerCounts]
     is_fitting: bool
@@ -88,13 +112,14 @@ class ShownCell(Record):
     confidence: float
     spans: list[tuple[int, int]] | None
     unlearnable: list[str] | None
+    feelings: dict[str, str]
 
 
 class ShownRow(Record):
     row: int
     revision: int
     text: str
-    is_cut: bool
+    has_pages: bool
     context: list[str]
     skipped: bool
     check: bool
@@ -115,6 +140,10 @@ class FoundRows(Record):
 class LabelResults(Record):
     total: GroupCounts
     groups: list[GroupCounts]
+    waves: Sequence[GroupCounts]
+    changes: Sequence[Change]
+    feelings: list[str]
+    effective_rows: float | None
     is_corrected: bool
     is_complete: bool
     checks_needed: int
@@ -161,3 +190,29 @@ class Proposal(Record):
 
 class TriedTask(TaskDescription):
     prediction: dict[str, Any]
+
+
+class DocumentsRead(Record):
+    done: int
+    total: int
+
+
+class BatchPreview(Record):
+    columns: list[str]
+    match: list[int | None]
+    rows: int
+    known: int
+
+
+class PageWords(Record):
+    sizes: list[tuple[float, float]]
+    words: list[tuple[int, int, int, Box]]  # A start, an end, a page and a box.
+
+
+class Passages(Record):
+    row: int
+    spans: dict[str, dict[str, tuple[int, int]]]  # By question, then by label.
+
+
+class Quotes(Record):
+    quotes: dict[str, list[Quote]]

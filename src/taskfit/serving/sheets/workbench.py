@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from taskfit.errors import TaskfitError
 from taskfit.labelling.errors import Conflict
 from taskfit.labelling.sheet import Sheet
-from taskfit.labelling.upload import receive_upload
+from taskfit.labelling.upload import HowToRead, Received, receive_upload, store_rows
 from taskfit.labelling.workspace import SHEET
 from taskfit.serving.service import Service
 from taskfit.serving.sheets.learner import SheetLearner
@@ -27,6 +27,7 @@ class Workbench:
 
     def __init__(self, service: Service) -> None:
         self.service = service
+        self.progress: dict[str, tuple[int, int]] = {}
         self._lock = threading.RLock()
         self._learners: WeakValueDictionary[str, SheetLearner] = WeakValueDictionary()
         self._latest: dict[str, SheetLearner] = {}
@@ -57,10 +58,33 @@ class Workbench:
                 self._learners[name] = learner
             return learner
 
-    def upload(self, name: str, file_name: str, data: bytes, *options: str | None) -> None:
-        """Make a sheet. The options are those of `receive_upload`."""
+    def receive(self, name: str, file_name: str, data: bytes, how: HowToRead) -> Received:
+        """Read a file for the sheet of this name, and keep `progress` up to date."""
+
+        def on_progress(done: int, total: int) -> None:
+            self.progress[name] = done, total
+
+        try:
+            return receive_upload(PureWindowsPath(file_name).name, data, how, on_progress)
+        finally:
+            self.progress.pop(name, None)
+
+    def reread(self, name: str, how: HowToRead) -> None:
+        """Read the file of a sheet without questions in another way."""
+        sheet = self.open(name).sheet
+        how = how.model_copy(update={"worksheet": sheet.upload.table.sheet})
+        received = self.receive(name, sheet.record.title, sheet.upload_path.read_bytes(), how)
+        with self._lock, sheet.lock:
+            sheet.require_no_plan()
+            store_rows(self.service.workspace, name, received.record, received.table)
+            sheet.is_removed = True
+            self._learners.pop(name, None)
+            self._latest.pop(name, None)
+
+    def upload(self, name: str, file_name: str, data: bytes, how: HowToRead) -> None:
+        """Make a sheet."""
         self.service.check_changeable(name)
-        received = receive_upload(PureWindowsPath(file_name).name, data, *options)
+        received = self.receive(name, file_name, data, how)
         with self._lock:
             if name in self.service.tasks or name in self.names():
                 raise Conflict(f"There is already a task {name!r}. Use another name.")
@@ -90,7 +114,8 @@ class Workbench:
                 name=name,
                 answered=_count_answered_by_people(sheet),
                 questions=[question.name for question in sheet.plan.active_questions],
-                **sheet.record.model_dump(include={"title", "uploaded", "rows"}),
+                rows=sum(batch.rows for batch in sheet.batches),
+                **sheet.record.model_dump(include={"title", "uploaded"}),
             )
 
 
@@ -99,6 +124,6 @@ def _count_answered_by_people(sheet: Sheet) -> int:
     for question in sheet.plan.active_questions:
         for row, recorded in sheet.ledger.entries[question.id].items():
             values = recorded.entry.values
-            if values is not None and question.accepts(values):
+            if values is not None and question.accepts(question.resolve(values)):
                 rows.add(row)
     return len(rows)

@@ -98,7 +98,7 @@ def _read_sheets(source: Source) -> dict[str, list[Numbered]]:
 
     sheets = {}
     with _reading(source, "workbook"), source.open() as file:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)  # type: ignore[call-arg]
         for about in book.sheets_metadata:
             if about.visible != SheetVisibleEnum.Visible:
                 continue

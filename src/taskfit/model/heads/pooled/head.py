@@ -119,7 +119,7 @@ class PooledHead(LabelHead[PooledSpec]):
         rows = {}
         for texts_by_head in groups.values():
             for head, scored in _score_in_one_batch(texts_by_head).items():
-                rows[head] = iter(head.decide(scored))
+                rows[head] = iter(head._answer(texts_by_head[head], scored))
         return [next(rows[head]) for head, _ in pairs]
 
     def find_similar_labels(self, most: int) -> list[tuple[Label, Label]]:

@@ -14,7 +14,14 @@ from taskfit.model.heads.tagging.targets import Marks, token_range
 from taskfit.model.heads.tagging.tokens import Span, Tokens
 from taskfit.model.rows.lines import read_lines
 from taskfit.model.rows.placing import column_spans, place_rows
-from taskfit.text.fields import ColumnDefinition, FieldDefinition, Values, list_rows, list_values
+from taskfit.text.fields import (
+    ColumnDefinition,
+    FieldDefinition,
+    Selected,
+    Values,
+    list_rows,
+    list_values,
+)
 from taskfit.values.parsing import parse_value
 from taskfit.values.spelling import find_value
 
@@ -115,7 +122,8 @@ def _find_mentions(
 
     A spreadsheet turns `£1,250.50` into 1250.5, and `3 May 2026` into a date of its own.
     """
-    spans = [span for span in find_value(text, value) if token_range(tokens, span)]
+    found = [value.span] if isinstance(value, Selected) else find_value(text, value)
+    spans = [span for span in found if token_range(tokens, span)]
     if spans or field.type == "text":
         return spans
     meaning = parse_value(field.type, value).value
