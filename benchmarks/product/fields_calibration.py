@@ -24,42 +24,42 @@ from taskfit.text.fields import FieldDefinition
 from taskfit.training.methods import read_recipe
 from taskfit.training.spans.datasets import read_span_set
 from taskfit.training.spans.sets import SpanSet
-from taskfit.training.spans.validation import Tally, describe_set, score_model, take_rows
+from taskfit.training.spans.validation import Tally, describe_set, score_model, split_by_fields
 
 EVERY_CANDIDATE = SpanCalibration(threshold=0.01)
 THRESHOLDS = (0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5)
 
 
-def tally_set(generator, span_set: SpanSet, settings, *, labelled: int, tokens: int) -> Tally:
-    """Score the set's first rows, after refining on its last `labelled` ones."""
+def tally_set(generator, span_set: SpanSet, taught: list, settings) -> Tally:
+    """Score the set's rows, after refining on others."""
     encoder = generator.encoder
     model = describe_set(generator, span_set)
     fields = {}
     for name, field in span_set.fields.items():
         fields[name] = FieldDefinition(description=field.wordings[0], many=field.many)
     rows = {}
-    for row in span_set.rows[len(span_set.rows) - labelled :]:
+    for row in taught:
         rows[row.text] = {}
-        for name, spans in row.spans.items():
-            rows[row.text][name] = list(dict.fromkeys(row.text[start:end] for start, end in spans))
+        for name in filter(fields.__contains__, row.spans):
+            values = (row.text[start:end] for start, end in row.spans[name])
+            rows[row.text][name] = list(dict.fromkeys(values))
     examples = find_examples(model, encoder, fields, rows, settings.window)
     options = {"encoder": encoder, "window": settings.window}
     model = refine(
         model, rows=examples, settings=settings.refinement, steps=None, seed=0, **options
     )
-    scored = take_rows(span_set, encoder, tokens)
-    return score_model(model, span_set, scored, calibration=EVERY_CANDIDATE, **options)
+    return score_model(model, span_set, span_set.rows, calibration=EVERY_CANDIDATE, **options)
 
 
 def describe_values(tally: Tally, span_set: SpanSet) -> np.ndarray:
     """Return the terms of `SpanCalibration` for each value: [values, 4]."""
-    fields = list(span_set.fields.values())
+    fields = [field for field in span_set.fields.values() if not field.table]
     terms = []
     for value, _ in tally.given:
         score = logit(min(value.probability, 1 - 1e-6))
         many = fields[value.field].many
         terms.append([score, 0, 0, 1] if many else [score, np.log(value.share), 1, 0])
-    return np.array(terms)
+    return np.array(terms).reshape(-1, 4)
 
 
 def main() -> None:
@@ -80,11 +80,14 @@ def main() -> None:
     right = []
     for name in recipe.validation.sets:
         span_set = read_span_set(options.data, name)
-        tokens = recipe.validation.tokens
-        tally = tally_set(generator, span_set, recipe.spans, labelled=options.rows, tokens=tokens)
-        tallies.append(tally)
-        terms.append(describe_values(tally, span_set))
-        right.append(np.array([is_right for _, is_right in tally.given]))
+        if options.rows and any(field.table for field in span_set.fields.values()):
+            continue  # Each of its documents has fields of its own.
+        taught = span_set.rows[len(span_set.rows) - options.rows :]
+        parts = list(split_by_fields(span_set, generator.encoder, recipe.validation))
+        own = [tally_set(generator, part, taught, recipe.spans) for part in parts]
+        tallies.append(sum(own, Tally()))
+        terms.append(np.concatenate(list(map(describe_values, own, parts))))
+        right.append(np.array([is_right for _, is_right in tallies[-1].given]))
     weights = np.concatenate([np.full(len(values), 100 / len(values)) for values in right])
     regression = LogisticRegression(fit_intercept=False)
     regression.fit(np.concatenate(terms), np.concatenate(right), sample_weight=weights)

@@ -136,7 +136,7 @@ class Bench:
     """One sheet, and a tab that is open on it."""
 
     def __init__(
-        self, client: httpx.Client, page: Page, kind: str, tickets: list[dict[str, str]]
+        self, client: httpx.Client, page: Page, kind: str, tickets: list[dict[str, str]], size: str
     ) -> None:
         self.client = client
         self.page = page
@@ -148,7 +148,7 @@ class Bench:
         file = io.StringIO()
         csv.writer(file).writerows([["text"], *([ticket["text"]] for ticket in tickets)])
         client.put(self.path, params={"file": "t.csv"}, content=file.getvalue()).raise_for_status()
-        plan = {"text_columns": [0], "questions": ask(kind)}
+        plan = {"text_columns": [0], "questions": ask(kind), "size": size}
         client.put(f"{self.path}/plan", json={"plan": plan}).raise_for_status()
 
     def time_whole_fit(self, answer_count: int) -> float:
@@ -206,6 +206,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5, help="of each measurement")
     kinds = ["labels", "question", "fields"]
     parser.add_argument("--kinds", nargs="+", default=kinds, choices=kinds)
+    parser.add_argument("--size", default="fast", choices=["fast", "accurate"])
     options = parser.parse_args()
     tickets = make_tickets(options.rows)
     print("Seconds: the median, and in brackets the longest.\n")
@@ -215,7 +216,7 @@ def main() -> None:
         for kind in options.kinds:
             page = browser.new_page()
             page.set_default_timeout(1000 * PATIENCE_SECONDS)
-            bench = Bench(client, page, kind, tickets)
+            bench = Bench(client, page, kind, tickets, options.size)
             bench.time_whole_fit(0)  # It loads the model.
             for answer_count in options.answers:
                 whole_fit = bench.time_whole_fit(answer_count)

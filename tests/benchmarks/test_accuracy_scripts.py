@@ -1,10 +1,13 @@
 """Each script behind the published scores runs from a clone, and prints its figures."""
 
+import gzip
+import json
 import re
 
 import count_coverage
 import count_designs
 import discovery
+import documents
 import extraction
 import fields
 import fields_calibration
@@ -125,6 +128,24 @@ def test_the_rivals_on_fields(run, toys, backbone, monkeypatch):
     monkeypatch.setattr(fields_rivals, "TAGGER_PASSES", 2)
     lines = run(fields_rivals, toys)
     assert len(scores(lines, "tagger")) == len(scores(lines, "questions")) == 2
+
+
+def test_pages_beside_the_rival(run, toys, tmp_path):
+    lines = [("fruit", "tool"), ("pear", "saw"), ("plum", "drill"), ("lemon", "chisel")]
+    words = [
+        [word, 50 + 200 * column, 50 + 20 * row, 90 + 200 * column, 62 + 20 * row]
+        for row, line in enumerate(lines)
+        for column, word in enumerate(line)
+    ]
+    rows = [dict(zip(lines[0], line, strict=True)) for line in lines[1:]]
+    page = {"width": 612, "height": 792, "words": words}
+    document = {"pages": [page], "fields": {}, "records": {"rows": rows}}
+    (tmp_path / "s.jsonl.gz").write_bytes(gzip.compress(json.dumps(document).encode()))
+    names = {"fields": {}, "records": {"rows": {"fruit": "a fruit", "tool": "a tool"}}}
+    (tmp_path / "s.fields.json").write_text(json.dumps(names))
+    (line,) = run(documents, tmp_path, "s", "--rival")
+    assert "rows of taskfit" in line
+    assert "pdfplumber (text) 100.0" in line
 
 
 def test_exact_match(run, toys):

@@ -339,6 +339,7 @@ def test_an_llm_answers_some_rows_after_the_user_is_told_what_goes_where(serve, 
     with mock_llm.running() as llm, ChatServer(llm.url, MARKUP) as chat:
         tab = taught(serve(llm=chat), rows=[0])
         visit(page, tab, "answer")
+        expect(page.locator(".row-card")).to_be_focused()
         press(page, button(page, "Let an LLM answer some rows…"))
         expect(page.get_by_role("dialog")).to_contain_text(f"{MARKUP} at {llm.host}")
         page.get_by_label("Rows to send").fill("6")

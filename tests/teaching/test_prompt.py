@@ -3,6 +3,7 @@ import pytest
 from taskfit.model.declare import declare_labels
 from taskfit.model.outputs.fields import declare_fields
 from taskfit.teaching.prompt import MALFORMED, NOT_IN_TEXT, UNKNOWN_LABEL, LlmPrompt
+from taskfit.text.fields import list_rows
 
 TEXT = "From New  York to Leeds and Hull, for 9.50 pounds."
 FIELDS = {
@@ -82,3 +83,24 @@ def test_a_value_that_is_not_in_its_text_is_dropped_and_does_not_teach_that_ther
     content = '{"origin": "Paris", "stops": ["Leeds", "Lee"], "price": null, "mode": "air"}'
     answers = {"stops": ["Leeds"], "price": None, "mode": "air"}
     assert LlmPrompt(declare_fields(FIELDS)).read(content, TEXT) == (answers, {NOT_IN_TEXT})
+
+
+@pytest.mark.parametrize(
+    ("given", "rows", "problem"),
+    [
+        ('[{"name": "Tea", "price": "9.00"}]', [{"name": "Tea", "price": "9.00"}], None),
+        ('[{"name": "Cups", "price": null, "why": "x"}]', [{"name": "Cups"}], None),
+        ('[{"name": "Tea", "price": "7.77"}]', [{"name": "Tea"}], NOT_IN_TEXT),
+        ('[{"name": "Coffee"}]', None, NOT_IN_TEXT),
+        ("[]", [], None),
+        ('["Tea"]', None, MALFORMED),
+    ],
+)
+def test_only_the_cells_that_the_text_has_are_believed(given, rows, problem):
+    columns = {"name": "What was bought", "price": "Its price"}
+    prompt = LlmPrompt(declare_fields({"items": {"description": "Lines", "columns": columns}}))
+    assert prompt.schema["properties"]["items"]["items"]["required"] == list(columns)
+    answers, problems = prompt.read(f'{{"items": {given}}}', "Tea\t9.00\nCups\t2.00")
+    assert answers.keys() == (set() if rows is None else {"items"})
+    assert rows is None or list_rows(answers["items"]) == rows
+    assert problems == ({problem} if problem else set())

@@ -5,10 +5,12 @@ from pathlib import Path
 import batches
 import pytest
 import tiny
+import torch
 
 from taskfit import Classifier
 from taskfit.backbones.branches import Branch
 from taskfit.generators.question_schema import Question
+from taskfit.training.cloze.compiled import _IntegerLinear
 from taskfit.training.cloze.recipe import Rows
 from taskfit.training.cloze.rows import Asked, Lesson, choose_lessons, fill_rows
 from taskfit.training.methods import read_recipe
@@ -94,3 +96,16 @@ def test_a_written_line_with_a_mistake_is_named(tmp_path, line):
     (batch,), (problem,) = batches.read_batches(tmp_path / "a.txt")
     assert "a.txt:4" in problem
     assert [kept.question for kept in batch.lines] == ["Fine?"]
+
+
+def test_a_product_in_8_bits_has_nearly_the_exact_values_and_gradients():
+    seeded = torch.Generator().manual_seed(0)
+    shapes = [(2, 16, 64), (32, 4), (64, 4), (32, 64), (2, 16, 32)]
+    x, u, v, weight, slope = (torch.randn(shape, generator=seeded) for shape in shapes)
+    trained = [each.requires_grad_() for each in (x, u, v)]
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = _IntegerLinear(weight, u, v)(x).float()
+    exact = x @ weight.T + x @ v @ u.T
+    results = ([y, *torch.autograd.grad(y, trained, slope)] for y in (rounded, exact))
+    for given, true in zip(*results, strict=True):
+        assert (given - true).norm() < 0.02 * true.norm()

@@ -54,6 +54,10 @@ def test_a_trained_generator_extracts_by_description_and_its_controls_do_not(
         {"fruit": "plum", "tool": "chisel", "animal": "horse"},
     ]
     assert Extractor(FIELDS, generator=generator).fit().score(texts, truth) > 0.8
+    flags = ["--set", f"start_from={generator}", "--set", "optimisation.steps=1"]
+    flags += ["--set", "spans.tagger.sees_page=true", "-o", tmp_path / "later"]
+    assert cli("train", recipe, "--data", tmp_path, *flags).status == 0
+    assert Extractor(FIELDS, generator=tmp_path / "later").fit().score(texts, truth) > 0.8
     for control in ("shuffled", "shared"):
         extractor = Extractor(FIELDS, generator=generator, control=control).fit()
         assert extractor.score(texts, truth) < 0.6

@@ -111,7 +111,7 @@ function Upload({ limits, takenNames }) {
       <p class="quiet">
         A table: Excel, ods, CSV, JSON, Parquet, SPSS, RIS or plain lines, of up to ${number(limits.rows)} rows.
         Documents: PDF, scans, photos, docx, email, html or txt, or a folder or zip of them, of up to ${limits.document_pages} pages each.
-        At most ${megabytes} MB. Nothing leaves this server.
+        At most ${megabytes} MB. Nothing leaves this server unasked.
       </p>
       <details open=${Boolean(encoding) || /encoding/.test(error ?? "")}>
         <summary>Do letters come out wrong?</summary>

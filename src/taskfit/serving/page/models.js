@@ -62,7 +62,7 @@ export function AskLlm({ sheet }) {
     ${rows !== null && html`
       <${Confirm} title="Send rows to ${file.llm.host}?" action="Send them" onConfirm=${send} onClose=${() => setRows(null)}>
         <p>
-          This sends your questions and labels, and the text of up to so many rows (<bdi>${state.plan.text_columns.map((column) => columnName(file, column)).join(", ")}</bdi>),
+          This sends your questions and labels, and the text of up to ${plural(rows, "row")} (from <bdi>${state.plan.text_columns.map((column) => columnName(file, column)).join(", ")}</bdi>),
           to the model <b><bdi>${file.llm.model}</bdi></b> at <b><bdi>${file.llm.host}</bdi></b>${tasks > 1 ? `, once for each of your ${tasks} tasks` : ""}.
           No other column is sent, and none of your answers.
         </p>
