@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from taskfit.adapters.adapter import Adapter, Sites
 from taskfit.backbones.families import Family, TextToTextFamily, find_modules
 from taskfit.backbones.precision import autocast, is_in_mixed_precision
-from taskfit.backbones.trees import POSITION, attention_masks
+from taskfit.backbones.trees import POSITION, TreeRows, attention_masks
 
 
 @dataclass
@@ -149,6 +149,21 @@ class WiredModel:
         }
         call = _Call(adapter, folded or {})
         return self._forward(ids, masks, call, position_ids=places[..., POSITION])
+
+    def read_blanks(
+        self,
+        rows: TreeRows,
+        dense: Tensor,
+        adapter: Adapter | None = None,
+        *,
+        folded: Mapping[str, Tensor] | None = None,
+    ) -> Tensor:
+        """Return the masked-word head's normalised hidden state at each blank, [blanks, width]."""
+        arrays = (rows.ids, rows.places, rows.blanks)
+        ids, places, blanks = (torch.from_numpy(array).to(dense.device) for array in arrays)
+        states = self.run_branches(ids, places, adapter, folded=folded)
+        hidden = nn.functional.gelu(states.flatten(0, 1)[blanks] @ dense.T)
+        return nn.functional.layer_norm(hidden, hidden.shape[1:])
 
     def _trunk_depth(self, top: int) -> int:
         return max(self.depth - top, 0)

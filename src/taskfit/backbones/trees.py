@@ -7,9 +7,10 @@ states are the same whatever else the row holds. Packing needs no torch.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from taskfit.backbones.branches import Branch
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Places = TypeVar("Places", Array, "Tensor")
 
 POSITION, TREE, STEM, LEAF = range(4)
 """The columns of `places`. Trees, stems and leaves count from 1; 0 is none."""
@@ -77,7 +80,24 @@ def pack(trees: Sequence[Tree], length: int, blank_id: int) -> TreeRows:
     return TreeRows(rows[..., 0].copy(), rows[..., 1:].copy(), np.array(blanks, dtype=np.int64))
 
 
-def attention_masks(places: Tensor, reach: int) -> dict[str, Tensor]:
+def batch_alike(
+    trees: Sequence[Tree], *, rounded_to: int, tokens: int
+) -> Iterator[tuple[list[int], int]]:
+    """Yield the positions of a batch of trees, and the length of its rows.
+
+    A tree has a row of its own, whose length depends on that tree alone. So even with rounded
+    numbers its answer is the same in any batch.
+    """
+    by_length = defaultdict(list)
+    for position, tree in enumerate(trees):
+        by_length[-(-len(tree) // rounded_to) * rounded_to].append(position)
+    for length, positions in sorted(by_length.items()):
+        size = max(tokens // length, 1)
+        for start in range(0, len(positions), size):
+            yield positions[start : start + size], length
+
+
+def attention_masks(places: Places, reach: int) -> dict[str, Places]:
     """Return ModernBERT's masks [rows, 1, tokens, tokens], by the kind of layer.
 
     In a sliding layer, a token attends only to those within `reach` positions of its own.
@@ -86,7 +106,7 @@ def attention_masks(places: Tensor, reach: int) -> dict[str, Tensor]:
     sees = reader[..., TREE] == read[..., TREE]
     for level in (STEM, LEAF):
         sees = sees & ((read[..., level] == 0) | (read[..., level] == reader[..., level]))
-    is_near = (reader[..., POSITION] - read[..., POSITION]).abs() <= reach
+    is_near = abs(reader[..., POSITION] - read[..., POSITION]) <= reach
     return {"full_attention": sees, "sliding_attention": sees & is_near}
 
 

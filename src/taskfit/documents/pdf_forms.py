@@ -21,7 +21,7 @@ _FURTHEST_LABEL = (250.0, 25.0)
 """In points, to the side and upwards."""
 
 
-class Entry(NamedTuple):
+class FormEntry(NamedTuple):
     """`shown` is what a reader sees. `value` is what the file stores, if the field is filled."""
 
     box: Box
@@ -36,7 +36,7 @@ def open_forms(document: pdfium.PdfDocument) -> None:
     document.init_forms()
 
 
-def read_entries(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[Entry]:
+def read_entries(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[FormEntry]:
     """Yield the page's fields and typed notes. A box is left, bottom, right and top."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         note = raw.FPDFPage_GetAnnot(page, index)
@@ -48,14 +48,16 @@ def read_entries(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator
                 None if raw.FPDFAnnot_GetFlags(note) & _UNSHOWN else raw.FPDFAnnot_GetSubtype(note)
             )
             if kind == raw.FPDF_ANNOT_FREETEXT:
-                yield Entry(box, "", _string(raw.FPDFAnnot_GetStringValue, note, b"Contents"), "")
+                yield FormEntry(
+                    box, "", _string(raw.FPDFAnnot_GetStringValue, note, b"Contents"), ""
+                )
             elif kind == raw.FPDF_ANNOT_WIDGET:
                 yield _read_field(box, document.formenv, note)
         finally:
             raw.FPDFPage_CloseAnnot(note)
 
 
-def place_entry(entry: Entry, printed: Sequence[Boxed]) -> Iterator[Boxed]:
+def place_entry(entry: FormEntry, printed: Sequence[Boxed]) -> Iterator[Boxed]:
     """Yield an upright entry's lines. One with no printed word near it gets its field's name."""
     left, top, right, bottom = entry.box
     side, above = _FURTHEST_LABEL
@@ -74,7 +76,7 @@ def place_entry(entry: Entry, printed: Sequence[Boxed]) -> Iterator[Boxed]:
         yield line, left, top + number * _LINE, end, top + (number + 1) * _LINE
 
 
-def _read_field(box: Box, *field: Any) -> Entry:
+def _read_field(box: Box, *field: Any) -> FormEntry:
     name = _string(raw.FPDFAnnot_GetFormFieldAlternateName, *field)
     name = name or _string(raw.FPDFAnnot_GetFormFieldName, *field)
     shown = value = _string(raw.FPDFAnnot_GetFormFieldValue, *field)
@@ -86,7 +88,7 @@ def _read_field(box: Box, *field: Any) -> Entry:
         options = range(raw.FPDFAnnot_GetOptionCount(*field))
         chosen = [n for n in options if raw.FPDFAnnot_IsOptionSelected(*field, n)]
         shown = ", ".join(_string(raw.FPDFAnnot_GetOptionLabel, *field, n) for n in chosen) or value
-    return Entry(box, name, shown, value)
+    return FormEntry(box, name, shown, value)
 
 
 def _string(getter: Callable[..., int], *handles: Any) -> str:

@@ -4,15 +4,11 @@ This is HYPTER's set-up with the description in the input. The adapter is shared
 a task's examples make its head.
 """
 
-from collections.abc import Mapping
 from typing import final
 
-import torch
 from safetensors import safe_open
 from torch import Tensor
-from torch.nn.functional import gelu, layer_norm, linear
 
-from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.trees import TreeRows
 from taskfit.errors import TaskfitError
@@ -44,25 +40,8 @@ class ClozeGenerator(Generator[ClozeSettings]):
 
     def forward(self, rows: TreeRows) -> Tensor:
         """Return the logit of yes at each blank, [blanks]."""
-        hidden = read_blanks(self.encoder, rows, self.dense, self.kernels.adapter())
+        hidden = self.encoder.read_blanks(rows, self.dense, self.kernels.adapter())
         return hidden @ self.direction + self.bias
-
-
-def read_blanks(
-    encoder: Encoder,
-    rows: TreeRows,
-    dense: Tensor,
-    adapter: Adapter | None = None,
-    *,
-    folded: Mapping[str, Tensor] | None = None,
-) -> Tensor:
-    """Return the masked-word head's normalised hidden state at each blank, [blanks, width]."""
-    ids, places, blanks = (
-        torch.from_numpy(array).to(dense.device) for array in (rows.ids, rows.places, rows.blanks)
-    )
-    states = encoder.run_branches(ids, places, adapter, folded=folded)
-    hidden = gelu(linear(states.flatten(0, 1)[blanks], dense))
-    return layer_norm(hidden, hidden.shape[1:])
 
 
 def _read_head(encoder: Encoder) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from taskfit.tables.table import Annotation, Table, Typed
-from taskfit.text.document import Document, Layout
+from taskfit.text.document import Document, WordPlaces
 
 _ARRAYS = {"spans": "<i4", "pages": "<i4", "boxes": "<f4", "page_sizes": "<f4"}
 
@@ -44,7 +44,7 @@ def load_cell(stored: Any) -> str:
         return stored
     if "layout" in stored:
         arrays = map(np.frombuffer, map(b64decode, stored["layout"]), _ARRAYS.values())
-        layout = Layout.of(*arrays, printed=stored["printed"])
+        layout = WordPlaces.of(*arrays, printed=stored["printed"])
         return Document(stored["text"], layout, stored=stored["stored"])
     cell = Typed(stored["text"], stored["value"])
     if "labels" not in stored:

@@ -20,7 +20,7 @@ from taskfit.model.options import SIZES, FitOptions
 from taskfit.model.outputs.base import Example, Output
 from taskfit.model.spec import TaskSpec
 from taskfit.model.task import AnyHead, Task
-from taskfit.runtimes.select import ONNX_RUNTIMES, RuntimeName
+from taskfit.runtimes.select import RuntimeName
 from taskfit.text.names import Columns
 
 log = logging.getLogger(__name__)
@@ -146,8 +146,6 @@ class TaskFitter:
         groups: dict[Hashable, tuple[Any, list[Output], FitOptions]] = {}
         for output in outputs:
             options = output.own_options(task_options)
-            if self._runtime in ONNX_RUNTIMES and not (options.generator or options.backbone):
-                options = options.model_copy(update={"generator": "fast"})
             kind, options = _choose_head(output, options, has_examples)
             fitter = resolve_name(HEADS[kind].fitter)
             key = (kind, options) if fitter.shares_outputs else output.name

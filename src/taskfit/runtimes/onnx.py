@@ -7,7 +7,7 @@ adapter is folded into a copy of the top's weights, which is a tenth quicker to 
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
@@ -94,11 +94,7 @@ class OnnxRuntime:
         return lambda inputs: session.run(inputs, network.outputs)
 
     def each(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-        threads = min(_count_threads(), len(jobs))
-        if threads <= 1:
-            return [work(job) for job in jobs]
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(work, jobs))
+        return list(side_by_side(work, jobs))
 
     def _open_top(
         self, adapter: AdapterArrays | None, tokens: int
@@ -138,6 +134,16 @@ class OnnxRuntime:
         folder = onnx_cache.fetch(self._placement, part)
         weights = fold_weights(folder, self.encoder, adapter, int8=self._int8)
         return Session(folder / graph_file(int8=self._int8), weights)
+
+
+def side_by_side(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """Yield `work(job)` for each job, in order, from as many threads as may run."""
+    threads = min(_count_threads(), len(jobs))
+    if threads <= 1:
+        yield from map(work, jobs)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, jobs)
 
 
 def fold_weights(

@@ -16,7 +16,7 @@ import sys
 import tempfile
 import threading
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -78,8 +78,17 @@ def holds(backbone: BackboneId, parts: Collection[Part]) -> bool:
     return all(find(backbone, part) for part in parts)
 
 
-def prepare(placement: Placement, parts: Collection[Part], *, announce: bool = True) -> None:
-    """Make the parts that are not ready. It takes seconds for each, which `announce` says."""
+def prepare(
+    placement: Placement,
+    parts: Collection[Part],
+    *,
+    announce: bool = True,
+    build: Callable[[BuildRequest], None] | None = None,
+) -> None:
+    """Make the parts that are not ready. It takes seconds for each, which `announce` says.
+
+    `build` writes those that need no tracing, in this process.
+    """
     backbone = placement.backbone
     if holds(backbone, parts):
         return
@@ -99,7 +108,8 @@ def prepare(placement: Placement, parts: Collection[Part], *, announce: bool = T
             if announce:
                 log.info("Preparing %s for ONNX Runtime. This is done once.", backbone.name)
             try:
-                build_in_subprocess(BuildRequest(backbone=backbone, folder=source, parts=drafts))
+                request = BuildRequest(backbone=backbone, folder=source, parts=drafts)
+                (build or build_in_subprocess)(request)
             except NoOnnxFormError:
                 (root / _name_refusal(backbone, parts)).touch()
                 raise

@@ -18,6 +18,8 @@ if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
     onnxruntime.disable_telemetry_events()
 
 TRUNK = "trunk"
+POSITIONS = "positions"
+BLANKS = "blanks"
 
 FACTS_FILE = "facts.json"
 TOKENIZER_FILE = "tokenizer.json"
@@ -33,16 +35,21 @@ class Part(Record):
     """One folder of the cache. None holds anything of a task, so a new task needs no new part.
 
     Attributes:
-        kind: The encoder's outline, its trunk, its top layers, or a network over token states.
+        kind: The encoder's outline, its trunk, its top layers, a network over token states,
+            or the whole of it for reading trees.
         layers: How many layers are on top.
         adapter: The shape of the adapters that a top takes. None stands for the frozen model and
             for low-rank adapters of any rank.
+        folded: For trees, the digest of the adapter that all of a generator's tasks share.
+        int8: Whether the one graph for trees is quantised.
     """
 
-    kind: Literal["outline", "trunk", "top", "network"]
+    kind: Literal["outline", "trunk", "top", "network", "trees"]
     layers: int = 0
     adapter: AdapterSpec | None = None
     network: Network | None = None
+    folded: str | None = None
+    int8: bool = False
 
     @classmethod
     def top_for(cls, layers: int, adapter: AdapterSpec | None) -> "Part":

@@ -36,7 +36,7 @@ def build(request: BuildRequest) -> None:
         for part, folder in request.parts:
             folder.mkdir()
             if part.kind == "outline":
-                _write_outline(encoder, folder)
+                write_outline(encoder, folder)
             elif part.kind == "trunk":
                 _write_trunk(encoder, folder, part.layers)
             elif part.network is not None:
@@ -45,7 +45,8 @@ def build(request: BuildRequest) -> None:
                 _write_top(encoder, folder, part.layers, part.adapter)
 
 
-def _write_outline(encoder: Encoder, folder: Path) -> None:
+def write_outline(encoder: Encoder, folder: Path) -> None:
+    """Write what a task needs of an encoder, apart from its weights."""
     (folder / onnx_parts.FACTS_FILE).write_bytes(encoder.facts.model_dump_json().encode())
     if encoder.tokenizer.is_fast:
         # Not the backbone's own file: transformers may build another tokenizer from it.

@@ -1,13 +1,14 @@
-"""A text that knows where its words stand."""
+"""A text that knows where its words stand. Importing it needs no NumPy, as `--help` does not."""
+
+from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple, Self, final
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, final
 
-import numpy as np
-
-from taskfit.arrays import Array
+if TYPE_CHECKING:
+    from taskfit.arrays import Array
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, from the top left corner of the page."""
@@ -32,7 +33,7 @@ class Place(NamedTuple):
 
 @final
 @dataclass(frozen=True, eq=False)
-class Layout:
+class WordPlaces:
     """Where the words of a text stand, in the order of the text. A word holds no white space.
 
     Attributes:
@@ -54,6 +55,8 @@ class Layout:
         cls, spans: Any, pages: Any, boxes: Any, page_sizes: Any, *, printed: bool = True
     ) -> Self:
         """Return the layout with these values, which may be lists."""
+        import numpy as np
+
         return cls(
             np.asarray(spans, np.int32).reshape(-1, 2),
             np.asarray(pages, np.int32),
@@ -63,15 +66,17 @@ class Layout:
         )
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Layout) and all(
-            np.array_equal(getattr(self, field.name), getattr(other, field.name))
+        from numpy import array_equal
+
+        return isinstance(other, WordPlaces) and all(
+            array_equal(getattr(self, field.name), getattr(other, field.name))
             for field in fields(self)
         )
 
     def words_in(self, start: int, end: int) -> slice:
         """Return the numbers of the words that have a character from `start` up to `end`."""
-        first = int(np.searchsorted(self.spans[:, 1], start, side="right"))
-        last = int(np.searchsorted(self.spans[:, 0], end))
+        first = int(self.spans[:, 1].searchsorted(start, side="right"))
+        last = int(self.spans[:, 0].searchsorted(end))
         return slice(first, last if start < end else first)
 
     def locate(self, start: int, end: int) -> list[Place]:
@@ -115,14 +120,14 @@ class Document(str):
 
     name: str
     problem: str
-    layout: Layout | None
+    layout: WordPlaces | None
     stored: str | None
     """A PDF's text in the file's own order, which tasks of the first release were fitted on."""
 
     def __new__(
         cls,
         text: str = "",
-        layout: Layout | None = None,
+        layout: WordPlaces | None = None,
         *,
         name: str = "",
         problem: str = "",
@@ -170,7 +175,7 @@ class Document(str):
     __hash__ = str.__hash__
 
 
-def printed_layout(text: str) -> Layout | None:
+def printed_layout(text: str) -> WordPlaces | None:
     """Return where a text's words stand on the pages of its file, if it has any."""
     layout = text.layout if isinstance(text, Document) else None
     return layout if layout is not None and layout.printed else None
@@ -186,7 +191,7 @@ def fingerprint(texts: Iterable[str]) -> bytes:
     return digest.digest()
 
 
-def stack_layouts(layouts: Sequence[Layout], starts: Sequence[int]) -> Layout:
+def stack_layouts(layouts: Sequence[WordPlaces], starts: Sequence[int]) -> WordPlaces:
     """Return the layout of texts that follow each other from `starts`, each on its own pages."""
     pages_before = np.cumsum([0, *(len(layout.page_sizes) for layout in layouts)])
     moved = [
@@ -194,7 +199,7 @@ def stack_layouts(layouts: Sequence[Layout], starts: Sequence[int]) -> Layout:
         for layout, start, before in zip(layouts, starts, pages_before[:-1], strict=True)
     ]
     arrays = ("spans", "pages", "boxes", "page_sizes")
-    return Layout.of(
+    return WordPlaces.of(
         *(np.concatenate([getattr(layout, name) for layout in moved]) for name in arrays),
         printed=all(layout.printed for layout in layouts),
     )

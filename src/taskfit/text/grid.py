@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, zip_longest
 
-from taskfit.text.document import Document, Layout, stack_layouts
+from taskfit.text.document import Document, WordPlaces, stack_layouts
 
 CHARACTER_WIDTH = 5.0
 CHARACTER_HEIGHT = 10.0
@@ -16,7 +16,7 @@ _WORD = re.compile(r"\S+")
 _WIDE_GAP = re.compile(r"\t|\S  +\S.*\S  +\S|   \S")
 
 
-def layout_of(text: str) -> Layout:
+def layout_of(text: str) -> WordPlaces:
     r"""Return a document's own layout, or else one made from lines and character columns.
 
     Cells between tabs line up with those of the lines around them. Long lines of prose wrap.
@@ -50,7 +50,7 @@ def layout_of(text: str) -> Layout:
         row += 1
         offset += len(line) + 1
     size = (width * CHARACTER_WIDTH, row * LINE_HEIGHT)
-    return Layout.of(spans, [1] * len(spans), boxes, [size], printed=False)
+    return WordPlaces.of(spans, [1] * len(spans), boxes, [size], printed=False)
 
 
 def join_texts(texts: Sequence[str], separator: str = "\n\n") -> str:

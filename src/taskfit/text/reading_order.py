@@ -5,7 +5,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from taskfit.text.blocks import Boxed, Line, in_reading_order
-from taskfit.text.document import Document, Layout
+from taskfit.text.document import Document, WordPlaces
 
 _WIDE_GAP = 0.9
 """Words that are further apart than this, in heights of their line, are in different cells."""
@@ -58,7 +58,7 @@ def lay_out(pages: Iterable[Page], *, printed: bool = True) -> Document:
                     gap = " "
                 gap = "\t"
             gap = "\n"
-    return Document("".join(parts), Layout.of(spans, numbers, boxes, sizes, printed=printed))
+    return Document("".join(parts), WordPlaces.of(spans, numbers, boxes, sizes, printed=printed))
 
 
 def _single_words(entries: Iterable[Sequence[Any]]) -> Iterator[Boxed]:

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import tiny
 
-from taskfit import Classifier, load
+from taskfit import Classifier, TaskfitError, load
 from taskfit.backbones.loading import load_encoder
 from taskfit.generators.cloze import ClozeGenerator
 from taskfit.generators.cloze_schema import ClozeGeneratorRecord, ClozeSettings
 from taskfit.generators.schema import GENERATORS
 from taskfit.model.heads.cloze import head as cloze_head
+from taskfit.runtimes import onnx_tree_graph
 
 TEXTS, LABELS = tiny.sentences(8)
 KINDS = {
@@ -56,6 +57,31 @@ def test_answers_that_need_several_trees_are_read_alike(generator, monkeypatch, 
     monkeypatch.setattr(cloze_head, "_BRANCH_TOKENS", 1)
     found = Classifier(generator=generator, **KINDS[kind]).fit().predict_proba(TEXTS)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_onnx_runtime_gives_torchs_answers_whatever_else_is_in_the_batch(generator, kind):
+    texts = [*TEXTS[:6], "", "my cat is here. " * 9]
+
+    def predict(runtime, texts):
+        return (
+            Classifier(generator=generator, runtime=runtime, **KINDS[kind])
+            .fit()
+            .predict_proba(texts)
+        )
+
+    true, rounded = predict("torch", texts), predict("onnx-int8", texts)
+    assert predict("onnx", texts) == pytest.approx(true, abs=1e-4)
+    assert 0 < np.abs(rounded - true).max() < 0.02
+    alone = np.vstack([predict("onnx-int8", [text]) for text in texts])
+    assert alone == pytest.approx(rounded, abs=1e-6)
+
+
+def test_a_graph_that_gives_other_answers_is_refused(generator, monkeypatch):
+    monkeypatch.setitem(onnx_tree_graph._TOLERANCES, False, 0)
+    classifier = Classifier(generator=generator, runtime="onnx", control="frozen", question="a cat")
+    with pytest.raises(TaskfitError, match="other answers in ONNX Runtime"):
+        classifier.fit().predict(TEXTS)
 
 
 def test_a_theme_is_asked_by_itself(generator):

@@ -1,13 +1,18 @@
 """The default for questions, scales and themes, on its real backbone. Bicycles are new to it."""
 
 import json
+import os
+import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 
-from taskfit import Classifier
+from taskfit import Classifier, load
 from taskfit.generators.loading import find_generator
 
 ROOT = Path(__file__).parents[3]
@@ -91,3 +96,23 @@ def test_the_card_names_every_set():
     assert [
         name for name in [*recipe["sets"], *recipe["validation"]["sets"]] if name not in card
     ] == []
+
+
+def test_a_saved_question_predicts_without_torch_and_alike_in_any_batch(tmp_path):
+    texts = ["I want my money back.", "Lovely, thank you.", "Please send a refund.", "Open today?"]
+    classifier = Classifier(question="Is a refund asked for?").fit()
+    classifier.save(tmp_path / "task")
+    given = classifier.predict_proba(texts * 5)
+    assert (np.vstack([classifier.predict_proba([text]) for text in texts]) == given[:4]).all()
+    in_torch = load(tmp_path / "task", runtime="torch").predict_proba(texts)
+    assert given[:4] == pytest.approx(in_torch, abs=0.05)
+
+    (tmp_path / "new.txt").write_text("\n".join(texts))
+    command = [sys.executable, "-X", "importtime", "-m", "taskfit", "predict", "task", "new.txt"]
+    cache = os.environ | {"HF_ASSETS_CACHE": constants.HF_ASSETS_CACHE}
+    done = subprocess.run(
+        command, cwd=tmp_path, env=cache, capture_output=True, text=True, check=True
+    )
+    assert re.findall(r",(yes|no),", done.stdout) == ["yes", "no", "yes", "no"]
+    assert re.search(r" onnxruntime$", done.stderr, re.MULTILINE)
+    assert not re.search(r" torch$", done.stderr, re.MULTILINE)

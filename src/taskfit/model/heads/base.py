@@ -181,7 +181,7 @@ class HeadFitter(ABC, Generic[HeadT, OutputT]):
 
     @abstractmethod
     def fit(self, inputs: FitInputs) -> FittedHead:
-        """Return the head, which predicts in torch."""
+        """Return the head, whose runtime the caller then sets."""
 
     def drafter(self, head: HeadT, examples: Sequence[Example]) -> Drafter[HeadT]:
         """Return the drafter for a head that was fitted on `examples`."""

@@ -89,6 +89,7 @@ class ClozeSpec(LabelHeadSpec):
         silent: The class of a text that says nothing on the question, if one is clear.
     """
 
+    capabilities = frozenset({"onnx_runtime"})
     rows_per_part = 256
     quicker = "fast"
 

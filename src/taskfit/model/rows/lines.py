@@ -23,7 +23,7 @@ _TWO_VALUES = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Word:
+class LineWord:
     """`text[start:end]`. Words and lines are numbered through the text, from the top left."""
 
     number: int
@@ -39,7 +39,7 @@ class Word:
 class Phrase:
     """Words that follow each other in one line."""
 
-    words: tuple[Word, ...]
+    words: tuple[LineWord, ...]
 
     @cached_property
     def text(self) -> str:
@@ -75,7 +75,7 @@ class Line:
     page: int
     middle: float
     height: float
-    words: tuple[Word, ...]
+    words: tuple[LineWord, ...]
 
     @cached_property
     def text(self) -> str:
@@ -92,9 +92,9 @@ class Line:
         return sum(phrase.is_figure for phrase in self.phrases)
 
 
-def split_at_gaps(words: Iterable[Word], gap: float) -> list[Phrase]:
+def split_at_gaps(words: Iterable[LineWord], gap: float) -> list[Phrase]:
     """Return the words of a line as phrases, with more than `gap` between two of them."""
-    groups: list[list[Word]] = []
+    groups: list[list[LineWord]] = []
     for word in words:
         if not groups or word.left - groups[-1][-1].right > gap:
             groups.append([])
@@ -102,7 +102,7 @@ def split_at_gaps(words: Iterable[Word], gap: float) -> list[Phrase]:
     return [Phrase(tuple(group)) for group in groups]
 
 
-def overlap(one: Word | Phrase, other: Word | Phrase) -> float:
+def overlap(one: LineWord | Phrase, other: LineWord | Phrase) -> float:
     """Return the width that both cover. It is negative for a gap between them."""
     return min(one.right, other.right) - max(one.left, other.left)
 
@@ -128,7 +128,7 @@ def read_lines(text: str) -> list[Line]:
     count = 0
     for page, middle, height, boxes in _merge_runs(_read_runs(text)):
         words = tuple(
-            Word(number, len(lines), text[start:end], start, end, left, right)
+            LineWord(number, len(lines), text[start:end], start, end, left, right)
             for number, (left, right, start, end) in enumerate(sorted(boxes), count)
         )
         lines.append(Line(len(lines), page, middle, height, words))

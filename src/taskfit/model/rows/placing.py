@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from statistics import median
 
-from taskfit.model.rows.lines import Line, Phrase, Word, overlap, spans_of
+from taskfit.model.rows.lines import Line, LineWord, Phrase, overlap, spans_of
 from taskfit.text.fields import ColumnDefinition, TableRow
 from taskfit.values.parsing import parse_value
 from taskfit.values.spelling import is_boundary
@@ -172,5 +172,5 @@ def _cut(line: Line, start: int, end: int) -> Phrase | None:
                 return None
             span = (word.start + first, word.start + last)
             text = word.text[first:last]
-            words.append(Word(word.number, word.line, text, *span, word.left, word.right))
+            words.append(LineWord(word.number, word.line, text, *span, word.left, word.right))
     return Phrase(tuple(words))

@@ -10,18 +10,20 @@ _CHARACTERS_A_SECOND = {"fast": 40_000, "accurate": 3_000}
 _MOST_USEFUL_THREADS = 8
 
 
-class Pace(Record):
+class ReadingTimes(Record):
     """For each column, the seconds that one task needs to read it in every row."""
 
     fast: list[float]
     accurate: list[float]
 
 
-def estimate_pace(sheet: Sheet) -> Pace:
+def estimate_pace(sheet: Sheet) -> ReadingTimes:
     """Return the seconds, which the page adds up for the columns and questions that are chosen."""
     table = sheet.upload.table
     threads = min(torch.get_num_threads(), _MOST_USEFUL_THREADS)
     sample = table.rows[:: len(table.rows) // 200 + 1]
     scale = len(table.rows) / len(sample) / threads
     sizes = [scale * sum(map(len, column)) for column in zip(*sample, strict=True)]
-    return Pace(**{k: [size / rate for size in sizes] for k, rate in _CHARACTERS_A_SECOND.items()})
+    return ReadingTimes(
+        **{k: [size / rate for size in sizes] for k, rate in _CHARACTERS_A_SECOND.items()}
+    )

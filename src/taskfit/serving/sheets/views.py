@@ -10,7 +10,7 @@ from taskfit.metrics.intervals import Interval
 from taskfit.schema import Record
 from taskfit.serving.schemas import TaskDescription
 from taskfit.serving.sheets.llm import LlmProgress
-from taskfit.serving.sheets.pace import Pace
+from taskfit.serving.sheets.pace import ReadingTimes
 from taskfit.text.document import Box
 from taskfit.workflows.count_results import Change, GroupCounts, Quote
 
@@ -68,7 +68,7 @@ class SheetFile(Record):
     batches: list[BatchSummary]
     unread: list[tuple[str, str]]  # The first documents with a problem.
     unread_count: int
-    pace: Pace
+    pace: ReadingTimes
     llm: LlmAddress | None
     limits: PageLimits = PageLimits()
 

@@ -98,11 +98,11 @@ def _read_sheets(source: Source) -> dict[str, list[Numbered]]:
 
     sheets = {}
     with _reading(source, "workbook"), source.open() as file:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)  # type: ignore[call-arg]
+        book = CalamineWorkbook.from_filelike(file)
         for about in book.sheets_metadata:
             if about.visible != SheetVisibleEnum.Visible:
                 continue
-            sheet = book.get_sheet_by_name(about.name)
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
             check_size(source.name, source.limit, rows=sheet.height, columns=sheet.width)
             first = (sheet.start or (0, 0))[0] + 1
             rows = [list(map(_cell, row)) for row in sheet.to_python()]

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from taskfit.backbones.trees import TreeRows, pack
 from taskfit.generators.answer_loss import answer_losses
-from taskfit.generators.cloze import ClozeGenerator, read_blanks
+from taskfit.generators.cloze import ClozeGenerator
 from taskfit.generators.cloze_schema import ClozeGeneratorRecord, is_yes_no
 from taskfit.generators.loading import load_weights, read_generator
 from taskfit.training.cloze.compiled import compile_for_training
@@ -117,7 +117,7 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
         model = self.model
         if self._compiled is None or not torch.is_grad_enabled():
             return model.forward(rows)
-        return read_blanks(self._compiled, rows, model.dense) @ model.direction + model.bias
+        return self._compiled.read_blanks(rows, model.dense) @ model.direction + model.bias
 
     def _score(self, name: str) -> tuple[float, float]:
         """Return the set's mean macro-F1 over questions, and its mean loss."""

@@ -82,6 +82,7 @@ class ClozeFitter(RefinedFitter[ClozeHead]):
             adapter=None if adapter is None else adapter.to_arrays(),
             weights={WEIGHT: weight, BIAS: bias, **blank},
             device=self.device,
+            runtime="auto",  # Examples are read as the texts to predict will be.
         )
         head = replace(head, spec=spec.model_copy(update={"silent": _find_silent_answer(head)}))
         steps = AUTO_STEPS if options.fixed_steps is None else options.fixed_steps

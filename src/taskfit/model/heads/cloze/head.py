@@ -1,26 +1,33 @@
 """The blanks of a question's answers, and a linear head over what the backbone puts in them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Self, final
 
 import numpy as np
 
 from taskfit.arrays import Array, Shape, softmax
 from taskfit.backbones.branches import Branch
+from taskfit.backbones.outline import EncoderOutline
 from taskfit.backbones.tokenizing import Windows
-from taskfit.backbones.trees import Tree
+from taskfit.backbones.trees import Tree, batch_alike, pack
 from taskfit.model.heads.cloze.windows import SentenceTokenizer
 from taskfit.model.heads.labelling import BIAS, WEIGHT, LabelHead
 from taskfit.model.heads.specs import ClozeSpec
 from taskfit.model.progress import OnProgress, ignore_progress, part_of
+from taskfit.runtimes.onnx import open_onnx_outline, side_by_side
+from taskfit.runtimes.onnx_trees import TreeSession, open_trees_if_chosen
 
 DENSE = "blank.dense"
 DIRECTION = "blank.direction"
 
 _BRANCH_TOKENS = 256
 """In one tree. Attention grows with their square, so further answers read the text again."""
+_ONNX_BATCH = {"rounded_to": 1, "tokens": 256}
+_CPU_BATCH = {"rounded_to": 8, "tokens": 768}
+"""Torch compiles a kernel for each shape, so it gets few of them."""
+_GPU_BATCH = {"rounded_to": 8, "tokens": 16_384}
 _SHARPNESS = 4.0
 """Lets the window of a long text that says most decide."""
 
@@ -35,6 +42,10 @@ class ClozeHead(LabelHead[ClozeSpec]):
     """
 
     suggestion_candidates: ClassVar[int] = 60
+
+    @cached_property
+    def outline(self) -> EncoderOutline:
+        return self.encoder if self._session is None else open_onnx_outline(self.placement)
 
     @property
     def tokenizer(self) -> SentenceTokenizer:
@@ -70,21 +81,12 @@ class ClozeHead(LabelHead[ClozeSpec]):
         self, texts: Sequence[Sequence[int]], on_progress: OnProgress = ignore_progress
     ) -> tuple[Array, Array]:
         """Return the blanks' logits [windows, blanks], and their mean state [windows, width]."""
-        from taskfit.model.heads.cloze.reader import read_trees
-
         trees = [tree for text in texts for tree in self._grow(text)]
         each = len(self._parts)
         starts = np.cumsum([0, *(sum(branch.blanks for branch in part) for part in self._parts)])
         logits = np.empty((len(texts), self.spec.blanks), np.float32)
         states = np.zeros((len(texts), each, self.outline.width), np.float32)
-        read = read_trees(
-            self.encoder,
-            trees,
-            adapter=self.adapter,
-            dense=self.weights[DENSE],
-            blank_id=self.spec.blank_id,
-        )
-        for done, (position, hidden) in enumerate(read, 1):
+        for done, (position, hidden) in enumerate(self._read_trees(trees), 1):
             window, part = divmod(position, each)
             logits[window, starts[part] : starts[part + 1]] = hidden @ self.weights[DIRECTION]
             states[window, part] = hidden.sum(0)
@@ -109,6 +111,31 @@ class ClozeHead(LabelHead[ClozeSpec]):
             odds = softmax(logits @ self.weight[:, : self.spec.blanks].T) + 1e-9
             relevance = _SHARPNESS * np.log(np.delete(odds, silent, 1).max(1) / odds[:, silent])
         return windows.mean(np.hstack([logits, states]), relevance).astype(np.float32)
+
+    def _read_trees(self, trees: Sequence[Tree]) -> Iterator[tuple[int, Array]]:
+        """Yield each tree's position, and the hidden states of its blanks [blanks, width]."""
+        each: Callable[..., Iterator[Array]]
+        if self._session is not None:
+            read, each, sizes = self._session.read_blanks, side_by_side, _ONNX_BATCH
+        else:
+            from taskfit.model.heads.cloze.reader import read_in_torch
+
+            read, each = partial(read_in_torch, self.encoder, self.adapter), map
+            sizes = _CPU_BATCH if self.encoder.device.type == "cpu" else _GPU_BATCH
+
+        def read_batch(batch: tuple[list[int], int]) -> Array:
+            rows = pack([trees[at] for at in batch[0]], batch[1], self.spec.blank_id)
+            return read(rows, self.weights[DENSE])
+
+        batches = list(batch_alike(trees, **sizes))
+        for (positions, _), hidden in zip(batches, each(read_batch, batches), strict=True):
+            blanks = [sum(branch.blanks for branch in trees[at].branches) for at in positions]
+            yield from zip(positions, np.split(hidden, np.cumsum(blanks)[:-1]), strict=True)
+
+    @cached_property
+    def _session(self) -> TreeSession | None:
+        width = len(self.weights[DENSE])
+        return open_trees_if_chosen(self.runtime, self.placement, self.adapter, width)
 
     def _grow(self, text: Sequence[int]) -> list[Tree]:
         if self.spec.is_joined:

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from taskfit.arrays import Array
-from taskfit.text.document import Layout
+from taskfit.text.document import WordPlaces
 from taskfit.text.grid import layout_of
 
 EDGES = 7
@@ -51,7 +51,7 @@ def find_headings(places: Array) -> list[range]:
     return headings
 
 
-def _place_words(text: str, layout: Layout) -> Array:
+def _place_words(text: str, layout: WordPlaces) -> Array:
     """Return [words, PLACE]. A cell is a run of words on one line with no wide gap."""
     spans = layout.spans.tolist()
     words = [text[start:end] for start, end in spans]
@@ -99,7 +99,7 @@ def _place_words(text: str, layout: Layout) -> Array:
     return np.array(columns, np.float32).T
 
 
-def _stack_pages(layout: Layout) -> Array:
+def _stack_pages(layout: WordPlaces) -> Array:
     """Return the boxes [words, 4] on pages of one width, each below the one before."""
     widths, heights = layout.page_sizes.clip(1).T.astype(np.float64)
     page = layout.pages - 1

@@ -1,0 +1,177 @@
+"""ModernBERT over trees as one ONNX graph, with an adapter folded in.
+
+It is written node by node, because tracing 22 layers takes minutes. So it is checked against
+torch before it is used.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, final
+
+import numpy as np
+import onnx_ir as ir
+import torch
+from scipy.linalg import hadamard
+
+from taskfit.adapters.adapter import Adapter
+from taskfit.adapters.arrays import AdapterArrays
+from taskfit.arrays import Array, to_array
+from taskfit.backbones.branches import Branch
+from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.trees import Tree, pack
+from taskfit.runtimes.needs import IDS, STATES, Placement
+from taskfit.runtimes.onnx_cache import NoOnnxFormError
+from taskfit.runtimes.onnx_editing import Nodes, whole_numbers
+from taskfit.runtimes.onnx_parts import BLANKS, OUTLINE, POSITIONS, BuildRequest, quantise
+from taskfit.runtimes.onnx_tracing import write_outline
+from taskfit.runtimes.onnx_trees import DENSE, GRAPH_FILE, REACH_FILE, TreeSession
+from taskfit.runtimes.select import open_in_torch
+
+_MICROSOFT = "com.microsoft"
+_MIXED_CHANNELS = 64
+_ZERO = np.array(128, np.uint8)
+_STEP = np.array(1 / 127, np.float32)
+_PATHS = ("attn.Wqkv", "attn.Wo", "mlp.Wi", "mlp.Wo")
+_TOLERANCES = {False: 1e-3, True: 0.3}
+"""The error's length as a share of the state's, in fp32 and in 8 bits."""
+_PROBE = "Ann wrote on 4 March that the lamp was late, and that she wants her money back. "
+
+
+@torch.inference_mode()
+def write_parts(request: BuildRequest, placement: Placement, adapter: AdapterArrays | None) -> None:
+    """Write the outline, or the graph for trees. Nothing is traced, so other threads may go on."""
+    encoder = open_in_torch(replace(placement, device="cpu"))
+    for part, folder in request.parts:
+        folder.mkdir()
+        if part == OUTLINE:
+            write_outline(encoder, folder)
+            continue
+        folded = encoder.fold(adapter and Adapter.from_arrays(adapter, encoder.device))
+        model = _build_graph(encoder, folded, int8=part.int8)
+        ir.save(model, folder / GRAPH_FILE, external_data="weights")
+        (folder / REACH_FILE).write_text(str(encoder.model.config.sliding_window))
+        _check(folder, encoder, folded, _TOLERANCES[part.int8])
+
+
+def _check(folder: Path, encoder: Encoder, folded: Mapping[str, Any], tolerance: float) -> None:
+    (text,) = encoder.token_ids([_PROBE * 4], encoder.longest // 2)
+    blank = encoder.tokenizer.mask_token_id
+    rows = pack([Tree(text, [Branch(text[1:3], [[blank], [text[1], blank]])])], 0, blank)
+    dense = torch.eye(encoder.width)
+    true = to_array(encoder.read_blanks(rows, dense, folded=folded))
+    error = np.linalg.norm(TreeSession(folder).read_blanks(rows, to_array(dense)) - true)
+    if not error <= tolerance * np.linalg.norm(true):
+        raise NoOnnxFormError(
+            f"{encoder.identity.name} gives other answers in ONNX Runtime. Use the runtime torch."
+        )
+
+
+def _build_graph(encoder: Encoder, folded: Mapping[str, Any], *, int8: bool) -> ir.Model:
+    """Return the graph of `read_blanks`.
+
+    Its inputs are ids and positions [rows, tokens], the blanks' places in the flattened rows, the
+    head's map, and `attention_masks`. `folded` has the weights that replace the encoder's own, by site.
+    """
+    model = encoder.model
+    config = model.config
+    rows: list[Any] = ["rows", "tokens"]
+    ids, positions = (ir.val(name, ir.DataType.INT64, rows) for name in (IDS, POSITIONS))
+    blanks = ir.val(BLANKS, ir.DataType.INT64, ["blanks"])
+    dense = ir.val(DENSE, ir.DataType.FLOAT, [encoder.width, encoder.width])
+    masks = {
+        kind: ir.val(kind, ir.DataType.BOOL, ["rows", 1, "tokens", "tokens"])
+        for kind in dict.fromkeys(config.layer_types)
+    }
+    graph = ir.Graph([ids, positions, blanks, dense, *masks.values()], [], nodes=[], name="trees")
+    graph.opset_imports.update({"": 23, _MICROSOFT: 1})
+    weights = {
+        linear: folded.get(site, linear.weight)
+        for site, linear in encoder.linears(encoder.depth).items()
+    }
+    writer = _Writer(graph, weights, epsilon=config.norm_eps, int8=int8)
+    add, heads = writer.nodes.add, config.num_attention_heads
+    shaped = add("Concat", add("Shape", ids), whole_numbers([-1]), axis=0)
+    flat = whole_numbers([-1, encoder.width])
+    turns = {}
+    for kind in masks:
+        rates = to_array(getattr(model.rotary_emb, f"{kind}_inv_freq"))
+        at = add("Cast", add("Unsqueeze", positions, whole_numbers([2])), to=ir.DataType.FLOAT)
+        angles = add("Mul", at, rates)
+        turns[kind] = add("Cos", angles), add("Sin", angles)
+
+    words = writer.constant(to_array(model.embeddings.tok_embeddings.weight))
+    x = writer.norm(add("Reshape", add("Gather", words, ids), flat), model.embeddings.norm)
+    for layer, kind in zip(model.layers, config.layer_types, strict=True):
+        read, merge, widen, narrow = map(layer.get_submodule, _PATHS)
+        query, key, value = (
+            add("Reshape", part, shaped) for part in writer.map(x, read, layer.attn_norm, parts=3)
+        )
+        query, key = (
+            add("RotaryEmbedding", y, *turns[kind], num_heads=heads) for y in (query, key)
+        )
+        y = add("Attention", query, key, value, masks[kind], q_num_heads=heads, kv_num_heads=heads)
+        y = add("Reshape", y, flat)
+        if layer is model.layers[-1]:
+            x, y = add("Gather", x, blanks), add("Gather", y, blanks)
+        x = add("Add", x, *writer.map(y, merge))
+        inner, gate = writer.map(x, widen, layer.mlp_norm, parts=2)
+        x = add("Add", x, *writer.map(add("Mul", add("Gelu", inner), gate), narrow))
+    hidden = add("Gelu", add("Gemm", writer.norm(x, model.final_norm), dense, transB=1))
+    states = add("LayerNormalization", hidden, np.ones(encoder.width, np.float32))
+    states.name, states.dtype = STATES, ir.DataType.FLOAT
+    graph.extend(writer.nodes)
+    graph.outputs.append(states)
+    return ir.Model(graph, ir_version=10)
+
+
+@final
+class _Writer:
+    """Adds norms and linear maps of values [tokens, channels] to a graph."""
+
+    def __init__(
+        self, graph: ir.Graph, weights: Mapping[Any, Any], *, epsilon: float, int8: bool
+    ) -> None:
+        self.nodes = Nodes()
+        self._graph = graph
+        self._weights = weights
+        self._epsilon = epsilon
+        self._int8 = int8
+
+    def constant(self, array: Array) -> ir.Value:
+        name = f"weight{len(self._graph.initializers)}"
+        value = ir.val(name, const_value=ir.tensor(np.ascontiguousarray(array)))
+        self._graph.register_initializer(value)
+        return value
+
+    def norm(self, x: ir.Value, norm: Any) -> ir.Value:
+        scale = self.constant(to_array(norm.weight))
+        return self.nodes.add("LayerNormalization", x, scale, epsilon=self._epsilon)
+
+    def map(self, x: ir.Value, linear: Any, norm: Any = None, parts: int = 1) -> list[ir.Value]:
+        """Return the linear map of the normalised x, cut into equal parts."""
+        add = self.nodes.add
+        weight = to_array(self._weights[linear]).T
+        if hasattr(norm, "weight"):  # The first layer's is the identity.
+            x = self.norm(x, norm)
+        if not self._int8:
+            return [add("MatMul", x, self.constant(part)) for part in np.hsplit(weight, parts)]
+        # A few channels are hundreds of times larger than the rest, and would take all the range.
+        # A rotation spreads them out, and the weights undo it (QuaRot, Ashkboos et al. 2024).
+        inputs = len(weight)
+        size = math.gcd(inputs, _MIXED_CHANNELS)
+        rotation = (hadamard(size) / size**0.5).astype(np.float32)
+        weight = (rotation @ weight.reshape(-1, size, weight.shape[1])).reshape(weight.shape)
+        x = add("MatMul", add("Reshape", x, whole_numbers([-1, size])), rotation)
+        x = add("Reshape", x, whole_numbers([-1, inputs]))
+        # Each token has its own scale, so no text's answer depends on its batch.
+        scale = add("Max", add("ReduceMax", add("Abs", x), whole_numbers([1])), np.float32([1e-12]))
+        integers = add("QuantizeLinear", add("Div", x, scale), _STEP, _ZERO)
+        results = []
+        for part in np.hsplit(weight, parts):
+            matrix, factors = map(self.constant, quantise("", part).values())
+            operands = (integers, matrix, _STEP, factors, _ZERO)
+            product = add("MatMulIntegerToFloat", *operands, domain=_MICROSOFT)
+            results.append(add("Mul", product, scale))
+        return results
