@@ -12,13 +12,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from speed import files, fitting, growth, predicting, serving
+from speed import files, fitting, growth, models, predicting, serving
 from speed.report import HEADER
 from speed.setting import prepare
 
 PARTS = {
     "start": predicting.measure_start,
     "predict": predicting.measure_rates,
+    "questions": models.measure_questions,
+    "extraction": models.measure_extraction,
     "files": files.measure_formats,
     "server": serving.measure_server,
     "tasks": growth.measure_tasks,

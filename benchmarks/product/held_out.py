@@ -169,6 +169,7 @@ def main() -> None:
     parser.add_argument("sets", type=Path)
     parser.add_argument("--generator", required=True)
     parser.add_argument("--control")
+    parser.add_argument("--runtime", default="auto")
     parser.add_argument(
         "--parts", nargs="+", default=["answers"], help="or examples evidence length"
     )
@@ -177,7 +178,7 @@ def main() -> None:
     parser.add_argument("--dump", type=Path, help="a JSON file for every answer's probabilities")
     arguments = parser.parse_args()
     logging.getLogger("taskfit").setLevel(logging.ERROR)
-    options = {"generator": arguments.generator, "control": arguments.control}
+    options = {key: getattr(arguments, key) for key in ("generator", "control", "runtime")}
     batches = read_written(arguments.batches)
     if "answers" in arguments.parts:
         tasks = [asked for batch in batches for asked in ask_written(batch)]

@@ -12,7 +12,18 @@ import httpx
 import limits
 import page_latency
 import pytest
-from speed import ceiling, files, fitting, growth, predicting, rivals, serving, setting, timing
+from speed import (
+    ceiling,
+    files,
+    fitting,
+    growth,
+    models,
+    predicting,
+    rivals,
+    serving,
+    setting,
+    timing,
+)
 
 from taskfit.cli.app import app
 from taskfit.serving.address import listen
@@ -51,9 +62,9 @@ def serve(folders, workspace=None):
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="It needs Linux.")
 def test_every_part_of_the_speed_table_gives_its_rows(run, toys, backbone, monkeypatch):
-    for module in (files, fitting, predicting, serving, setting, timing):
+    for module in (files, fitting, models, predicting, serving, setting, timing):
         monkeypatch.setattr(module, "new_process", InThisProcess)
-    for module in (growth, predicting):
+    for module in (growth, models, predicting):
         monkeypatch.setattr(module, "time_python", time_command)
     monkeypatch.setattr(serving, "_serving", serve)
     monkeypatch.setattr(serving, "_PAUSE_SECONDS", 0)
@@ -64,10 +75,11 @@ def test_every_part_of_the_speed_table_gives_its_rows(run, toys, backbone, monke
     monkeypatch.setattr(rivals, "_load_encoders", lambda precision: {"stand-in": mock.Mock()})
     monkeypatch.setattr(rivals, "warm_up_encoders", str)
     monkeypatch.setattr(fitting, "load_setfit", fitting.load_taskfit)
+    monkeypatch.setattr(models, "_tune", mock.Mock())
     with mock.patch.dict(os.environ):
         lines = run(bench, toys, "--rivals", toys, "--trial", "--threads", 1)
     rows = [line for line in lines if line.startswith("| ")][2:]
-    assert len(rows) == 16
+    assert len(rows) == 24
 
 
 def test_the_refusals_are_timed(run, monkeypatch):
@@ -82,6 +94,6 @@ def test_the_pages_timer_speaks_the_servers_routes(run, tmp_path, kind):
         serve([], tmp_path / "workspace") as port,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
     ):
-        sheet = page_latency.Bench(client, mock.Mock(), kind, page_latency.make_tickets(8))
+        sheet = page_latency.Bench(client, mock.Mock(), kind, page_latency.make_tickets(8), "fast")
         sheet.time_whole_fit(3)
         assert len(client.get(f"/v1/tasks/{kind}/examples").json()["examples"]) == 3

@@ -72,7 +72,7 @@ def _build_graph(encoder: Encoder, folded: Mapping[str, Any], *, int8: bool) -> 
     """Return the graph of `read_blanks`.
 
     Its inputs are ids and positions [rows, tokens], the blanks' places in the flattened rows, the
-    head's map, and `attention_masks`. `folded` has the weights that replace the encoder's own, by site.
+    head's map, and `attention_masks`. `folded` replaces the encoder's own weights, by site.
     """
     model = encoder.model
     config = model.config

@@ -49,7 +49,7 @@ def open_trees_if_chosen(
 ) -> TreeSession | None:
     """Return the session that this process shares, or None for torch.
 
-    `auto` takes 8 bits on a CPU whatever the size of the job, so that a text always gets one answer.
+    `auto` takes 8 bits on a CPU whatever the size of the job, so a text always gets one answer.
     """
     is_worth_it = width >= _NARROWEST_FOR_INT8 and runs_on_cpu(placement.device)
     if name == "torch" or (name == "auto" and not is_worth_it):

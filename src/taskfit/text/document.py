@@ -193,6 +193,8 @@ def fingerprint(texts: Iterable[str]) -> bytes:
 
 def stack_layouts(layouts: Sequence[WordPlaces], starts: Sequence[int]) -> WordPlaces:
     """Return the layout of texts that follow each other from `starts`, each on its own pages."""
+    import numpy as np
+
     pages_before = np.cumsum([0, *(len(layout.page_sizes) for layout in layouts)])
     moved = [
         replace(layout, spans=layout.spans + start, pages=layout.pages + before)

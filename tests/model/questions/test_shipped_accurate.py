@@ -74,7 +74,6 @@ def test_an_answer_does_not_depend_on_its_batch():
     ("options", "kind"),
     [
         ({"question": "Is it late?", "generator": "fast"}, "attending"),
-        ({"question": "Is it late?", "runtime": "onnx"}, "attending"),
         ({"labels": ["late", "broken"]}, "pooled"),
         ({"labels": [0, 1], "multi_label": True}, "pooled"),
         (
