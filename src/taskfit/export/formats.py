@@ -25,7 +25,7 @@ class Format(StrEnum):
     bundle = "bundle"
 
 
-_NEEDS: dict[Format, Capability] = {Format.onnx: "onnx_export", Format.peft: "peft"}
+_NEEDS: dict[Format, Capability] = {Format.onnx: "onnx_runtime", Format.peft: "peft"}
 """A bundle can hold any task."""
 
 
@@ -57,7 +57,7 @@ def _check_format(name: str, spec: TaskSpec, export_format: Format) -> None:
     if export_format is Format.peft:
         cause = "needs more than LoRA weights to predict, so it has no PEFT form"
     else:
-        cause = "has no ONNX form, which only classifiers on the small models have"
+        cause = "runs only in torch, so it has no ONNX form"
     raise TaskfitError(f"{name} {cause}. Use --format {' or '.join(possible)}.")
 
 
@@ -72,6 +72,11 @@ def _write_task(location: TaskLocation, export_format: Format, folder: Path, *, 
     elif export_format is Format.peft:
         write = resolve_name(PEFT_WRITERS[task.head.spec.kind])
         write(task.head, task.spec.columns, location.name, folder)
+    elif "onnx_export" not in task.spec.capabilities:
+        from taskfit.export.packaged import write_packaged
+
+        write_packaged(task, folder, int8=int8)
+        log.info("Checked %s: it gives the task's answers.", location.name)
     else:
         from taskfit.export.onnx import write_onnx
 

@@ -14,7 +14,7 @@ from taskfit.runtimes import onnx_cache
 from taskfit.runtimes.needs import IDS, MASK
 from taskfit.runtimes.onnx import fold_weights
 from taskfit.runtimes.onnx_editing import Nodes, by_name, whole_numbers
-from taskfit.runtimes.onnx_parts import TRUNK, Part, graph_file, list_parts
+from taskfit.runtimes.onnx_parts import TRUNK, Part, graph_file
 
 _IR_VERSION = 10
 
@@ -24,7 +24,7 @@ def build_graph(head: LabelHead[Any], *, empty_length: int, int8: bool) -> ir.Mo
 
     A question's also gives relevance [windows]. A window of `empty_length` tokens is an empty text.
     """
-    onnx_cache.prepare(head.placement, list_parts(head.needs))
+    head.prepare_parts()
     inputs = [ir.val(name, ir.DataType.INT64, ["batch", "tokens"]) for name in (IDS, MASK)]
     graph = ir.Graph(inputs, [], nodes=[], name="taskfit")
     values = _add_encoder(graph, head, int8=int8)

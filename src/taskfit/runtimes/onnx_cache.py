@@ -64,6 +64,11 @@ def find(backbone: BackboneId, part: Part) -> Path | None:
     return folder
 
 
+def adopt(folder: Path) -> None:
+    """Use the parts in an export's folder, in place of the cache's."""
+    _private_folders.update({part.name: part for part in folder.iterdir()})
+
+
 def fetch(placement: Placement, part: Part) -> Path:
     """Return the folder of a part, making it if need be."""
     prepare(placement, [part])

@@ -48,7 +48,9 @@ def write_parts(request: BuildRequest, placement: Placement, adapter: AdapterArr
         if part == OUTLINE:
             write_outline(encoder, folder)
             continue
-        folded = encoder.fold(adapter and Adapter.from_arrays(adapter, encoder.device))
+        folded = (
+            {} if adapter is None else encoder.fold(Adapter.from_arrays(adapter, encoder.device))
+        )
         model = _build_graph(encoder, folded, int8=part.int8)
         ir.save(model, folder / GRAPH_FILE, external_data="weights")
         (folder / REACH_FILE).write_text(str(encoder.model.config.sliding_window))

@@ -44,6 +44,12 @@ class TreeSession:
         return self._session.run({IDS: rows.ids, DENSE: dense, **places, **masks}, [STATES])[0]
 
 
+def name_trees(name: RuntimeName, adapter: AdapterArrays | None) -> Part:
+    """Return the part that reads trees under the adapter."""
+    digest = None if adapter is None else adapter.digest
+    return Part(kind="trees", folded=digest, int8=name != "onnx")
+
+
 def open_trees_if_chosen(
     name: RuntimeName, placement: Placement, adapter: AdapterArrays | None, width: int
 ) -> TreeSession | None:
@@ -54,8 +60,7 @@ def open_trees_if_chosen(
     is_worth_it = width >= _NARROWEST_FOR_INT8 and runs_on_cpu(placement.device)
     if name == "torch" or (name == "auto" and not is_worth_it):
         return None
-    int8 = name != "onnx"
-    part = Part(kind="trees", folded=adapter and adapter.digest, int8=int8)
+    part = name_trees(name, adapter)
 
     def build(request: BuildRequest) -> None:
         from taskfit.runtimes.onnx_tree_graph import write_parts

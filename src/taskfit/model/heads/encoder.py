@@ -17,6 +17,7 @@ from taskfit.runtimes.select import open_in_torch, open_onnx_if_chosen, open_out
 
 if TYPE_CHECKING:
     from taskfit.backbones.encoder import Encoder
+    from taskfit.runtimes.onnx_parts import Part
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,6 +43,14 @@ class EncoderHead(Head[SpecT, OutputT]):
     def encoder(self) -> "Encoder":
         """The encoder in torch, for fitting further and for exporting."""
         return open_in_torch(self.placement)
+
+    def prepare_parts(self) -> "set[Part]":
+        """Return the parts that it needs in its ONNX runtime, once they are in the cache."""
+        from taskfit.runtimes import onnx_cache, onnx_parts
+
+        parts = onnx_parts.list_parts(self.needs)
+        onnx_cache.prepare(self.placement, parts)
+        return parts
 
     def misreads(self, texts: Sequence[str]) -> bool:
         return is_unreadable(self.outline, texts)

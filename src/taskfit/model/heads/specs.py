@@ -13,6 +13,7 @@ from taskfit.schema import Record
 from taskfit.text.cleaning import Preprocessing
 
 Capability = Literal["onnx_runtime", "onnx_export", "peft"]
+"""With `onnx_export`, it can be one graph. Else an export to ONNX takes the package along."""
 
 
 class HeadSpec(Record):

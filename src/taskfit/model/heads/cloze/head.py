@@ -17,7 +17,8 @@ from taskfit.model.heads.labelling import BIAS, WEIGHT, LabelHead
 from taskfit.model.heads.specs import ClozeSpec
 from taskfit.model.progress import OnProgress, ignore_progress, part_of
 from taskfit.runtimes.onnx import open_onnx_outline, side_by_side
-from taskfit.runtimes.onnx_trees import TreeSession, open_trees_if_chosen
+from taskfit.runtimes.onnx_parts import OUTLINE, Part
+from taskfit.runtimes.onnx_trees import TreeSession, name_trees, open_trees_if_chosen
 
 DENSE = "blank.dense"
 DIRECTION = "blank.direction"
@@ -55,6 +56,9 @@ class ClozeHead(LabelHead[ClozeSpec]):
         classes, width = len(self.output.classes), self.outline.width
         own = {DENSE: (width, width), DIRECTION: (width,), BIAS: (classes,)}
         return self.adapter_shapes() | own | {WEIGHT: (classes, self.spec.blanks + width)}
+
+    def prepare_parts(self) -> set[Part]:
+        return set() if self._session is None else {OUTLINE, name_trees(self.runtime, self.adapter)}
 
     def batch_key(self) -> Self:
         return self
