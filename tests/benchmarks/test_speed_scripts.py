@@ -75,6 +75,7 @@ def test_every_part_of_the_speed_table_gives_its_rows(run, toys, backbone, monke
     monkeypatch.setattr(rivals, "_load_encoders", lambda precision: {"stand-in": mock.Mock()})
     monkeypatch.setattr(rivals, "warm_up_encoders", str)
     monkeypatch.setattr(fitting, "load_setfit", fitting.load_taskfit)
+    monkeypatch.setattr(models, "_STARTING_SECONDS", 0)
     monkeypatch.setattr(models, "_tune", mock.Mock())
     with mock.patch.dict(os.environ):
         lines = run(bench, toys, "--rivals", toys, "--trial", "--threads", 1)

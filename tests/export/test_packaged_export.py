@@ -64,5 +64,5 @@ def test_themes_with_their_feeling_on_the_accurate_model(cli, run_apart, tmp_pat
     outcome = cli("export", tmp_path / "task", *flags)
     assert outcome.status == 0, outcome.err
     given, _ = run_apart(tmp_path / "out", COMPLAINT, TEXT)
-    assert given["prediction"] == ["price"]
-    assert "negative" in json.dumps(given)
+    assert given["label"] == ["price"]
+    assert given["sentiment"] == ["negative"]

@@ -1,12 +1,15 @@
 """Questions on `accurate`, and extraction, each against a library on the same backbone."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 from unittest import mock
+
+from filelock import FileLock
 
 from speed.predicting import time_predict, time_python
 from speed.report import Row, format_rate, format_ratios, format_seconds
@@ -18,6 +21,7 @@ _TOPICS = ["money", "sport", "a fault", "a person", "a place", "a date", "health
 _QUESTIONS = ["Is this a complaint?", *(f"Does it mention {topic}?" for topic in _TOPICS)]
 _FIELDS = {"person": "A person's name", "place": "A town or country", "amount": "A sum of money"}
 _BATCHES = (4, 16)
+_STARTING_SECONDS = 3
 
 
 def measure_questions(setting: Setting) -> Iterator[Row]:
@@ -117,8 +121,13 @@ def _time_together(folders: list[Path], texts: list[str]) -> float:
 
 
 def _time_first(scratch: Path, *arguments: object) -> float:
-    with mock.patch.dict(os.environ, HF_ASSETS_CACHE=mkdtemp(dir=scratch)):
-        return time_python(*arguments)
+    cache = Path(mkdtemp(dir=scratch))
+    with mock.patch.dict(os.environ, HF_ASSETS_CACHE=str(cache)):
+        seconds = time_python(*arguments)
+    time.sleep(_STARTING_SECONDS)  # The export that it leaves behind must not slow the next.
+    for lock in cache.rglob("afterwards.lock"):
+        FileLock(lock).acquire().lock.release()
+    return seconds
 
 
 def _encoder(name: str) -> Callable[..., object]:

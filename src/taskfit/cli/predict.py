@@ -12,6 +12,7 @@ from taskfit.extras import require
 from taskfit.model.locate import TaskLocation, bundled_backbone, find_tasks, read_spec
 from taskfit.model.spec import TASKS
 from taskfit.model.threads import limit_threads
+from taskfit.runtimes.policy import Policy, state_policy
 from taskfit.storage.atomic import check_output_file, list_files
 from taskfit.tables.document_rows import holds_documents
 from taskfit.tables.io import STANDARD_STREAM, ReadOptions
@@ -66,6 +67,7 @@ def predict(
 ) -> None:
     """Add a label, or each field's value, and a confidence to every row or document."""
     limit_threads(threads)  # OCR runs before any task is opened.
+    state_policy(Policy.AFTERWARDS)
     locations = find_tasks(tasks)
     specs = [read_spec(location.folder) for location in locations]
     specs = options.with_cutoff_flags(specs, abstain_below, threshold)

@@ -13,6 +13,7 @@ from taskfit.backbones.identity import BackboneId
 from taskfit.errors import TaskfitError
 from taskfit.runtimes import onnx_cache
 from taskfit.runtimes.needs import Placement
+from taskfit.runtimes.onnx_afterwards import export_afterwards
 from taskfit.runtimes.onnx_parts import Part
 from taskfit.runtimes.policy import Policy, stated_policy
 
@@ -40,7 +41,7 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
         return False
     _operations[backbone] += operations
     policy = stated_policy()
-    if policy is not Policy.AT_ONCE and _operations[backbone] < _PAYS_FOR_OPENING:
+    if policy > Policy.AFTERWARDS and _operations[backbone] < _PAYS_FOR_OPENING:
         return False
     if onnx_cache.holds(backbone, parts):
         return True
@@ -48,9 +49,12 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
     attempt = (backbone, frozenset(parts))
     if attempt in _attempted or onnx_cache.was_refused(backbone, parts):
         return False
-    pays_for_next_start = policy is Policy.AT_ONCE and onnx_cache.has_room(placement)
-    if not pays_for_next_start and _operations[backbone] < _PAYS_FOR_EXPORT:
-        return False
+    if _operations[backbone] < _PAYS_FOR_EXPORT:
+        pays_for_next_start = policy <= Policy.AFTERWARDS and onnx_cache.has_room(placement)
+        if pays_for_next_start and policy is Policy.AFTERWARDS:
+            export_afterwards(placement, parts)
+        if not pays_for_next_start or policy is Policy.AFTERWARDS:
+            return False
     _attempted.add(attempt)
     if policy is Policy.IN_BACKGROUND:  # Torch goes on, and a later call finds the parts.
         threading.Thread(target=_prepare, args=(placement, parts, False), daemon=True).start()

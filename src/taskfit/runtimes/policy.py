@@ -8,9 +8,11 @@ class Policy(IntEnum):
 
     AT_ONCE = 1
     """It only predicts. Importing torch takes longer than most predictions, on every start."""
-    WHEN_IT_PAYS = 2
+    AFTERWARDS = 2
+    """Likewise, but someone waits for it. A small job uses torch, and leaves the export behind."""
+    WHEN_IT_PAYS = 3
     """It fits, so it has torch anyway. It waits for an export, lest it end before that does."""
-    IN_BACKGROUND = 3
+    IN_BACKGROUND = 4
     """Likewise, but it answers requests, which should not wait."""
 
 
