@@ -17,6 +17,8 @@ from taskfit.text.document import Document
 PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif")
 
 _MOST_BYTES_A_CHARACTER = 4
+_TABLE_ROW = re.compile(r"^\|(.*)\| ?\r?$\n?", re.MULTILINE)
+_CELL_BAR = re.compile(r"(?<!\\)\|")
 _MAIL = (".eml", ".msg")
 _DEEPEST_MAIL = 5
 _NO_TEXT = "The file has no text."
@@ -127,12 +129,22 @@ def _read_plain(name: str, data: bytes, encoding: str | None) -> str:
     return decode_text(name, data, encoding)
 
 
+def _read_markdown(name: str, data: bytes, encoding: str | None) -> str:
+    """Return the text with its tables' cells between tabs, as those of other formats are."""
+
+    def read_row(row: re.Match[str]) -> str:
+        is_rule = "-" in row[1] and not row[1].strip("|-: \t")
+        return "" if is_rule else "\t".join(map(str.strip, _CELL_BAR.split(row[1]))) + "\n"
+
+    return _TABLE_ROW.sub(read_row, _read_plain(name, data, encoding))
+
+
 _READERS: dict[str, Reader] = {
     ".pdf": _read_pdf,
     ".docx": _read_word,
     ".html": _read_html,
     ".htm": _read_html,
     ".txt": _read_plain,
-    ".md": _read_plain,
+    ".md": _read_markdown,
     **dict.fromkeys(PICTURES, _read_picture),
 }

@@ -22,6 +22,8 @@ class SpanCalibration(Record):
     Attributes:
         threshold: The confidence from which a span is a value.
         shares_from: The probability above which a field keeps a span that another has taken.
+        among_items: How far the items of "A, B and C" vouch for each other. With 0, such a span
+            is not even cut into items.
     """
 
     slope: PositiveFloat = 1.0
@@ -30,6 +32,7 @@ class SpanCalibration(Record):
     many_bias: float = 0.0
     threshold: Share = 0.25
     shares_from: Share = 1.0
+    among_items: Share = added_key(0.0)
 
 
 class SpanRefinement(Record):

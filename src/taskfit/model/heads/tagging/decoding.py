@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from taskfit.arrays import Array, sigmoid
 from taskfit.generators.span_schema import SpanCalibration
+from taskfit.model.heads.tagging.enumerations import share_among_items
 from taskfit.model.heads.tagging.shapes import CONTINUE, START
 from taskfit.model.heads.tagging.tokens import Tokens
 from taskfit.text.fields import ValueType
@@ -166,6 +167,8 @@ def find_candidates(
             added = float(starting[first]) * probability / valid_share
             spans[span] = min(earlier + added, 1.0)
 
+    if rule.many and rule.type == "text" and rule.calibration.among_items:
+        spans = share_among_items(text, spans, rule.calibration.among_items)
     shares = _share_by_value(text, spans)
     candidates = []
     for (start, end), probability in spans.items():
