@@ -9,6 +9,8 @@ The rows are made-up support tickets. For each kind of task, and each number of 
   by a task that has learned it. The corrections come a moment apart, so all but the first meet a
   server that is busy with the whole fit for the one before.
 - whole fit: from giving the earlier answers to the task that a download would hold.
+
+With --sheets N, it gives the server's memory with one taught sheet and with N, on Linux.
 """
 
 import argparse
@@ -24,8 +26,10 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest import mock
 
 import httpx
 from faker import Faker
@@ -117,8 +121,8 @@ def find_true_values(kind: str, ticket: dict[str, str]) -> list[str]:
 
 
 @contextmanager
-def serve() -> Iterator[httpx.Client]:
-    """Yield a client of a server that has a new workspace."""
+def serve() -> Iterator[tuple[httpx.Client, int]]:
+    """Yield a client of a server that has a new workspace, and that server's process id."""
     with tempfile.TemporaryDirectory() as workspace:
         command = [sys.executable, "-m", "taskfit", "serve", "--workspace", workspace, "--port=0"]
         command += ["--token", TOKEN]
@@ -127,7 +131,7 @@ def serve() -> Iterator[httpx.Client]:
                 address = re.search(r"http://[\d.]+:\d+", server.stderr.readline())[0]
                 with httpx.Client(base_url=address, timeout=600, trust_env=False) as client:
                     client.headers["Authorization"] = f"Bearer {TOKEN}"
-                    yield client
+                    yield client, server.pid
             finally:
                 server.terminate()
 
@@ -136,14 +140,20 @@ class Bench:
     """One sheet, and a tab that is open on it."""
 
     def __init__(
-        self, client: httpx.Client, page: Page, kind: str, tickets: list[dict[str, str]], size: str
+        self,
+        client: httpx.Client,
+        page: Page,
+        kind: str,
+        tickets: list[dict[str, str]],
+        size: str,
+        name: str = "",
     ) -> None:
         self.client = client
         self.page = page
         page.goto(f"{client.base_url}/?token={TOKEN}")
         self.kind = kind
         self.tickets = tickets
-        self.path = f"/v1/sheets/{kind}"
+        self.path = f"/v1/sheets/{name or kind}"
         self.corrected = 0
         file = io.StringIO()
         csv.writer(file).writerows([["text"], *([ticket["text"]] for ticket in tickets)])
@@ -199,6 +209,18 @@ def summarise(seconds: list[float]) -> str:
     return f"{median(seconds):.2f} ({max(seconds):.2f})"
 
 
+def measure_memory(tickets: list[dict[str, str]], options: argparse.Namespace) -> None:
+    with serve() as (client, process):
+        for number in range(1, options.sheets + 1):
+            own = [ticket | {"text": f"{ticket['text']} {number}"} for ticket in tickets]
+            sheet = Bench(client, mock.Mock(), options.kinds[0], own, options.size, f"s{number}")
+            sheet.time_whole_fit(options.answers[0])
+            if number in (1, options.sheets):
+                status = Path(f"/proc/{process}/status").read_text()
+                kilobytes = int(re.search(r"VmRSS:\s*(\d+)", status)[1])
+                print(f"Open sheets: {number}. Memory: {kilobytes / 1000:,.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=10_000)
@@ -207,11 +229,15 @@ def main() -> None:
     kinds = ["labels", "question", "fields"]
     parser.add_argument("--kinds", nargs="+", default=kinds, choices=kinds)
     parser.add_argument("--size", default="fast", choices=["fast", "accurate"])
+    parser.add_argument("--sheets", type=int)
     options = parser.parse_args()
     tickets = make_tickets(options.rows)
+    if options.sheets:
+        measure_memory(tickets, options)
+        return
     print("Seconds: the median, and in brackets the longest.\n")
     print("| task | earlier answers | next row | renewed | whole fit |\n|" + " --- |" * 5)
-    with serve() as client, sync_playwright() as playwright:
+    with serve() as (client, _), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for kind in options.kinds:
             page = browser.new_page()
