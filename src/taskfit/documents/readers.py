@@ -17,7 +17,7 @@ from taskfit.text.document import Document
 PICTURES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif")
 
 _MOST_BYTES_A_CHARACTER = 4
-_TABLE_ROW = re.compile(r"^\|(.*)\| ?\r?$\n?", re.MULTILINE)
+_TABLE_ROW = re.compile(r"^\|(.*)\| *$\n?", re.MULTILINE)
 _CELL_BAR = re.compile(r"(?<!\\)\|")
 _MAIL = (".eml", ".msg")
 _DEEPEST_MAIL = 5
@@ -136,7 +136,7 @@ def _read_markdown(name: str, data: bytes, encoding: str | None) -> str:
         is_rule = "-" in row[1] and not row[1].strip("|-: \t")
         return "" if is_rule else "\t".join(map(str.strip, _CELL_BAR.split(row[1]))) + "\n"
 
-    return _TABLE_ROW.sub(read_row, _read_plain(name, data, encoding))
+    return _TABLE_ROW.sub(read_row, tidy_text(_read_plain(name, data, encoding)))
 
 
 _READERS: dict[str, Reader] = {

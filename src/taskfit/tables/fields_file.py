@@ -127,6 +127,7 @@ def _read_sheet(table: Table) -> list[tuple[str, object]]:
             if not cells[setting]:
                 raise TaskfitError(f"{place}: the field has no {setting}. Fill it in.")
         owner = cells.get("table", "")
+        owner = next((name for name in inner if column_key(name) == column_key(owner)), owner)
         pair = (str(cells["name"]), _define_field(cells, place))
         (pairs if owner.casefold() in _NOTHING else inner.setdefault(owner, [])).append(pair)
     described = dict(pairs)

@@ -5,7 +5,7 @@ import torch
 from taskfit.labelling.sheet import Sheet
 from taskfit.schema import Record
 
-_CHARACTERS_A_SECOND = {"fast": 40_000, "accurate": 3_000}
+_CHARACTERS_A_SECOND = {"fast": 40_000, "accurate": 5_000}
 """For one question, on one thread of a recent server processor."""
 _MOST_USEFUL_THREADS = 8
 
