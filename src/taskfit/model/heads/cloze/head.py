@@ -18,7 +18,8 @@ from taskfit.model.heads.specs import ClozeSpec
 from taskfit.model.progress import OnProgress, ignore_progress, part_of
 from taskfit.runtimes.onnx import open_onnx_outline, side_by_side
 from taskfit.runtimes.onnx_parts import OUTLINE, Part
-from taskfit.runtimes.onnx_trees import TreeSession, name_trees, open_trees_if_chosen
+from taskfit.runtimes.onnx_trees import TreeSession
+from taskfit.runtimes.select_trees import name_trees, open_trees_if_chosen
 
 DENSE = "blank.dense"
 DIRECTION = "blank.direction"

@@ -1,0 +1,59 @@
+"""The choice of runtime for trees, under an adapter that many tasks share."""
+
+import logging
+import threading
+from functools import lru_cache
+
+from taskfit.adapters.arrays import AdapterArrays
+from taskfit.errors import TaskfitError
+from taskfit.runtimes import onnx_cache
+from taskfit.runtimes.auto import runs_on_cpu
+from taskfit.runtimes.needs import Placement
+from taskfit.runtimes.onnx_parts import OUTLINE, BuildRequest, Part
+from taskfit.runtimes.onnx_trees import TreeSession
+from taskfit.runtimes.select import RuntimeName
+
+log = logging.getLogger(__name__)
+
+_NARROWEST_FOR_INT8 = 256
+"""A narrower model gains no speed, and has too few channels to average the rounding out."""
+_OPENING_LOCK = threading.Lock()
+
+
+def name_trees(name: RuntimeName, adapter: AdapterArrays | None) -> Part:
+    """Return the part that reads trees under the adapter."""
+    digest = None if adapter is None else adapter.digest
+    return Part(kind="trees", folded=digest, int8=name != "onnx")
+
+
+def open_trees_if_chosen(
+    name: RuntimeName, placement: Placement, adapter: AdapterArrays | None, width: int
+) -> TreeSession | None:
+    """Return the session that this process shares, or None for torch.
+
+    `auto` takes 8 bits on a CPU whatever the size of the job, so a text always gets one answer.
+    """
+    is_worth_it = width >= _NARROWEST_FOR_INT8 and runs_on_cpu(placement.device)
+    if name == "torch" or (name == "auto" and not is_worth_it):
+        return None
+    part = name_trees(name, adapter)
+
+    def build(request: BuildRequest) -> None:
+        from taskfit.runtimes.onnx_tree_graph import write_parts
+
+        write_parts(request, placement, adapter)
+
+    with _OPENING_LOCK:
+        if name == "auto" and onnx_cache.was_refused(placement.backbone, [OUTLINE, part]):
+            return None
+        try:
+            onnx_cache.prepare(placement, [OUTLINE, part], build=build)
+        except TaskfitError as error:
+            if name != "auto":
+                raise
+            log.info("%s Torch predicts.", str(error).removesuffix(" Use the runtime torch."))
+            return None
+        return _open_session(onnx_cache.fetch(placement, part))
+
+
+_open_session = lru_cache(maxsize=2)(TreeSession)
