@@ -33,6 +33,7 @@ _MICROSOFT = "com.microsoft"
 _MIXED_CHANNELS = 64
 _ZERO = np.array(128, np.uint8)
 _STEP = np.array(1 / 127, np.float32)
+_LEAST_SCALE = np.array(1e-12, np.float32)
 _PATHS = ("attn.Wqkv", "attn.Wo", "mlp.Wi", "mlp.Wo")
 _TOLERANCES = {False: 1e-3, True: 0.3}
 """The error's length as a share of the state's, in fp32 and in 8 bits."""
@@ -168,7 +169,7 @@ class _Writer:
         x = add("MatMul", add("Reshape", x, whole_numbers([-1, size])), rotation)
         x = add("Reshape", x, whole_numbers([-1, inputs]))
         # Each token has its own scale, so no text's answer depends on its batch.
-        scale = add("Max", add("ReduceMax", add("Abs", x), whole_numbers([1])), np.float32([1e-12]))
+        scale = add("Max", add("ReduceMax", add("Abs", x), whole_numbers([1])), _LEAST_SCALE)
         integers = add("QuantizeLinear", add("Div", x, scale), _STEP, _ZERO)
         results = []
         for part in np.hsplit(weight, parts):
