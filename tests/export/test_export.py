@@ -164,7 +164,7 @@ def test_what_a_format_cannot_hold_is_refused_with_the_reason(export, backbone, 
         ("peft", tiny.adapted_task(albert), (), "one shared layer"),
         ("peft", frozen, (), "frozen control"),
         ("peft", frozen, ["--int8"], "is for --format onnx"),
-        ("onnx", random_fields(t5), (), "only classifiers"),
+        ("onnx", random_fields(t5), (), "runs only in torch"),
     ]:
         outcome = export(kind, task, flags=flags)
         assert outcome.status == 2

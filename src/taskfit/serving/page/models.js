@@ -68,7 +68,8 @@ export function AskLlm({ sheet }) {
         </p>
         <label class="control">
           <span>Rows to send</span>
-          <input type="number" min="1" max=${file.limits.llm_rows} value=${rows} onChange=${(event) => setRows(event.target.valueAsNumber || 1)} />
+          <input type="number" min="1" max=${file.limits.llm_rows} defaultValue=${Math.min(USUAL_LLM_ROWS, file.rows)}
+            onInput=${(event) => setRows(event.target.valueAsNumber || 1)} />
         </label>
         <p class="quiet">Its answers teach the model. They are marked as a model's, lose to yours, and never count as checks.</p>
         <${Problem} message=${error} />
