@@ -63,6 +63,8 @@ def find_table(
     least = _LEAST_ROW * np.quantile(weights or [0], 0.8, method="higher")
     kept = tuple(row for row, weight in zip(rows, weights, strict=True) if weight >= least)
     confidences = [cell.confidence for row in kept for cell in row.values()]
+    if len(confidences) == 1 and len(columns) > 2 and not taught:
+        return Prediction(None, 1 - confidences[0], rows=())  # One stray phrase is no table.
     return Prediction(None, min(confidences, default=1 - float(tagged.max(initial=0))), rows=kept)
 
 
