@@ -5,8 +5,8 @@ import logging
 import sys
 import threading
 from collections import Counter
-from collections.abc import Collection
-from functools import cache
+from collections.abc import Callable, Collection
+from functools import cache, partial
 from pathlib import Path
 
 from taskfit.backbones.identity import BackboneId
@@ -14,7 +14,7 @@ from taskfit.errors import TaskfitError
 from taskfit.runtimes import onnx_cache
 from taskfit.runtimes.needs import Placement
 from taskfit.runtimes.onnx_afterwards import export_afterwards
-from taskfit.runtimes.onnx_parts import Part
+from taskfit.runtimes.onnx_parts import BuildRequest, Part
 from taskfit.runtimes.policy import Policy, stated_policy
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,8 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
         return False
     _operations[backbone] += operations
     policy = stated_policy()
-    if policy > Policy.AFTERWARDS and _operations[backbone] < _PAYS_FOR_OPENING:
+    only_predicts = policy <= Policy.AFTERWARDS
+    if not only_predicts and _operations[backbone] < _PAYS_FOR_OPENING:
         return False
     if onnx_cache.holds(backbone, parts):
         return True
@@ -50,21 +51,30 @@ def chooses_onnx(placement: Placement, parts: Collection[Part], operations: int)
     if attempt in _attempted or onnx_cache.was_refused(backbone, parts):
         return False
     if _operations[backbone] < _PAYS_FOR_EXPORT:
-        pays_for_next_start = policy <= Policy.AFTERWARDS and onnx_cache.has_room(placement)
-        if pays_for_next_start and policy is Policy.AFTERWARDS:
+        pays_for_next_start = only_predicts and onnx_cache.has_room(placement)
+        if not pays_for_next_start:
+            return False
+        if policy is Policy.AFTERWARDS:
             export_afterwards(placement, parts)
-        if not pays_for_next_start or policy is Policy.AFTERWARDS:
             return False
     _attempted.add(attempt)
     if policy is Policy.IN_BACKGROUND:  # Torch goes on, and a later call finds the parts.
-        threading.Thread(target=_prepare, args=(placement, parts, False), daemon=True).start()
+        work = partial(try_to_prepare, placement, parts, announce=False)
+        threading.Thread(target=work, daemon=True).start()
         return False
-    return _prepare(placement, parts, announce=True)
+    return try_to_prepare(placement, parts)
 
 
-def _prepare(placement: Placement, parts: Collection[Part], announce: bool) -> bool:
+def try_to_prepare(
+    placement: Placement,
+    parts: Collection[Part],
+    *,
+    announce: bool = True,
+    build: Callable[[BuildRequest], None] | None = None,
+) -> bool:
+    """Return whether the parts could be made ready. If not, say that torch predicts."""
     try:
-        onnx_cache.prepare(placement, parts, announce=announce)
+        onnx_cache.prepare(placement, parts, announce=announce, build=build)
     except TaskfitError as error:  # If the backbone itself is at fault, torch will refuse it too.
         log.info("%s Torch predicts.", str(error).removesuffix(" Use the runtime torch."))
         return False

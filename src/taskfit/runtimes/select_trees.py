@@ -1,19 +1,15 @@
 """The choice of runtime for trees, under an adapter that many tasks share."""
 
-import logging
 import threading
 from functools import lru_cache
 
 from taskfit.adapters.arrays import AdapterArrays
-from taskfit.errors import TaskfitError
 from taskfit.runtimes import onnx_cache
-from taskfit.runtimes.auto import runs_on_cpu
+from taskfit.runtimes.auto import runs_on_cpu, try_to_prepare
 from taskfit.runtimes.needs import Placement
 from taskfit.runtimes.onnx_parts import OUTLINE, BuildRequest, Part
 from taskfit.runtimes.onnx_trees import TreeSession
 from taskfit.runtimes.select import RuntimeName
-
-log = logging.getLogger(__name__)
 
 _NARROWEST_FOR_INT8 = 256
 """A narrower model gains no speed, and has too few channels to average the rounding out."""
@@ -44,14 +40,12 @@ def open_trees_if_chosen(
         write_parts(request, placement, adapter)
 
     with _OPENING_LOCK:
-        if name == "auto" and onnx_cache.was_refused(placement.backbone, [OUTLINE, part]):
-            return None
-        try:
-            onnx_cache.prepare(placement, [OUTLINE, part], build=build)
-        except TaskfitError as error:
-            if name != "auto":
-                raise
-            log.info("%s Torch predicts.", str(error).removesuffix(" Use the runtime torch."))
+        parts = [OUTLINE, part]
+        if name != "auto":
+            onnx_cache.prepare(placement, parts, build=build)
+        elif onnx_cache.was_refused(placement.backbone, parts) or not try_to_prepare(
+            placement, parts, build=build
+        ):
             return None
         return _open_session(onnx_cache.fetch(placement, part))
 
