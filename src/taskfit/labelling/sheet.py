@@ -63,6 +63,11 @@ class Sheet:
         return self.path_of_batch(0)
 
     @property
+    def usual_context(self) -> list[int]:
+        """The columns to show beside a text where nobody chose: a document's file and problem."""
+        return [0, 2] if self.record.holds_documents else []
+
+    @property
     def start_path(self) -> Path:
         return self._workspace.path(self.name, START)
 

@@ -36,7 +36,7 @@ def start_from_zip(sheet: Sheet, service: Service, data: bytes, text_columns: li
     is_large = any(head.quicker for spec in specs for head in spec.heads)
     sent = {
         "text_columns": text_columns,
-        "context_columns": [0, 2] if sheet.record.holds_documents else [],
+        "context_columns": sheet.usual_context,
         "questions": [question for questions in asked for question in questions],
         "size": "accurate" if is_large else "fast",
     }

@@ -113,7 +113,8 @@ def _add_batch(workbench: Workbench, name: str, data: bytes, sent: SentBatch) ->
         sheet.require_plan()
         table, plan = sheet.upload.table, sheet.plan
         match = [None if n < 0 else n for n in sent.column] or batches.match_columns(table, new)
-        batch = batches.as_batch(table, new, match, text_columns=plan.text_columns * sent.confirmed)
+        needed = plan.text_columns if sent.confirmed else []  # A preview asks for what is missing.
+        batch = batches.as_batch(table, new, match, text_columns=needed)
         # A row may come again with an answer filled in, or a document under another name.
         answers = {question.file_column for question in plan.questions}
         compared = [n for n, column in enumerate(match) if column is not None and n not in answers]
@@ -140,8 +141,10 @@ def _add_start_routes(routes: APIRouter, workbench: Workbench) -> None:
             sheet = learner.sheet
             if not sheet.ledger.has_seen(body.request):
                 sheet.require_no_plan()
-                context = [0, 2] if sheet.record.holds_documents else []
-                columns = {"text_columns": body.text_columns, "context_columns": context}
+                columns = {
+                    "text_columns": body.text_columns,
+                    "context_columns": sheet.usual_context,
+                }
                 plan = plan.model_copy(update=columns)
                 sheet.start_from_sheet(plan, borrowed, client=body.client, request=body.request)
 
