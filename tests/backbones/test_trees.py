@@ -21,12 +21,12 @@ def blank(generator):
     return generator.encoder.tokenizer.mask_token_id
 
 
-def test_a_joined_question_gets_the_pretrained_models_own_logit(masked_backbone, generator, blank):
+def test_a_blank_in_a_text_gets_the_pretrained_models_own_logit(masked_backbone, generator, blank):
     stem = [7, 8, blank, 2]
     model = AutoModelForMaskedLM.from_pretrained(masked_backbone)
     logits = model(torch.tensor([TEXT + stem])).logits[0, -2]
     yes, no = generator.encoder.tokenizer.convert_tokens_to_ids(["yes", "no"])
-    found = generator(pack([Tree.joined(TEXT, Branch(stem, []))], 40, blank))
+    found = generator(pack([Tree(TEXT + stem, [])], 40, blank))
     torch.testing.assert_close(found, (logits[yes] - logits[no])[None], atol=1e-5, rtol=0)
 
 

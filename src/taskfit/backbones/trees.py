@@ -36,10 +36,9 @@ class Tree:
     def __len__(self) -> int:
         return len(self.text) + sum(map(len, self.branches))
 
-    @classmethod
-    def joined(cls, text: Sequence[int], branch: Branch) -> Tree:
-        """Return the tree in which the text attends to one question's stem too."""
-        return cls([*text, *branch.stem], [Branch((), branch.leaves)])
+    @property
+    def blanks(self) -> int:
+        return sum(branch.blanks for branch in self.branches)
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def pack(trees: Sequence[Tree], length: int, blank_id: int) -> TreeRows:
     tokens = np.zeros((len(filled) * length, 5), dtype=np.int64)
     blanks: list[int] = []
     for number, tree in enumerate(trees):
-        laid_out = _lay_out(tree, number + 1)
+        laid_out = lay_out(tree, number + 1)
         tokens[starts[number] : starts[number] + sizes[number]] = laid_out
         blanks += [at for at, token in enumerate(laid_out, starts[number]) if token[0] == blank_id]
     rows = tokens.reshape(len(filled), length, 5)
@@ -97,12 +96,13 @@ def batch_alike(
             yield positions[start : start + size], length
 
 
-def attention_masks(places: Places, reach: int) -> dict[str, Places]:
-    """Return ModernBERT's masks [rows, 1, tokens, tokens], by the kind of layer.
+def attention_masks(places: Places, reach: int, keys: Places | None = None) -> dict[str, Places]:
+    """Return ModernBERT's masks [rows, 1, tokens, keys], by the kind of layer.
 
     In a sliding layer, a token attends only to those within `reach` positions of its own.
+    `keys` are the places of the tokens that it may attend to: by default, its whole row.
     """
-    reader, read = places[:, None, :, None], places[:, None, None, :]
+    reader, read = places[:, None, :, None], (places if keys is None else keys)[:, None, None, :]
     sees = reader[..., TREE] == read[..., TREE]
     for level in (STEM, LEAF):
         sees = sees & ((read[..., level] == 0) | (read[..., level] == reader[..., level]))
@@ -110,7 +110,7 @@ def attention_masks(places: Places, reach: int) -> dict[str, Places]:
     return {"full_attention": sees, "sliding_attention": sees & is_near}
 
 
-def _lay_out(tree: Tree, number: int) -> Sequence[tuple[int, ...]]:
+def lay_out(tree: Tree, number: int) -> Sequence[tuple[int, ...]]:
     """Return each token's id and place."""
     tokens = [(id_, at, number, 0, 0) for at, id_ in enumerate(tree.text)]
     for stem, branch in enumerate(tree.branches, 1):

@@ -26,13 +26,11 @@ class ClozeSettings(Record):
         yes_shift: Added to the logit of yes.
         theme_shift: The same for each of several labels a text.
         temperature: Then divides all logits.
-        joins_themes: Whether a text is read anew for each of several labels, or once for all.
     """
 
     adapter: AdapterSpec = AdapterSpec(layers=22)
     yes_shift: float = 0.0
     theme_shift: float = 0.0
-    joins_themes: bool = False
     temperature: PositiveFloat = 1.0
 
 

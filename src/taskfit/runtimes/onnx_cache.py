@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 NO_ONNX_FORM = 3
 """The exit status of a build that would fail in the same way again."""
 
-_GRAPH_VERSION = 5
+_GRAPH_VERSION = 6
 """Raise it when a graph or a `Network` changes, so that those on disk are made again."""
 _CHECKSUMS_FILE = "checksums.json"
 _BLOCK_BYTES = 2**20

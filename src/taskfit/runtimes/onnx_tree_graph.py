@@ -26,7 +26,7 @@ from taskfit.runtimes.onnx_cache import NoOnnxFormError
 from taskfit.runtimes.onnx_editing import Nodes, whole_numbers
 from taskfit.runtimes.onnx_parts import BLANKS, OUTLINE, POSITIONS, BuildRequest, quantise
 from taskfit.runtimes.onnx_tracing import write_outline
-from taskfit.runtimes.onnx_trees import DENSE, GRAPH_FILE, REACH_FILE, TreeSession
+from taskfit.runtimes.onnx_trees import DENSE, GRAPH_FILE, HOMES, LEVELS, REACH_FILE, TreeSession
 from taskfit.runtimes.select import open_in_torch
 
 _MICROSOFT = "com.microsoft"
@@ -61,10 +61,10 @@ def write_parts(request: BuildRequest, placement: Placement, adapter: AdapterArr
 def _check(folder: Path, encoder: Encoder, folded: Mapping[str, Any], tolerance: float) -> None:
     (text,) = encoder.token_ids([_PROBE * 4], encoder.longest // 2)
     blank = encoder.tokenizer.mask_token_id
-    rows = pack([Tree(text, [Branch(text[1:3], [[blank], [text[1], blank]])])], 0, blank)
+    trees = [Tree(text, [Branch(text[1:3], [[blank], [text[1], blank]])])]
     dense = torch.eye(encoder.width)
-    true = to_array(encoder.read_blanks(rows, dense, folded=folded))
-    error = np.linalg.norm(TreeSession(folder).read_blanks(rows, to_array(dense)) - true)
+    true = to_array(encoder.read_blanks(pack(trees, 0, blank), dense, folded=folded))
+    error = np.linalg.norm(TreeSession(folder).read_blanks(trees, blank, to_array(dense)) - true)
     if not error <= tolerance * np.linalg.norm(true):
         raise NoOnnxFormError(
             f"{encoder.identity.name} gives other answers in ONNX Runtime. Use the runtime torch."
@@ -74,20 +74,26 @@ def _check(folder: Path, encoder: Encoder, folded: Mapping[str, Any], tolerance:
 def _build_graph(encoder: Encoder, folded: Mapping[str, Any], *, int8: bool) -> ir.Model:
     """Return the graph of `read_blanks`.
 
-    Its inputs are ids and positions [rows, tokens], the blanks' places in the flattened rows, the
-    head's map, and `attention_masks`. `folded` replaces the encoder's own weights, by site.
+    The linear maps take all tokens as one list, with no padding. Only attention gathers them into
+    rows, as `TreeSession` says. `folded` replaces the encoder's own weights, by site.
     """
     model = encoder.model
     config = model.config
-    rows: list[Any] = ["rows", "tokens"]
-    ids, positions = (ir.val(name, ir.DataType.INT64, rows) for name in (IDS, POSITIONS))
-    blanks = ir.val(BLANKS, ir.DataType.INT64, ["blanks"])
-    dense = ir.val(DENSE, ir.DataType.FLOAT, [encoder.width, encoder.width])
-    masks = {
-        kind: ir.val(kind, ir.DataType.BOOL, ["rows", 1, "tokens", "tokens"])
-        for kind in dict.fromkeys(config.layer_types)
-    }
-    graph = ir.Graph([ids, positions, blanks, dense, *masks.values()], [], nodes=[], name="trees")
+    kinds = list(dict.fromkeys(config.layer_types))
+    inputs: dict[str, ir.Value] = {}
+
+    def take(name: str, *shape: Any, dtype: ir.DataType = ir.DataType.INT64) -> ir.Value:
+        return inputs.setdefault(name, ir.val(name, dtype, list(shape)))
+
+    ids, positions = take(IDS, "tokens"), take(POSITIONS, 1, "tokens")
+    blanks, homes = take(BLANKS, "blanks"), take(HOMES, "tokens")
+    dense = take(DENSE, encoder.width, encoder.width, dtype=ir.DataType.FLOAT)
+    for level in LEVELS:
+        for name in ("queries", "keys"):
+            take(f"{level}.{name}", None, None)
+        for kind in kinds:
+            take(f"{level}.{kind}", None, 1, None, None, dtype=ir.DataType.BOOL)
+    graph = ir.Graph(list(inputs.values()), [], nodes=[], name="trees")
     graph.opset_imports.update({"": 23, _MICROSOFT: 1})
     weights = {
         linear: folded.get(site, linear.weight)
@@ -95,27 +101,29 @@ def _build_graph(encoder: Encoder, folded: Mapping[str, Any], *, int8: bool) -> 
     }
     writer = _Writer(graph, weights, epsilon=config.norm_eps, int8=int8)
     add, heads = writer.nodes.add, config.num_attention_heads
-    shaped = add("Concat", add("Shape", ids), whole_numbers([-1]), axis=0)
-    flat = whole_numbers([-1, encoder.width])
+    flat, one_row = whole_numbers([-1, encoder.width]), whole_numbers([1, -1, encoder.width])
     turns = {}
-    for kind in masks:
+    for kind in kinds:
         rates = to_array(getattr(model.rotary_emb, f"{kind}_inv_freq"))
         at = add("Cast", add("Unsqueeze", positions, whole_numbers([2])), to=ir.DataType.FLOAT)
         angles = add("Mul", at, rates)
         turns[kind] = add("Cos", angles), add("Sin", angles)
 
     words = writer.constant(to_array(model.embeddings.tok_embeddings.weight))
-    x = writer.norm(add("Reshape", add("Gather", words, ids), flat), model.embeddings.norm)
+    x = writer.norm(add("Gather", words, ids), model.embeddings.norm)
     for layer, kind in zip(model.layers, config.layer_types, strict=True):
         read, merge, widen, narrow = map(layer.get_submodule, _PATHS)
-        query, key, value = (
-            add("Reshape", part, shaped) for part in writer.map(x, read, layer.attn_norm, parts=3)
-        )
-        query, key = (
-            add("RotaryEmbedding", y, *turns[kind], num_heads=heads) for y in (query, key)
-        )
-        y = add("Attention", query, key, value, masks[kind], q_num_heads=heads, kv_num_heads=heads)
-        y = add("Reshape", y, flat)
+        *turned, value = writer.map(x, read, layer.attn_norm, parts=3)
+        turned = [add("Reshape", y, one_row) for y in turned]
+        turned = [add("RotaryEmbedding", y, *turns[kind], num_heads=heads) for y in turned]
+        query, key = (add("Reshape", y, flat) for y in turned)
+        attended = []
+        for level in LEVELS:
+            queries, keys, mask = (inputs[f"{level}.{name}"] for name in ("queries", "keys", kind))
+            rows = (add("Gather", *pair) for pair in ((query, queries), (key, keys), (value, keys)))
+            y = add("Attention", *rows, mask, q_num_heads=heads, kv_num_heads=heads)
+            attended.append(add("Reshape", y, flat))
+        y = add("Gather", add("Concat", *attended, axis=0), homes)
         if layer is model.layers[-1]:
             x, y = add("Gather", x, blanks), add("Gather", y, blanks)
         x = add("Add", x, *writer.map(y, merge))

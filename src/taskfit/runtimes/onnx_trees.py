@@ -1,11 +1,13 @@
-"""Reading trees in ONNX Runtime."""
+"""Reading trees in ONNX Runtime, with one reading of a text for all the trees that grow from it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import final
 
+import numpy as np
+
 from taskfit.arrays import Array
-from taskfit.backbones.trees import POSITION, TreeRows, attention_masks
+from taskfit.backbones.trees import POSITION, Tree, attention_masks, lay_out
 from taskfit.runtimes.needs import IDS, STATES
 from taskfit.runtimes.onnx import Session
 from taskfit.runtimes.onnx_parts import BLANKS, POSITIONS
@@ -13,18 +15,75 @@ from taskfit.runtimes.onnx_parts import BLANKS, POSITIONS
 GRAPH_FILE = "trees.onnx"
 REACH_FILE = "reach"
 DENSE = "dense"
+LEVELS = ("text", "branch")
+"""Each has rows of tokens that attend, `LEVEL.queries`, and rows that they attend to."""
+HOMES = "homes"
+"""Each token's place in the flattened rows of queries, one level after the other."""
+
+_BATCH_TOKENS = 256
+_MOST_TOKENS = 2048
+"""A text with more in its branches is read again."""
+_LANES = 16
+"""With whole vectors of keys, padding changes the order of no sum, and so no answer."""
 
 
 @final
 class TreeSession:
-    """The graph in a folder of the cache."""
+    """The graph in a folder of the cache. A tree's answer is the same in any batch."""
 
     def __init__(self, folder: Path) -> None:
         self._session = Session(folder / GRAPH_FILE)
         self._reach = int((folder / REACH_FILE).read_bytes())
 
-    def read_blanks(self, rows: TreeRows, dense: Array) -> Array:
+    def read_blanks(self, trees: Sequence[Tree], blank_id: int, dense: Array) -> Array:
         """Return the masked-word head's normalised hidden state at each blank, [blanks, width]."""
-        masks: Mapping[str, Array] = attention_masks(rows.places, self._reach)
-        places = {POSITIONS: rows.places[..., POSITION].copy(), BLANKS: rows.blanks}
-        return self._session.run({IDS: rows.ids, DENSE: dense, **places, **masks}, [STATES])[0]
+        tokens: list[tuple[int, ...]] = []
+        texts: dict[tuple[int, ...], range] = {}
+        branches = []
+        for tree in trees:
+            text, laid_out = tuple(tree.text), lay_out(tree, 1)
+            if text not in texts:
+                texts[text] = range(len(tokens), len(tokens) + len(text))
+                tokens += laid_out[: len(text)]
+            own = range(len(tokens), len(tokens) + len(tree) - len(text))
+            tokens += laid_out[len(text) :]
+            branches.append((own, [*texts[text], *own]))
+        table = np.array(tokens, np.int64)
+        ids, places = table[:, 0].copy(), table[:, 1:]
+        inputs = {IDS: ids, POSITIONS: places[None, :, POSITION].copy(), DENSE: dense}
+        # One to spare: a product of a single row is summed in another order.
+        inputs[BLANKS] = np.append(np.flatnonzero(ids == blank_id), 0)
+        attending = []
+        levels = [(text, text) for text in texts.values()], branches
+        for level, rows in zip(LEVELS, levels, strict=True):
+            queries, keys = map(_pad, zip(*rows, strict=True), (1, _LANES))
+            inputs |= {f"{level}.queries": queries, f"{level}.keys": keys}
+            for kind, mask in attention_masks(places[queries], self._reach, places[keys]).items():
+                inputs[f"{level}.{kind}"] = mask & (keys >= 0)[:, None, None]
+            attending.append(queries.ravel())
+        inputs[HOMES] = np.argsort(np.concatenate(attending))[-len(ids) :]
+        return self._session.run(inputs, [STATES])[0][:-1]
+
+
+def batch_by_text(trees: Sequence[Tree]) -> Iterator[list[int]]:
+    """Yield the positions of a batch of trees. Neighbours that share a text stay together."""
+    batch: list[int] = []
+    tokens = 0
+    for position in sorted(range(len(trees)), key=lambda at: len(trees[at].text)):
+        tree = trees[position]
+        shares = bool(batch) and trees[batch[-1]].text == tree.text
+        if tokens >= (_MOST_TOKENS if shares else _BATCH_TOKENS):
+            yield batch
+            batch, tokens, shares = [], 0, False
+        batch.append(position)
+        tokens += len(tree) - shares * len(tree.text)
+    if batch:
+        yield batch
+
+
+def _pad(rows: Sequence[Sequence[int]], rounded_to: int) -> Array:
+    """Return [rows, tokens], filled up with -1."""
+    padded = np.full((len(rows), -(-max(map(len, rows)) // rounded_to) * rounded_to), -1, np.int64)
+    for line, row in zip(padded, rows, strict=True):
+        line[: len(row)] = row
+    return padded

@@ -12,7 +12,8 @@ from taskfit.generators.cloze import ClozeGenerator
 from taskfit.generators.cloze_schema import ClozeGeneratorRecord, ClozeSettings
 from taskfit.generators.schema import GENERATORS
 from taskfit.model.heads.cloze import head as cloze_head
-from taskfit.runtimes import onnx_tree_graph
+from taskfit.model.task import predict_together
+from taskfit.runtimes import onnx_tree_graph, onnx_trees
 
 TEXTS, LABELS = tiny.sentences(8)
 KINDS = {
@@ -77,9 +78,26 @@ def test_onnx_runtime_gives_torchs_answers_whatever_else_is_in_the_batch(generat
     assert alone == pytest.approx(rounded, abs=1e-6)
 
 
+@pytest.mark.parametrize("runtime", ["torch", "onnx"])
+@pytest.mark.parametrize("most_tokens", [1, 2048])
+def test_tasks_answer_together_as_they_do_alone(generator, monkeypatch, runtime, most_tokens):
+    monkeypatch.setattr(onnx_trees, "_MOST_TOKENS", most_tokens)
+    declared = [*KINDS.values(), {"question": "is a cat here", "control": "frozen"}]
+    tasks = [
+        Classifier(generator=generator, runtime=runtime, **kind).fit().task_ for kind in declared
+    ]
+    assert [task.head.batch_key() == tasks[0].head.batch_key() for task in tasks] == [1, 1, 1, 1, 0]
+    texts = [*TEXTS[:6], "", "my cat is here. " * 9]
+    for task, rows in zip(tasks, predict_together(tasks, [texts] * len(tasks)), strict=True):
+        for (together,), (alone,) in zip(rows, task.predict(texts), strict=True):
+            assert together.confidence == pytest.approx(alone.confidence, abs=1e-5)
+
+
 def test_a_graph_that_gives_other_answers_is_refused(generator, monkeypatch):
-    monkeypatch.setitem(onnx_tree_graph._TOLERANCES, False, 0)
-    classifier = Classifier(generator=generator, runtime="onnx", control="frozen", question="a cat")
+    monkeypatch.setitem(onnx_tree_graph._TOLERANCES, True, 0)
+    classifier = Classifier(
+        generator=generator, runtime="onnx-int8", control="frozen", question="a cat"
+    )
     with pytest.raises(TaskfitError, match="other answers in ONNX Runtime"):
         classifier.fit().predict(TEXTS)
 

@@ -14,6 +14,7 @@ from huggingface_hub import constants
 
 from taskfit import Classifier, load
 from taskfit.generators.loading import find_generator
+from taskfit.model.heads.cloze.head import ClozeHead
 
 ROOT = Path(__file__).parents[3]
 REMARK = "I have had enough, so please close my account."
@@ -68,6 +69,18 @@ def test_an_answer_does_not_depend_on_its_batch():
     texts = [f"The {part} is broken." for part in ("bell", "seat", "chain", "lamp")] + [REMARK]
     alone = np.vstack([classifier.predict_proba([text]) for text in texts])
     np.testing.assert_allclose(classifier.predict_proba(texts), alone, atol=1e-5)
+
+
+def test_an_answer_does_not_depend_on_the_other_questions():
+    declared = [
+        {"question": "Is anything broken?"},
+        {"labels": ["price", "comfort"], "multi_label": True},
+    ]
+    heads = [Classifier(**options).fit().task_.head for options in declared]
+    texts = ["Broken.", REMARK, FILLER * 3 + "The seat is hard.", FILLER * 9]
+    for head, together in zip(heads, ClozeHead.score_together(heads, texts), strict=True):
+        alone = np.vstack([head.probabilities([text]) for text in texts])
+        np.testing.assert_allclose(together.probabilities, alone, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def lesson(length, targets):
 
 def test_questions_on_which_the_texts_differ_are_preferred():
     lessons = [lesson(4, [0, 0, 1, 0]), lesson(5, [0, 0, 0, 0])]
-    settings = Rows(questions=1, joined=0, agreeing=1e-6)
+    settings = Rows(questions=1, agreeing=1e-6)
     chosen = choose_lessons(lessons, settings, random.Random(0))
     assert [[asked.question.text for asked in one.asked] for one in chosen] == [["2"], ["2"]]
 

@@ -85,7 +85,6 @@ class ClozeSpec(LabelHeadSpec):
     """A question's tokens, with a blank for the backbone to fill after each answer.
 
     Attributes:
-        is_joined: Whether a window is read anew together with each branch, or once for all.
         offset: Added to each blank's logit.
         silent: The class of a text that says nothing on the question, if one is clear.
     """
@@ -96,7 +95,6 @@ class ClozeSpec(LabelHeadSpec):
 
     kind: Literal["cloze"] = "cloze"
     branches: list[Branch]
-    is_joined: bool
     blank_id: NonNegativeInt
     offset: float
     silent: NonNegativeInt | None = None

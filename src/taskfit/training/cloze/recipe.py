@@ -3,7 +3,7 @@
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from taskfit.generators.cloze_schema import ClozeSettings
-from taskfit.schema import Record, Share
+from taskfit.schema import Record
 from taskfit.training.questions.recipe import SetsRecipe
 
 
@@ -11,8 +11,7 @@ class Rows(Record):
     """A step has `per_step` rows of `length` tokens, of which a pass takes `per_pass`.
 
     Each draw from a set gives up to `texts` texts of at most `max_length` tokens. They are read
-    once for up to `questions` questions or, in the share `joined` of the draws, anew together with
-    each of `joined_questions`. `agreeing` weighs a question to which all have the same answer.
+    once for up to `questions` questions. `agreeing` weighs one to which all have the same answer.
     """
 
     per_step: PositiveInt = 8
@@ -20,8 +19,6 @@ class Rows(Record):
     length: PositiveInt = 256
     texts: PositiveInt = 2
     questions: PositiveInt = 5
-    joined: Share = 0.65
-    joined_questions: PositiveInt = 2
     agreeing: PositiveFloat = 0.1
     max_length: PositiveInt = 192
 

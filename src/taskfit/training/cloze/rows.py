@@ -25,24 +25,14 @@ class Asked:
 
 @dataclass(frozen=True)
 class Lesson:
-    """A text's token ids in their frame, and what is asked of it.
-
-    If `is_joined`, the text is read together with its one question.
-    """
+    """A text's token ids in their frame, and what is asked of it."""
 
     text: list[int]
     asked: list[Asked]
-    is_joined: bool = False
 
     @property
     def tree(self) -> Tree:
-        if self.is_joined:
-            return Tree.joined(self.text, self.asked[0].branch)
         return Tree(self.text, [asked.branch for asked in self.asked])
-
-    def one_by_one(self) -> list["Lesson"]:
-        """Return a lesson for each question, which is read together with the text."""
-        return [Lesson(self.text, [asked], is_joined=True) for asked in self.asked]
 
     def cut_to(self, tokens: int) -> "Lesson":
         """Return the lesson with those of its questions that fit, the earlier ones first."""
@@ -52,7 +42,7 @@ class Lesson:
             if len(asked.branch) <= room:
                 kept.append(asked)
                 room -= len(asked.branch)
-        return Lesson(self.text, kept, self.is_joined)
+        return Lesson(self.text, kept)
 
 
 def all_lessons(batch: Batch, encoder: EncoderOutline, mask_id: int) -> list[Lesson]:
@@ -87,14 +77,11 @@ def choose_lessons(lessons: list[Lesson], settings: Rows, rng: random.Random) ->
         question: rng.expovariate(1 if len(found) > 1 else settings.agreeing)
         for question, found in targets.items()
     }
-    is_joined = rng.random() < settings.joined
-    count = settings.joined_questions if is_joined else settings.questions
-    questions = sorted(ranks, key=ranks.__getitem__)[:count]
-    chosen = [
+    questions = sorted(ranks, key=ranks.__getitem__)[: settings.questions]
+    return [
         Lesson(lesson.text, [a for q in questions for a in lesson.asked if a.question == q])
         for lesson in chosen
     ]
-    return [one for lesson in chosen for one in lesson.one_by_one()] if is_joined else chosen
 
 
 def fill_rows(lessons: Iterator[Lesson], settings: Rows) -> list[list[Lesson]]:

@@ -23,7 +23,7 @@ from taskfit.training.loop import Loop, Schedule
 from taskfit.training.questions.datasets import Batch
 from taskfit.training.questions.run import SetsRun
 
-_SCORED_AT_ONCE = 32
+_SCORED_AT_ONCE = 8
 _TOKENS_PER_ANSWER = 40
 """About what an answer takes. It scales a step's summed loss to near its mean."""
 
@@ -124,7 +124,7 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
         scores, losses = [], []
         for batch in self.held_out[name].validation_batches(self.recipe.validation):
             pairs = defaultdict(list)
-            lessons = [one for lesson in self._lessons(batch) for one in lesson.one_by_one()]
+            lessons = self._lessons(batch)
             for start in range(0, len(lessons), _SCORED_AT_ONCE):
                 answered = self._answer(lessons[start : start + _SCORED_AT_ONCE])
                 losses += _losses(answered).tolist()

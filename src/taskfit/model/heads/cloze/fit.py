@@ -20,7 +20,7 @@ from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.question_pooling import LinearHead
 from taskfit.generators.question_schema import Question
 from taskfit.model.heads.base import FitInputs, FittedHead
-from taskfit.model.heads.cloze.head import DENSE, DIRECTION, ClozeHead
+from taskfit.model.heads.cloze.head import DENSE, DIRECTION, ClozeHead, read_windows
 from taskfit.model.heads.labelling import BIAS, WEIGHT
 from taskfit.model.heads.pooled.fit import PooledFitter, has_foreign_texts
 from taskfit.model.heads.refine import AUTO_STEPS, Refiner
@@ -68,7 +68,6 @@ class ClozeFitter(RefinedFitter[ClozeHead]):
         spec = ClozeSpec(
             adapter=None if adapter is None else adapter.spec,
             branches=word_branches(encoder, questions, blank_id),
-            is_joined=not output.multi_label or generator.settings.joins_themes,
             blank_id=blank_id,
             offset=generator.bias.item(),
             **self.spec_keys(encoder, gathered, min(usual, encoder.longest)),
@@ -122,7 +121,7 @@ def _find_silent_answer(head: ClozeHead) -> int | None:
     output = head.output
     if output.multi_label or not output.asks_question:
         return output.other_number
-    logits, _ = head.read_windows(text_tokens(head.outline, _SAYS_NOTHING))
+    ((logits, _),) = read_windows([head], text_tokens(head.outline, _SAYS_NOTHING))
     probabilities = softmax(logits @ head.weight[:, : head.spec.blanks].T).mean(0)
     is_clear = head.spec.blanks == 1 or probabilities.max() >= _SURELY
     return int(probabilities.argmax()) if is_clear else output.other_number

@@ -1,8 +1,10 @@
 """The blanks of a question's answers, and a linear head over what the backbone puts in them."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import hashlib
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import ClassVar, Self, final
 
 import numpy as np
@@ -11,25 +13,21 @@ from taskfit.arrays import Array, Shape, softmax
 from taskfit.backbones.branches import Branch
 from taskfit.backbones.outline import EncoderOutline
 from taskfit.backbones.tokenizing import Windows
-from taskfit.backbones.trees import Tree, batch_alike, pack
+from taskfit.backbones.trees import Tree
 from taskfit.model.heads.cloze.windows import SentenceTokenizer
 from taskfit.model.heads.labelling import BIAS, WEIGHT, LabelHead
 from taskfit.model.heads.specs import ClozeSpec
-from taskfit.model.progress import OnProgress, ignore_progress, part_of
+from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.runtimes.onnx import open_onnx_outline, side_by_side
 from taskfit.runtimes.onnx_parts import OUTLINE, Part
-from taskfit.runtimes.onnx_trees import TreeSession
+from taskfit.runtimes.onnx_trees import TreeSession, batch_by_text
 from taskfit.runtimes.select_trees import name_trees, open_trees_if_chosen
 
 DENSE = "blank.dense"
 DIRECTION = "blank.direction"
 
 _BRANCH_TOKENS = 256
-"""In one tree. Attention grows with their square, so further answers read the text again."""
-_ONNX_BATCH = {"rounded_to": 1, "tokens": 256}
-_CPU_BATCH = {"rounded_to": 8, "tokens": 768}
-"""Torch compiles a kernel for each shape, so it gets few of them."""
-_GPU_BATCH = {"rounded_to": 8, "tokens": 16_384}
+"""In one tree. Attention grows with their square, so further answers get another."""
 _SHARPNESS = 4.0
 """Lets the window of a long text that says most decide."""
 
@@ -61,52 +59,32 @@ class ClozeHead(LabelHead[ClozeSpec]):
     def prepare_parts(self) -> set[Part]:
         return set() if self._session is None else {OUTLINE, name_trees(self.runtime, self.adapter)}
 
-    def batch_key(self) -> Self:
-        return self
+    def batch_key(self) -> Hashable:
+        return super().batch_key(), self._model_digest
 
     def features(self, texts: Sequence[str]) -> Array:
-        return self._read(self.tokenizer(texts), ignore_progress)
+        windows = self.tokenizer(texts)
+        return self._pool(windows, *read_windows([self], windows.tokens)[0])
 
     @classmethod
     def compute_logits(
         cls, heads: Sequence[Self], windows: Windows, on_progress: OnProgress
     ) -> list[Array]:
-        logits = []
-        for number, head in enumerate(heads):
-            features = head._read(
-                windows, part_of(on_progress, number / len(heads), 1 / len(heads))
-            )
-            logits.append(features @ head.weight.T + head.weights[BIAS])
-        return logits
+        read = read_windows(heads, windows.tokens, on_progress)
+        return [
+            head._pool(windows, *own) @ head.weight.T + head.weights[BIAS]
+            for head, own in zip(heads, read, strict=True)
+        ]
 
     def by_absence(self) -> Collection[int]:
         return super().by_absence() if self.spec.silent is None else [self.spec.silent]
 
-    def read_windows(
-        self, texts: Sequence[Sequence[int]], on_progress: OnProgress = ignore_progress
-    ) -> tuple[Array, Array]:
-        """Return the blanks' logits [windows, blanks], and their mean state [windows, width]."""
-        trees = [tree for text in texts for tree in self._grow(text)]
-        each = len(self._parts)
-        starts = np.cumsum([0, *(sum(branch.blanks for branch in part) for part in self._parts)])
-        logits = np.empty((len(texts), self.spec.blanks), np.float32)
-        states = np.zeros((len(texts), each, self.outline.width), np.float32)
-        for done, (position, hidden) in enumerate(self._read_trees(trees), 1):
-            window, part = divmod(position, each)
-            logits[window, starts[part] : starts[part + 1]] = hidden @ self.weights[DIRECTION]
-            states[window, part] = hidden.sum(0)
-            on_progress(done / len(trees))
-        return logits + self.spec.offset, states.sum(1) / (
-            self.spec.blanks * states.shape[2] ** 0.5
-        )
-
-    def _read(self, windows: Windows, on_progress: OnProgress) -> Array:
+    def _pool(self, windows: Windows, logits: Array, states: Array) -> Array:
         """Return each text's features: [texts, blanks + width].
 
         Where a text that says nothing has an answer, such as no, the window that is furthest from
         it decides. So one remark counts as it would alone, and windows that say no stay a no.
         """
-        logits, states = self.read_windows(windows.tokens, on_progress)
         silent = self.spec.silent
         if self.output.multi_label:
             columns = [windows.mean(own[:, None], _SHARPNESS * own) for own in logits.T]
@@ -119,33 +97,30 @@ class ClozeHead(LabelHead[ClozeSpec]):
 
     def _read_trees(self, trees: Sequence[Tree]) -> Iterator[tuple[int, Array]]:
         """Yield each tree's position, and the hidden states of its blanks [blanks, width]."""
-        each: Callable[..., Iterator[Array]]
-        if self._session is not None:
-            read, each, sizes = self._session.read_blanks, side_by_side, _ONNX_BATCH
-        else:
+        session, blank_id, dense = self._session, self.spec.blank_id, self.weights[DENSE]
+        if session is None:
             from taskfit.model.heads.cloze.reader import read_in_torch
 
-            read, each = partial(read_in_torch, self.encoder, self.adapter), map
-            sizes = _CPU_BATCH if self.encoder.device.type == "cpu" else _GPU_BATCH
-
-        def read_batch(batch: tuple[list[int], int]) -> Array:
-            rows = pack([trees[at] for at in batch[0]], batch[1], self.spec.blank_id)
-            return read(rows, self.weights[DENSE])
-
-        batches = list(batch_alike(trees, **sizes))
-        for (positions, _), hidden in zip(batches, each(read_batch, batches), strict=True):
-            blanks = [sum(branch.blanks for branch in trees[at].branches) for at in positions]
+            read = read_in_torch(self.encoder, self.adapter, trees, blank_id, dense)
+        else:
+            read = side_by_side(
+                lambda at: (at, session.read_blanks([trees[n] for n in at], blank_id, dense)),
+                list(batch_by_text(trees)),
+            )
+        for positions, hidden in read:
+            blanks = [trees[at].blanks for at in positions]
             yield from zip(positions, np.split(hidden, np.cumsum(blanks)[:-1]), strict=True)
+
+    @cached_property
+    def _model_digest(self) -> Hashable:
+        """Equal for the tasks of one generator."""
+        adapter = None if self.adapter is None else self.adapter.digest
+        return adapter, hashlib.sha256(self.weights[DENSE].tobytes()).digest()
 
     @cached_property
     def _session(self) -> TreeSession | None:
         width = len(self.weights[DENSE])
         return open_trees_if_chosen(self.runtime, self.placement, self.adapter, width)
-
-    def _grow(self, text: Sequence[int]) -> list[Tree]:
-        if self.spec.is_joined:
-            return [Tree.joined(text, branch) for (branch,) in self._parts]
-        return [Tree(text, part) for part in self._parts]
 
     @cached_property
     def _parts(self) -> list[list[Branch]]:
@@ -153,7 +128,33 @@ class ClozeHead(LabelHead[ClozeSpec]):
         room = _BRANCH_TOKENS
         parts: list[list[Branch]] = []
         for branch in (piece for whole in self.spec.branches for piece in whole.split(room)):
-            if self.spec.is_joined or not parts or sum(map(len, parts[-1])) + len(branch) > room:
+            if not parts or sum(map(len, parts[-1])) + len(branch) > room:
                 parts.append([])
             parts[-1].append(branch)
         return parts
+
+
+def read_windows(
+    heads: Sequence[ClozeHead],
+    texts: Sequence[Sequence[int]],
+    on_progress: OnProgress = ignore_progress,
+) -> list[tuple[Array, Array]]:
+    """Return each head's blanks' logits [windows, blanks], and their mean state [windows, width].
+
+    The heads have one `batch_key`.
+    """
+    parts = [(head, part) for head in heads for part in head._parts]
+    trees = [Tree(text, part) for text in texts for _, part in parts]
+    width = heads[0].outline.width
+    logits = [np.empty((len(texts), Tree((), part).blanks), np.float32) for _, part in parts]
+    states = np.empty((len(parts), len(texts), width), np.float32)
+    for done, (position, hidden) in enumerate(heads[0]._read_trees(trees), 1):
+        window, part = divmod(position, len(parts))
+        logits[part][window] = hidden @ parts[part][0].weights[DIRECTION]
+        states[part, window] = hidden.sum(0)
+        on_progress(done / len(trees))
+    stops = accumulate(len(head._parts) for head in heads)
+    return [
+        (np.hstack(logits[a:b]) + spec.offset, states[a:b].sum(0) / (spec.blanks * width**0.5))
+        for spec, (a, b) in zip((head.spec for head in heads), pairwise([0, *stops]), strict=True)
+    ]
