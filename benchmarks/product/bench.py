@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from speed import files, fitting, growth, models, predicting, serving
+from speed import files, fitting, gpu, growth, interfaces, models, predicting, serving
 from speed.report import HEADER
 from speed.setting import prepare
 
@@ -29,13 +29,18 @@ PARTS = {
     "fit-memory": fitting.measure_memory,
     "fit": fitting.measure_time,
 }
+ON_REQUEST = {
+    "interfaces": interfaces.measure_interfaces,
+    "scans": growth.measure_scans,
+    "gpu": gpu.measure_gpu,
+}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", type=Path, help="holds TASK/ or classification/TASK/")
     parser.add_argument("--rivals", type=Path, required=True, help="holds onnx/ and setfit/")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="+", choices=PARTS | ON_REQUEST, default=list(PARTS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--all-tasks", action="store_true", help="SetFit on every task: hours")
@@ -54,7 +59,7 @@ def main() -> None:
         print(f"{setting.describe()}\n\n{HEADER}", flush=True)
         for part in options.parts:
             print(f"{time.perf_counter() - began:.0f} s: {part}", file=sys.stderr)
-            for row in PARTS[part](setting):
+            for row in (PARTS | ON_REQUEST)[part](setting):
                 print(row, flush=True)
     print(f"{time.perf_counter() - began:.0f} s in all", file=sys.stderr)
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 
+import cascades
 import count_coverage
 import count_designs
 import discovery
@@ -113,6 +114,12 @@ def test_held_out_questions(run, toys):
     lines = run(held_out, toys, *flags, "--parts", "answers", "examples")
     assert scores(lines, "asked")[0] == 1
     assert len(scores(lines, "written yes/no")) == len(scores(lines, "16 examples")) == 2
+
+
+def test_cascades(run):
+    lines = run(cascades, "--batches", 1)
+    for title in ("`fast` keeps rows from 0.8", "`fast` chooses 2 windows, without"):
+        assert len(scores(lines, title)) == 3
 
 
 def test_fields(run, toys):

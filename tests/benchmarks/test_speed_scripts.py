@@ -1,6 +1,7 @@
 """The scripts that time taskfit still run. Their processes become calls, and no time is checked."""
 
 import os
+import sys
 import threading
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
@@ -16,7 +17,9 @@ from speed import (
     ceiling,
     files,
     fitting,
+    gpu,
     growth,
+    interfaces,
     models,
     predicting,
     rivals,
@@ -62,11 +65,12 @@ def serve(folders, workspace=None):
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="It needs Linux.")
 def test_every_part_of_the_speed_table_gives_its_rows(run, toys, backbone, monkeypatch):
-    for module in (files, fitting, models, predicting, serving, setting, timing):
+    for module in (files, fitting, interfaces, models, predicting, serving, setting, timing):
         monkeypatch.setattr(module, "new_process", InThisProcess)
-    for module in (growth, models, predicting):
+    for module in (growth, interfaces, models, predicting):
         monkeypatch.setattr(module, "time_python", time_command)
-    monkeypatch.setattr(serving, "_serving", serve)
+    for module in (interfaces, serving):
+        monkeypatch.setattr(module, "serve", serve)
     monkeypatch.setattr(serving, "_PAUSE_SECONDS", 0)
     monkeypatch.setattr(setting, "_TRIAL_SHRINKS_BY", 250)
     monkeypatch.setattr(ceiling, "_REPEATS", 1)
@@ -77,10 +81,16 @@ def test_every_part_of_the_speed_table_gives_its_rows(run, toys, backbone, monke
     monkeypatch.setattr(fitting, "load_setfit", fitting.load_taskfit)
     monkeypatch.setattr(models, "_STARTING_SECONDS", 0)
     monkeypatch.setattr(models, "_tune", mock.Mock())
+    monkeypatch.setattr(gpu, "_DEVICE", "cpu")
+    monkeypatch.setattr(gpu, "_TEXTS", 2)
+    monkeypatch.setattr(interfaces, "_ROWS", {"fast": 2, "accurate": 2})
+    monkeypatch.setattr(growth, "_DOCUMENTS", (1, 2))
+    monkeypatch.setitem(sys.modules, "sentence_transformers", mock.Mock())
+    parts = ["--parts", *bench.PARTS, *bench.ON_REQUEST]
     with mock.patch.dict(os.environ):
-        lines = run(bench, toys, "--rivals", toys, "--trial", "--threads", 1)
+        lines = run(bench, toys, "--rivals", toys, "--trial", "--threads", 1, *parts)
     rows = [line for line in lines if line.startswith("| ")][2:]
-    assert len(rows) == 24
+    assert len(rows) == 57
 
 
 def test_the_refusals_are_timed(run, monkeypatch):

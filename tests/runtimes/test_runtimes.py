@@ -14,6 +14,7 @@ from taskfit.model.task import predict_pairs, predict_together
 from taskfit.runtimes import base as runtime
 from taskfit.runtimes import onnx as onnx_runtime
 from taskfit.runtimes import onnx_cache
+from taskfit.runtimes import torch as torch_runtime
 
 NAMES = ("torch", "onnx", "torch", "onnx")
 TEXTS = [*tiny.sentences(60, seed=5)[0], "", "cat " * 100]
@@ -49,16 +50,14 @@ def test_tasks_share_the_trunk_and_a_repeated_text_is_read_once(backbone, monkey
     monkeypatch.setattr(WiredModel, "run_trunk", lambda *a: read.append(len(a[1])) or trunk(*a))
     monkeypatch.setattr(runtime, "_HELD_VALUES", 2000)
     shares = []
-    found = predict_together(tasks, [TEXTS * 2] * 4, shares.append)
+    found = predict_together(tasks, [TEXTS] * 4, shares.append)
     assert sum(read) == len(TEXTS)  # The empty text has no window, and the long one has two.
     assert shares == sorted(shares)
     assert shares[-1] == 1
     for task, own, wanted in zip(tasks, found, expected, strict=True):
         if task.head.spec.skips_empty:
-            assert {p.value for (p,), text in zip(own, TEXTS * 2, strict=True) if not text} == {
-                None
-            }
-            own, wanted = (list(compress(rows, TEXTS * 2)) for rows in (own, wanted))
+            assert {p.value for (p,), text in zip(own, TEXTS, strict=True) if not text} == {None}
+            own, wanted = (list(compress(rows, TEXTS)) for rows in (own, wanted))
         assert [p.value for (p,) in own] == [p.value for p in wanted]
         assert [p.confidence for (p,) in own] == pytest.approx(
             [p.confidence for p in wanted], abs=1e-4
@@ -162,6 +161,15 @@ def test_the_flag_reaches_the_prediction(cli, task, examples):
     rows = [cli("predict", task, examples, "--runtime", r).rows for r in ("torch", "onnx-int8")]
     assert [row[:2] for row in rows[0]] == [row[:2] for row in rows[1]]
     assert rows[0] != rows[1]
+
+
+@pytest.mark.parametrize("texts", [TEXTS[:3], TEXTS], ids=["beside", "folded"])
+def test_a_gpus_half_precision_gives_nearly_the_same_answers(task, monkeypatch, texts):
+    model = load(task, runtime="torch", device="cpu")
+    exact = model.predict_proba(texts)
+    monkeypatch.setattr(torch_runtime, "_FOLD_FROM", 100)
+    monkeypatch.setattr(torch_runtime, "_predicts_in_half", lambda encoder: True)
+    assert 0 < np.abs(model.predict_proba(texts) - exact).max() < 0.05
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

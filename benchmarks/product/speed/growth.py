@@ -2,9 +2,11 @@
 
 import email.message
 import html
+import os
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from pathlib import Path
+from unittest import mock
 
 from speed.predicting import time_python
 from speed.report import Row, format_ratios, format_seconds
@@ -18,6 +20,7 @@ _SHORT_CHARACTERS = 60
 """Longer texts would only add to the model's part, and hide any growth in the rest."""
 _DOCUMENTS = (100, 1_000)
 _PARAGRAPHS = 6
+_SCAN_PIXELS = (900, 740)
 
 
 def measure_tasks(setting: Setting) -> Iterator[Row]:
@@ -70,7 +73,7 @@ def measure_documents(setting: Setting) -> Iterator[Row]:
     counts = [setting.size(count) for count in _DOCUMENTS]
     costs = []
     for count in counts:
-        folder = setting.scratch / f"documents-{count}"
+        folder = setting.scratch / f"documents-{len(costs)}"
         folder.mkdir()
         paragraphs = iter(number_texts(list(setting.sources), count * _PARAGRAPHS))
         texts = []
@@ -81,6 +84,29 @@ def measure_documents(setting: Setting) -> Iterator[Row]:
         costs.append(_measure_command(setting, folder))
     share = setting.share(texts, [costs[1].seconds], int8=True)
     yield _compare(f"{counts[1]:,} documents in `onnx-int8`, against {counts[0]:,}", costs, share)
+
+
+def measure_scans(setting: Setting) -> Iterator[Row]:
+    """Each page is small and has one line, since a full one would only add to OCR's time."""
+    from PIL import Image, ImageDraw
+
+    short_texts = [text for text in setting.sources if len(text) <= _SHORT_CHARACTERS]
+    counts = [setting.size(count) for count in _DOCUMENTS]
+    texts = iter(number_texts(short_texts, sum(counts)))
+    costs = []
+    for count in counts:
+        folder = setting.scratch / f"scans-{len(costs)}"
+        folder.mkdir()
+        for number, text in enumerate(islice(texts, count)):
+            page = Image.new("L", _SCAN_PIXELS, "white")
+            ImageDraw.Draw(page).text((40, 40), text, font_size=24)
+            page.save(folder / f"{number}.pdf", resolution=200)
+        # What OCR has read before is kept in the cache, and would not be read again.
+        with mock.patch.dict(os.environ, HF_ASSETS_CACHE=str(setting.scratch / "cache")):
+            if not costs:
+                _measure_command(setting, setting.write_csv("one.csv", ["text"], [["a"]]))
+            costs.append(_measure_command(setting, folder))
+    yield _compare(f"{counts[1]:,} scanned pages, against {counts[0]:,}", costs, None)
 
 
 def _write_document(path: Path, paragraphs: Sequence[str]) -> None:
@@ -115,7 +141,7 @@ def _run_command(arguments: list[str]) -> None:
     app(arguments, standalone_mode=False)
 
 
-def _compare(what: str, costs: Sequence[Cost], share: float) -> Row:
+def _compare(what: str, costs: Sequence[Cost], share: float | None) -> Row:
     small, large = costs
     return Row(
         what=what,

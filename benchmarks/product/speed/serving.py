@@ -36,7 +36,7 @@ _IDLE_REQUESTS = 10
 def measure_server(setting: Setting) -> Iterator[Row]:
     texts = setting.sample
     first = setting.folders[0]
-    with _serving(setting.folders) as port, new_process() as offline:
+    with serve(setting.folders) as port, new_process() as offline:
         timers = {
             "offline": partial(call_in, offline, time_predict, first, None, texts),
             "one": partial(time_clients, port, [(first.name, text) for text in texts]),
@@ -50,7 +50,7 @@ def measure_server(setting: Setting) -> Iterator[Row]:
                 ours=format_rate(len(texts), seconds[name]),
                 peer=format_rate(len(texts), seconds["offline"]),
                 ratio=format_ratios(seconds["offline"], seconds[name], ".0%"),
-                aim="70%; 90%",
+                aim="75%; 90%",
                 share=setting.share(texts, seconds[name]),
             )
         yield _measure_passing(setting, port)
@@ -70,7 +70,7 @@ def _measure_passing(setting: Setting, port: int) -> Row:
 
 
 @contextmanager
-def _serving(folders: Sequence[Path]) -> Iterator[int]:
+def serve(folders: Sequence[Path]) -> Iterator[int]:
     """Run `taskfit serve`, and yield its port."""
     command = [sys.executable, "-m", "taskfit", "serve", *folders, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:

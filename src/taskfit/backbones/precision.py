@@ -33,9 +33,11 @@ def is_mixed(precision: str) -> bool:
 
 def gains_from_bfloat16(device: torch.device, width: int) -> bool:
     """Return whether this processor multiplies a model's matrices faster in bfloat16."""
-    if device.type != "cpu" or width < _NARROWEST_FOR_BFLOAT16:
+    if width < _NARROWEST_FOR_BFLOAT16:
         return False
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.arrays import AdapterArrays
 from taskfit.arrays import Array
 from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
 from taskfit.runtimes.base import Job, Result, RunNetwork, Top
 from taskfit.runtimes.needs import Network
 
@@ -34,20 +35,24 @@ class TorchRuntime:
         return _CPU_BATCH if self.encoder.device.type == "cpu" else _GPU_BATCH
 
     def trunk(self, ids: Array, mask: Array) -> Tensor:
-        return self.encoder.run_trunk(self._to_tensor(ids), self._to_tensor(mask), self.layers)
+        with mixed_precision(_predicts_in_half(self.encoder)):
+            return self.encoder.run_trunk(self._to_tensor(ids), self._to_tensor(mask), self.layers)
 
     def top(self, adapter: AdapterArrays | None, tokens: int, *, pooled: bool = True) -> Top:
         encoder = self.encoder
         in_torch = None if adapter is None else Adapter.from_arrays(adapter, encoder.device)
-        folded = encoder.fold(in_torch) if tokens >= _FOLD_FROM else None
+        is_half = _predicts_in_half(encoder)
+        dtype = torch.bfloat16 if is_half else None
+        folded = encoder.fold(in_torch, dtype) if tokens >= _FOLD_FROM else None
 
         def run(id_array: Array, mask_array: Array, trunk: Tensor, shift: Array | None) -> Array:
             ids, mask = self._to_tensor(id_array), self._to_tensor(mask_array)
             if shift is not None:
                 trunk = trunk + self._to_tensor(shift)[:, :, None]
-            states = encoder.run_top(
-                ids, mask, trunk, top=self.layers, adapter=in_torch, folded=folded
-            )
+            with mixed_precision(is_half):
+                states = encoder.run_top(
+                    ids, mask, trunk, top=self.layers, adapter=in_torch, folded=folded
+                )
             return (encoder.pool(states, mask) if pooled else states).cpu().numpy()
 
         return run
@@ -76,4 +81,10 @@ def embed_each_under(
     """Return [rows, features], each row under its own adapter. All are of one shape."""
     in_torch = {a: Adapter.from_arrays(a, encoder.device) for a in filter(None, set(adapters))}
     by_row = [in_torch[adapter] for adapter in filter(None, adapters)]
-    return encoder.embed(tokens, by_row or None).cpu().numpy()
+    with mixed_precision(_predicts_in_half(encoder)):
+        return encoder.embed(tokens, by_row or None).cpu().numpy()
+
+
+def _predicts_in_half(encoder: Encoder) -> bool:
+    """On a CPU, torch stays the exact runtime that the others are checked against."""
+    return encoder.device.type == "cuda" and gains_from_bfloat16(encoder.device, encoder.width)
