@@ -63,6 +63,7 @@ def autocast(model: nn.Module) -> Iterator[None]:
         return
     device = next(model.parameters()).device.type
     # On a CPU, the fused attention's backward pass is several times slower in bfloat16.
-    attention = sdpa_kernel(SDPBackend.MATH) if device == "cpu" else nullcontext()
+    is_slow = device == "cpu" and torch.is_grad_enabled()
+    attention = sdpa_kernel(SDPBackend.MATH) if is_slow else nullcontext()
     with torch.autocast(device, torch.bfloat16), attention:
         yield

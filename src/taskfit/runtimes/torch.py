@@ -12,7 +12,7 @@ from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.arrays import AdapterArrays
 from taskfit.arrays import Array
 from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
+from taskfit.backbones.precision import gains_from_bfloat16, is_in_mixed_precision, mixed_precision
 from taskfit.runtimes.base import Job, Result, RunNetwork, Top
 from taskfit.runtimes.needs import Network
 
@@ -86,5 +86,8 @@ def embed_each_under(
 
 
 def _predicts_in_half(encoder: Encoder) -> bool:
-    """On a CPU, torch stays the exact runtime that the others are checked against."""
-    return encoder.device.type == "cuda" and gains_from_bfloat16(encoder.device, encoder.width)
+    """Outside a fit, torch on a CPU stays exact: the other runtimes are checked against it."""
+    is_gpu = encoder.device.type == "cuda"
+    return is_in_mixed_precision() or (
+        is_gpu and gains_from_bfloat16(encoder.device, encoder.width)
+    )

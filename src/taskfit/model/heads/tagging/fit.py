@@ -9,6 +9,7 @@ from functools import partial
 import torch
 
 from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
 from taskfit.errors import TaskfitError
 from taskfit.generators.span_schema import SMALLEST_WINDOW, SpanSettings
 from taskfit.model.heads.base import Drafter, FitInputs, FittedHead, HeadFitter
@@ -159,5 +160,6 @@ def find_examples(
     if not rows:
         return []
     tokens = tokenize(encoder, list(rows))
-    logits = model.tag_texts(encoder, tokens, window)
+    with mixed_precision(gains_from_bfloat16(encoder.device, encoder.width)):
+        logits = model.tag_texts(encoder, tokens, window)
     return mark_examples(fields, rows, tokens, logits)

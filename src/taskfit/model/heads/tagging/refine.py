@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
 from taskfit.generators.span_schema import SpanRefinement
 from taskfit.model.heads.tagging.model import SpanModel
 from taskfit.model.heads.tagging.tagger import FieldAdapters, make_batch
@@ -63,7 +64,8 @@ def refine(
     for _, chosen in zip(range(steps), _draw_batches(windows, settings.tokens, rng), strict=False):
         parts = [labelled.tokens for labelled in chosen]
         batch = make_batch(encoder, parts)
-        logits = refined.tag_batch(encoder, batch, every_field)
+        with mixed_precision(gains_from_bfloat16(encoder.device, encoder.width)):
+            logits = refined.tag_batch(encoder, batch, every_field)
         loss = tagging_loss(logits, batch, parts, [labelled.marks for labelled in chosen])
         optimiser.zero_grad()
         torch.autograd.backward(loss)
