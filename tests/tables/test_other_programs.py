@@ -52,6 +52,7 @@ def test_spss_codes_become_their_labels(tmp_path):
     [
         ("a.txt", lambda text: text),
         ("a.ris", lambda text: "\ufeffProvider: A database\n\n" + text.replace("\n", "\r\n")),
+        ("a.txt", lambda text: text.replace("  - ", "\xa0\xa0-\xa0")),
         ("a.RIS", lambda text: text.replace("TI  -", "T1  -").replace("AB  -", "N2  -")),
         ("a.ris", lambda text: text.rstrip().removesuffix("ER  -")),
     ],

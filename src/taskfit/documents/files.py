@@ -7,11 +7,13 @@ import re
 import unicodedata
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from taskfit import limits
@@ -162,7 +164,17 @@ def _open_mailbox(path: Path, prefix: str) -> Iterator[list[DocumentFile]]:
         _check_count(len(box), path)
         names = (f"{prefix}{number}.eml" for number in range(1, len(box) + 1))
         files = list(map(DocumentFile, names, (partial(read, key) for key in box.iterkeys())))
+        if files and (opening := _read_opening(path)):
+            files.insert(0, DocumentFile(f"{prefix}0.eml", lambda: opening))
         yield files or [DocumentFile(prefix[:-1], bytes, "The mailbox holds no message.")]
+
+
+def _read_opening(path: Path) -> bytes:
+    """Return what precedes a mailbox's first From line, which the library passes over."""
+    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
+        end = 0 if data[:5] == b"From " else data.find(b"\nFrom ")
+        _check_size(end)
+        return data[:end].removeprefix(BOM_UTF8).strip()
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:

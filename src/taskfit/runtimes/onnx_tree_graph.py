@@ -5,7 +5,7 @@ torch before it is used.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, final
@@ -49,21 +49,19 @@ def write_parts(request: BuildRequest, placement: Placement, adapter: AdapterArr
         if part == OUTLINE:
             write_outline(encoder, folder)
             continue
-        folded = (
-            {} if adapter is None else encoder.fold(Adapter.from_arrays(adapter, encoder.device))
-        )
-        model = _build_graph(encoder, folded, int8=part.int8)
+        in_torch = None if adapter is None else Adapter.from_arrays(adapter, encoder.device)
+        model = _build_graph(encoder, in_torch, int8=part.int8)
         ir.save(model, folder / GRAPH_FILE, external_data="weights")
         (folder / REACH_FILE).write_text(str(encoder.model.config.sliding_window))
-        _check(folder, encoder, folded, _TOLERANCES[part.int8])
+        _check(folder, encoder, in_torch, _TOLERANCES[part.int8])
 
 
-def _check(folder: Path, encoder: Encoder, folded: Mapping[str, Any], tolerance: float) -> None:
+def _check(folder: Path, encoder: Encoder, adapter: Adapter | None, tolerance: float) -> None:
     (text,) = encoder.token_ids([_PROBE * 4], encoder.longest // 2)
     blank = encoder.tokenizer.mask_token_id
     trees = [Tree(text, [Branch(text[1:3], [[blank], [text[1], blank]])])]
     dense = torch.eye(encoder.width)
-    true = to_array(encoder.read_blanks(pack(trees, 0, blank), dense, folded=folded))
+    true = to_array(encoder.read_blanks(pack(trees, 0, blank), dense, adapter))
     error = np.linalg.norm(TreeSession(folder).read_blanks(trees, blank, to_array(dense)) - true)
     if not error <= tolerance * np.linalg.norm(true):
         raise NoOnnxFormError(
@@ -71,11 +69,11 @@ def _check(folder: Path, encoder: Encoder, folded: Mapping[str, Any], tolerance:
         )
 
 
-def _build_graph(encoder: Encoder, folded: Mapping[str, Any], *, int8: bool) -> ir.Model:
+def _build_graph(encoder: Encoder, adapter: Adapter | None, *, int8: bool) -> ir.Model:
     """Return the graph of `read_blanks`.
 
     The linear maps take all tokens as one list, with no padding. Only attention gathers them into
-    rows, as `TreeSession` says. `folded` replaces the encoder's own weights, by site.
+    rows, as `TreeSession` says.
     """
     model = encoder.model
     config = model.config
@@ -95,11 +93,14 @@ def _build_graph(encoder: Encoder, folded: Mapping[str, Any], *, int8: bool) -> 
             take(f"{level}.{kind}", None, 1, None, None, dtype=ir.DataType.BOOL)
     graph = ir.Graph(list(inputs.values()), [], nodes=[], name="trees")
     graph.opset_imports.update({"": 23, _MICROSOFT: 1})
-    weights = {
-        linear: folded.get(site, linear.weight)
-        for site, linear in encoder.linears(encoder.depth).items()
-    }
-    writer = _Writer(graph, weights, epsilon=config.norm_eps, int8=int8)
+    sites = {linear: site for site, linear in encoder.linears(encoder.depth).items()}
+
+    def weight_of(linear: Any) -> Array:
+        """One at a time, since fresh memory for them all takes longer than folding does."""
+        folded = None if adapter is None else adapter.folded(sites[linear], linear.weight)
+        return np.asarray(linear.weight if folded is None else folded)
+
+    writer = _Writer(graph, weight_of, epsilon=config.norm_eps, int8=int8)
     add, heads = writer.nodes.add, config.num_attention_heads
     flat, one_row = whole_numbers([-1, encoder.width]), whole_numbers([1, -1, encoder.width])
     turns = {}
@@ -109,7 +110,7 @@ def _build_graph(encoder: Encoder, folded: Mapping[str, Any], *, int8: bool) -> 
         angles = add("Mul", at, rates)
         turns[kind] = add("Cos", angles), add("Sin", angles)
 
-    words = writer.constant(to_array(model.embeddings.tok_embeddings.weight))
+    words = writer.constant(model.embeddings.tok_embeddings.weight.numpy())
     x = writer.norm(add("Gather", words, ids), model.embeddings.norm)
     for layer, kind in zip(model.layers, config.layer_types, strict=True):
         read, merge, widen, narrow = map(layer.get_submodule, _PATHS)
@@ -142,11 +143,11 @@ class _Writer:
     """Adds norms and linear maps of values [tokens, channels] to a graph."""
 
     def __init__(
-        self, graph: ir.Graph, weights: Mapping[Any, Any], *, epsilon: float, int8: bool
+        self, graph: ir.Graph, weight_of: Callable[[Any], Array], *, epsilon: float, int8: bool
     ) -> None:
         self.nodes = Nodes()
         self._graph = graph
-        self._weights = weights
+        self._weight_of = weight_of
         self._epsilon = epsilon
         self._int8 = int8
 
@@ -163,7 +164,7 @@ class _Writer:
     def map(self, x: ir.Value, linear: Any, norm: Any = None, parts: int = 1) -> list[ir.Value]:
         """Return the linear map of the normalised x, cut into equal parts."""
         add = self.nodes.add
-        weight = to_array(self._weights[linear]).T
+        weight = self._weight_of(linear).T
         if hasattr(norm, "weight"):  # The first layer's is the identity.
             x = self.norm(x, norm)
         if not self._int8:

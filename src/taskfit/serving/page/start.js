@@ -6,6 +6,8 @@ import { FileButton } from "./files.js";
 import { go, queryString, sheetLink } from "./router.js";
 import { Check, Confirm, Problem, active, columnName, createStore, html, toggled, useAction, useState } from "./ui.js";
 
+const NO_COLUMN = "Tick the column that holds the texts.";
+
 /** A task's zip that was dropped on the first screen, and waits for a file to answer. */
 export const waitingTask = createStore(/** @type {File | null} */ (null));
 
@@ -63,7 +65,7 @@ export function StartFrom({ sheet }) {
   }
 
   const start = () => source && run(async () => {
-    if (!source.columns.length) throw new Error("Tick the column that holds the texts.");
+    if (!source.columns.length) throw new Error(NO_COLUMN);
     if (source.zip) await call("POST", `${path}/start/tasks${queryString({ column: source.columns })}`, source.zip);
     else await call("POST", `${path}/start/sheet`, { sheet: source.sheet, text_columns: source.columns, ...sign(name) });
     close();
@@ -98,6 +100,6 @@ export function StartFrom({ sheet }) {
                 <bdi>${columnName(file, at)}</bdi> <bdi class="quiet">${first.slice(0, 60)}</bdi>
               <//>`)}
           </fieldset>`}
-        <${Problem} message=${error} />
+        <${Problem} message=${error === NO_COLUMN && source.columns.length ? "" : error} />
       <//>`}`;
 }

@@ -73,7 +73,7 @@ def read_spss(source: Source) -> Stream:
 
 def holds_references(file: TextFile) -> bool:
     """Return whether a text file is in RIS, whatever it is called."""
-    return _FIRST_REFERENCE.match(file.head[:2000].replace("\r", "")) is not None
+    return _FIRST_REFERENCE.match(file.head[:2000].translate({0x0D: "", 0xA0: " "})) is not None
 
 
 def read_references(file: TextFile) -> Stream:
@@ -82,7 +82,9 @@ def read_references(file: TextFile) -> Stream:
 
     with _reading(file.data, "RIS file"):
         # The last reference counts even where its closing line was cut off.
-        entries = rispy.loads("\n".join([*file.read().splitlines(), "ER  - ", ""]))
+        lines = [*file.read().splitlines(), "ER  - ", ""]
+        # Pasted from a web page, a tag is followed by no-break spaces.
+        entries = rispy.loads("\n".join(line[:6].replace("\xa0", " ") + line[6:] for line in lines))
     rows = []
     for entry in entries:
         found = (next(filter(None, map(entry.get, keys)), "") for keys in _REFERENCE_KEYS.values())
