@@ -1,4 +1,4 @@
-"""The head that reads the question with the text, on a tiny untrained backbone."""
+"""The head whose questions attend to the text, on a tiny untrained backbone."""
 
 import pickle
 
