@@ -36,7 +36,7 @@ def gains_from_bfloat16(device: torch.device, width: int) -> bool:
     if width < _NARROWEST_FOR_BFLOAT16:
         return False
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -26,6 +26,9 @@ _MOST_TOKENS = 2048
 _LANES = 16
 """With whole vectors of keys, padding changes the order of no sum, and so no answer."""
 
+_Row = tuple[Sequence[int], Sequence[int]]
+"""The numbers of some tokens, and of those that they may attend to."""
+
 
 @final
 class TreeSession:
@@ -39,7 +42,7 @@ class TreeSession:
         """Return the masked-word head's normalised hidden state at each blank, [blanks, width]."""
         tokens: list[tuple[int, ...]] = []
         texts: dict[tuple[int, ...], range] = {}
-        branches = []
+        branches: list[_Row] = []
         for tree in trees:
             text, laid_out = tuple(tree.text), lay_out(tree, 1)
             if text not in texts:
@@ -54,9 +57,10 @@ class TreeSession:
         # One to spare: a product of a single row is summed in another order.
         inputs[BLANKS] = np.append(np.flatnonzero(ids == blank_id), 0)
         attending = []
-        levels = [(text, text) for text in texts.values()], branches
-        for level, rows in zip(LEVELS, levels, strict=True):
-            queries, keys = map(_pad, zip(*rows, strict=True), (1, _LANES))
+        trunks: list[_Row] = [(text, text) for text in texts.values()]
+        for level, rows in zip(LEVELS, (trunks, branches), strict=True):
+            queries = _pad([own for own, _ in rows], 1)
+            keys = _pad([seen for _, seen in rows], _LANES)
             inputs |= {f"{level}.queries": queries, f"{level}.keys": keys}
             for kind, mask in attention_masks(places[queries], self._reach, places[keys]).items():
                 inputs[f"{level}.{kind}"] = mask & (keys >= 0)[:, None, None]
