@@ -17,6 +17,7 @@ import held_out
 import make_suite
 import pytest
 import questions
+import questions_rivals
 import situations
 import suite
 import survey
@@ -107,6 +108,14 @@ def test_questions(run, toys):
     for examples in ("none", "the shots"):
         for variant in questions.OPTIONS:
             assert len(scores(lines, f"{examples} | {variant}")) == 2
+
+
+def test_the_rivals_on_questions(run, toys, bart, t5, monkeypatch):
+    monkeypatch.setattr(questions_rivals, "NLI_MODEL", bart)
+    monkeypatch.setattr(questions_rivals, "PROMPTED_MODEL", t5)
+    lines = run(questions_rivals, toys / "questions", "--one-in", 2)
+    for way in ("taskfit, fast", "nli, wording 3, strict", "prompted, wording 3"):
+        assert len(scores(lines, f"questions: {way}")) == 1
 
 
 def test_held_out_questions(run, toys):
