@@ -31,7 +31,8 @@ HYPOTHESES = [
 """For a yes/no question, and for each answer of any other."""
 PROMPTS = [
     "{text}\n\n{question}\nOPTIONS:\n- {listed}",
-    "Read the text and answer the question.\nText: {text}\nQuestion: {question}\nAnswer with {joined}.",
+    "Read the text and answer the question.\nText: {text}\n"
+    "Question: {question}\nAnswer with {joined}.",
     "{question} ({joined})\n\n{text}",
 ]
 BATCH = 4
