@@ -1,6 +1,9 @@
 """The choice of runtime for trees, under an adapter that many tasks share."""
 
+import gc
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 from taskfit.adapters.arrays import AdapterArrays
@@ -35,9 +38,10 @@ def open_trees_if_chosen(
     part = name_trees(name, adapter)
 
     def build(request: BuildRequest) -> None:
-        from taskfit.runtimes.onnx_tree_graph import write_parts
+        with _pausing_collection():
+            from taskfit.runtimes.onnx_tree_graph import write_parts
 
-        write_parts(request, placement, adapter)
+            write_parts(request, placement, adapter)
 
     with _OPENING_LOCK:
         parts = [OUTLINE, part]
@@ -48,6 +52,18 @@ def open_trees_if_chosen(
         ):
             return None
         return _open_session(onnx_cache.fetch(placement, part))
+
+
+@contextmanager
+def _pausing_collection() -> Iterator[None]:
+    """Searching torch's new modules for garbage would take a fifth of a first `predict`."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 _open_session = lru_cache(maxsize=2)(TreeSession)
