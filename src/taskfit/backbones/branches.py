@@ -27,3 +27,8 @@ class Branch:
                 groups.append([])
             groups[-1].append(leaf)
         return [Branch(self.stem, leaves) for leaves in groups]
+
+
+def count_blanks(branches: Sequence[Branch]) -> int:
+    """Return how many blanks the branches have in all."""
+    return sum(branch.blanks for branch in branches)

@@ -36,10 +36,6 @@ class Tree:
     def __len__(self) -> int:
         return len(self.text) + sum(map(len, self.branches))
 
-    @property
-    def blanks(self) -> int:
-        return sum(branch.blanks for branch in self.branches)
-
 
 @dataclass(frozen=True)
 class TreeRows:

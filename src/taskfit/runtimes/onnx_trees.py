@@ -7,6 +7,7 @@ from typing import final
 import numpy as np
 
 from taskfit.arrays import Array
+from taskfit.backbones.batching import pad_rows
 from taskfit.backbones.trees import POSITION, Tree, attention_masks, lay_out
 from taskfit.runtimes.needs import IDS, STATES
 from taskfit.runtimes.onnx import Session
@@ -59,8 +60,9 @@ class TreeSession:
         attending = []
         trunks: list[_Row] = [(text, text) for text in texts.values()]
         for level, rows in zip(LEVELS, (trunks, branches), strict=True):
-            queries = _pad([own for own, _ in rows], 1)
-            keys = _pad([seen for _, seen in rows], _LANES)
+            queries, _ = pad_rows([own for own, _ in rows], -1)
+            keys, _ = pad_rows([seen for _, seen in rows], -1)
+            keys = np.pad(keys, ((0, 0), (0, -keys.shape[1] % _LANES)), constant_values=-1)
             inputs |= {f"{level}.queries": queries, f"{level}.keys": keys}
             for kind, mask in attention_masks(places[queries], self._reach, places[keys]).items():
                 inputs[f"{level}.{kind}"] = mask & (keys >= 0)[:, None, None]
@@ -83,11 +85,3 @@ def batch_by_text(trees: Sequence[Tree]) -> Iterator[list[int]]:
         tokens += len(tree) - shares * len(tree.text)
     if batch:
         yield batch
-
-
-def _pad(rows: Sequence[Sequence[int]], rounded_to: int) -> Array:
-    """Return [rows, tokens], filled up with -1."""
-    padded = np.full((len(rows), -(-max(map(len, rows)) // rounded_to) * rounded_to), -1, np.int64)
-    for line, row in zip(padded, rows, strict=True):
-        line[: len(row)] = row
-    return padded

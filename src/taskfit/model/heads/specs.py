@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 from pydantic import NonNegativeInt, PositiveInt
 
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.branches import Branch
+from taskfit.backbones.branches import Branch, count_blanks
 from taskfit.backbones.identity import BackboneId
 from taskfit.generators.settings import Prompt
 from taskfit.generators.span_schema import SpanCalibration, TaggerShape
@@ -101,7 +101,7 @@ class ClozeSpec(LabelHeadSpec):
 
     @property
     def blanks(self) -> int:
-        return sum(branch.blanks for branch in self.branches)
+        return count_blanks(self.branches)
 
 
 class TaggingSpec(HeadSpec):

@@ -10,7 +10,7 @@ from typing import ClassVar, Self, final
 import numpy as np
 
 from taskfit.arrays import Array, Shape, softmax
-from taskfit.backbones.branches import Branch
+from taskfit.backbones.branches import Branch, count_blanks
 from taskfit.backbones.outline import EncoderOutline
 from taskfit.backbones.tokenizing import Windows
 from taskfit.backbones.trees import Tree
@@ -108,7 +108,7 @@ class ClozeHead(LabelHead[ClozeSpec]):
                 list(batch_by_text(trees)),
             )
         for positions, hidden in read:
-            blanks = [trees[at].blanks for at in positions]
+            blanks = [count_blanks(trees[at].branches) for at in positions]
             yield from zip(positions, np.split(hidden, np.cumsum(blanks)[:-1]), strict=True)
 
     @cached_property
@@ -146,7 +146,7 @@ def read_windows(
     parts = [(head, part) for head in heads for part in head._parts]
     trees = [Tree(text, part) for text in texts for _, part in parts]
     width = heads[0].outline.width
-    logits = [np.empty((len(texts), Tree((), part).blanks), np.float32) for _, part in parts]
+    logits = [np.empty((len(texts), count_blanks(part)), np.float32) for _, part in parts]
     states = np.empty((len(parts), len(texts), width), np.float32)
     for done, (position, hidden) in enumerate(heads[0]._read_trees(trees), 1):
         window, part = divmod(position, len(parts))
