@@ -22,7 +22,6 @@ from results import (
     keep_scores,
     log,
     make_parser,
-    read_cpu_seconds,
     run_script,
     write_text,
 )
@@ -46,8 +45,6 @@ PUBLISHED = {
 }
 """The recipes of the manual's table, each with its number of test episodes."""
 METHODS = ("amal", "fixed-gates", "prototypical")
-CONTROL_UPDATES = 1.25
-"""The controls' episodes are cheaper, so they get this many for each of AMAL's."""
 HEADER = (
     "recipe",
     "shots",
@@ -55,7 +52,6 @@ HEADER = (
     "AMAL",
     "lead over fixed gates",
     "lead over Prototypical",
-    "CPU seconds to train each",
 )
 
 
@@ -77,11 +73,18 @@ class RememberedVectors:
 
 
 class Comparison:
-    """The methods on one recipe. They share its episodes, its settings and the trunk's outputs."""
+    """The methods on one recipe. They share its episodes, its settings and the trunk's outputs.
 
-    def __init__(self, path: Path, options: argparse.Namespace) -> None:
-        self.name = path.stem
-        self.recipe = read_recipe(path, options.overrides)
+    Args:
+        variant: A name, and changes to the recipe. A variant is scored on the validation classes.
+    """
+
+    def __init__(
+        self, path: Path, options: argparse.Namespace, variant: tuple[str, dict] | None = None
+    ) -> None:
+        self.name, changes = variant or (path.stem, {})
+        self.recipe = change_recipe(read_recipe(path, options.overrides), changes)
+        self._split = "test" if variant is None else "val"
         if not isinstance(self.recipe, Recipe) or self.recipe.generator.inner is None:
             raise TaskfitError(f"{path} has no inner loop. Give one of the recipes amal-*.toml.")
         self.episodes = options.episodes or PUBLISHED.get(self.name, 600)
@@ -93,7 +96,6 @@ class Comparison:
     def make_line(self, shots: int) -> list[str]:
         """Return the cells of the table's line for this number of shots."""
         amal, fixed_gates, prototypical = (self.score(method, shots) for method in METHODS)
-        seconds = [f"{read_cpu_seconds(self._folder / method):.0f}" for method in METHODS]
         return [
             f"`{self.name}`",
             str(shots),
@@ -101,11 +103,10 @@ class Comparison:
             format_score(amal),
             format_lead(amal, fixed_gates),
             format_lead(amal, prototypical),
-            " / ".join(seconds),
         ]
 
     def score(self, method: str, shots: int) -> Rows:
-        """Return a method's accuracy on each test episode, training it first if need be."""
+        """Return a method's accuracy on each episode, training it first if need be."""
         settings = {
             "recipe": self.recipe.model_dump(mode="json"),
             "data": str(self._options.data.resolve()),
@@ -121,7 +122,7 @@ class Comparison:
 
     def _benchmark(self, method: str, shots: int) -> Rows:
         sized = change_recipe(self.recipe, {"validation.shots": [shots]})
-        tasks = draw_episodes(sized, self._options.data, "test", self.episodes)
+        tasks = draw_episodes(sized, self._options.data, self._split, self.episodes)
         if method not in self._learners:
             self._learners[method] = self._train(method)
         texts = []
@@ -134,8 +135,7 @@ class Comparison:
         return [task.row(score) for task, score in zip(tasks, scores.episodes, strict=True)]
 
     def _train(self, method: str) -> research.Learner:
-        recipe = self.recipe if method == "amal" else lengthen(self.recipe, CONTROL_UPDATES)
-        build = None
+        recipe, build = self.recipe, None
         if method == "fixed-gates":
             recipe = change_recipe(recipe, {"generator.gated": False})
         elif method == "prototypical":
@@ -153,16 +153,6 @@ class Comparison:
             return make_learner(run.model, remembered, recipe.optimisation)
         run.learner.backbone = remembered
         return run.learner
-
-
-def lengthen(recipe: Recipe, factor: float) -> Recipe:
-    """Return the recipe with more updates, and its decay and validations spread over them."""
-    counts = {
-        "optimisation.steps": recipe.optimisation.steps,
-        "optimisation.decay_every": recipe.optimisation.decay_every,
-        "validation.every": recipe.validation.every,
-    }
-    return change_recipe(recipe, {key: round(factor * count) for key, count in counts.items()})
 
 
 def main(arguments: list[str] | None = None) -> None:

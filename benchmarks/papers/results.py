@@ -58,12 +58,6 @@ def keep_scores(path: Path, settings: object, compute: Callable[[], Rows]) -> Ro
     return rows
 
 
-def read_cpu_seconds(run: Path) -> float:
-    """Return the CPU time of a run's updates and validations."""
-    last_line = (run / "metrics.jsonl").read_text("utf-8").splitlines()[-1]
-    return json.loads(last_line)["cpu_seconds"]
-
-
 def format_score(rows: Rows, metric: str = "accuracy") -> str:
     """Return the mean over all examples and its 95% interval, in %."""
     return format_mean([row[metric] for row in rows], [row["examples"] for row in rows])

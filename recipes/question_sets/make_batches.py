@@ -1,8 +1,9 @@
 """Adds the sets of ready batches to the folder that make_sets.py wrote.
 
-PYTHONPATH=recipes/written python recipes/question_sets/make_batches.py DATA OUTPUT
+PYTHONPATH=recipes/written python recipes/question_sets/make_batches.py DATA CLASS_SETS OUTPUT
 
 They are the written batches, and the public sets in which each row has a question of its own.
+CLASS_SETS is the folder that class_sets/make_sets.py wrote.
 """
 
 import argparse
@@ -19,10 +20,14 @@ from pydantic import TypeAdapter
 from taskfit.generators.cloze_schema import YES_NO, theme_question
 from taskfit.generators.question_schema import Question
 from taskfit.training.amal.datasets import read_index, read_set
+from taskfit.training.amal.pools import Pool, load_pools
+from taskfit.training.methods import read_recipe
 from taskfit.training.questions.datasets import UNKNOWN, Batch
 
 WRITTEN = Path(__file__).parents[1] / "written"
+CLASS_RECIPE = Path(__file__).parents[1] / "minilm.toml"
 MAX_CHARACTERS = 600
+MAX_CLASSES = 10
 # These tasks' sources are under terms of their own, which may rule out a shipped generator.
 LEFT_OUT = ("task397", "task398", "task399", "task746")
 PER_ROW = ["snli_revised", "boolq", "vast_stance"]
@@ -86,7 +91,7 @@ def single(text: str, question: str, labels: list[str], answer: str) -> Batch:
     return Batch([text], [Question(question, tuple(labels))], [[labels.index(answer)]])
 
 
-def read_instructions(data: Path, rng: random.Random) -> dict[str, list[Batch]]:
+def read_instructions(data: Path) -> dict[str, list[Batch]]:
     """Return the tasks that have one question, and those that have one for each row."""
     sets: dict[str, list[Batch]] = {"instructions": [], "statements": []}
     for path in sorted((data / "instructions").glob("*.jsonl.gz")):
@@ -95,7 +100,7 @@ def read_instructions(data: Path, rng: random.Random) -> dict[str, list[Batch]]:
         rows = [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
         rows = [row for row in rows if len(row["text"] + row["question"]) <= MAX_CHARACTERS]
         is_per_row = len({row["question"] for row in rows}) > 20
-        for row in rng.sample(rows, min(len(rows), 1500 if is_per_row else 400)):
+        for row in rows:
             sets["statements" if is_per_row else "instructions"].append(single(**row))
     return sets
 
@@ -127,11 +132,31 @@ def ask_names(data: Path, name: str, count: int, texts: int, rng: random.Random)
     return batches
 
 
-def make_batches(data: Path, rng: random.Random) -> dict[str, list[Batch]]:
+def ask_wordings(pool: Pool, rng: random.Random) -> Batch:
+    """Return two texts, with classes in one of their wordings. Half are near misses by name."""
+    first = rng.choice(pool.classes)
+    words = set(re.findall(r"[a-z]+", first.wordings[0].lower()))
+    others = rng.sample([c for c in pool.classes if c is not first], len(pool.classes) - 1)
+    near = sorted(others, key=lambda c: -len(words & set(re.findall(r"[a-z]+", c.wordings[0]))))
+    chosen = [first, *near[: MAX_CLASSES // 2]]
+    chosen += [c for c in others if c not in chosen][: MAX_CLASSES - len(chosen)]
+    rng.shuffle(chosen)
+    wording = rng.randrange(max(len(each.wordings) for each in chosen))
+    labels = tuple(each.wordings[wording % len(each.wordings)] for each in chosen)
+    targets = [chosen.index(first), rng.randrange(len(chosen))]
+    texts = [rng.choice(chosen[target].texts)[:MAX_CHARACTERS] for target in targets]
+    return Batch(texts, [Question("", labels)], [targets])
+
+
+def make_batches(data: Path, class_sets: Path, rng: random.Random) -> dict[str, list[Batch]]:
     """Return every set, by name."""
-    sets = read_instructions(data, rng)
+    sets = read_instructions(data)
     sets |= {name: read_per_row(data, name) for name in PER_ROW}
     sets["class_names"] = [b for name in CLASSES for b in ask_names(data, name, 500, 2, rng)]
+    pools, _ = load_pools(read_recipe(CLASS_RECIPE), class_sets)
+    pools = [pool for pool in pools if not pool.set.endswith("_tasks")]
+    drawn = rng.choices(pools, [pool.weight for pool in pools], k=50_000)
+    sets["class_wordings"] = [ask_wordings(pool, rng) for pool in drawn]
     sets["held_out_names"] = [
         batch
         for name in HELD_OUT_CLASSES
@@ -149,10 +174,12 @@ def make_batches(data: Path, rng: random.Random) -> dict[str, list[Batch]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("class_sets", type=Path)
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
     dump = TypeAdapter(Batch).dump_json
-    for name, batches in make_batches(arguments.data, random.Random(0)).items():
+    sets = make_batches(arguments.data, arguments.class_sets, random.Random(0))
+    for name, batches in sets.items():
         (arguments.output / f"{name}.jsonl").write_bytes(b"\n".join(map(dump, batches)))
         print(f"{name}: {len(batches)} batches")
 

@@ -1,24 +1,23 @@
 """Adds the set `taught`: people's own texts, with written questions that `accurate` has answered.
 
-python recipes/question_sets/make_taught.py SETS [--batches 800]
+python recipes/question_sets/make_taught.py SETS [--batches 800] [--neighbours 1]
 
-Each text of a written batch is replaced by the public one that is most like it. So the batch's
+Each text of a written batch is replaced by the public ones that are most like it. So the batch's
 questions still suit the texts, and their answers still differ.
 """
 
 import argparse
 import random
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
+import torch
 from pydantic import TypeAdapter
 
-from taskfit import Classifier
-from taskfit.arrays import softmax
-from taskfit.generators.cloze_schema import is_yes_no, text_tokens, word_branches
+from taskfit.backbones.loading import load_encoder
+from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
+from taskfit.generators.cloze import ClozeGenerator
 from taskfit.generators.question_schema import Question
-from taskfit.model.heads.cloze.head import ClozeHead, read_windows
+from taskfit.training.cloze.rows import all_lessons, make_pass
 from taskfit.training.questions.datasets import UNKNOWN, Batch, read_question_set
 
 SOURCES = [
@@ -26,9 +25,11 @@ SOURCES = [
     *("goemotions", "mams_restaurants", "memd_books", "multidogo_support_chats", "nlupp_banking"),
     *("oats_fine_foods", "reddit_titles", "tweet_sentiment", "wnut17_social"),
 ]
-TEXTS_OF_A_SOURCE = 2000
+FINDER = "sentence-transformers/all-MiniLM-L6-v2"
+TEXTS_OF_A_SOURCE = 4000
 CHARACTERS = range(30, 400)
 QUESTIONS = 10
+ROW_TOKENS = 256
 SURE = 0.7
 
 
@@ -43,36 +44,37 @@ def read_texts(sets: Path, rng: random.Random) -> list[str]:
     return sorted(texts)
 
 
-def teach(teacher: ClozeHead, texts: list[str], questions: list[Question]) -> Batch:
+def teach(teacher: ClozeGenerator, texts: list[str], questions: list[Question]) -> Batch:
     """Return the teacher's sure answers, to those questions on which they differ."""
-    branches = word_branches(teacher.outline, questions, teacher.spec.blank_id)
-    head = replace(teacher, spec=teacher.spec.model_copy(update={"branches": branches}))
-    ((logits, _),) = read_windows([head], text_tokens(teacher.outline, texts))
-    stops = np.cumsum([branch.blanks for branch in branches])[:-1]
+    encoder, blank_id = teacher.encoder, teacher.encoder.tokenizer.mask_token_id
+    asked = Batch(texts, questions, [[0] * len(texts)] * len(questions))
+    read = make_pass([all_lessons(asked, encoder, blank_id)], ROW_TOKENS, blank_id)
+    with mixed_precision(gains_from_bfloat16(encoder.device, encoder.width)):
+        logits = read.choose(teacher(read.rows).cpu())
+    odds, answers = logits.softmax(1).view(len(texts), len(questions), -1).max(2)
     batch = Batch(texts, [], [])
-    for question, own in zip(questions, np.hsplit(logits, stops), strict=True):
-        odds = softmax(own * [a == "yes" for a in question.answers] if is_yes_no(question) else own)
-        targets = np.where(odds.max(1) >= SURE, odds.argmax(1), UNKNOWN).tolist()
-        if len(set(targets) - {UNKNOWN}) > 1:
+    for question, targets in zip(questions, answers.where(odds >= SURE, UNKNOWN).T, strict=True):
+        if len(set(targets.tolist()) - {UNKNOWN}) > 1:
             batch.questions.append(question)
-            batch.targets.append(targets)
+            batch.targets.append(targets.tolist())
     return batch
 
 
+@torch.inference_mode()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path)
-    parser.add_argument("--batches", type=int, default=800)
+    parser.add_argument("--batches", type=int, default=800, help="of the written ones")
+    parser.add_argument("--neighbours", type=int, default=1, help="for each written text")
     arguments, rng = parser.parse_args(), random.Random(0)
     texts = read_texts(arguments.sets, rng)
-    finder = Classifier(["one", "another"], control="frozen", runtime="onnx-int8").fit().task_.head
-    vectors = finder.embed(texts)
-    teacher = Classifier(question="Is it?", generator="accurate").fit().task_.head
+    finder, teacher = load_encoder(FINDER), ClozeGenerator.open("accurate")
+    vectors = finder.embed(finder.token_ids(texts, ROW_TOKENS))
+    written = read_question_set(arguments.sets, "written").batches
     taught = []
-    for batch in rng.sample(
-        read_question_set(arguments.sets, "written").batches, arguments.batches
-    ):
-        nearest = dict.fromkeys((finder.embed(batch.texts) @ vectors.T).argmax(1))
+    for batch in rng.sample(written, arguments.batches):
+        likeness = finder.embed(finder.token_ids(batch.texts, ROW_TOKENS)) @ vectors.T
+        nearest = dict.fromkeys(likeness.topk(arguments.neighbours).indices.flatten().tolist())
         questions = rng.sample(batch.questions, min(len(batch.questions), QUESTIONS))
         taught.append(teach(teacher, [texts[at] for at in nearest], questions))
     lines = [TypeAdapter(Batch).dump_json(batch) for batch in taught if batch.questions]

@@ -9,6 +9,8 @@ from taskfit.arrays import Array
 MAX_TOKENS = 2048
 MAX_PADDING = 64
 """About what one more forward call costs on a CPU, in tokens."""
+_GPU_TOKENS = 32_768
+_GPU_PADDING = 3000
 
 
 def batches(
@@ -35,6 +37,17 @@ def batches(
             padding = 0
         groups[-1].append(position)
     return groups
+
+
+def batches_on(device: str, lengths: Sequence[int], cpu_padding: int) -> list[list[int]]:
+    """Return the `batches` that suit a type of device. On a GPU, a call costs thousands of tokens.
+
+    >>> batches_on("cpu", [3, 90], 10), batches_on("cuda", [3, 90], 10)
+    ([[1], [0]], [[1, 0]])
+    """
+    if device == "cuda":
+        return batches(lengths, _GPU_PADDING, _GPU_TOKENS)
+    return batches(lengths, cpu_padding)
 
 
 def pad_rows(rows: Sequence[Sequence[int]], pad_id: int | None) -> tuple[Array, Array]:

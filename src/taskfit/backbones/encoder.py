@@ -6,12 +6,12 @@ from typing import Any, final
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 from torch.nn.utils.rnn import pad_sequence
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.batching import MAX_PADDING, batches, pad_rows
+from taskfit.backbones.batching import MAX_PADDING, batches_on, pad_rows
 from taskfit.backbones.families import Family
 from taskfit.backbones.hooks import WiredModel, fold_adapter
 from taskfit.backbones.identity import BackboneId
@@ -119,10 +119,28 @@ class Encoder(EncoderOutline, WiredModel):
 
     # Any number of rows
 
+    def group(self, lengths: Sequence[int]) -> list[list[int]]:
+        """Return the positions of rows of these lengths, in the batches that run quickest."""
+        # In bfloat16 a token costs half as much, and each new shape of batch is compiled.
+        padding = 2 * MAX_PADDING if is_in_mixed_precision() else MAX_PADDING
+        return batches_on(self.device.type, lengths, padding)
+
+    def states(self, tokens: Sequence[Row], adapter: Adapter | None) -> tuple[Tensor, Tensor]:
+        """Return the last layer's states [rows, tokens, width], zero at padding, and the mask."""
+        ids, mask = self.pad(tokens)
+        groups = self.group([len(row) for row in tokens])
+        order = self._order(groups)
+        states = []
+        for group, rows in zip(groups, order.split(list(map(len, groups))), strict=True):
+            longest = len(tokens[group[0]])
+            own = self.run(ids[rows, :longest], mask[rows, :longest], adapter)
+            states.append(pad(own, (0, 0, 0, ids.shape[1] - longest)))
+        return torch.cat(states)[order.argsort()] * mask[..., None], mask
+
     def trunk(self, tokens: Sequence[Tensor], top: int) -> list[Tensor]:
         """Return the trunk's output for each row, [tokens, stacks, width]."""
         outputs = {}
-        for batch in _group_by_length(tokens):
+        for batch in self.group([len(row) for row in tokens]):
             ids, mask = self.pad([tokens[position] for position in batch])
             for position, padded in zip(batch, self.run_trunk(ids, mask, top), strict=True):
                 # A view would keep the whole batch in memory.
@@ -147,9 +165,10 @@ class Encoder(EncoderOutline, WiredModel):
         """
         if not tokens:
             return torch.zeros(0, self.width if summary else self.features, device=self.device)
-        order = []
+        groups = self.group([len(row) for row in tokens])
+        order = self._order(groups)
         vectors = []
-        for batch in _group_by_length(tokens):
+        for batch in groups:
             ids, mask = self.pad([tokens[position] for position in batch])
             batch_adapter = _select_rows(adapter, batch)
             if trunk is None:
@@ -159,8 +178,11 @@ class Encoder(EncoderOutline, WiredModel):
                 below = pad_sequence([outputs[position] for position in batch], batch_first=True)
                 states = self.run_top(ids, mask, below, top=top, adapter=batch_adapter)
             vectors.append(self.pool(states, mask, summary=summary))
-            order += batch
-        return torch.cat(vectors)[torch.tensor(order).argsort()]
+        return torch.cat(vectors)[order.argsort()]
+
+    def _order(self, groups: list[list[int]]) -> Tensor:
+        """Return the groups' positions, [rows]. Sending them to a GPU waits for its earlier work."""
+        return torch.tensor([at for group in groups for at in group], device=self.device)
 
     def _find_facts(self) -> EncoderFacts:
         width, depth = self.width, self.depth
@@ -185,12 +207,6 @@ class Encoder(EncoderOutline, WiredModel):
             cut_side=self.tokenizer.truncation_side,
             splits_special_tokens=self.tokenizer.split_special_tokens,
         )
-
-
-def _group_by_length(tokens: Sequence[Row]) -> list[list[int]]:
-    # In bfloat16 a token costs half as much, and each new shape of batch is compiled.
-    padding = 2 * MAX_PADDING if is_in_mixed_precision() else MAX_PADDING
-    return batches([len(row) for row in tokens], padding)
 
 
 def _select_rows(adapter: Adapter | Sequence[Adapter] | None, batch: list[int]) -> Adapter | None:

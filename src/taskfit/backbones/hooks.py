@@ -6,7 +6,7 @@ from a context variable, so threads can use one model with different adapters. T
 """
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -248,22 +248,24 @@ def _calling(call: _Call) -> Iterator[None]:
 
 
 def _wrap_layer(layer: nn.Module, roles: Mapping[str, str]) -> None:
-    layer.forward = partial(_run_layer, layer)
+    layer.forward = partial(run_layer, type(layer).forward, layer)
     for role, path in roles.items():
         linear = layer.get_submodule(path)
         linear.forward = partial(_run_in_current_layer, linear, role)  # type: ignore[arg-type]
 
 
-def _run_layer(layer: nn.Module, hidden: Tensor, *args: Any, **kwargs: Any) -> Any:
+def run_layer(
+    forward: Callable[..., Any], layer: nn.Module, hidden: Tensor, *args: Any, **kwargs: Any
+) -> Any:
     """Stand in for a layer's `forward`: run the layer, or skip it, as the current call says."""
     call = _CALL.get()
     if call is None:
-        return type(layer).forward(layer, hidden, *args, **kwargs)
+        return forward(layer, hidden, *args, **kwargs)
     call.current_layer += 1
     if call.current_layer not in call.active_layers:
         states = call.outputs.get(call.current_layer, hidden)
         return (states, None) if call.returns_tuple else states
-    output = type(layer).forward(layer, hidden, *args, **kwargs)
+    output = forward(layer, hidden, *args, **kwargs)
     call.layers_run.append(layer)
     call.returns_tuple = isinstance(output, tuple)
     if call.records_outputs:

@@ -96,6 +96,9 @@ def _load(identity: BackboneId, folder: Path, device: torch.device) -> Encoder:
         pooling = read_pooling(folder, identity)
         model, tokenizer = _read_pretrained(AutoModel, identity, folder)
     model.config.use_cache = False
+    if model.config.model_type == "modernbert" and device.type != "cuda":
+        # In bfloat16 on a CPU, torch's own attention multiplies in float32, at a third of the time.
+        model.set_attn_implementation("eager")
     pooling.after.to(device)
     return Encoder(
         identity,
@@ -136,9 +139,6 @@ def _read_pretrained(auto_class: Any, identity: BackboneId, folder: Path) -> tup
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     if getattr(config, "dense_act_fn", None) == "gelu_new":
         config.dense_act_fn = "gelu_pytorch_tanh"  # The same formula, in one operation.
-    if config.model_type == "modernbert":
-        # In bfloat16 on a CPU, torch's own attention multiplies in float32, at a third of the time.
-        config._attn_implementation = "eager"
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     model, report = auto_class.from_pretrained(
         folder,

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from tokenizers import Tokenizer
@@ -79,6 +80,12 @@ class EncoderOutline:
         self._tokenizer_lock = threading.Lock()
         self.frame = self.token_ids([""], self.longest)[0]
         self.text_start = len(self.frame) - 1
+
+    @cached_property
+    def spells_spaces(self) -> bool:
+        """Whether the kind and the amount of white space change the tokens."""
+        one, other = self.tokenize_with_offsets([" a a", "a\n\ta"])
+        return one.ids != other.ids
 
     def sites(self, top: int) -> Sites:
         """Return the (inputs, outputs) of the linear maps of the top layers, by site."""

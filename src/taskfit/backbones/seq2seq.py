@@ -13,12 +13,12 @@ from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
 
 from taskfit.adapters.adapter import Adapter, layer_of
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.batching import batches, pad_rows, replace_surrogates
+from taskfit.backbones.batching import batches_on, pad_rows, replace_surrogates
 from taskfit.backbones.families import TextToTextFamily
 from taskfit.backbones.hooks import WiredTextToText, sites_of
 from taskfit.backbones.identity import BackboneId
 
-TRAINING_PADDING = 200
+_TRAINING_PADDING = 200
 """About what one more batch costs in training, in tokens."""
 _GENERATING_PADDING = 600
 """The same in generating, where a batch costs a call of the decoder for each token."""
@@ -95,6 +95,10 @@ class TextToText:
         """Return each whole text's `ids`, `tokens` and `offsets`, without special tokens."""
         return self._encode(texts, add_special_tokens=False, verbose=False)
 
+    def group(self, prompts: Sequence[Tensor]) -> list[list[int]]:
+        """Return the positions of the prompts, in the batches that train quickest."""
+        return batches_on(self.device.type, list(map(len, prompts)), _TRAINING_PADDING)
+
     def loss(
         self,
         prompts: Sequence[Tensor],
@@ -114,7 +118,7 @@ class TextToText:
         """
         targets = [[*answer.ids[: most_tokens - 1], self.end] for answer in self.pieces(answers)]
         losses = []
-        for batch in batches([len(prompt) for prompt in prompts], TRAINING_PADDING):
+        for batch in self.group(prompts):
             batch_prompts = [prompts[position] for position in batch]
             batch_targets = [targets[position] for position in batch]
             logits, labels = self._teacher_force(batch_prompts, batch_targets, adapter)
@@ -146,7 +150,7 @@ class TextToText:
         search = {"num_beams": beams, "early_stopping": early_stopping} if beams > 1 else {}
         answers: dict[int, str] = {}
         with self._wired.adapted(adapter, fold=sum(lengths) >= _FOLD_FROM):
-            for batch in batches(lengths, _GENERATING_PADDING):
+            for batch in batches_on(self.device.type, lengths, _GENERATING_PADDING):
                 ids, mask = self._pad([prompts[position] for position in batch])
                 rows = self.model.generate(
                     input_ids=ids,

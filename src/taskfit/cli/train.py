@@ -26,6 +26,9 @@ def train(
     restart: Annotated[
         bool, Option("--restart", help="Start again, instead of resuming from a checkpoint.")
     ] = False,
+    workers: Annotated[
+        int, Option(min=0, metavar="N", help="Processes that prepare batches, to keep a GPU busy.")
+    ] = 0,
     precision: options.Precision = None,
     device: options.Device = None,
     threads: options.Threads = None,
@@ -51,6 +54,7 @@ def train(
         processes=processes,
         restart=restart,
         grid=grid,
+        workers=workers,
         progress=console.progress if speaks else hide_progress,
     )
     outcome = run_recipe(checked, job)

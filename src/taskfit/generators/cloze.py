@@ -6,6 +6,7 @@ a task's examples make its head.
 
 from typing import final
 
+import torch
 from safetensors import safe_open
 from torch import Tensor
 
@@ -53,9 +54,9 @@ def _read_head(encoder: Encoder) -> tuple[Tensor, Tensor, Tensor]:
             "can use. Give a ModernBERT, such as answerdotai/ModernBERT-base."
         )
     no, yes = (text.ids[0] for text in encoder.tokenize_with_offsets([" No", " Yes"]))
-    with safe_open(file, "pt", device=str(encoder.device)) as weights:
+    with safe_open(file, "pt") as weights:
         dense, scale, biases = (
-            weights.get_tensor(name).float()
+            weights.get_tensor(name).to(encoder.device, torch.float32)
             for name in ("head.dense.weight", "head.norm.weight", "decoder.bias")
         )
     words = encoder.model.get_input_embeddings().weight

@@ -4,50 +4,57 @@ As in Hyper-CL (Yoo et al. 2024), texts are encoded without the question, and a 
 what conditions them on it. Here that acts on token states, before they are pooled.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import final
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self, final
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, normalize
-from torch.nn.utils.rnn import pad_sequence
 
 from taskfit.adapters.adapter import Adapter
-from taskfit.backbones.batching import batches
+from taskfit.arrays import Array
+from taskfit.backbones.batching import pad_rows
 from taskfit.backbones.encoder import Encoder
 from taskfit.generators.base import Generator
 from taskfit.generators.question_pooling import LinearHead, Pooling
 from taskfit.generators.question_schema import Question, QuestionGeneratorRecord, QuestionSettings
 
 _DIRECTION_SCALE = 5.0
-_MAX_PADDING = 32
 
 
-def phrases_of(questions: Sequence[Question]) -> list[str]:
-    """Return the texts that the backbone reads for these questions."""
-    phrases = []
-    for question in questions:
-        phrases += [question.text, *question.answers]
-    return phrases
+@dataclass(frozen=True)
+class Phrases:
+    """Some questions and their answers, as the rows of ids that the backbone reads.
 
+    Attributes:
+        rows: Each different phrase, once.
+        questions: [questions], the number of each one's row.
+        answers: [questions, answers], likewise.
+        is_answer: [questions, answers], zero where that is padding.
+        ranks: [questions, answers, 2], on a scale: how high an answer is, and how near the middle.
+    """
 
-def token_states(
-    encoder: Encoder, texts: Sequence[str], adapter: Adapter | None, max_length: int
-) -> list[Tensor]:
-    """Return the last layer's states of each text, [tokens, width]."""
-    tokens = encoder.tokenize(texts, max_length)
-    states = {}
-    for batch in batches([len(row) for row in tokens], _MAX_PADDING):
-        output = encoder.run(*encoder.pad([tokens[i] for i in batch]), adapter=adapter)
-        for position, row in zip(batch, output, strict=True):
-            states[position] = row[: len(tokens[position])]
-    return [states[position] for position in range(len(tokens))]
+    rows: list[list[int]]
+    questions: Array
+    answers: Array
+    is_answer: Array
+    ranks: Array
 
-
-def pad_states(states: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Return the states as [texts, tokens, width], and their mask [texts, tokens]."""
-    mask = pad_sequence([row.new_ones(len(row)) for row in states], batch_first=True)
-    return pad_sequence(list(states), batch_first=True), mask
+    @classmethod
+    def of(cls, questions: Sequence[Question], encoder: Encoder, max_length: int) -> Self:
+        """Return the questions' phrases, each cut to `max_length`."""
+        phrases = (phrase for each in questions for phrase in (each.text, *each.answers))
+        numbers = {phrase: number for number, phrase in enumerate(dict.fromkeys(phrases))}
+        answers, is_answer = pad_rows([[numbers[a] for a in each.answers] for each in questions], 0)
+        ranks = np.zeros((*answers.shape, 2), np.float32)
+        for own, question in zip(ranks, questions, strict=True):
+            if question.ordered:
+                heights = np.linspace(-1, 1, len(question.answers))
+                own[: len(heights)] = np.stack([heights, 1 - abs(heights)], 1)
+        asked = np.array([numbers[question.text] for question in questions])
+        return cls(encoder.token_ids(list(numbers), max_length), asked, answers, is_answer, ranks)
 
 
 @final
@@ -80,27 +87,22 @@ class QuestionGenerator(Generator[QuestionSettings]):
             nn.init.zeros_(layer.weight)
         self.to(encoder.device)
 
-    def forward(
-        self, questions: Sequence[Question], states: Mapping[str, Tensor]
-    ) -> tuple[Pooling, list[LinearHead]]:
-        """Return the pooling of all the questions, and the head of each.
-
-        states: the `token_states` of each of `phrases_of(questions)`.
-        """
-        words, mask = pad_states([states[question.text] for question in questions])
-        scores = self.word_weights(words).masked_fill(mask[:, :, None] == 0, -torch.inf)
+    def forward(self, phrases: Phrases, adapter: Adapter | None) -> tuple[Pooling, LinearHead]:
+        """Return the pooling and the head of all the questions, each with a leading [questions]."""
+        asked, answered, is_answer, ranks = (
+            torch.from_numpy(array).to(self.encoder.device)
+            for array in (phrases.questions, phrases.answers, phrases.is_answer, phrases.ranks)
+        )
+        states, mask = self.encoder.states(phrases.rows, adapter)
+        means = normalize(states.sum(1), dim=-1)
+        words = states[asked]
+        scores = self.word_weights(words).masked_fill(mask[asked, :, None] == 0, -torch.inf)
         views = normalize(scores.softmax(1).transpose(1, 2) @ words, dim=-1)
-        means = normalize(words.sum(1), dim=-1)
-        codes = self.question_code(_standardise(torch.cat([views[:, -1], means], -1)))
+        codes = self.question_code(_standardise(torch.cat([views[:, -1], means[asked]], -1)))
         gates, shifts = self.modulation(codes).chunk(2, dim=-1)
         generated = {"probes": views[:, :-1], "gates": 1 + gates, "shifts": shifts}
-        pooling = Pooling(**{**self.pooling, **generated})
-
-        heads = []
-        for question, code, view in zip(questions, codes, views, strict=True):
-            answers = torch.stack([states[answer].mean(0) for answer in question.answers])
-            heads.append(self._make_head(normalize(answers, dim=-1), code, view[0], question))
-        return pooling, heads
+        head = self._make_head(means[answered], is_answer, ranks, codes[:, None], views[:, :1])
+        return Pooling(**{**self.pooling, **generated}), head
 
     def shared_adapter(self) -> Adapter:
         """Return the adapter under which the backbone reads texts, questions and answers."""
@@ -114,35 +116,33 @@ class QuestionGenerator(Generator[QuestionSettings]):
         return Pooling(**{**self.pooling, "probes": normalize(self.pooling["probes"], dim=-1)})
 
     def _make_head(
-        self, answers: Tensor, code: Tensor, subject: Tensor, question: Question
+        self, answers: Tensor, is_answer: Tensor, ranks: Tensor, code: Tensor, subject: Tensor
     ) -> LinearHead:
-        """answers: unit vectors [answers, width]. code: [code]. subject: a unit vector [width].
+        """answers: unit vectors [questions, answers, width]. code and subject: [questions, 1, any].
 
         An answer's weights on the text's states mix its own vector, which suits "Which city?",
         with the question's, which suits "Is it about a city?", and with learned directions.
         """
         answer_codes = self.answer_code(_standardise(answers))
-        ranks = torch.zeros(len(answers), 2, device=answers.device)
-        if question.ordered:
-            ranks[:, 0] = torch.linspace(-1, 1, len(answers))
-            ranks[:, 1] = 1 - ranks[:, 0].abs()
+        shares = is_answer / is_answer.sum(1, keepdim=True)
         inputs = [
             answer_codes,
             answer_codes * code,
-            answer_codes.mean(0).expand_as(answer_codes),
+            (shares[:, None] @ answer_codes).expand_as(answer_codes),
             code.expand_as(answer_codes),
             ranks,
         ]
         on_summary, mix, bias = self.head(torch.cat(inputs, -1)).split(
             [self.settings.hidden, 4, 1], dim=-1
         )
-        on_attended = (1 + mix[:, 0:1]) * answers + mix[:, 1:2] * subject
+        on_attended = (1 + mix[..., 0:1]) * answers + mix[..., 1:2] * subject
         on_attended = on_attended + self.common_direction(on_summary)
-        on_mean = (1 + mix[:, 2:3]) * answers + mix[:, 3:4] * subject
+        on_mean = (1 + mix[..., 2:3]) * answers + mix[..., 3:4] * subject
         directions = torch.cat([on_attended, on_mean], -1) * _DIRECTION_SCALE
         weight = torch.cat([on_summary, directions], -1)
         temperature = 1.0 if self.training else self.settings.temperature
-        return LinearHead(weight / temperature, bias[:, 0] / temperature)
+        bias = bias[..., 0].masked_fill(is_answer == 0, -torch.inf)
+        return LinearHead(weight / temperature, bias / temperature)
 
 
 def _initial_pooling(shapes: Pooling) -> dict[str, nn.Parameter]:

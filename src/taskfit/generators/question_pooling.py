@@ -4,14 +4,14 @@ The backbone reads a text once, without the question. All that depends on the qu
 and costs about a hundredth of that pass.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import gelu, normalize
 
-from taskfit.generators.question_schema import pooling_shapes
+from taskfit.generators.question_schema import GENERATED, pooling_shapes
 
 SIMILARITY_SCALE = 4.0
 """Brings cosines to the scale of the other inputs."""
@@ -22,14 +22,21 @@ _RELEVANCE_SCALE = 4.0
 
 @dataclass(frozen=True, eq=False)
 class LinearHead:
-    """logits = features @ weight^T + bias. weight: [answers, features]. bias: [answers]."""
+    """logits = features @ weight^T + bias. weight: [answers, features]. bias: [answers].
+
+    The heads of several questions have a leading [questions], as their features have.
+    """
 
     weight: Tensor
     bias: Tensor
 
     def __call__(self, features: Tensor) -> Tensor:
         """[texts, features] -> [texts, answers]."""
-        return features @ self.weight.T + self.bias
+        return features @ self.weight.mT + self.bias.unsqueeze(-2)
+
+    def select(self, questions: int | slice) -> Self:
+        """Return the head of some of several questions."""
+        return type(self)(self.weight[questions], self.bias[questions])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +101,10 @@ class Pooling:
         attended = normalize(torch.einsum("qtl,tlw->qtw", weights.mean(3), states), dim=-1)
         features = torch.cat([summary, attended, mean.expand_as(attended)], -1)
         return features, scores.logsumexp(2).mean(2) * _RELEVANCE_SCALE
+
+    def select(self, questions: slice) -> Self:
+        """Return the pooling of some of the questions."""
+        return replace(self, **{name: getattr(self, name)[questions] for name in GENERATED})
 
     @property
     def tensors(self) -> dict[str, Tensor]:

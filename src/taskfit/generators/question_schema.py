@@ -11,6 +11,8 @@ from taskfit.schema import Record
 
 Size = TypeVar("Size", int, str)
 """A number, or a name for one."""
+GENERATED = ("probes", "gates", "shifts")
+"""The tensors of a `Pooling` that each question has for itself."""
 
 
 @dataclass(frozen=True)

@@ -72,12 +72,15 @@ class SpanSettings(Record):
 
     Attributes:
         adapter: The encoder's adapter, which all fields share. It leaves the lowest layer frozen.
+        adapts_descriptions: Whether descriptions are read under that adapter too, as a backbone
+            needs that was not trained to compare sentences.
         window: The tokens of a text that are read at a time.
         described: The calibration of a field that has only its description.
         refined: The calibration of a field that was refined on labelled rows.
     """
 
     adapter: AdapterSpec = AdapterSpec(layers=5, rank=24)
+    adapts_descriptions: bool = added_key(False)
     tagger: TaggerShape = TaggerShape()
     window: Annotated[int, Field(ge=SMALLEST_WINDOW)] = 192
     refinement: SpanRefinement = SpanRefinement()

@@ -29,6 +29,7 @@ class Job:
         output: The folder to train into.
         restart: Start again, instead of resuming from a checkpoint in `output`.
         grid: Train each point of the recipe's `grid` table, and keep the best.
+        workers: The processes that prepare the coming steps' tasks. With none, the run does.
     """
 
     data: Path
@@ -36,6 +37,7 @@ class Job:
     processes: Processes
     restart: bool = False
     grid: bool = False
+    workers: int = 0
     progress: Progress = hide_progress
 
 

@@ -2,9 +2,10 @@
 
 import json
 import logging
+import multiprocessing
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -12,6 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar, final
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
 from taskfit.backbones.precision import mixed_precision
 from taskfit.errors import TaskfitError
@@ -37,9 +39,12 @@ class Objective(Protocol[T]):
         """Return AdamW's parameter groups, each with its `peak` rate and its `weight_decay`."""
 
     def tasks(self, step: int) -> Sequence[T]:
-        """Return an update's tasks. They depend on the step alone, so that a run can resume."""
+        """Return an update's tasks. They depend on the step alone, so that a run can resume.
 
-    def loss(self, task: T) -> tuple[Tensor, float]:
+        A worker may call this, so it must leave the device alone.
+        """
+
+    def loss(self, task: T) -> tuple[Tensor, Tensor]:
         """Return the task's term of the update's objective, and a figure for the log."""
 
     def validate(self) -> Entry:
@@ -193,8 +198,9 @@ class Loop(Generic[T]):
         if not state.metrics and schedule.validate_start:
             self._checkpoint([], validate=True)
         losses = []
+        tasks = self._draw_tasks()
         while not self.is_finished:
-            losses.append(self._update())
+            losses.append(self._update(next(tasks)))
             validate = (
                 state.step % schedule.validate_every == 0 or state.step == schedule.pace.steps
             )
@@ -211,13 +217,30 @@ class Loop(Generic[T]):
         self._started = time.monotonic() - last.get("seconds", 0)
         self._cpu_started = time.process_time() - last.get("cpu_seconds", 0)
 
-    def _update(self) -> float:
+    def _draw_tasks(self) -> Iterator[Sequence[T]]:
+        """Yield the tasks of each remaining step."""
+        steps: Any = range(self.state.step, self.schedule.pace.steps)
+        draw: Any = self.objective.tasks
+        if not self._job.workers:
+            yield from map(draw, steps)
+            return
+        if "fork" not in multiprocessing.get_all_start_methods():
+            raise TaskfitError("This system cannot fork a process. Leave --workers out.")
+        yield from DataLoader(
+            steps,
+            batch_size=None,
+            collate_fn=draw,
+            num_workers=self._job.workers,
+            multiprocessing_context="fork",
+            generator=torch.Generator(),
+        )
+
+    def _update(self, tasks: Sequence[T]) -> float:
         """Take one step, and return the mean of its tasks' logged losses."""
         state, schedule = self.state, self.schedule
         state.optimiser.zero_grad()
         with mixed_precision(self._processes.mixed):
-            numbered_tasks = list(enumerate(self.objective.tasks(state.step)))
-            losses = self._processes.map(self._add_gradient, numbered_tasks)
+            losses = self._processes.map(self._add_gradient, list(enumerate(tasks)))
         self._processes.sum_gradients(state.model.parameters())
         torch.nn.utils.clip_grad_norm_(state.model.parameters(), schedule.pace.clip)
         for group in state.optimiser.param_groups:
@@ -236,12 +259,12 @@ class Loop(Generic[T]):
             torch.manual_seed(random.Random(key).getrandbits(63))
             term, logged_loss = self.objective.loss(task)
             torch.autograd.backward(term)
-        return logged_loss
+        return logged_loss.item()
 
     def _check_finite(self, losses: Sequence[float]) -> None:
-        # A sum is not finite if any term is not, and is far quicker to check.
-        sums = [value.detach().sum().item() for value in self.state.model.parameters()]
-        if not torch.tensor([*losses, *sums]).isfinite().all():
+        # A norm is not finite if any term is not, and is far quicker to check.
+        norm = torch.nn.utils.get_total_norm(self.state.model.parameters()).item()
+        if not torch.tensor([*losses, norm]).isfinite().all():
             raise TaskfitError(
                 f"The loss is not finite at step {self.state.step}; the last checkpoint is kept. "
                 "Lower the rates in the recipe, and start again with --restart."

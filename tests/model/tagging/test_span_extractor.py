@@ -9,6 +9,7 @@ import tiny
 import torch
 
 from taskfit import Extractor, TaskfitError, load
+from taskfit.generators.span_schema import TaggerShape
 from taskfit.model.heads.tagging.tokens import plan_windows, tokenize
 
 FIELDS = {"fruit": {"description": "a fruit", "many": True}, "tool": "a tool"}
@@ -124,7 +125,9 @@ def test_windows_cover_a_text_and_overlap_by_a_quarter(length):
 
 
 def test_letter_case_and_line_breaks_reach_the_model(encoder):
-    plain, *others = tokenize(encoder, ["red saw", "red\nsaw", "red\tsaw", "red SAW"])
+    plain, *others = tokenize(
+        encoder, ["red saw", "red\nsaw", "red\tsaw", "red SAW"], TaggerShape()
+    )
     for other in others:
         assert other.ids == plain.ids
         assert other.layout != plain.layout

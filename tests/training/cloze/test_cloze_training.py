@@ -10,7 +10,7 @@ import torch
 from taskfit import Classifier
 from taskfit.backbones.branches import Branch
 from taskfit.generators.question_schema import Question
-from taskfit.training.cloze.compiled import _IntegerLinear
+from taskfit.training.compiled import _AdaptedLinear
 from taskfit.training.cloze.recipe import Rows
 from taskfit.training.cloze.rows import Asked, Lesson, choose_lessons, fill_rows
 from taskfit.training.methods import read_recipe
@@ -98,13 +98,14 @@ def test_a_written_line_with_a_mistake_is_named(tmp_path, line):
     assert [kept.question for kept in batch.lines] == ["Fine?"]
 
 
-def test_a_product_in_8_bits_has_nearly_the_exact_values_and_gradients():
+@pytest.mark.parametrize("in_integers", [True, False])
+def test_a_rounded_product_has_nearly_the_exact_values_and_gradients(in_integers):
     seeded = torch.Generator().manual_seed(0)
     shapes = [(2, 16, 64), (32, 4), (64, 4), (32, 64), (2, 16, 32)]
     x, u, v, weight, slope = (torch.randn(shape, generator=seeded) for shape in shapes)
     trained = [each.requires_grad_() for each in (x, u, v)]
     with torch.autocast("cpu", torch.bfloat16):
-        rounded = _IntegerLinear(weight, u, v)(x).float()
+        rounded = _AdaptedLinear(weight, u, v, in_integers=in_integers)(x).float()
     exact = x @ weight.T + x @ v @ u.T
     results = ([y, *torch.autograd.grad(y, trained, slope)] for y in (rounded, exact))
     for given, true in zip(*results, strict=True):

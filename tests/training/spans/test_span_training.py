@@ -7,6 +7,7 @@ import pytest
 import tiny
 
 from taskfit import Extractor, TaskfitError
+from taskfit.generators.span_schema import SpanSettings
 from taskfit.training.spans.batches import BatchSampler
 from taskfit.training.spans.datasets import read_span_set
 
@@ -69,7 +70,8 @@ def test_a_question_that_a_row_lacks_is_taught_only_where_another_has_its_answer
         {"text": "a pear", "questions": {"fruit": [[2, 6]]}},
     ]
     (tmp_path / "asked.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    sampler = BatchSampler(read_span_set(tmp_path, "asked"), encoder, tokens=1, window=8, fields=4)
+    asked = read_span_set(tmp_path, "asked")
+    sampler = BatchSampler(asked, encoder, SpanSettings(window=8), tokens=1, fields=4)
     near_misses = 0
     for seed in range(10):
         answered, *others = sampler.draw(random.Random(seed)).marks[0]

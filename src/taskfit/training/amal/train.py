@@ -116,12 +116,12 @@ class EpisodicRun:
             episodes.append(draw_training_episode(self._training_pools, self.recipe.episodes, rng))
         return episodes
 
-    def loss(self, task: Episode) -> tuple[Tensor, float]:
+    def loss(self, task: Episode) -> tuple[Tensor, Tensor]:
         """Return eq. 4 for one episode, and its cross-entropy alone for the log."""
         prediction = self.learner.train()(task.evidence, task.queries)
         query_loss = _compute_query_loss(prediction.logits, task)
         total = query_loss + self.recipe.find_penalty_factor(task.set) * prediction.penalty
-        return total / self.recipe.optimisation.episodes_per_step, query_loss.item()
+        return total / self.recipe.optimisation.episodes_per_step, query_loss
 
     def validate(self) -> Entry:
         """Return the mean accuracy of each validation set, the mean of those, and the loss."""

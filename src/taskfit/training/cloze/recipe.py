@@ -26,8 +26,8 @@ class Rows(Record):
 class ClozeOptimisation(Record):
     """AdamW, with a linear warm-up. The rate falls linearly over the last `cool_down` steps.
 
-    With `int8`, a CPU that trains in bfloat16 multiplies the frozen weights in 8 bits, in compiled
-    layers. That needs a C++ compiler.
+    With `compile`, training in bfloat16 runs compiled layers, in 8 bits on a CPU. That needs a C++
+    compiler.
     """
 
     steps: PositiveInt = 2000
@@ -37,7 +37,7 @@ class ClozeOptimisation(Record):
     weight_decay: NonNegativeFloat = 0.01
     clip: PositiveFloat = 1.0
     checkpoint_every: PositiveInt = 50
-    int8: bool = False
+    compile: bool = False
 
 
 class ClozeRecipe(SetsRecipe):

@@ -5,13 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+import torch
+from torch import Tensor
+
+from taskfit.arrays import Array
 from taskfit.backbones.branches import Branch
 from taskfit.backbones.outline import EncoderOutline
-from taskfit.backbones.trees import Tree
-from taskfit.generators.cloze_schema import text_tokens, word_branches
+from taskfit.backbones.trees import Tree, TreeRows, pack
+from taskfit.generators.cloze_schema import is_yes_no, text_tokens, word_branches
 from taskfit.generators.question_schema import Question
 from taskfit.training.cloze.recipe import Rows
 from taskfit.training.questions.datasets import UNKNOWN, Batch
+
+_NO, _UNUSED = -2, -1
+"""In `Pass.choices`: the no of a yes/no question, whose logit is zero, and padding."""
+_MOST_MISSES = 8
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,53 @@ class Lesson:
                 kept.append(asked)
                 room -= len(asked.branch)
         return Lesson(self.text, kept)
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Rows to read at once, and the questions that are asked in them.
+
+    Attributes:
+        choices: [questions, answers], the number of each answer's blank.
+        targets: [questions], the number of the true answer.
+        ordered: [questions], whether each is a scale.
+    """
+
+    rows: TreeRows
+    choices: Array
+    targets: Array
+    ordered: Array
+
+    def choose(self, blanks: Tensor) -> Tensor:
+        """Return the answers' logits [questions, answers], from those of the blanks [blanks]."""
+        choices = torch.from_numpy(self.choices).to(blanks.device)
+        return torch.cat([blanks, blanks.new_tensor([0.0, -torch.inf])])[choices]
+
+
+def make_pass(groups: list[list[Lesson]], length: int, blank_id: int) -> Pass:
+    """Lay each group out in its own rows of `length` tokens. The questions keep their order."""
+    asked = [entry for lessons in groups for lesson in lessons for entry in lesson.asked]
+    choices = np.full((len(asked), max(len(entry.question.answers) for entry in asked)), _UNUSED)
+    first = 0
+    for row, entry in zip(choices, asked, strict=True):
+        answers = entry.question.answers
+        if is_yes_no(entry.question):
+            row[:2] = [first if answer == "yes" else _NO for answer in answers]
+        else:
+            row[: len(answers)] = range(first, first + len(answers))
+        first += entry.branch.blanks
+    packed = [pack([lesson.tree for lesson in lessons], length, blank_id) for lessons in groups]
+    starts = np.cumsum([0, *(rows.ids.size for rows in packed)])
+    return Pass(
+        rows=TreeRows(
+            np.concatenate([rows.ids for rows in packed]),
+            np.concatenate([rows.places for rows in packed]),
+            np.concatenate([rows.blanks + at for rows, at in zip(packed, starts, strict=False)]),
+        ),
+        choices=choices,
+        targets=np.array([entry.target for entry in asked]),
+        ordered=np.array([entry.question.ordered for entry in asked]),
+    )
 
 
 def all_lessons(batch: Batch, encoder: EncoderOutline, mask_id: int) -> list[Lesson]:
@@ -89,7 +145,7 @@ def fill_rows(lessons: Iterator[Lesson], settings: Rows) -> list[list[Lesson]]:
     rows: list[list[Lesson]] = [[] for _ in range(settings.per_step)]
     room = [settings.length] * settings.per_step
     misses = 0
-    while misses < settings.per_step or not all(rows):
+    while misses < _MOST_MISSES or not all(rows):
         lesson = next(lessons)
         size = len(lesson.tree)
         fitting = [row for row, free in enumerate(room) if size <= free]

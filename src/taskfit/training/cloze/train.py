@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import fmean
 from typing import Any, final
 
@@ -10,20 +10,27 @@ import torch
 from sklearn.metrics import f1_score
 from torch import Tensor
 
-from taskfit.backbones.trees import TreeRows, pack
 from taskfit.generators.answer_loss import answer_losses
 from taskfit.generators.cloze import ClozeGenerator
-from taskfit.generators.cloze_schema import ClozeGeneratorRecord, is_yes_no
+from taskfit.generators.cloze_schema import ClozeGeneratorRecord
 from taskfit.generators.loading import load_weights, read_generator
-from taskfit.training.cloze.compiled import compile_for_training
 from taskfit.training.cloze.recipe import ClozeRecipe
-from taskfit.training.cloze.rows import Asked, Lesson, all_lessons, choose_lessons, fill_rows
+from taskfit.training.cloze.rows import (
+    Lesson,
+    Pass,
+    all_lessons,
+    choose_lessons,
+    fill_rows,
+    make_pass,
+)
+from taskfit.training.compiled import compile_for_training
 from taskfit.training.job import Entry, Job, Outcome
 from taskfit.training.loop import Loop, Schedule
 from taskfit.training.questions.datasets import Batch
 from taskfit.training.questions.run import SetsRun
 
-_SCORED_AT_ONCE = 8
+_SCORED_FOR_A_ROW = 3
+"""Validation reads about as many tokens at once as training does."""
 _TOKENS_PER_ANSWER = 40
 """About what an answer takes. It scales a step's summed loss to near its mean."""
 
@@ -41,7 +48,7 @@ def train(recipe: ClozeRecipe, job: Job) -> Outcome:
 
 
 @final
-class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
+class ClozeRun(SetsRun[ClozeRecipe, Pass]):
     """The likelihood of each question's answers, as the backbone fills in their blanks."""
 
     model: ClozeGenerator
@@ -55,8 +62,9 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
             load_weights(folder, self.model, tensors)
             self.model.requires_grad_(True)
         self._compiled = None
-        if recipe.optimisation.int8 and job.processes.mixed and self.encoder.device.type == "cpu":
-            self._compiled = compile_for_training(self.encoder, self.model.kernels.adapter())
+        if recipe.optimisation.compile and job.processes.mixed:
+            adapter = self.model.kernels.adapter()
+            self._compiled = compile_for_training(self.encoder, adapter, one_shape=True)
 
     def groups(self) -> list[dict[str, Any]]:
         """Return AdamW's one group."""
@@ -64,19 +72,18 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
         group = {"peak": settings.rate, "weight_decay": settings.weight_decay, "betas": (0.9, 0.98)}
         return [{"params": list(self.model.parameters()), **group}]
 
-    def tasks(self, step: int) -> list[list[list[Lesson]]]:
+    def tasks(self, step: int) -> list[Pass]:
         """Return the step's rows, in passes."""
         settings = self.recipe.rows
         rows = fill_rows(self._draw(random.Random(f"{self.recipe.seed} {step}")), settings)
-        return [rows[at : at + settings.per_pass] for at in range(0, len(rows), settings.per_pass)]
+        starts = range(0, len(rows), settings.per_pass)
+        return [self._lay_out(rows[at : at + settings.per_pass]) for at in starts]
 
-    def loss(self, task: list[list[Lesson]]) -> tuple[Tensor, float]:
+    def loss(self, task: Pass) -> tuple[Tensor, Tensor]:
         """Return the pass's term of the objective, and its answers' mean loss."""
-        losses = _losses(self._answer([lesson for row in task for lesson in row]))
-        rows = self.recipe.rows
-        return losses.sum() * _TOKENS_PER_ANSWER / (
-            rows.per_step * rows.length
-        ), losses.mean().item()
+        _, losses = self._answer(task)
+        tokens = self.recipe.rows.per_step * self.recipe.rows.length
+        return losses.sum() * _TOKENS_PER_ANSWER / tokens, losses.mean()
 
     def validate(self) -> Entry:
         """Return the macro-F1 and the loss on the held-out sets."""
@@ -99,46 +106,37 @@ class ClozeRun(SetsRun[ClozeRecipe, list[list[Lesson]]]):
     def _lessons(self, batch: Batch) -> list[Lesson]:
         return all_lessons(batch, self.encoder, self._blank_id)
 
-    def _answer(self, lessons: Sequence[Lesson]) -> list[tuple[Asked, Tensor]]:
-        """Return each question that is asked, with its logits [answers]."""
-        trees = [lesson.tree for lesson in lessons]
-        blanks = self._fill_blanks(pack(trees, self.recipe.rows.length, self._blank_id))
-        asked = [entry for lesson in lessons for entry in lesson.asked]
-        answered = []
-        sizes = [entry.branch.blanks for entry in asked]
-        for entry, logits in zip(asked, blanks.split(sizes), strict=True):
-            if is_yes_no(entry.question):
-                logits = logits * logits.new_tensor([a == "yes" for a in entry.question.answers])
-            answered.append((entry, logits))
-        return answered
+    def _lay_out(self, groups: list[list[Lesson]]) -> Pass:
+        return make_pass(groups, self.recipe.rows.length, self._blank_id)
 
-    def _fill_blanks(self, rows: TreeRows) -> Tensor:
-        """Return the logit of yes at each blank, [blanks]. Validation reads as users will."""
+    def _answer(self, read: Pass) -> tuple[Tensor, Tensor]:
+        """Return the logits [questions, answers], and the losses [questions]."""
         model = self.model
+        # Validation reads as users will.
         if self._compiled is None or not torch.is_grad_enabled():
-            return model.forward(rows)
-        return self._compiled.read_blanks(rows, model.dense) @ model.direction + model.bias
+            blanks = model.forward(read.rows)
+        else:
+            hidden = self._compiled.read_blanks(read.rows, model.dense)
+            blanks = hidden @ model.direction + model.bias
+        logits = read.choose(blanks)
+        targets = torch.from_numpy(read.targets).to(logits.device)
+        ordered = torch.from_numpy(read.ordered).to(logits.device)
+        return logits, answer_losses(logits, targets, ordered)
 
     def _score(self, name: str) -> tuple[float, float]:
         """Return the set's mean macro-F1 over questions, and its mean loss."""
         scores, losses = [], []
+        size = _SCORED_FOR_A_ROW * self.recipe.rows.per_pass
         for batch in self.held_out[name].validation_batches(self.recipe.validation):
             pairs = defaultdict(list)
             lessons = self._lessons(batch)
-            for start in range(0, len(lessons), _SCORED_AT_ONCE):
-                answered = self._answer(lessons[start : start + _SCORED_AT_ONCE])
-                losses += _losses(answered).tolist()
-                for asked, logits in answered:
-                    pairs[asked.question].append((asked.target, int(logits.argmax())))
+            for start in range(0, len(lessons), size):
+                part = lessons[start : start + size]
+                logits, own_losses = self._answer(self._lay_out([part]))
+                losses += own_losses.tolist()
+                asked = (entry for lesson in part for entry in lesson.asked)
+                for entry, answer in zip(asked, logits.argmax(1).tolist(), strict=True):
+                    pairs[entry.question].append((entry.target, answer))
             for true, given in (zip(*found, strict=True) for found in pairs.values()):
                 scores.append(f1_score(true, given, labels=list(set(true)), average="macro"))
         return fmean(scores), fmean(losses)
-
-
-def _losses(answered: Sequence[tuple[Asked, Tensor]]) -> Tensor:
-    """Return each answer's loss, [answers]."""
-    losses = []
-    for asked, logits in answered:
-        target = torch.tensor([asked.target], device=logits.device)
-        losses.append(answer_losses(logits[None], target, asked.question.ordered))
-    return torch.cat(losses)

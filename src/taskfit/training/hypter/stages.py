@@ -9,8 +9,7 @@ from typing import Any, final
 from torch import Tensor, nn
 
 from taskfit.adapters.adapter import Adapter
-from taskfit.backbones.batching import batches
-from taskfit.backbones.seq2seq import TRAINING_PADDING, TextToText
+from taskfit.backbones.seq2seq import TextToText
 from taskfit.generators.from_description import Hypernetwork
 from taskfit.training.distributed import Processes
 from taskfit.training.hypter.batches import PromptBatch, SubTaskPool
@@ -32,14 +31,14 @@ class _StageObjective:
 
     def _compute_loss(
         self, batch: PromptBatch, adapter: Adapter | None, settings: Stage
-    ) -> tuple[Tensor, float]:
+    ) -> tuple[Tensor, Tensor]:
         """Return the loss summed over the batch, and its mean for the log."""
         prompt = self.recipe.prompt
         tokens = self.backbone.tokenize(batch.prompts, prompt.max_length)
         loss = self.backbone.loss(
             tokens, batch.answers, adapter, prompt.max_answer, smoothing=settings.smoothing
         )
-        return loss, loss.item() / len(tokens)
+        return loss, loss.detach() / len(tokens)
 
     def _validate_with(self, adapter_for: AdapterFor) -> Entry:
         """Return the mean score over the sets. ZEST is ranked by C@90, C@75, then mean F1."""
@@ -91,13 +90,13 @@ class MainStage(_StageObjective):
         prompts, answers = zip(*pairs, strict=True)
         tokens = self.backbone.tokenize(prompts, self.recipe.prompt.max_length)
         by_length = []
-        for rows in batches(list(map(len, tokens)), TRAINING_PADDING):
+        for rows in self.backbone.group(tokens):
             by_length.append(
                 PromptBatch(None, [prompts[n] for n in rows], [answers[n] for n in rows])
             )
         return by_length
 
-    def loss(self, task: PromptBatch) -> tuple[Tensor, float]:
+    def loss(self, task: PromptBatch) -> tuple[Tensor, Tensor]:
         self.backbone.model.train()
         return self._compute_loss(task, None, self.settings)
 
@@ -127,7 +126,7 @@ class HypernetworkStage(_StageObjective):
     def tasks(self, step: int) -> list[PromptBatch]:
         return self.pool.draw_batches(step)
 
-    def loss(self, task: PromptBatch) -> tuple[Tensor, float]:
+    def loss(self, task: PromptBatch) -> tuple[Tensor, Tensor]:
         adapter = self.model.shared() if task.description is None else self.model(task.description)
         return self._compute_loss(task, adapter, self.recipe.adaptation)
 

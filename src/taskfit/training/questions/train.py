@@ -1,19 +1,22 @@
 """Training a question generator: each pass over a few texts serves many questions."""
 
 import random
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, final
 
+import numpy as np
 import torch
 from sklearn.metrics import f1_score
 from torch import Tensor
 
+from taskfit.arrays import Array
 from taskfit.errors import TaskfitError
-from taskfit.generators.answer_loss import answer_losses, balanced_weights
+from taskfit.generators.answer_loss import answer_losses
 from taskfit.generators.from_examples import ExampleGenerator
-from taskfit.generators.from_question import QuestionGenerator, pad_states, phrases_of, token_states
+from taskfit.generators.from_question import Phrases, QuestionGenerator
 from taskfit.generators.loading import generator_kind
-from taskfit.generators.question_schema import QuestionGeneratorRecord
+from taskfit.generators.question_schema import Question, QuestionGeneratorRecord
 from taskfit.training.job import Entry, Job, Outcome
 from taskfit.training.loop import Loop, Schedule, split_groups
 from taskfit.training.questions.datasets import UNKNOWN, Batch
@@ -30,8 +33,28 @@ def train(recipe: QuestionRecipe, job: Job) -> Outcome:
     return loop.save(loop.train(), QuestionGeneratorRecord, **keys)
 
 
+@dataclass(frozen=True)
+class Pass:
+    """Some batches, whose texts are read together.
+
+    Attributes:
+        texts: Each one's row of ids.
+        blocks: For each batch, its part of the questions and its part of the texts.
+        targets: For each answer, by batch, question and text: the number of the true one.
+        weights: Likewise. A batch's add up to one, shared evenly by questions and their answers.
+        ordered: Likewise, whether the question is a scale.
+    """
+
+    phrases: Phrases
+    texts: list[list[int]]
+    blocks: list[tuple[slice, slice]]
+    targets: Array
+    weights: Array
+    ordered: Array
+
+
 @final
-class QuestionRun(SetsRun[QuestionRecipe, list[Batch]]):
+class QuestionRun(SetsRun[QuestionRecipe, Pass]):
     """The likelihood of each question's answers, under the pooling that it generates."""
 
     model: QuestionGenerator
@@ -47,7 +70,7 @@ class QuestionRun(SetsRun[QuestionRecipe, list[Batch]]):
         pace = self.recipe.optimisation
         return split_groups(self.model, {"peak": pace.adapter_rate, "weight_decay": 0.0}, pace)
 
-    def tasks(self, step: int) -> list[list[Batch]]:
+    def tasks(self, step: int) -> list[Pass]:
         """Return the step's batches, split among the processes.
 
         A process reads all its texts together, which halves the padding.
@@ -63,18 +86,20 @@ class QuestionRun(SetsRun[QuestionRecipe, list[Batch]]):
                     "its labels, or take it out of the recipe."
                 )
         count = min(self.job.processes.size, len(batches))
-        return [batches[start::count] for start in range(count)]
+        return [self._make_pass(batches[start::count]) for start in range(count)]
 
-    def loss(self, task: list[Batch]) -> tuple[Tensor, float]:
+    def loss(self, task: Pass) -> tuple[Tensor, Tensor]:
         """Return the batches' term of the objective, and their mean loss as generated."""
         self.model.train()
-        generated_losses, shared_losses = [], []
-        for batch, (generated, shared) in zip(task, self._answer(task), strict=True):
-            generated_losses.append(_mean_loss(generated, batch))
-            shared_losses.append(_mean_loss(shared, batch))
-        losses = torch.stack(generated_losses)
-        total = losses + self.recipe.optimisation.shared_weight * torch.stack(shared_losses)
-        return total.sum() / self.recipe.batches.per_step, losses.mean().item()
+        targets, weights, ordered = (
+            torch.from_numpy(array).to(self.encoder.device)
+            for array in (task.targets, task.weights, task.ordered)
+        )
+        generated, shared = (
+            answer_losses(logits, targets, ordered) @ weights for logits in self._answer(task)
+        )
+        total = generated + self.recipe.optimisation.shared_weight * shared
+        return total / self.recipe.batches.per_step, generated / len(task.blocks)
 
     def validate(self) -> Entry:
         """Return macro-F1 on the held-out sets, with and without the generated adapter."""
@@ -90,27 +115,48 @@ class QuestionRun(SetsRun[QuestionRecipe, list[Batch]]):
 
     def _score(self, name: str) -> tuple[float, float]:
         batches = self.held_out[name].validation_batches(self.recipe.validation)
-        answered = list(zip(batches, self._answer(batches), strict=True))
-        generated, shared = (fmean(_macro_f1(pair[n], b) for b, pair in answered) for n in (0, 1))
+        read = self._make_pass(batches)
+        generated, shared = (
+            _macro_f1(np.array(logits.argmax(1).tolist()), read) for logits in self._answer(read)
+        )
         return generated, shared
 
-    def _answer(self, batches: list[Batch]) -> list[tuple[list[Tensor], list[Tensor]]]:
-        """Return for each batch its questions' logits [texts, answers]: generated, and shared."""
-        texts = []
+    def _make_pass(self, batches: list[Batch]) -> Pass:
+        questions: list[Question] = []
+        texts: list[str] = []
+        blocks, targets, weights, ordered = [], [], [], []
         for batch in batches:
-            texts += batch.texts + phrases_of(batch.questions)
-        texts = list(dict.fromkeys(texts))
-        encoded = token_states(self.encoder, texts, self.model.shared_adapter(), self.max_length)
-        states = dict(zip(texts, encoded, strict=True))
-        results = []
-        for batch in batches:
-            padded = pad_states([states[text] for text in batch.texts])
-            pooling, heads = self.model(batch.questions, states)
-            features, _ = pooling(*padded)
-            shared_features, _ = self.model.shared_pooling()(*padded)
-            generated = [head(rows) for head, rows in zip(heads, features, strict=True)]
-            results.append((generated, [head(shared_features[0]) for head in heads]))
-        return results
+            first_question, first_text = len(questions), len(texts)
+            questions += batch.questions
+            texts += batch.texts
+            blocks.append((slice(first_question, len(questions)), slice(first_text, len(texts))))
+            for question, own in zip(batch.questions, map(np.array, batch.targets), strict=True):
+                targets.append(own.clip(0))
+                weights.append(_balance(own) / len(batch.questions))
+                ordered += [question.ordered] * len(own)
+        return Pass(
+            phrases=Phrases.of(questions, self.encoder, self.max_length),
+            texts=self.encoder.token_ids(texts, self.max_length),
+            blocks=blocks,
+            targets=np.concatenate(targets),
+            weights=np.concatenate(weights, dtype=np.float32),
+            ordered=np.array(ordered),
+        )
+
+    def _answer(self, read: Pass) -> tuple[Tensor, Tensor]:
+        """Return the logits [answers, choices] under each question's pooling, and the shared."""
+        adapter = self.model.shared_adapter()
+        states, mask = self.encoder.states(read.texts, adapter)
+        pooling, heads = self.model(read.phrases, adapter)
+        shared_features, _ = self.model.shared_pooling()(states, mask)
+        generated, shared = [], []
+        for questions, texts in read.blocks:
+            longest = max(map(len, read.texts[texts]))
+            features, _ = pooling.select(questions)(states[texts, :longest], mask[texts, :longest])
+            head = heads.select(questions)
+            generated.append(head(features).flatten(0, 1))
+            shared.append(head(shared_features[:, texts]).flatten(0, 1))
+        return torch.cat(generated), torch.cat(shared)
 
     def _start_from(self, name: str) -> None:
         is_own_kind = generator_kind(name) == "questions"
@@ -126,29 +172,24 @@ class QuestionRun(SetsRun[QuestionRecipe, list[Batch]]):
         target.load_state_dict(source.state_dict())
 
 
-def _known(logits: Tensor, targets: list[int]) -> tuple[Tensor, Tensor]:
-    numbers = torch.tensor(targets, device=logits.device)
-    return logits[numbers != UNKNOWN], numbers[numbers != UNKNOWN]
+def _balance(targets: Array) -> Array:
+    """Return weights [texts] that sum to one, with an equal share for each known answer."""
+    _, places, counts = np.unique(targets, return_inverse=True, return_counts=True)
+    weights: Array = (targets != UNKNOWN) / counts[places]
+    return weights / (weights.sum() or 1)
 
 
-def _mean_loss(logits: list[Tensor], batch: Batch) -> Tensor:
-    losses = []
-    for question, rows, targets in zip(batch.questions, logits, batch.targets, strict=True):
-        rows, numbers = _known(rows, targets)
-        losses.append(answer_losses(rows, numbers, question.ordered) @ balanced_weights(numbers))
-    return torch.stack(losses).mean()
-
-
-def _macro_f1(logits: list[Tensor], batch: Batch) -> float:
-    """Return the mean over questions, with the texts weighted as if answers were equally common."""
-    scores = []
-    for rows, targets in zip(logits, batch.targets, strict=True):
-        rows, numbers = _known(rows.cpu(), targets)
-        weights = balanced_weights(numbers)
-        present = numbers.unique()
-        scores.append(
-            f1_score(
-                numbers, rows.argmax(1), labels=present, average="macro", sample_weight=weights
+def _macro_f1(given: Array, read: Pass) -> float:
+    """Return the mean over batches of that over questions, as if answers were equally common."""
+    by_batch, start = [], 0
+    for questions, texts in read.blocks:
+        scores = []
+        for _ in range(questions.start, questions.stop):
+            own = slice(start, start := start + texts.stop - texts.start)
+            true, weights = read.targets[own], read.weights[own]
+            present = np.unique(true[weights > 0])
+            scores.append(
+                f1_score(true, given[own], labels=present, average="macro", sample_weight=weights)
             )
-        )
-    return fmean(scores)
+        by_batch.append(fmean(scores))
+    return fmean(by_batch)

@@ -2,11 +2,14 @@
 
 import random
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import final
 
 from taskfit.backbones.encoder import Encoder
+from taskfit.generators.span_schema import SpanSettings
 from taskfit.model.heads.tagging.targets import Marks, token_range
 from taskfit.model.heads.tagging.tokens import Tokens, tokenize
 from taskfit.text.document import Document
@@ -15,9 +18,11 @@ from taskfit.training.spans.sets import SpanRow, SpanSet
 _NEIGHBOURS = 200
 """A batch's rows are drawn from this many of about one length, so that little is padding."""
 _MOST_ROWS = 24
+_KEPT_TEXTS = 400
+"""Of each set. Placing a whole page costs more than the one window that is taken of it."""
 _NEAR_MISSES = 2
-_RECASED = 0.07
-"""The share of texts that are put in lower case, and again in capitals."""
+_CASES = {None: 0.86, str.lower: 0.07, str.upper: 0.07}
+"""The shares of texts that keep their letter case, and that get another."""
 _CALLED_MANY = 0.1
 """The share of single fields that are asked for as lists."""
 _ANYWHERE = 0.15
@@ -34,12 +39,11 @@ class AskedField:
 
 @dataclass(frozen=True)
 class TrainingBatch:
-    """`asked`: by window, positions in `questions`. `marks` has the same shape."""
+    """`asked` and `marks`: by window, then by field."""
 
     windows: list[Tokens]
-    questions: list[AskedField]
-    asked: list[list[int]]
-    marks: list[list[Marks | None]]
+    asked: list[list[AskedField]]
+    marks: list[list[Marks]]
 
 
 @final
@@ -50,17 +54,17 @@ class BatchSampler:
         self,
         span_set: SpanSet,
         encoder: Encoder,
+        settings: SpanSettings,
         *,
         tokens: int,
-        window: int,
         fields: int,
-        sees_page: bool = False,
     ) -> None:
-        self._sees_page = sees_page
+        self._shape = settings.tagger
+        self._read = lru_cache(_KEPT_TEXTS)(self._read_row)
         self._set = span_set
         self._encoder = encoder
         self._tokens = tokens
-        self._window = window
+        self._window = settings.window
         self._fields = fields
         self._rows = sorted(span_set.rows, key=lambda row: len(row.text))
         self._groups = defaultdict(list)
@@ -73,41 +77,38 @@ class BatchSampler:
         marks = []
         for row, window in zip(rows, windows, strict=True):
             marks.append(self._draw_marks(row, window, rng))
-        numbers: dict[str, int] = {}
-        for row_marks in marks:
-            for key in row_marks:
-                numbers.setdefault(key, len(numbers))
-        questions = []
-        for key in numbers:
+        questions = {}
+        for key in dict.fromkeys(chain.from_iterable(marks)):
             field = self._set.fields[key]
             many = field.many or rng.random() < _CALLED_MANY
-            questions.append(AskedField(rng.choice(field.wordings), many))
-        most = max(len(row_marks) for row_marks in marks)
-        asked = []
-        padded_marks: list[list[Marks | None]] = []
-        for row_marks in marks:
-            padding = most - len(row_marks)
-            asked.append([numbers[key] for key in row_marks] + [0] * padding)
-            padded_marks.append([*row_marks.values(), *[None] * padding])
-        return TrainingBatch(windows, questions, asked, padded_marks)
+            questions[key] = AskedField(rng.choice(field.wordings), many)
+        asked = [[questions[key] for key in own] for own in marks]
+        return TrainingBatch(windows, asked, [list(own.values()) for own in marks])
 
     def _draw_windows(self, rng: random.Random) -> tuple[list[SpanRow], list[Tokens]]:
         reach = min(_NEIGHBOURS, len(self._rows) // 4 + 1)
         centre = rng.randrange(len(self._rows))
-        neighbours = self._rows[max(centre - reach // 2, 0) : centre + reach // 2 + 1]
+        neighbours = range(len(self._rows))[max(centre - reach // 2, 0) : centre + reach // 2 + 1]
         rows: list[SpanRow] = []
         windows: list[Tokens] = []
-        for row in rng.sample(neighbours, min(_MOST_ROWS, len(neighbours))):
-            (tokens,) = tokenize(self._encoder, [_recase(row.text, rng)])
+        for number in rng.sample(neighbours, min(_MOST_ROWS, len(neighbours))):
+            [case] = rng.choices(list(_CASES), list(_CASES.values()))
+            row, tokens = self._rows[number], self._read(number, case)
             if not tokens:
                 continue
-            if self._sees_page:
-                tokens = tokens.placed(self._encoder, self._window)
             rows.append(row)
             windows.append(self._crop(tokens, row, rng))
             if (len(windows) + 0.5) * (max(map(len, windows)) + 2) > self._tokens:
                 break
         return rows, windows
+
+    def _read_row(self, number: int, case: Callable[[str], str] | None) -> Tokens:
+        text = self._rows[number].text
+        if case is not None and len(recased := case(text)) == len(text):
+            text = Document(recased, text.layout) if isinstance(text, Document) else recased
+        (tokens,) = tokenize(self._encoder, [text], self._shape)
+        is_placed = tokens and self._shape.sees_page
+        return tokens.placed(self._encoder, self._window) if is_placed else tokens
 
     def _crop(self, tokens: Tokens, row: SpanRow, rng: random.Random) -> Tokens:
         """Return a window of a long text, mostly around one of its values."""
@@ -139,13 +140,3 @@ class BatchSampler:
                 if key not in row.spans | row.doubtful and not isinstance(row.text, Document):
                     marks[key] = Marks([], known=values)
         return marks
-
-
-def _recase(text: str, rng: random.Random) -> str:
-    draw = rng.random()
-    if draw > 2 * _RECASED:
-        return text
-    recased = text.lower() if draw < _RECASED else text.upper()
-    if len(recased) != len(text):
-        return text
-    return Document(recased, text.layout) if isinstance(text, Document) else recased

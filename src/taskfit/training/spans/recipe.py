@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from taskfit.generators.span_schema import SpanSettings
-from taskfit.schema import Record
+from taskfit.schema import Record, added_key
 
 
 class SpanOptimisation(Record):
@@ -18,6 +18,7 @@ class SpanOptimisation(Record):
         rate: For the tagger and the hypernetwork.
         kernel_rate: For the encoder's adapter.
         cool_down: The last steps, to which the decay is confined.
+        compile: Train a ModernBERT in bfloat16 through compiled layers. That needs a C++ compiler.
     """
 
     steps: PositiveInt = 6000
@@ -31,6 +32,7 @@ class SpanOptimisation(Record):
     cool_down: NonNegativeInt | None = None
     clip: PositiveFloat = 1.0
     checkpoint_every: PositiveInt = 100
+    compile: bool = added_key(False)
 
 
 class SpanValidation(Record):

@@ -12,14 +12,17 @@ from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.loading import load_encoder
 from taskfit.generators.loading import load_weights, read_generator
 from taskfit.generators.span_schema import SpanGeneratorRecord
-from taskfit.model.heads.tagging.generator import Description, SpanGenerator, read_descriptions
+from taskfit.model.heads.tagging.generator import SpanGenerator
+from taskfit.model.heads.tagging.model import SpanModel
 from taskfit.model.heads.tagging.tagger import make_batch
 from taskfit.model.heads.tagging.targets import tagging_loss
 from taskfit.training.checkpoint import fingerprints
+from taskfit.training.compiled import compile_for_training
 from taskfit.training.job import Entry, Job, Outcome
 from taskfit.training.loop import Loop, Schedule, check_output, split_groups
-from taskfit.training.spans.batches import BatchSampler, TrainingBatch
+from taskfit.training.spans.batches import BatchSampler
 from taskfit.training.spans.datasets import read_span_set
+from taskfit.training.spans.passes import Pass, make_passes
 from taskfit.training.spans.recipe import SpanRecipe
 from taskfit.training.spans.sets import SpanSet
 from taskfit.training.spans.validation import Tally, describe_set, score_model, split_by_fields
@@ -38,6 +41,8 @@ def train(recipe: SpanRecipe, job: Job) -> Outcome:
     encoder = load_encoder(recipe.backbone, job.processes.device)
     objective = SpanObjective(recipe, encoder, training_sets, validation_sets)
     pace = recipe.optimisation
+    if pace.compile and job.processes.mixed:
+        objective.compile()
     schedule = Schedule(
         recipe.seed, pace, recipe.validation.every, keep="last", cool_down=pace.cool_down
     )
@@ -71,43 +76,47 @@ class SpanObjective:
         self._recipe = recipe
         self._encoder = encoder
         self._validation_sets = validation_sets
-        self._descriptions: dict[str, Description] = {}
         self.model = SpanGenerator(recipe.spans, encoder, recipe.seed)
         if recipe.start_from is not None:
             folder, _, tensors = read_generator(recipe.start_from, SpanGeneratorRecord)
             # Parts that the earlier generator lacks start as they would in a new one.
             load_weights(folder, self.model, self.model.state_dict() | dict(tensors))
             self.model.requires_grad_(True)
-        self._samplers = []
-        for span_set in training_sets:
-            sampler = BatchSampler(
-                span_set,
-                encoder,
-                tokens=recipe.optimisation.tokens,
-                window=recipe.spans.window,
-                fields=recipe.optimisation.fields,
-                sees_page=recipe.spans.tagger.sees_page,
-            )
-            self._samplers.append(sampler)
+        self._compiled: Encoder | None = None
+        pace = recipe.optimisation
+        self._samplers = [
+            BatchSampler(span_set, encoder, recipe.spans, tokens=pace.tokens, fields=pace.fields)
+            for span_set in training_sets
+        ]
+
+    def compile(self) -> None:
+        """Train through compiled layers. Validation still reads as users will."""
+        adapter = self.model.kernels.adapter()
+        self._compiled = compile_for_training(self._encoder, adapter, one_shape=False)
 
     def groups(self) -> list[dict[str, Any]]:
         pace = self._recipe.optimisation
         return split_groups(self.model, {"peak": pace.kernel_rate}, pace)
 
-    def tasks(self, step: int) -> list[TrainingBatch]:
+    def tasks(self, step: int) -> list[Pass]:
         rng = random.Random(f"{self._recipe.seed} {step}")
         weights = list(self._recipe.sources.values())
         samplers = rng.choices(self._samplers, weights, k=self._recipe.optimisation.batches)
-        return [sampler.draw(rng) for sampler in samplers]
+        return make_passes(self._encoder, [sampler.draw(rng) for sampler in samplers])
 
-    def loss(self, task: TrainingBatch) -> tuple[Tensor, float]:
-        descriptions = self._read([question.wording for question in task.questions])
-        many = [question.many for question in task.questions]
-        model = self.model.train().make_model(descriptions, many)
-        batch = make_batch(self._encoder, task.windows)
-        logits = model.tag_batch(self._encoder, batch, torch.tensor(task.asked))
-        loss = tagging_loss(logits, batch, task.windows, task.marks)
-        return loss / self._recipe.optimisation.batches, loss.item()
+    def loss(self, task: Pass) -> tuple[Tensor, Tensor]:
+        generator, encoder = self.model.train(), self._compiled or self._encoder
+        # Moved before any work is queued on a GPU, since each move waits for that.
+        batch = make_batch(encoder, task.windows)
+        asked, marked = (torch.from_numpy(a).to(encoder.device) for a in (task.asked, task.marked))
+        model = SpanModel(
+            layers=generator.settings.adapter.layers,
+            adapter=None if self._compiled else generator.kernels.adapter(),
+            tagger=generator.tagger,
+            fields=generator(task.descriptions, task.many, self._compiled),
+        )
+        loss = tagging_loss(model.tag_batch(encoder, batch, asked), marked)
+        return loss / self._recipe.optimisation.batches, loss / task.batches
 
     def validate(self) -> Entry:
         scores = {}
@@ -128,13 +137,6 @@ class SpanObjective:
             if tally.cells.wanted:
                 scores[f"{span_set.name} rows"] = tally.cells.f1
         return {"metric": "F1", "accuracy": fmean(scores.values()), "sets": scores}
-
-    def _read(self, wordings: Sequence[str]) -> list[Description]:
-        """The encoder that reads descriptions is frozen, so each wording is read once."""
-        unread = [text for text in dict.fromkeys(wordings) if text not in self._descriptions]
-        read = read_descriptions(self._encoder, unread)
-        self._descriptions.update(zip(unread, read, strict=True))
-        return [self._descriptions[wording] for wording in wordings]
 
 
 def _list_fields(sets: Sequence[SpanSet]) -> dict[str, list[str]]:

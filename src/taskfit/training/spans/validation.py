@@ -9,7 +9,7 @@ from taskfit.generators.span_schema import SpanCalibration
 from taskfit.metrics.extraction import normalise_value
 from taskfit.metrics.rows import CellCount, count_cells
 from taskfit.model.heads.tagging.decoding import Candidate, Choice, FieldRule, choose_values
-from taskfit.model.heads.tagging.generator import SpanGenerator, read_descriptions
+from taskfit.model.heads.tagging.generator import SpanGenerator
 from taskfit.model.heads.tagging.model import SpanModel
 from taskfit.model.heads.tagging.tables import read_table
 from taskfit.model.heads.tagging.tokens import tokenize
@@ -52,7 +52,7 @@ def take_rows(span_set: SpanSet, encoder: Encoder, tokens: int) -> list[SpanRow]
     rows = []
     for row in span_set.rows:
         rows.append(row)
-        tokens -= len(tokenize(encoder, [row.text])[0])
+        tokens -= len(encoder.tokenize_with_offsets([row.text])[0].ids)
         if tokens < 0:
             break
     return rows
@@ -74,8 +74,7 @@ def describe_set(generator: SpanGenerator, span_set: SpanSet) -> SpanModel:
     """Return the model for all the set's fields, from each one's first wording."""
     fields = span_set.fields.values()
     wordings = [span_field.wordings[0] for span_field in fields]
-    descriptions = read_descriptions(generator.encoder, wordings)
-    return generator.make_model(descriptions, [span_field.many for span_field in fields])
+    return generator.make_model(wordings, [span_field.many for span_field in fields])
 
 
 def score_model(
@@ -91,7 +90,7 @@ def score_model(
     keys = list(span_set.fields)
     single = {key: each for key, each in span_set.fields.items() if not each.table}
     rules = [FieldRule(each.many, "text", calibration) for each in single.values()]
-    tokens = tokenize(encoder, [row.text for row in rows])
+    tokens = tokenize(encoder, [row.text for row in rows], model.tagger.shape)
     tally = Tally()
     for row, own, logits in zip(
         rows, tokens, model.tag_texts(encoder, tokens, window), strict=True

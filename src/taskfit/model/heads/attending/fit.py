@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.arrays import to_array
-from taskfit.generators.from_question import QuestionGenerator, phrases_of, token_states
+from taskfit.generators.from_question import Phrases, QuestionGenerator
 from taskfit.generators.question_pooling import LinearHead, Pooling
 from taskfit.generators.question_schema import Question
 from taskfit.model.heads.attending.head import POOLING_PREFIX, AttendingHead
@@ -70,10 +70,9 @@ def _generate(
     """Return the question's head, and its pooling or what `options.control` puts in its place."""
 
     def generate(asked: Question) -> tuple[Pooling, LinearHead]:
-        phrases = phrases_of([asked])
-        states = token_states(generator.encoder, phrases, adapter, generator.encoder.longest)
-        pooling, (head,) = generator([asked], dict(zip(phrases, states, strict=True)))
-        return pooling, head
+        phrases = Phrases.of([asked], generator.encoder, generator.encoder.longest)
+        pooling, head = generator(phrases, adapter)
+        return pooling, head.select(0)
 
     pooling, head = generate(question)
     if options.control == "shuffled":

@@ -15,7 +15,7 @@ from taskfit.generators.span_schema import SMALLEST_WINDOW, SpanSettings
 from taskfit.model.heads.base import Drafter, FitInputs, FittedHead, HeadFitter
 from taskfit.model.heads.specs import TaggingSpec
 from taskfit.model.heads.tagging.examples import mark_examples
-from taskfit.model.heads.tagging.generator import SpanGenerator, read_descriptions
+from taskfit.model.heads.tagging.generator import SpanGenerator
 from taskfit.model.heads.tagging.head import TaggingHead
 from taskfit.model.heads.tagging.model import SpanModel
 from taskfit.model.heads.tagging.refine import LabelledTokens, refine
@@ -144,8 +144,7 @@ def _generate(
         wordings = [""] * len(slots)
     elif control == "shuffled":
         wordings = shuffle_descriptions(wordings)
-    descriptions = read_descriptions(generator.encoder, wordings)
-    model = generator.make_model(descriptions, [slot.definition.many for slot in slots])
+    model = generator.make_model(wordings, [slot.definition.many for slot in slots])
     return replace(model, adapter=None) if control == "frozen" else model
 
 
@@ -159,7 +158,7 @@ def find_examples(
     """Return the labelled rows as tokens, with the spans of their values."""
     if not rows:
         return []
-    tokens = tokenize(encoder, list(rows))
+    tokens = tokenize(encoder, list(rows), model.tagger.shape)
     with mixed_precision(gains_from_bfloat16(encoder.device, encoder.width)):
         logits = model.tag_texts(encoder, tokens, window)
     return mark_examples(fields, rows, tokens, logits)

@@ -1,16 +1,13 @@
 """The generator from fields' descriptions to their adapters and heads (HYPTER, section 3)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import final
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, gelu, layer_norm, normalize
-from torch.nn.utils.rnn import pad_sequence
 
 from taskfit.adapters.spec import AdapterSpec
-from taskfit.backbones.batching import batches
 from taskfit.backbones.encoder import Encoder
 from taskfit.errors import TaskfitError
 from taskfit.generators.base import Generator
@@ -25,27 +22,6 @@ _RESIDUAL_RANK = 48
 _DROPOUT = 0.15
 _FIRST_BIASES = (-4.0, 0.0, -3.0)
 """Most tokens are no value."""
-
-
-@dataclass(frozen=True)
-class Description:
-    """A description as the frozen encoder reads it. ids: [words]. states: [words, features]."""
-
-    ids: Tensor
-    states: Tensor
-
-
-@torch.no_grad()
-def read_descriptions(encoder: Encoder, texts: Sequence[str]) -> list[Description]:
-    """Return h_0 = Encoder(d) (HYPTER, eq. 1), a vector for each token."""
-    rows = encoder.tokenize(texts, DESCRIPTION_TOKENS)
-    descriptions = {}
-    for positions in batches([len(row) for row in rows]):
-        ids, mask = encoder.pad([rows[position] for position in positions])
-        for position, states in zip(positions, encoder.run(ids, mask), strict=True):
-            row = rows[position].to(encoder.device)
-            descriptions[position] = Description(row, states[: len(row)].clone())
-    return [descriptions[position] for position in range(len(rows))]
 
 
 @final
@@ -89,10 +65,22 @@ class SpanGenerator(Generator[SpanSettings]):
         nn.init.zeros_(self.decoder.weight)
         nn.init.zeros_(self.decoder.bias)
 
-    def forward(self, descriptions: Sequence[Description], many: Sequence[bool]) -> FieldAdapters:
-        """Return the adapters [fields]: phi = W_2 GELU(W_1 h_0 + b_1) + b_2 (HYPTER, eq. 2)."""
-        ids, mask = self.encoder.pad([description.ids for description in descriptions])
-        states = pad_sequence([description.states for description in descriptions], True)
+    def forward(
+        self, rows: Sequence[list[int]], many: Sequence[bool], adapted: Encoder | None = None
+    ) -> FieldAdapters:
+        """Return the adapters [fields] for the descriptions' rows of ids (HYPTER, eqs. 1 and 2).
+
+            h_0 = Encoder(d), a vector for each token;  phi = W_2 GELU(W_1 h_0 + b_1) + b_2
+
+        `adapted` is a copy of the encoder that has the shared adapter built in.
+        """
+        ids, _ = self.encoder.pad(rows)
+        if not self.settings.adapts_descriptions:
+            states, mask = self.encoder.states(rows, None)
+        elif adapted is None:
+            states, mask = self.encoder.states(rows, self.kernels.adapter())
+        else:
+            states, mask = adapted.states(rows, None)
         states = self._drop(layer_norm(states, states.shape[-1:]))
         spellings = normalize(self.encoder.model.get_input_embeddings()(ids), dim=-1)
         spread = states.shape[-1] ** 0.5  # From unit vectors to components of variance one.
@@ -118,10 +106,10 @@ class SpanGenerator(Generator[SpanSettings]):
             weights=weights[..., 0],
         )
 
-    def make_model(self, descriptions: Sequence[Description], many: Sequence[bool]) -> SpanModel:
-        """Return the model that extracts these fields."""
-        layers = self.settings.adapter.layers
-        return SpanModel(layers, self.kernels.adapter(), self.tagger, self(descriptions, many))
+    def make_model(self, wordings: Sequence[str], many: Sequence[bool]) -> SpanModel:
+        """Return the model that extracts the fields that are so described."""
+        fields = self(self.encoder.token_ids(wordings, DESCRIPTION_TOKENS), many)
+        return SpanModel(self.settings.adapter.layers, self.kernels.adapter(), self.tagger, fields)
 
     def _drop(self, values: Tensor) -> Tensor:
         return dropout(values, _DROPOUT, self.training)

@@ -61,7 +61,7 @@ class TaggingHead(EncoderHead[TaggingSpec, NamedOutput]):
         return UniqueTexts(texts).map(self._tag, on_progress, empty=nothing, most=_CHUNK_CHARACTERS)
 
     def _tag(self, texts: list[str], on_progress: OnProgress) -> Rows:
-        tokens = tokenize(self.outline, texts)
+        tokens = tokenize(self.outline, texts, self.spec.tagger)
         logits = tag_texts(
             open_runtime([self], sum(map(len, tokens))),
             tokens,

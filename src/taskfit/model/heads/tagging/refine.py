@@ -12,8 +12,14 @@ from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
 from taskfit.generators.span_schema import SpanRefinement
 from taskfit.model.heads.tagging.model import SpanModel
-from taskfit.model.heads.tagging.tagger import FieldAdapters, make_batch
-from taskfit.model.heads.tagging.targets import Marks, tagging_loss, token_range
+from taskfit.model.heads.tagging.tagger import FieldAdapters, make_batch, pad_windows
+from taskfit.model.heads.tagging.targets import (
+    Marks,
+    mark_windows,
+    pad_marked,
+    tagging_loss,
+    token_range,
+)
 from taskfit.model.heads.tagging.tokens import Span, Tokens, plan_windows
 
 _EMPTY_WINDOWS = 2
@@ -63,10 +69,11 @@ def refine(
     every_field = torch.arange(len(model.fields))[None]
     for _, chosen in zip(range(steps), _draw_batches(windows, settings.tokens, rng), strict=False):
         parts = [labelled.tokens for labelled in chosen]
-        batch = make_batch(encoder, parts)
+        batch = make_batch(encoder, pad_windows(encoder, parts))
         with mixed_precision(gains_from_bfloat16(encoder.device, encoder.width)):
             logits = refined.tag_batch(encoder, batch, every_field)
-        loss = tagging_loss(logits, batch, parts, [labelled.marks for labelled in chosen])
+        marked = pad_marked(mark_windows(parts, [own.marks for own in chosen]), batch.first)
+        loss = tagging_loss(logits, torch.from_numpy(marked).to(encoder.device))
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         for group in optimiser.param_groups:

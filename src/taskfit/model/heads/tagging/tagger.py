@@ -9,7 +9,10 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.functional import gelu, layer_norm, normalize
 
+from taskfit.arrays import Array
+from taskfit.backbones.batching import pad_rows
 from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.outline import EncoderOutline
 from taskfit.generators.span_schema import TaggerShape
 from taskfit.model.heads.tagging.places import EDGES
 from taskfit.model.heads.tagging.shapes import LAYOUT, MATCHES, PLACES
@@ -38,13 +41,22 @@ class WindowBatch:
     places: Tensor | None = None
 
 
-def make_batch(encoder: Encoder, windows: Sequence[Tokens]) -> WindowBatch:
-    """Frame and pad the windows."""
-    ids, mask = encoder.pad([encoder.add_special_tokens(window.read_ids) for window in windows])
-    layout = torch.from_numpy(pad_layouts(windows, encoder.text_start)).to(ids.device)
-    padded = pad_places(windows, encoder.text_start)
-    places = None if padded is None else torch.from_numpy(padded).to(ids.device)
-    return WindowBatch(ids, mask, layout, encoder.text_start, places)
+def pad_windows(encoder: EncoderOutline, windows: Sequence[Tokens]) -> list[Array | None]:
+    """Return the arrays of a `WindowBatch`: ids, mask, layout and places."""
+    rows = [encoder.add_special_tokens(window.read_ids) for window in windows]
+    return [
+        *pad_rows(rows, encoder.facts.pad_id),
+        pad_layouts(windows, encoder.text_start),
+        pad_places(windows, encoder.text_start),
+    ]
+
+
+def make_batch(encoder: Encoder, arrays: Sequence[Array | None]) -> WindowBatch:
+    """Put what `pad_windows` gave on the encoder's device."""
+    ids, mask, layout, *places = (
+        torch.from_numpy(array).to(encoder.device) for array in arrays if array is not None
+    )
+    return WindowBatch(ids, mask, layout, encoder.text_start, *places)
 
 
 @dataclass(frozen=True)

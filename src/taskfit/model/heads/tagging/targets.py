@@ -4,12 +4,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
+import numpy as np
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from taskfit.arrays import Array
 from taskfit.model.heads.tagging.shapes import CONTINUE, INSIDE, OUTPUTS, START
-from taskfit.model.heads.tagging.tagger import WindowBatch
 from taskfit.model.heads.tagging.tokens import Span, Tokens
 
 _INSIDE_WEIGHT = 0.3
@@ -30,27 +30,40 @@ class Marks:
     doubtful: Sequence[Span] = ()
 
 
-def tagging_loss(
-    logits: Tensor,
-    batch: WindowBatch,
-    windows: Sequence[Tokens],
-    marks: Sequence[Sequence[Marks | None]],
-) -> Tensor:
-    """Return the negative log-likelihood of the marks, for each value that the windows hold.
+def mark_windows(windows: Sequence[Tokens], marks: Sequence[Sequence[Marks | None]]) -> list[Array]:
+    """Return each window's targets and weights, [2, fields, tokens, OUTPUTS].
 
-    logits: [windows, fields, tokens, OUTPUTS]. marks: by window, then by field; None is unlabelled.
+    The weights make the loss one for each value that the windows hold.
+    marks: by window, then by field; None is unlabelled.
     """
-    targets = torch.zeros(logits.shape)
-    weights = torch.zeros(logits.shape)
-    for row, window in enumerate(windows):
-        own_tokens = slice(batch.first, batch.first + len(window))
-        for field, field_marks in enumerate(marks[row]):
+    marked = []
+    for window, own in zip(windows, marks, strict=True):
+        marked.append(np.zeros((2, len(own), len(window), OUTPUTS), np.float32))
+        for targets, weights, field_marks in zip(*marked[-1], own, strict=True):
             if field_marks is not None:
-                place = (row, field, own_tokens)
-                _mark(targets[place], weights[place], window, field_marks)
-    values = targets[..., START].sum().item() + _FEWEST_VALUES
-    targets, weights = targets.to(logits.device), weights.to(logits.device)
-    return binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum") / values
+                _mark(targets, weights, window, field_marks)
+    values = sum(own[0, ..., START].sum() for own in marked) + _FEWEST_VALUES
+    for own in marked:
+        own[1] /= values
+    return marked
+
+
+def pad_marked(marked: Sequence[Array], first: int) -> Array:
+    """Return [2, windows, fields, tokens, OUTPUTS], with each window's tokens from `first` on."""
+    fields, tokens = (max(own.shape[axis] for own in marked) for axis in (1, 2))
+    padded = np.zeros((2, len(marked), fields, first + tokens, OUTPUTS), np.float32)
+    for row, own in enumerate(marked):
+        padded[:, row, : own.shape[1], first : first + own.shape[2]] = own
+    return padded
+
+
+def tagging_loss(logits: Tensor, marked: Tensor) -> Tensor:
+    """Return the negative log-likelihood of what `pad_marked` gave.
+
+    logits: [windows, fields, tokens, OUTPUTS], which may go on past the marked tokens.
+    """
+    own = logits[:, :, : marked.shape[3]]
+    return binary_cross_entropy_with_logits(own, marked[0], marked[1], reduction="sum")
 
 
 def token_range(window: Tokens, span: Span) -> range:
@@ -60,9 +73,9 @@ def token_range(window: Tokens, span: Span) -> range:
     return range(first, end)
 
 
-def _mark(targets: Tensor, weights: Tensor, window: Tokens, marks: Marks) -> None:
+def _mark(targets: Array, weights: Array, window: Tokens, marks: Marks) -> None:
     """Fill in one field's targets and weights, each [tokens, OUTPUTS]."""
-    everywhere = torch.zeros(OUTPUTS)
+    everywhere = np.zeros(OUTPUTS)
     everywhere[START], everywhere[INSIDE] = 1, _INSIDE_WEIGHT
     if marks.known is None:
         weights[:] = everywhere

@@ -1,6 +1,7 @@
 """A text as the span model reads it: tokens, their places, and what the tokenizer drops."""
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,8 @@ from typing import Self
 import numpy as np
 
 from taskfit.arrays import Array
-from taskfit.backbones.outline import EncoderOutline
+from taskfit.backbones.outline import EncoderOutline, TokenizedText
+from taskfit.generators.span_schema import TaggerShape
 from taskfit.model.heads.tagging.places import find_headings, find_places
 
 Span = tuple[int, int]
@@ -19,6 +21,7 @@ SHAPES = 7
 GAPS = 5
 LAYOUT_CODES = 1 + SHAPES + 2 * GAPS
 """Code 0 is for padding and for the special tokens."""
+_SPACES = re.compile(r"\s+")
 _HEADING_TOKENS = 40
 _HEADINGS = 2
 """The nearest line that looks like a heading may be none, so the one before it is read too."""
@@ -101,12 +104,30 @@ class Tokens:
         )
 
 
-def tokenize(encoder: EncoderOutline, texts: Sequence[str]) -> list[Tokens]:
-    """Return each whole text's tokens."""
+def tokenize(encoder: EncoderOutline, texts: Sequence[str], shape: TaggerShape) -> list[Tokens]:
+    """Return each whole text's tokens. A tagger that sees the page needs none for white space."""
+    if shape.sees_page and encoder.spells_spaces:
+        spaced = encoder.tokenize_with_offsets([_SPACES.sub(" ", f" {text}") for text in texts])
+        read = list(map(_restore_spaces, texts, spaced))
+    else:
+        read = encoder.tokenize_with_offsets(texts)
     tokenized = []
-    for text, pieces in zip(texts, encoder.tokenize_with_offsets(texts), strict=True):
+    for text, pieces in zip(texts, read, strict=True):
         tokenized.append(Tokens(pieces.ids, pieces.offsets, _layout(text, pieces.offsets), text))
     return tokenized
+
+
+def _restore_spaces(text: str, spaced: TokenizedText) -> TokenizedText:
+    """Move tokens to their places in the text, from those with one space before every word."""
+    is_kept = np.ones(len(text) + 1, bool)
+    for run in _SPACES.finditer(f" {text}"):
+        is_kept[run.start() + 1 : run.end()] = False
+    places = (np.flatnonzero(is_kept) - 1).tolist()
+    kept = [at for at, (start, end) in enumerate(spaced.offsets) if start < end]
+    offsets = [
+        (places[spaced.offsets[at][0]], places[spaced.offsets[at][1] - 1] + 1) for at in kept
+    ]
+    return TokenizedText([spaced.ids[at] for at in kept], offsets)
 
 
 def plan_windows(length: int, size: int) -> list[Span]:

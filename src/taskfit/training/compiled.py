@@ -1,10 +1,11 @@
-"""A private copy of a backbone that trains its adapter 1.4 times as fast on a CPU.
+"""A private copy of a ModernBERT that trains its low-rank adapter quickly.
 
-Half of a step is the frozen products, which 8-bit integers halve (SwitchBack, Wortsman et al.
-2023). Most of the rest is arithmetic between them, which the compiler fuses.
+Much of a step is arithmetic between the frozen products, which the compiler fuses. On a CPU the
+products are half of it, and 8-bit integers halve them (SwitchBack, Wortsman et al. 2023).
 """
 
 import copy
+from functools import partial
 from typing import Any, final
 
 import torch
@@ -12,22 +13,32 @@ from torch import Tensor, nn
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.encoder import Encoder
+from taskfit.backbones.hooks import run_layer
+from taskfit.errors import TaskfitError
 
 
-def compile_for_training(encoder: Encoder, adapter: Adapter) -> Encoder:
-    """Return the encoder with a low-rank adapter built in, sharing the adapter's parameters."""
+def compile_for_training(encoder: Encoder, adapter: Adapter, *, one_shape: bool) -> Encoder:
+    """Return the encoder in bfloat16 with the adapter built in, sharing the adapter's parameters.
+
+    Args:
+        one_shape: Whether all batches have one shape, to which the layers are then fitted.
+    """
+    if encoder.model.config.model_type != "modernbert":
+        raise TaskfitError("Only a ModernBERT can be compiled. Set optimisation.compile=false.")
+    is_cpu = encoder.device.type == "cpu"
     built_in: dict[int, Any] = {}
     for site, linear in encoder.linears(encoder.depth).items():
         u, v = (adapter.tensors.get(f"{site}.delta.{name}") for name in "uv")
-        built_in[id(linear)] = _IntegerLinear(linear.weight, u, v)
+        built_in[id(linear)] = _AdaptedLinear(linear.weight, u, v, in_integers=is_cpu)
     words = encoder.model.get_input_embeddings()
     private = copy.copy(encoder)
     private.model = copy.deepcopy(encoder.model, built_in | {id(words): words})
-    private.model.set_attn_implementation("eager")
+    # On a CPU the fused attention has a slow backward pass, and the compiler would put it back.
+    private.model.set_attn_implementation("eager" if is_cpu else "sdpa")
+    options: Any = {"pattern_matcher": not is_cpu}
     for layer in private.model.layers:
-        del layer.forward  # The wrapper that reads the current call, which cannot be compiled.
-        # The compiler would put the fused attention back, with its slow backward pass.
-        layer.compile(dynamic=False, options={"pattern_matcher": False})
+        forward = torch.compile(type(layer).forward, dynamic=not one_shape, options=options)
+        layer.forward = partial(run_layer, forward, layer)
     return private
 
 
@@ -55,20 +66,26 @@ class _FrozenProduct(torch.autograd.Function):
 
 
 @final
-class _IntegerLinear(nn.Module):
+class _AdaptedLinear(nn.Module):
     """A frozen map without a bias, plus U V^T. `weight` is [outputs, inputs]."""
 
-    def __init__(self, weight: Tensor, u: Tensor | None, v: Tensor | None) -> None:
+    def __init__(
+        self, weight: Tensor, u: Tensor | None, v: Tensor | None, *, in_integers: bool
+    ) -> None:
         super().__init__()
         self.u, self.v = u, v
+        self.weight = None if in_integers else nn.Parameter(weight.bfloat16(), requires_grad=False)
         self.matrices = []
-        for matrix in (weight, weight.T):
+        for matrix in (weight, weight.T) if in_integers else ():
             integers, scale = _quantise(matrix)
             self.matrices += [integers.T.contiguous(), scale[:, 0]]
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2).bfloat16()
-        y = _FrozenProduct.apply(rows, *self.matrices)  # type: ignore[no-untyped-call]
+        if self.weight is None:
+            y = _FrozenProduct.apply(rows, *self.matrices)  # type: ignore[no-untyped-call]
+        else:
+            y = rows @ self.weight.T
         if self.u is not None and self.v is not None:
             y = y + rows @ self.v @ self.u.T
         return torch.unflatten(y, 0, x.shape[:-1])
