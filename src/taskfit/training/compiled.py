@@ -37,9 +37,15 @@ def compile_for_training(encoder: Encoder, adapter: Adapter, *, one_shape: bool)
     private.model.set_attn_implementation("eager" if is_cpu else "sdpa")
     options: Any = {"pattern_matcher": not is_cpu}
     for layer in private.model.layers:
-        forward = torch.compile(type(layer).forward, dynamic=not one_shape, options=options)
-        layer.forward = partial(run_layer, forward, layer)
+        compiled = torch.compile(type(layer).forward, dynamic=not one_shape, options=options)
+        layer.forward = partial(run_layer, partial(_run_compiled, compiled), layer)
     return private
+
+
+def _run_compiled(compiled: Any, layer: nn.Module, hidden: Tensor, **inputs: Any) -> Any:
+    """Leave out the rare calls, each kind of which would take its own compilation."""
+    is_usual = hidden.requires_grad and len(hidden) > 1 and inputs["attention_mask"] is not None
+    return (compiled if is_usual else type(layer).forward)(layer, hidden, **inputs)
 
 
 def _quantise(rows: Tensor) -> tuple[Tensor, Tensor]:
