@@ -51,29 +51,14 @@ def train_shape(options: argparse.Namespace, **shape: int) -> EpisodicRun:
     return run
 
 
-def compare(options: argparse.Namespace, shapes: list[dict[str, int]]) -> list[research.Scores]:
+def compare(options: argparse.Namespace, shapes: list[dict[str, int]]) -> None:
     tasks = draw_episodes(load_recipe(options), options.data, "test", options.episodes)
     print(f"| {', '.join(shapes[0])} | accuracy | 95% interval |\n| --- | --- | --- |")
-    results = []
     for shape in shapes:
         scores = research.benchmark(train_shape(options, **shape).learner, tasks)
-        results.append(scores)
         label = ", ".join(map(str, shape.values()))
         low, high = scores.interval
         print(f"| {label} | {scores.accuracy:.1%} | {low:.1%} to {high:.1%} |", flush=True)
-    return results
-
-
-def layers(options: argparse.Namespace) -> None:
-    """Figure 2."""
-    results = compare(options, [{"layers": count} for count in options.layers])
-    axes = Figure(layout="tight").subplots()
-    below = [abs(scores.accuracy - scores.interval[0]) for scores in results]
-    above = [abs(scores.interval[1] - scores.accuracy) for scores in results]
-    accuracies = [scores.accuracy for scores in results]
-    axes.errorbar(options.layers, accuracies, [below, above], marker="o")
-    axes.set(xlabel="top layers with adapters", ylabel="accuracy", xticks=options.layers)
-    axes.figure.savefig(options.output / "layers.png")
 
 
 def sizes(options: argparse.Namespace) -> None:
@@ -198,7 +183,7 @@ def cost(options: argparse.Namespace) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    functions = (layers, sizes, tsne, swap, parameters, trunk, cost)
+    functions = (sizes, tsne, swap, parameters, trunk, cost)
     analyses = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("analysis", choices=analyses)
@@ -207,7 +192,6 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("-o", "--output", type=Path, default=Path("amal-runs"))
     parser.add_argument("--set", dest="overrides", action="append", default=[])
     parser.add_argument("--episodes", type=int, default=100)
-    parser.add_argument("--layers", nargs="+", type=int, default=[1, 2, 4, 6])
     parser.add_argument("--bottlenecks", nargs="+", type=int, default=[32, 64, 128])
     parser.add_argument("--ranks", nargs="+", type=int, default=[8, 32])
     options = parser.parse_args(arguments)

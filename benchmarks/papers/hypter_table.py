@@ -2,14 +2,17 @@
 
 python benchmarks/papers/hypter_table.py [RECIPE...] --data DIR -o OUTPUT [--precision bf16]
 
-The same command goes on from where it was stopped. The table is OUTPUT/table.md.
+The same command goes on from where it was stopped. It writes OUTPUT/table.md and curves.png.
 """
 
 import argparse
 import json
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from results import (
     RECIPES,
     Rows,
@@ -46,6 +49,9 @@ METHODS = {
 }
 _CONTROLS = {"shuffled": "shuffled", "stage-1": "frozen"}
 """The methods that are a control of HYPTER's own run."""
+_COMPETENT = (0.75, 0.9)
+"""Competence@T is the share of the sub-tasks that score T or more (Weller et al. 2020)."""
+_CURVES = {"stage 1": "hypter/stage-1", "HYPTER": "hypter", "one adapter": "shared"}
 
 
 class Comparison:
@@ -74,10 +80,22 @@ class Comparison:
         self.metric = "f1" if whole_set.format == "zest" else self.recipe.validation.metric
 
     def make_cells(self, method: str) -> list[str]:
-        """Return a method's score, and HYPTER's paired lead over it."""
+        """Return a method's score, HYPTER's paired lead over it, and its competence."""
         ours, rows = self.score("hypter"), self.score(method)
         lead = "" if method == "hypter" else format_lead(ours, rows, self.metric)
-        return [format_score(rows, self.metric), lead]
+        shares = (fmean(row[self.metric] >= bar for row in rows) for bar in _COMPETENT)
+        return [format_score(rows, self.metric), lead, " / ".join(f"{100 * s:.0f}" for s in shares)]
+
+    def plot(self, axes: Axes) -> None:
+        """Draw the score on the dev file against the updates of each stage that this recipe ran."""
+        for name, run in _CURVES.items():
+            path = self._folder / run / "metrics.jsonl"
+            entries = map(json.loads, path.read_bytes().splitlines() if path.is_file() else ())
+            points = [(e["step"], 100 * e["accuracy"]) for e in entries if "accuracy" in e]
+            if points:
+                axes.plot(*zip(*points, strict=True), marker="o", label=name)
+        axes.set(title=self.name, xlabel="updates", ylabel=f"{self.metric} on dev, %")
+        axes.legend()
 
     def score(self, method: str) -> Rows:
         """Return a method's scores on each sub-task, training it first if need be."""
@@ -134,11 +152,17 @@ def main(arguments: list[str] | None = None) -> None:
     header = [""]
     lines = {method: [METHODS[method]] for method in options.methods}
     for comparison in comparisons:
-        header += [f"`{comparison.name}`, {comparison.metric}", "HYPTER's lead"]
+        header += [f"`{comparison.name}`, {comparison.metric}", "HYPTER's lead", "C@75 / C@90"]
         for method, cells in lines.items():
             cells += comparison.make_cells(method)
         table = format_table(header, list(lines.values()))
         write_text(options.output / "table.md", table)
+    figure = Figure((4.5 * len(comparisons), 2.8), layout="constrained")
+    for comparison, axes in zip(
+        comparisons, figure.subplots(1, len(comparisons), squeeze=False)[0], strict=True
+    ):
+        comparison.plot(axes)
+    figure.savefig(options.output / "curves.png", dpi=80)
     print(table, end="")
 
 

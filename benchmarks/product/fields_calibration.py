@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
+from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
 from taskfit.generators.span_schema import SpanCalibration
 from taskfit.model.heads.tagging.fit import find_examples
 from taskfit.model.heads.tagging.generator import SpanGenerator
@@ -48,7 +49,8 @@ def tally_set(generator, span_set: SpanSet, taught: list, settings) -> Tally:
     model = refine(
         model, rows=examples, settings=settings.refinement, steps=None, seed=0, **options
     )
-    return score_model(model, span_set, span_set.rows, calibration=EVERY_CANDIDATE, **options)
+    with mixed_precision(gains_from_bfloat16(encoder.device, encoder.width)):
+        return score_model(model, span_set, span_set.rows, calibration=EVERY_CANDIDATE, **options)
 
 
 def describe_values(tally: Tally, span_set: SpanSet) -> np.ndarray:

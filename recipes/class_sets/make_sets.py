@@ -73,8 +73,8 @@ def make_sets(data: Path, rng: random.Random) -> dict[str, Rows]:
         **write_sentences(rng),
         **write_tones(requests, rng),
         "written_acts": write_acts(rng),
-        "written_tasks": convert_written(),
-        "instruction_tasks": convert_instructions(data / "instructions"),
+        "tasks_written": convert_written(),
+        "tasks_instructions": convert_instructions(data / "instructions"),
     }
 
 

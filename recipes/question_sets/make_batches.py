@@ -154,7 +154,6 @@ def make_batches(data: Path, class_sets: Path, rng: random.Random) -> dict[str, 
     sets |= {name: read_per_row(data, name) for name in PER_ROW}
     sets["class_names"] = [b for name in CLASSES for b in ask_names(data, name, 500, 2, rng)]
     pools, _ = load_pools(read_recipe(CLASS_RECIPE), class_sets)
-    pools = [pool for pool in pools if not pool.set.endswith("_tasks")]
     drawn = rng.choices(pools, [pool.weight for pool in pools], k=50_000)
     sets["class_wordings"] = [ask_wordings(pool, rng) for pool in drawn]
     sets["held_out_names"] = [

@@ -46,10 +46,13 @@ def run_apart(tmp_path_factory):
     return run
 
 
-def test_an_extractor_with_types_and_a_table(cli, run_apart, tmp_path):
-    Extractor(FIELDS).fit().save(tmp_path / "task")
-    for _ in range(2):  # Running it leaves nothing that would stop the next export.
-        outcome = cli("export", tmp_path / "task", "--format", "onnx", "-o", tmp_path / "out")
+@pytest.mark.parametrize(("size", "exports"), [("fast", [[], []]), ("accurate", [["--int8"]])])
+def test_an_extractor_with_types_and_a_table(cli, run_apart, tmp_path, size, exports):
+    Extractor(FIELDS, generator=size).fit().save(tmp_path / "task")
+    for flags in exports:  # Running it leaves nothing that would stop the next export.
+        outcome = cli(
+            "export", tmp_path / "task", "--format", "onnx", "-o", tmp_path / "out", *flags
+        )
         assert outcome.status == 0, outcome.err
         (given,) = run_apart(tmp_path / "out", TEXT)
     assert (given["day"]["parsed"], given["total"]["parsed"]) == ("2026-03-03", 11)

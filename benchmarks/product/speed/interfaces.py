@@ -29,8 +29,8 @@ _FIELDS = {
     "fields": _COLUMNS,
     "table": {"payments": {"description": "Payments", "columns": _COLUMNS}},
 }
-_TASKS = [*product(_LABELS, ("fast", "accurate")), *product(_FIELDS, ("fast",))]
-_ROWS = {"fast": 10_000, "accurate": 1_000}
+_TASKS = list(product([*_LABELS, *_FIELDS], ("fast", "accurate")))
+_ROWS = 10_000
 _FEW = 10
 _TEXTS_IN_A_LONG_ONE = 60
 
@@ -46,7 +46,7 @@ def measure_interfaces(setting: Setting) -> Iterator[Row]:
             # Each has loaded the model, and the graphs are made, before anything is timed.
             call_in(python, time_predict, folder, None, texts[-2:])
             _post(port, folder.name, setting.sample[-(2 if size == "accurate" else 200) :])
-            many = number_texts(texts, setting.size(_ROWS[size]))
+            many = number_texts(texts, setting.size(_ROWS))
             for name, rows in (("rows", texts[:few]), ("rows", many), ("long texts", long_texts)):
                 table = setting.write_csv("rows.csv", ["text"], [[text] for text in rows])
                 own = call_in(python, time_predict, folder, None, rows)

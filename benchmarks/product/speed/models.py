@@ -79,7 +79,9 @@ def measure_extraction(setting: Setting) -> Iterator[Row]:
         seconds = take_turns(timers, setting.rounds)
     rates = (format_rate(len(texts), seconds[name]) for name in timers)
     ratio = format_ratios(seconds["peer"], seconds["ours"])
-    yield _row("Three fields, against a token classifier's pipeline", *rates, ratio, "2; 4")
+    yield _row(
+        "Three fields on `fast`, against a token classifier's pipeline", *rates, ratio, "2; 4"
+    )
 
 
 def _row(what: str, ours: str, peer: str, ratio: str, aim: str) -> Row:
@@ -102,7 +104,7 @@ def _save_questions(folders: list[Path]) -> str:
 def _save_fields(folder: Path) -> str:
     from taskfit import Extractor
 
-    extractor = Extractor(_FIELDS, device="cpu").fit()
+    extractor = Extractor(_FIELDS, generator="fast", device="cpu").fit()
     extractor.save(folder)
     return extractor.task_.head.spec.backbone.name
 

@@ -181,7 +181,7 @@ class Encoder(EncoderOutline, WiredModel):
         return torch.cat(vectors)[order.argsort()]
 
     def _order(self, groups: list[list[int]]) -> Tensor:
-        """Return the groups' positions, [rows]. Sending them to a GPU waits for its earlier work."""
+        """Return the groups' positions, [rows]. Sending them waits for a GPU's earlier work."""
         return torch.tensor([at for group in groups for at in group], device=self.device)
 
     def _find_facts(self) -> EncoderFacts:

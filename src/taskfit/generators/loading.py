@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar, cast
 
-from torch import Tensor, nn
+from torch import Tensor, float16, nn
 
 from taskfit.adapters.adapter import Adapter
 from taskfit.backbones.identity import BackboneId
@@ -93,7 +93,11 @@ def read_generator(name: str, record_type: type[R]) -> tuple[Path, R, dict[str, 
             f"{_describe_purpose(wanted_kind)}, use another, such as {listing(suitable)}."
         )
     record, tensors = replace(GENERATORS, record=record_type).load(folder)
-    return folder, cast("R", record), tensors
+    # The larger shipped ones are kept in half precision.
+    widened = {
+        k: value.float() if value.dtype == float16 else value for k, value in tensors.items()
+    }
+    return folder, cast("R", record), widened
 
 
 def load_weights(folder: Path, network: nn.Module, tensors: Mapping[str, Tensor]) -> None:

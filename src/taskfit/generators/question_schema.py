@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from taskfit.adapters.spec import AdapterSpec
 from taskfit.generators.schema import TrainedRecord
-from taskfit.schema import Record
+from taskfit.schema import Record, added_key
 
 Size = TypeVar("Size", int, str)
 """A number, or a name for one."""
@@ -45,9 +45,9 @@ class QuestionSettings(Record):
     `hidden`: the width of the generated adapter. `probes`: the vectors that a question looks for.
     `code`: the numbers that sum up a question or an answer, apart from those vectors.
 
-    Two settings act only outside training, because a generator meets questions there that it has
-    never seen. `adapter_strength` scales the shared adapter back toward the frozen backbone, and
-    `temperature` divides the logits.
+    Three settings act only outside training, because a generator meets questions there that it has
+    never seen. `adapter_strength` scales the shared adapter back toward the frozen backbone,
+    `temperature` divides the logits, and `theme_shift` is then added to that of a theme.
     """
 
     adapter: AdapterSpec = AdapterSpec(layers=4)
@@ -57,6 +57,7 @@ class QuestionSettings(Record):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     adapter_strength: PositiveFloat = 1.0
     temperature: PositiveFloat = 1.0
+    theme_shift: float = added_key(0.0)
 
 
 class QuestionGeneratorRecord(TrainedRecord):

@@ -41,6 +41,7 @@ def _in_package(package: str, name: str, generator: str) -> HeadKind:
 HEADS = {
     "pooled": _in_package("heads.pooled", "Pooled", "amal"),
     "attending": _in_package("heads.attending", "Attending", "questions"),
+    "themes": _in_package("heads.themes", "Themes", "questions"),
     "cloze": _in_package("heads.cloze", "Cloze", "cloze"),
     "tagging": _in_package("heads.tagging", "Tagging", "spans"),
     "writing": _in_package("free_text", "Writing", "hypter"),
@@ -81,11 +82,13 @@ class Models(NamedTuple):
 MODELS = {
     "categories": Models(("pooled", "cloze"), fast="minilm", accurate="accurate", taught="mpnet"),
     "themes": Models(
-        ("pooled", "attending", "cloze"), fast="minilm", accurate="accurate", default="accurate"
+        ("pooled", "themes", "cloze"), fast="questions", accurate="accurate", default="accurate"
     ),
     "question": Models(
         ("attending", "cloze"), fast="questions", accurate="accurate", default="accurate"
     ),
-    "field": Models(("tagging", "writing"), fast="spans", accurate="spans"),
+    "field": Models(
+        ("tagging", "writing"), fast="spans", accurate="spans-accurate", default="accurate"
+    ),
 }
 """By an output's `role`."""

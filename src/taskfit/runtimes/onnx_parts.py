@@ -20,6 +20,7 @@ if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
 TRUNK = "trunk"
 POSITIONS = "positions"
 BLANKS = "blanks"
+SHIFT = "shift"
 
 FACTS_FILE = "facts.json"
 TOKENIZER_FILE = "tokenizer.json"
@@ -36,15 +37,15 @@ class Part(Record):
 
     Attributes:
         kind: The encoder's outline, its trunk, its top layers, a network over token states,
-            or the whole of it for reading trees.
+            or the whole of a ModernBERT, for reading trees or plain rows.
         layers: How many layers are on top.
         adapter: The shape of the adapters that a top takes. None stands for the frozen model and
             for low-rank adapters of any rank.
         folded: For trees, the digest of the adapter that all of a generator's tasks share.
-        int8: Whether the one graph for trees is quantised.
+        int8: Whether a ModernBERT's one graph is quantised.
     """
 
-    kind: Literal["outline", "trunk", "top", "network", "trees"]
+    kind: Literal["outline", "trunk", "top", "network", "trees", "rows"]
     layers: int = 0
     adapter: AdapterSpec | None = None
     network: Network | None = None

@@ -26,7 +26,6 @@ from taskfit.runtimes.onnx_rewriting import write_graphs
 _TOLERANCE = 1e-4
 """As a share of the largest value."""
 _CHECKED_TOKENS = 100
-_NOISE = 0.03
 
 
 def build(request: BuildRequest) -> None:
@@ -70,7 +69,7 @@ def _write_top(encoder: Encoder, folder: Path, layers: int, spec: AdapterSpec | 
 
     Without a `spec` they are the frozen matrices, which gives each the name of its site.
     """
-    adapter = _random_adapter(encoder, spec or AdapterSpec(layers=layers))
+    adapter = random_adapter(encoder, spec or AdapterSpec(layers=layers))
     matrices = {
         site: linear.weight.T.contiguous() for site, linear in encoder.linears(layers).items()
     }
@@ -139,12 +138,13 @@ def _sample_to_check(encoder: Encoder) -> tuple[Tensor, Tensor]:
     return encoder.pad(encoder.token_ids(texts, min(_CHECKED_TOKENS, encoder.longest)))
 
 
-def _random_adapter(encoder: Encoder, spec: AdapterSpec) -> Adapter:
+def random_adapter(encoder: Encoder, spec: AdapterSpec, noise: float = 0.03) -> Adapter:
+    """Return an adapter that changes every site, to check a graph with."""
     random = torch.Generator().manual_seed(0)
     neutral = encoder.neutral_adapter(spec, seed=0)
     tensors = {}
     for name, value in neutral.tensors.items():
-        tensors[name] = value + _NOISE * torch.randn(value.shape, generator=random)
+        tensors[name] = value + noise * torch.randn(value.shape, generator=random)
     return neutral.replace(tensors)
 
 

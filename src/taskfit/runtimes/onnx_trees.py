@@ -1,6 +1,7 @@
 """Reading trees in ONNX Runtime, with one reading of a text for all the trees that grow from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import final
 
@@ -11,7 +12,7 @@ from taskfit.backbones.batching import pad_rows
 from taskfit.backbones.trees import POSITION, Tree, attention_masks, lay_out
 from taskfit.runtimes.needs import IDS, STATES
 from taskfit.runtimes.onnx import Session
-from taskfit.runtimes.onnx_parts import BLANKS, POSITIONS
+from taskfit.runtimes.onnx_parts import BLANKS, POSITIONS, SHIFT
 
 GRAPH_FILE = "trees.onnx"
 REACH_FILE = "reach"
@@ -53,13 +54,33 @@ class TreeSession:
             tokens += laid_out[len(text) :]
             branches.append((own, [*texts[text], *own]))
         table = np.array(tokens, np.int64)
-        ids, places = table[:, 0].copy(), table[:, 1:]
-        inputs = {IDS: ids, POSITIONS: places[None, :, POSITION].copy(), DENSE: dense}
         # One to spare: a product of a single row is summed in another order.
-        inputs[BLANKS] = np.append(np.flatnonzero(ids == blank_id), 0)
-        attending = []
+        blanks = np.append(np.flatnonzero(table[:, 0] == blank_id), 0)
         trunks: list[_Row] = [(text, text) for text in texts.values()]
-        for level, rows in zip(LEVELS, (trunks, branches), strict=True):
+        return self._run(table, [trunks, branches], {DENSE: dense, BLANKS: blanks})[:-1]
+
+    def read_rows(
+        self, ids: Array, mask: Array, shift: Array, adapter: Mapping[str, Array]
+    ) -> Array:
+        """Return the last layer's states [batch, tokens, width] of texts without branches.
+
+        `shift` has that shape too, and is added below the layers that take the adapter.
+        """
+        is_real = mask > 0
+        table = np.zeros((is_real.sum(), 5), np.int64)
+        table[:, 0], table[:, 1 + POSITION] = ids[is_real], is_real.nonzero()[1]
+        texts = starmap(range, pairwise([0, *mask.sum(1).cumsum()]))
+        inputs = {SHIFT: shift[is_real], **adapter}
+        states = np.zeros_like(shift)
+        states[is_real] = self._run(table, [[(text, text) for text in texts]], inputs)
+        return states
+
+    def _run(self, table: Array, levels: list[list[_Row]], inputs: dict[str, Array]) -> Array:
+        """table: [tokens, 5], each token's id and place."""
+        ids, places = table[:, 0].copy(), table[:, 1:]
+        inputs |= {IDS: ids, POSITIONS: places[None, :, POSITION].copy()}
+        attending = []
+        for level, rows in zip(LEVELS, levels, strict=False):
             queries, _ = pad_rows([own for own, _ in rows], -1)
             keys, _ = pad_rows([seen for _, seen in rows], -1)
             keys = np.pad(keys, ((0, 0), (0, -keys.shape[1] % _LANES)), constant_values=-1)
@@ -68,7 +89,7 @@ class TreeSession:
                 inputs[f"{level}.{kind}"] = mask & (keys >= 0)[:, None, None]
             attending.append(queries.ravel())
         inputs[HOMES] = np.argsort(np.concatenate(attending))[-len(ids) :]
-        return self._session.run(inputs, [STATES])[0][:-1]
+        return self._session.run(inputs, [STATES])[0]
 
 
 def batch_by_text(trees: Sequence[Tree]) -> Iterator[list[int]]:

@@ -1,4 +1,4 @@
-"""The choice of runtime for trees, under an adapter that many tasks share."""
+"""The choice of runtime for a ModernBERT that reads trees, or the rows of a tagger."""
 
 import gc
 import threading
@@ -25,21 +25,30 @@ def name_trees(name: RuntimeName, adapter: AdapterArrays | None) -> Part:
     return Part(kind="trees", folded=digest, int8=name != "onnx")
 
 
-def open_trees_if_chosen(
-    name: RuntimeName, placement: Placement, adapter: AdapterArrays | None, width: int
+def name_rows(name: RuntimeName, layers: int) -> Part:
+    """Return the part that reads rows, under any low-rank adapter in the top layers."""
+    return Part(kind="rows", layers=layers, int8=name != "onnx")
+
+
+def open_if_chosen(
+    name: RuntimeName,
+    placement: Placement,
+    part: Part,
+    *,
+    width: int,
+    adapter: AdapterArrays | None = None,
 ) -> TreeSession | None:
-    """Return the session that this process shares, or None for torch.
+    """Return the part's session that this process shares, or None for torch.
 
     `auto` takes 8 bits on a CPU whatever the size of the job, so a text always gets one answer.
     """
     is_worth_it = width >= _NARROWEST_FOR_INT8 and runs_on_cpu(placement.device)
     if name == "torch" or (name == "auto" and not is_worth_it):
         return None
-    part = name_trees(name, adapter)
 
     def build(request: BuildRequest) -> None:
         with _pausing_collection():
-            from taskfit.runtimes.onnx_tree_graph import write_parts
+            from taskfit.runtimes.onnx_modernbert import write_parts
 
             write_parts(request, placement, adapter)
 

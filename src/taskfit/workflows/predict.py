@@ -293,13 +293,12 @@ class PredictionJob:
                         self._tell_of_long_job(pace * (total - rows_done))
 
     def _tell_of_long_job(self, seconds_left: float) -> None:
-        quicker = {head.quicker for spec in self.specs for head in spec.heads} - {None}
-        if quicker and seconds_left >= _LONG_JOB_SECONDS:
+        is_large = any(head.is_large for spec in self.specs for head in spec.heads)
+        if is_large and seconds_left >= _LONG_JOB_SECONDS:
             log.info(
-                "About %.0f minutes are left. A task that is fitted with --generator %s is many "
+                "About %.0f minutes are left. A task that is fitted with --generator fast is many "
                 "times quicker, and less often right.",
                 seconds_left / 60,
-                quicker.pop(),
             )
 
     @contextmanager

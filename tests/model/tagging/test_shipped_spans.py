@@ -1,4 +1,4 @@
-"""The shipped generator `spans`, on its real backbone, which is downloaded on first use."""
+"""The shipped generators for fields, on their real backbones, which are downloaded on first use."""
 
 import datetime
 import json
@@ -13,7 +13,7 @@ import taskfit
 from taskfit import Extractor, load
 from taskfit.training.methods import read_recipe
 
-SHIPPED = Path(taskfit.__file__).parent / "pretrained/spans"
+SHIPPED = Path(taskfit.__file__).parent / "pretrained"
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 BILLING = tomllib.loads((Path(__file__).parent / "invoices.toml").read_text(encoding="utf-8"))
 FIELDS = BILLING["fields"]
@@ -26,9 +26,14 @@ TRIP = {
 TRAIN = "I need a train from Leeds to York on 3 March."
 
 
+@pytest.fixture(scope="module", params=["fast", "accurate"])
+def size(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def trips():
-    return Extractor(TRIP).fit()
+def trips(size):
+    return Extractor(TRIP, generator=size).fit()
 
 
 def values_of(invoices):
@@ -81,8 +86,18 @@ def test_a_folder_of_pdfs_gives_a_typed_row_for_each(cli, tmp_path):
     assert broken["total"] is None
 
 
-def test_most_values_of_unseen_invoices_are_right():
-    assert Extractor(FIELDS).fit().score(texts_of(INVOICES), values_of(INVOICES)) > 0.8
+def test_most_values_of_unseen_invoices_are_right(size):
+    extractor = Extractor(FIELDS, generator=size).fit()
+    assert extractor.score(texts_of(INVOICES), values_of(INVOICES)) > 0.8
+
+
+def test_the_spelling_of_white_space_changes_no_answer(trips):
+    text = "From:\tLeeds\nTo:\tYork\nDate:\t3 March"
+    for other in (text.replace("\n", "\r\n"), f"\n{text}\n"):
+        (plain, varied) = trips.predict_details([text, other])
+        for name, found in varied.items():
+            assert found["value"] == plain[name]["value"] == other[found["start"] : found["end"]]
+            assert found["confidence"] == pytest.approx(plain[name]["confidence"], abs=0.1)
 
 
 def test_labelled_rows_teach_what_a_description_does_not_say():
@@ -149,15 +164,16 @@ def test_one_task_fills_a_row_with_values_and_answers(tmp_path):
     ]
 
 
-def test_the_generator_is_small_and_matches_its_recipe():
-    recipe = read_recipe(Path(__file__).parents[3] / "recipes/spans.toml")
-    record = json.loads((SHIPPED / "generator.json").read_bytes())
-    card = (SHIPPED / "README.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("generator", ["spans", "spans-accurate"])
+def test_the_generator_is_small_and_matches_its_recipe(generator):
+    recipe = read_recipe(Path(__file__).parents[3] / f"recipes/{generator}.toml")
+    record = json.loads((SHIPPED / generator / "generator.json").read_bytes())
+    card = (SHIPPED / "spans/README.md").read_text(encoding="utf-8")
     assert record["settings"] == recipe.spans.model_dump(mode="json")
     assert list(record["trained_on"]) == list(recipe.sources)
     for name in (*recipe.sources, *recipe.validation.sets):
         assert name.split("/")[-1] in card
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 15e6
+    assert sum(path.stat().st_size for path in (SHIPPED / generator).iterdir()) < 15e6
 
 
 def test_a_credit_is_never_a_charge_and_cents_are_hundredths():

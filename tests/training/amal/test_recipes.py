@@ -3,6 +3,7 @@ from pathlib import Path
 from statistics import fmean
 
 import amal_analyses
+import amal_depth
 import amal_rivals
 import amal_table
 import own_generator
@@ -242,10 +243,31 @@ def test_one_command_writes_the_table_and_goes_on_where_it_stopped(
     assert (tmp_path / "table.md").read_text() == table
 
 
+def test_variants_are_scored_on_validation_classes_beside_their_control(
+    backbone, data, tmp_path, monkeypatch
+):
+    variants = {2: ("layers-2", amal_depth.vary(layers=2, updates=2))}
+    monkeypatch.setattr(amal_depth, "AXES", {"adapted layers": variants})
+    monkeypatch.setattr(amal_depth, "SHOTS", (3,))
+    recipe = RECIPE.with_name("amal-reuters.toml")
+    arguments = [recipe, "--data", data, "-o", tmp_path, *flags(overrides(backbone))]
+    amal_depth.main(list(map(str, [*arguments, "--episodes", 4])))
+    scores = paired.read_scores(tmp_path / "layers-2/amal-3-shot.jsonl")
+    assert (
+        scores.keys() == paired.read_scores(tmp_path / "layers-2/fixed-gates-3-shot.jsonl").keys()
+    )
+    sized = read_recipe(recipe, [*overrides(backbone), "validation.shots=[3]"])
+    episodes = amal_table.draw_episodes(sized, data, "val", 4)
+    assert list(scores) == list(dict.fromkeys(episode.row(0)["name"] for episode in episodes))
+    accuracy = 100 * fmean(row["accuracy"] for row in scores.values())
+    assert f"| adapted layers | 2 | {accuracy:.1f} (" in (tmp_path / "table.md").read_text()
+    assert (tmp_path / "depth.png").stat().st_size
+
+
 def test_the_analyses_give_their_tables_and_figures(backbone, data, tmp_path, capsys):
     arguments = [RECIPE, "--data", data, "-o", tmp_path, *flags(overrides(backbone))]
-    arguments += ["--episodes", 2, "--layers", 2, "--bottlenecks", 8, "--ranks", 4, 16]
-    for analysis in ("layers", "sizes", "tsne", "swap", "parameters", "cost"):
+    arguments += ["--episodes", 2, "--bottlenecks", 8, "--ranks", 4, 16]
+    for analysis in ("sizes", "tsne", "swap", "parameters", "cost"):
         amal_analyses.main([analysis, *map(str, arguments)])
     printed = capsys.readouterr().out
     assert "| 8, 4 |" in printed
@@ -253,7 +275,7 @@ def test_the_analyses_give_their_tables_and_figures(backbone, data, tmp_path, ca
     assert "The rest: " in printed
     assert "| 8, 16 |" not in printed
     assert f"| AMAL, kernels | {2 * 2 * 2 * (24 + 8) * 4:,} |" in printed
-    assert {path.name for path in tmp_path.glob("*.png")} == {"layers.png", "tsne.png"}
+    assert {path.name for path in tmp_path.glob("*.png")} == {"tsne.png"}
 
 
 def test_a_class_keeps_its_repeats_only_where_an_episode_needs_them(tmp_path):

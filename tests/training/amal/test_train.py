@@ -148,6 +148,12 @@ def test_a_killed_run_resumes_to_the_same_bits(project, finished, cli):
     assert project.result() == finished.result()
 
 
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+def test_workers_change_no_bit_of_a_run(project, finished):
+    project.run(workers=1).train()
+    assert project.result() == finished.result()
+
+
 def test_a_precomputed_run_reads_its_texts_first_and_resumes_to_the_same_bits(project, monkeypatch):
     project.edit("steps = 60", "steps = 6")
     project.edit("[episodes]", "[episodes]\nprecompute = true")
@@ -345,6 +351,19 @@ def test_a_shipped_generator_matches_its_recipe(name):
     assert record.backbone.name == recipe.backbone
     assert record.settings == recipe.generator
     assert set(record.trained_on) == {source.set for source in recipe.sources}
+
+
+def test_a_set_of_many_tasks_gives_episodes_of_one_task_each(project):
+    labels = ["a/big", "a/small", "b/big", "b/old | aged", "c/lone"] * 2
+    tiny.write_set(project.data / "tasks", [f"text {n}" for n in range(10)], labels)
+    recipe = read_recipe(project.recipe, ['sources=[{ set = "tasks", task_mark = "/" }]'])
+    pools, _ = load_pools(recipe, project.data)
+    assert [[each.wordings for each in pool.classes] for pool in pools] == [
+        [["big"], ["small"]],
+        [["big"], ["old", "aged"]],
+    ]
+    assert [pool.weight for pool in pools] == [0.5, 0.5]
+    assert sorted(pools[1].classes[0].texts) == ["text 2", "text 7"]
 
 
 def test_no_more_than_texts_per_class_are_used(project):

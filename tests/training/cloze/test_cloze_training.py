@@ -10,9 +10,9 @@ import torch
 from taskfit import Classifier
 from taskfit.backbones.branches import Branch
 from taskfit.generators.question_schema import Question
-from taskfit.training.compiled import _AdaptedLinear
 from taskfit.training.cloze.recipe import Rows
 from taskfit.training.cloze.rows import Asked, Lesson, choose_lessons, fill_rows
+from taskfit.training.compiled import _AdaptedLinear
 from taskfit.training.methods import read_recipe
 
 RECIPES = Path(__file__).parents[3] / "recipes"

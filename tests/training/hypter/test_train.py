@@ -201,6 +201,9 @@ def test_one_command_compares_two_prompts_over_one_stage_1(project, cli, monkeyp
     command = ["benchmark", runs[1], "--data", project.set, "--examples", 2, "--scores", scores]
     cli(*command, "--control", "shuffled")
     assert scores.read_text() == (project.output / "described/shuffled.jsonl").read_text()
+    accuracies = [json.loads(line)["accuracy"] for line in scores.read_text().splitlines()]
+    competent = 100 * sum(accuracy >= 0.9 for accuracy in accuracies) / len(accuracies)
+    assert table.splitlines()[3].endswith(f" / {competent:.0f} |")
     monkeypatch.setattr(hypter_table, "run_recipe", None)
     hypter_table.main(list(map(str, arguments)))
     assert (project.output / "table.md").read_text() == table

@@ -10,11 +10,13 @@ from torch import Tensor
 
 from taskfit.arrays import to_array
 from taskfit.generators.evidence import Evidence
+from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.question_pooling import LinearHead
 from taskfit.model.heads.base import Drafter, FitInputs, FittedHead
 from taskfit.model.heads.cross_validate import choose_folds, score_held_out
 from taskfit.model.heads.label_fit import H, LabelFitter, remembering, warn_of_examples
 from taskfit.model.heads.labelling import BIAS, WEIGHT
+from taskfit.model.heads.pooled.fit import PooledFitter, has_foreign_texts
 from taskfit.model.heads.training_set import TrainingSet, build_training_set
 from taskfit.model.outputs.base import Example
 
@@ -30,11 +32,17 @@ class RefinedFitter(LabelFitter[H], ABC):
         """Return the head for the question alone, and what refines it."""
 
     def fit(self, inputs: FitInputs) -> FittedHead:
-        return self.fit_gathered(build_training_set(self.outputs[0], inputs.examples), inputs)
+        """Labels in another language than English go to the multilingual model."""
+        gathered = build_training_set(self.outputs[0], inputs.examples)
+        if self.may_choose and not gathered.output.asks_question:
+            small = ExampleGenerator.open(device=self.device).encoder
+            if has_foreign_texts(small, gathered, inputs.unlabelled):
+                options = self.options.model_copy(update={"generator": None})
+                return PooledFitter(self.outputs, options, self.device, True).fit(inputs)
+        return self._fit_gathered(gathered, inputs)
 
     @torch.no_grad()
-    def fit_gathered(self, gathered: TrainingSet, inputs: FitInputs) -> FittedHead:
-        """Return the head for examples that are checked already."""
+    def _fit_gathered(self, gathered: TrainingSet, inputs: FitInputs) -> FittedHead:
         head, refine = self.generate(gathered)
         evidence = gathered.evidence
         if not evidence.texts:

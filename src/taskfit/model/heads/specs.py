@@ -9,7 +9,7 @@ from taskfit.backbones.branches import Branch, count_blanks
 from taskfit.backbones.identity import BackboneId
 from taskfit.generators.settings import Prompt
 from taskfit.generators.span_schema import SpanCalibration, TaggerShape
-from taskfit.schema import Record
+from taskfit.schema import Record, added_key
 from taskfit.text.cleaning import Preprocessing
 
 Capability = Literal["onnx_runtime", "onnx_export", "peft"]
@@ -22,7 +22,6 @@ class HeadSpec(Record):
     Attributes:
         capabilities: What can be done with it, beyond predicting in torch.
         rows_per_part: Some seconds of work: enough to fill batches, and little to lose.
-        quicker: The generator that a long job names as the quick way.
         outputs: The names of those that it answers.
         adapter: None for the frozen control.
         max_length: The tokens in one window.
@@ -33,7 +32,6 @@ class HeadSpec(Record):
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     rows_per_part: ClassVar[int] = 2048
     learns_from_unlabelled: ClassVar[bool] = False
-    quicker: ClassVar[str | None] = None
 
     kind: str
     outputs: tuple[str, ...]
@@ -42,6 +40,11 @@ class HeadSpec(Record):
     max_length: PositiveInt
     prefix: str = ""
     base: str | None = None
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its model is of the kind that takes many times as long as `fast`."""
+        return False
 
 
 class LabelHeadSpec(HeadSpec):
@@ -66,19 +69,32 @@ class PooledSpec(LabelHeadSpec):
     kind: Literal["pooled"] = "pooled"
 
 
-class AttendingSpec(LabelHeadSpec):
-    """A pooling and a head that were generated from a question. PEFT has no place for them.
+class PoolingSpec(LabelHeadSpec):
+    """Poolings and heads that were generated from questions. PEFT has no place for them.
 
     Attributes:
         hidden: The width of the generated adapter.
         probes: The number of vectors that the tokens are compared with.
     """
 
+    hidden: PositiveInt
+    probes: PositiveInt
+
+
+class AttendingSpec(PoolingSpec):
+    """One pooling, for all the answers of one question."""
+
     capabilities = frozenset({"onnx_runtime", "onnx_export"})
 
     kind: Literal["attending"] = "attending"
-    hidden: PositiveInt
-    probes: PositiveInt
+
+
+class ThemesSpec(PoolingSpec):
+    """A pooling for each of several labels a text, which asks for that label by itself."""
+
+    capabilities = frozenset({"onnx_runtime"})
+
+    kind: Literal["themes"] = "themes"
 
 
 class ClozeSpec(LabelHeadSpec):
@@ -91,7 +107,6 @@ class ClozeSpec(LabelHeadSpec):
 
     capabilities = frozenset({"onnx_runtime"})
     rows_per_part = 256
-    quicker = "fast"
 
     kind: Literal["cloze"] = "cloze"
     branches: list[Branch]
@@ -103,6 +118,10 @@ class ClozeSpec(LabelHeadSpec):
     def blanks(self) -> int:
         return count_blanks(self.branches)
 
+    @property
+    def is_large(self) -> bool:
+        return True
+
 
 class TaggingSpec(HeadSpec):
     """A tagger that points at the spans of all its fields.
@@ -111,6 +130,7 @@ class TaggingSpec(HeadSpec):
         layers: The number of the encoder's top layers, below which the layout is added.
         description_tokens: The length that the fields' descriptions were padded to.
         calibrations: One for each field.
+        is_modernbert: Whether it is that, under a low-rank adapter or none, and so runs in 8 bits.
     """
 
     capabilities = frozenset({"onnx_runtime"})
@@ -121,6 +141,11 @@ class TaggingSpec(HeadSpec):
     tagger: TaggerShape
     description_tokens: PositiveInt
     calibrations: list[SpanCalibration]
+    is_modernbert: bool = added_key(False)
+
+    @property
+    def is_large(self) -> bool:
+        return self.is_modernbert
 
 
 class WritingSpec(HeadSpec):

@@ -307,7 +307,7 @@ def _take_one_step(texts: Iterable[str], task: Task) -> list[str]:
     """Return the first text, and as many more as make a short step."""
     taken: list[str] = []
     characters = 0
-    most = _STEP_CHARACTERS // (_SLOWER if any(head.quicker for head in task.spec.heads) else 1)
+    most = _STEP_CHARACTERS // (_SLOWER if any(head.is_large for head in task.spec.heads) else 1)
     for text in islice(texts, _STEP_TEXTS):
         characters += len(text)
         if taken and characters > most:

@@ -33,7 +33,7 @@ def start_from_zip(sheet: Sheet, service: Service, data: bytes, text_columns: li
         folders = unpack_tasks(path)
     specs = list(map(read_spec, folders))
     asked = [questions_of(f.name, spec) for f, spec in zip(folders, specs, strict=True)]
-    is_large = any(head.quicker for spec in specs for head in spec.heads)
+    is_large = any(head.is_large for spec in specs for head in spec.heads)
     sent = {
         "text_columns": text_columns,
         "context_columns": sheet.usual_context,

@@ -245,7 +245,7 @@ class Trainer:
         stored = self._service.read_definition(self._sheet.name)
         if stored is None or served.task.spec.columns.text != request.columns.text:
             return None
-        if request.size == "fast" and any(head.quicker for head in served.task.spec.heads):
+        if request.size == "fast" and any(head.is_large for head in served.task.spec.heads):
             return None
         if (
             request.size != "fast"

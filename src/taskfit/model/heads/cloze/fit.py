@@ -16,13 +16,10 @@ from taskfit.generators.cloze_schema import (
     theme_question,
     word_branches,
 )
-from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.question_pooling import LinearHead
 from taskfit.generators.question_schema import Question
-from taskfit.model.heads.base import FitInputs, FittedHead
 from taskfit.model.heads.cloze.head import DENSE, DIRECTION, ClozeHead, read_windows
 from taskfit.model.heads.labelling import BIAS, WEIGHT
-from taskfit.model.heads.pooled.fit import PooledFitter, has_foreign_texts
 from taskfit.model.heads.refine import AUTO_STEPS, Refiner
 from taskfit.model.heads.refined_fit import Refine, RefinedFitter
 from taskfit.model.heads.specs import ClozeSpec
@@ -42,15 +39,6 @@ _STATE_SPREAD = 80.0
 
 class ClozeFitter(RefinedFitter[ClozeHead]):
     """The adapter is shared by all questions. `control="shared"` leaves out what examples add."""
-
-    def fit_gathered(self, gathered: TrainingSet, inputs: FitInputs) -> FittedHead:
-        """Themes in another language than English go to the multilingual model."""
-        if self.may_choose and not gathered.output.asks_question:
-            small = ExampleGenerator.open(device=self.device).encoder
-            if has_foreign_texts(small, gathered, inputs.unlabelled):
-                options = self.options.model_copy(update={"generator": None})
-                return PooledFitter(self.outputs, options, self.device, True).fit(inputs)
-        return super().fit_gathered(gathered, inputs)
 
     def generate(self, gathered: TrainingSet) -> tuple[ClozeHead, Refine]:
         options, output = self.options, gathered.output

@@ -21,7 +21,7 @@ from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.runtimes.onnx import open_onnx_outline, side_by_side
 from taskfit.runtimes.onnx_parts import OUTLINE, Part
 from taskfit.runtimes.onnx_trees import TreeSession, batch_by_text
-from taskfit.runtimes.select_trees import name_trees, open_trees_if_chosen
+from taskfit.runtimes.select_trees import name_trees, open_if_chosen
 
 DENSE = "blank.dense"
 DIRECTION = "blank.direction"
@@ -119,8 +119,8 @@ class ClozeHead(LabelHead[ClozeSpec]):
 
     @cached_property
     def _session(self) -> TreeSession | None:
-        width = len(self.weights[DENSE])
-        return open_trees_if_chosen(self.runtime, self.placement, self.adapter, width)
+        part, width = name_trees(self.runtime, self.adapter), len(self.weights[DENSE])
+        return open_if_chosen(self.runtime, self.placement, part, width=width, adapter=self.adapter)
 
     @cached_property
     def _parts(self) -> list[list[Branch]]:

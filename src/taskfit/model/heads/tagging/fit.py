@@ -75,6 +75,8 @@ class TaggingFitter(HeadFitter[TaggingHead, NamedOutput]):
             tagger=settings.tagger,
             description_tokens=model.fields.weights.shape[1],
             calibrations=calibrations,
+            is_modernbert=encoder.model.config.model_type == "modernbert"
+            and settings.adapter.kind == "low_rank",
         )
         head = TaggingHead(spec=spec, outputs=self.outputs, weights={}, device=self.device)
         return FittedHead(_with_model(head, model))

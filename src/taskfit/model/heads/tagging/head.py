@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from taskfit.arrays import Array, Shape
+from taskfit.backbones.outline import EncoderOutline
 from taskfit.model.heads.base import Rows
 from taskfit.model.heads.encoder import EncoderHead, open_runtime
 from taskfit.model.heads.specs import TaggingSpec
@@ -20,13 +21,23 @@ from taskfit.model.outputs.named import NamedOutput, definitions_of
 from taskfit.model.problems import language_problems, with_problems
 from taskfit.model.progress import OnProgress, ignore_progress
 from taskfit.model.reading import UniqueTexts
+from taskfit.runtimes import onnx_cache
+from taskfit.runtimes.base import Runtime
 from taskfit.runtimes.needs import WIDTH, Needs, fill_sizes
+from taskfit.runtimes.onnx import open_onnx_outline
+from taskfit.runtimes.onnx_parts import OUTLINE, Part
+from taskfit.runtimes.onnx_rows import RowsRuntime
+from taskfit.runtimes.onnx_trees import TreeSession
+from taskfit.runtimes.select import open_outline
+from taskfit.runtimes.select_trees import name_rows, open_if_chosen
 from taskfit.text.fields import FieldDefinition
 from taskfit.text.predictions import Prediction
 from taskfit.values.parsing import parse_span
 
 _CHUNK_CHARACTERS = 200_000
 """About how much text is tokenized and tagged at a time."""
+_ENCODER_AGAINST_TAGGER = 20
+"""About how much more a ModernBERT computes than the tagger, whose export alone is in question."""
 _UNKNOWN_SHARE = 0.3
 _UNREADABLE = (
     "The model does not know the script of {count} of the texts, so it may miss their values. "
@@ -41,6 +52,19 @@ _UNPARSED = (
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TaggingHead(EncoderHead[TaggingSpec, NamedOutput]):
     """Its weights are the tagger's and the fields', by the names of `weight_shapes`."""
+
+    @cached_property
+    def outline(self) -> EncoderOutline:
+        if not self.spec.is_modernbert:
+            return open_outline(self.runtime, self.placement, self.needs)
+        return self.encoder if self._session is None else open_onnx_outline(self.placement)
+
+    def prepare_parts(self) -> set[Part]:
+        if self._session is None:
+            return super().prepare_parts()
+        network = Part(kind="network", network=tagger_network(self.spec.tagger))
+        onnx_cache.prepare(self.placement, [network])
+        return {OUTLINE, name_rows(self.runtime, self.spec.layers), network}
 
     def shapes(self) -> dict[str, Shape]:
         sizes = {
@@ -63,7 +87,7 @@ class TaggingHead(EncoderHead[TaggingSpec, NamedOutput]):
     def _tag(self, texts: list[str], on_progress: OnProgress) -> Rows:
         tokens = tokenize(self.outline, texts, self.spec.tagger)
         logits = tag_texts(
-            open_runtime([self], sum(map(len, tokens))),
+            self._open_runtime(sum(map(len, tokens))),
             tokens,
             adapter=self.adapter,
             weights=self.weights,
@@ -76,6 +100,30 @@ class TaggingHead(EncoderHead[TaggingSpec, NamedOutput]):
             [with_problems(each, problems) for each in self._decode(text, own, its_logits)]
             for text, own, its_logits, problems in zip(texts, tokens, logits, foreign, strict=True)
         ]
+
+    @cached_property
+    def _session(self) -> TreeSession | None:
+        if not self.spec.is_modernbert:
+            return None
+        width = self.weights["tagger.down.weight"].shape[-1]
+        part = name_rows(self.runtime, self.spec.layers)
+        return open_if_chosen(self.runtime, self.placement, part, width=width)
+
+    def _open_runtime(self, tokens: int) -> Runtime:
+        if not self.spec.is_modernbert:
+            return open_runtime([self], tokens)
+        if self._session is None:
+            from taskfit.runtimes.torch import TorchRuntime
+
+            return TorchRuntime(self.encoder, self.spec.layers)
+        return RowsRuntime(
+            session=self._session,
+            encoder=self.outline,
+            layers=self.spec.layers,
+            placement=self.placement,
+            name=self.runtime,
+            operations=tokens * self.outline.operations_per_token // _ENCODER_AGAINST_TAGGER,
+        )
 
     @cached_property
     def _slots(self) -> list[Slot]:

@@ -42,9 +42,9 @@ def mark_windows(windows: Sequence[Tokens], marks: Sequence[Sequence[Marks | Non
         for targets, weights, field_marks in zip(*marked[-1], own, strict=True):
             if field_marks is not None:
                 _mark(targets, weights, window, field_marks)
-    values = sum(own[0, ..., START].sum() for own in marked) + _FEWEST_VALUES
-    for own in marked:
-        own[1] /= values
+    values = sum(pair[0, ..., START].sum() for pair in marked) + _FEWEST_VALUES
+    for pair in marked:
+        pair[1] /= values
     return marked
 
 
