@@ -24,6 +24,7 @@ class SpanCalibration(Record):
         shares_from: The probability above which a field keeps a span that another has taken.
         among_items: How far the items of "A, B and C" vouch for each other. With 0, such a span
             is not even cut into items.
+        drops_number_sign: Whether `#` is left out before a number that is a candidate without it.
     """
 
     slope: PositiveFloat = 1.0
@@ -33,6 +34,7 @@ class SpanCalibration(Record):
     threshold: Share = 0.25
     shares_from: Share = 1.0
     among_items: Share = added_key(0.0)
+    drops_number_sign: bool = added_key(False)
 
 
 class SpanRefinement(Record):

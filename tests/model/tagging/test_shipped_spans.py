@@ -137,11 +137,13 @@ def test_a_long_link_is_whole():
     assert extractor.predict([f"My order is at {link} if you need it"]) == [{"link": link}]
 
 
-def test_a_script_that_the_model_lacks_gets_a_warning(trips, caplog):
+def test_a_script_that_the_model_lacks_gets_a_warning(trips, size, caplog):
     trips.predict(["I will fly to Łódź"])
-    assert "script" not in caplog.text
+    assert not caplog.text
     trips.predict(["请把自行车寄到北京的门店", "包裹还停在成都没有动"])
-    assert "does not know the script of 2 of the texts" in caplog.text
+    assert "2 of the texts do not look like English" in caplog.text
+    # The larger model spells any script in bytes.
+    assert ("does not know the script of 2 of the texts" in caplog.text) == (size == "fast")
 
 
 def test_the_offsets_are_those_of_the_mention_that_is_meant():

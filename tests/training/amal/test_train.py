@@ -311,7 +311,7 @@ def test_the_penalty_is_scaled_by_the_set(project, finished):
         run = project.run()
         run.model.load_state_dict(GENERATORS.load(finished.output)[1])
         total, entropy = run.loss(run.tasks(1)[0])
-        penalties.append(total.item() - entropy)
+        penalties.append((total - entropy).item())
     assert penalties[0] > 0.01
     assert penalties == pytest.approx([penalties[0], penalties[0] / 4, 0], abs=1e-5)
 

@@ -152,7 +152,7 @@ class FitInputs:
 class FittedHead(NamedTuple):
     """A head, with what `FitResult` says of it.
 
-    `generator` is set if the texts called for another one than the default.
+    `generator` is set if the texts or labels called for another one than the default.
     """
 
     head: Head[Any, Any]

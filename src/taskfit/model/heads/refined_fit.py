@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from taskfit.arrays import to_array
+from taskfit.backbones.encoder import Encoder
 from taskfit.generators.evidence import Evidence
 from taskfit.generators.from_examples import ExampleGenerator
 from taskfit.generators.question_pooling import LinearHead
@@ -32,14 +33,18 @@ class RefinedFitter(LabelFitter[H], ABC):
         """Return the head for the question alone, and what refines it."""
 
     def fit(self, inputs: FitInputs) -> FittedHead:
-        """Labels in another language than English go to the multilingual model."""
         gathered = build_training_set(self.outputs[0], inputs.examples)
         if self.may_choose and not gathered.output.asks_question:
             small = ExampleGenerator.open(device=self.device).encoder
-            if has_foreign_texts(small, gathered, inputs.unlabelled):
+            if self.prefers_categories(small, gathered, inputs):
                 options = self.options.model_copy(update={"generator": None})
-                return PooledFitter(self.outputs, options, self.device, True).fit(inputs)
+                fitted = PooledFitter(self.outputs, options, self.device, True).fit(inputs)
+                return fitted._replace(generator=fitted.generator or ExampleGenerator.shipped)
         return self._fit_gathered(gathered, inputs)
+
+    def prefers_categories(self, small: Encoder, gathered: TrainingSet, inputs: FitInputs) -> bool:
+        """Return whether the models for categories do better. One of them reads any language."""
+        return has_foreign_texts(small, gathered, inputs.unlabelled)
 
     @torch.no_grad()
     def _fit_gathered(self, gathered: TrainingSet, inputs: FitInputs) -> FittedHead:

@@ -167,6 +167,9 @@ def find_candidates(
             added = float(starting[first]) * probability / valid_share
             spans[span] = min(earlier + added, 1.0)
 
+    for start, end in list(spans) if rule.calibration.drops_number_sign else ():
+        if text[start] == "#" and text[start + 1 : end].isdigit() and (start + 1, end) in spans:
+            spans[start + 1, end] = min(spans[start + 1, end] + spans.pop((start, end)), 1.0)
     if rule.many and rule.type == "text" and rule.calibration.among_items:
         spans = share_among_items(text, spans, rule.calibration.among_items)
     shares = _share_by_value(text, spans)
