@@ -44,7 +44,7 @@ def vary(layers: int = 7, updates: int = 400, z: int | None = None) -> dict:
 
 AXES = {
     "adapted layers": {n: (f"layers-{n}", vary(layers=n)) for n in (2, 4, 7, 12)},
-    "updates": {n: (f"updates-{n}", vary(updates=n)) for n in (25, 100, 400)},
+    "updates": {n: (f"updates-{n}", vary(updates=n)) for n in (100, 400)},
     "inner steps on z": {n: (f"z-{n}", vary(z=n)) for n in (0, 1, 3)},
 }
 CENTRE = AXES["updates"][400] = AXES["adapted layers"][7]

@@ -39,7 +39,7 @@ from taskfit.training.job import Job
 from taskfit.training.methods import read_recipe, run_recipe
 from taskfit.training.recipe_file import change_recipe
 
-PUBLISHED = ("hypter-zsre-context-blind", "hypter-zsre-context")
+PUBLISHED = ("hypter-zsre-context", "hypter-zsre-context-blind")
 METHODS = {
     "hypter": "HYPTER",
     "shuffled": "Another sub-task's adapter",

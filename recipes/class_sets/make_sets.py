@@ -1,9 +1,9 @@
 """Makes the data folder that the shipped classifiers' recipes train on.
 
-PYTHONPATH=recipes/written python recipes/class_sets/make_sets.py DATA OUTPUT
+python recipes/class_sets/make_sets.py DATA OUTPUT
 
-DATA holds the folders `classification`, `instructions`, `questions` and `text_to_text`. OUTPUT gets
-links to the labelled sets, and new sets about tone, form and function.
+DATA holds the folders `classification`, `questions` and `text_to_text`. OUTPUT gets links to the
+labelled sets, and new sets about tone, form and function.
 """
 
 import argparse
@@ -13,7 +13,6 @@ from pathlib import Path
 
 from asked import convert_questions
 from rules import Rows, label_forms, label_roles
-from tasks import convert_instructions, convert_written
 from written import write_acts, write_sentences, write_tones
 
 from taskfit.tables.io import write_table
@@ -73,8 +72,6 @@ def make_sets(data: Path, rng: random.Random) -> dict[str, Rows]:
         **write_sentences(rng),
         **write_tones(requests, rng),
         "written_acts": write_acts(rng),
-        "tasks_written": convert_written(),
-        "tasks_instructions": convert_instructions(data / "instructions"),
     }
 
 

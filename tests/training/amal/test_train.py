@@ -353,19 +353,6 @@ def test_a_shipped_generator_matches_its_recipe(name):
     assert set(record.trained_on) == {source.set for source in recipe.sources}
 
 
-def test_a_set_of_many_tasks_gives_episodes_of_one_task_each(project):
-    labels = ["a/big", "a/small", "b/big", "b/old | aged", "c/lone"] * 2
-    tiny.write_set(project.data / "tasks", [f"text {n}" for n in range(10)], labels)
-    recipe = read_recipe(project.recipe, ['sources=[{ set = "tasks", task_mark = "/" }]'])
-    pools, _ = load_pools(recipe, project.data)
-    assert [[each.wordings for each in pool.classes] for pool in pools] == [
-        [["big"], ["small"]],
-        [["big"], ["old", "aged"]],
-    ]
-    assert [pool.weight for pool in pools] == [0.5, 0.5]
-    assert sorted(pools[1].classes[0].texts) == ["text 2", "text 7"]
-
-
 def test_no_more_than_texts_per_class_are_used(project):
     recipe = read_recipe(project.recipe, ["episodes.texts_per_class=7"])
     (pool,), _ = load_pools(recipe, project.data)

@@ -2,7 +2,6 @@
 
 import math
 import random
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -61,9 +60,9 @@ def load_pools(recipe: Recipe, data: Path) -> tuple[list[Pool], list[Pool]]:
         for source in sources:
             texts = read_shuffled(source.set, source.classes, source.splits, needed)
             pool = make_pool(source, texts, most=recipe.episodes.texts_per_class, exact=exact)
-            pools += [pool] if source.task_mark is None else _split_tasks(pool, source.task_mark)
-        for pool in pools if exact else ():
-            check_size(pool, ways=ways, shots=shots, queries_per_class=queries_per_class)
+            if exact:
+                check_size(pool, ways=ways, shots=shots, queries_per_class=queries_per_class)
+            pools.append(pool)
         return pools
 
     training = load(recipe.sources, max(recipe.episodes.ways), recipe.episodes)
@@ -100,18 +99,6 @@ def make_pool(
             "Remove it from the recipe."
         )
     return Pool(source.set, source.weight, classes)
-
-
-def _split_tasks(pool: Pool, mark: str) -> list[Pool]:
-    """Return a pool for each task that has two classes. They share the weight, and list none."""
-    tasks = defaultdict(list)
-    for each in pool.classes:
-        task, _, name = each.wordings[0].rpartition(mark)
-        tasks[task].append(PoolClass([name, *each.wordings[1:]], (), each.texts))
-    kept = [classes for classes in tasks.values() if len(classes) >= 2]
-    if not kept:
-        raise TaskfitError(f"No task of {pool.set} has two classes. Check its task_mark.")
-    return [Pool(pool.set, pool.weight / len(kept), classes) for classes in kept]
 
 
 def check_size(pool: Pool, *, ways: int, shots: int, queries_per_class: int) -> None:

@@ -27,8 +27,6 @@ class EpisodeSource(Record):
         weight: How often the set is drawn.
         groups: New classes, each with the set's classes that it joins. A key may hold other
             wordings after ` | `. Classes in no group are left out.
-        task_mark: Makes it a set of many tasks. A class is named by its task, this mark and its own
-            name, and an episode has classes of one task.
     """
 
     set: str
@@ -36,7 +34,6 @@ class EpisodeSource(Record):
     splits: str = "splits.json"
     weight: PositiveFloat = 1.0
     groups: dict[str, tuple[str, ...]] | None = None
-    task_mark: str | None = added_key(None)
 
 
 class Episodes(Record):
