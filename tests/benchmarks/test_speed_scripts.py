@@ -83,14 +83,14 @@ def test_every_part_of_the_speed_table_gives_its_rows(run, toys, backbone, monke
     monkeypatch.setattr(models, "_tune", mock.Mock())
     monkeypatch.setattr(gpu, "_DEVICE", "cpu")
     monkeypatch.setattr(gpu, "_TEXTS", 2)
-    monkeypatch.setattr(interfaces, "_ROWS", {"fast": 2, "accurate": 2})
+    monkeypatch.setattr(interfaces, "_ROWS", 2)
     monkeypatch.setattr(growth, "_DOCUMENTS", (1, 2))
     monkeypatch.setitem(sys.modules, "sentence_transformers", mock.Mock())
     parts = ["--parts", *bench.PARTS, *bench.ON_REQUEST]
     with mock.patch.dict(os.environ):
         lines = run(bench, toys, "--rivals", toys, "--trial", "--threads", 1, *parts)
     rows = [line for line in lines if line.startswith("| ")][2:]
-    assert len(rows) == 57
+    assert len(rows) == 63
 
 
 def test_the_refusals_are_timed(run, monkeypatch):

@@ -13,7 +13,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from taskfit import limits
@@ -151,8 +150,7 @@ def _is_mailbox(path: Path) -> bool:
 def _open_mailbox(path: Path, prefix: str) -> Iterator[list[DocumentFile]]:
     def read(key: str) -> bytes:
         with closing(box.get_file(key)) as file:
-            data = file.read(limits.DOCUMENT_BYTES + 1)
-        _check_size(len(data))
+            data = _checked(file.read(limits.DOCUMENT_BYTES + 1))
         return re.sub(rb"(?m)^>(>*From )", rb"\1", data)
 
     try:
@@ -164,17 +162,28 @@ def _open_mailbox(path: Path, prefix: str) -> Iterator[list[DocumentFile]]:
         _check_count(len(box), path)
         names = (f"{prefix}{number}.eml" for number in range(1, len(box) + 1))
         files = list(map(DocumentFile, names, (partial(read, key) for key in box.iterkeys())))
-        if files and (opening := _read_opening(path)):
-            files.insert(0, DocumentFile(f"{prefix}0.eml", lambda: opening))
+        if opening := _read_opening(path, has_messages=bool(files)):
+            files.insert(0, DocumentFile(f"{prefix}0.eml", partial(_checked, opening)))
         yield files or [DocumentFile(prefix[:-1], bytes, "The mailbox holds no message.")]
 
 
-def _read_opening(path: Path) -> bytes:
-    """Return what precedes a mailbox's first From line, which the library passes over."""
-    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
-        end = 0 if data[:5] == b"From " else data.find(b"\nFrom ")
-        _check_size(end)
-        return data[:end].removeprefix(BOM_UTF8).strip()
+def _read_opening(path: Path, *, has_messages: bool) -> bytes:
+    """Return what precedes a mailbox's first From line, which the library passes over.
+
+    It does not know a From line after a byte order mark either.
+    """
+    with path.open("rb") as file:
+        start = file.read(limits.DOCUMENT_BYTES + len(BOM_UTF8) + 1)
+    opening = start.removeprefix(BOM_UTF8)
+    if start.startswith(b"From ") or not (has_messages or opening.startswith(b"From ")):
+        return b""
+    opening = opening.partition(b"\nFrom ")[0]
+    return opening if len(opening) > limits.DOCUMENT_BYTES else opening.strip()
+
+
+def _checked(data: bytes) -> bytes:
+    _check_size(len(data))
+    return data
 
 
 def _open_zip(path: Path) -> zipfile.ZipFile:

@@ -19,7 +19,7 @@ from taskfit.training.cloze.recipe import Rows
 from taskfit.training.questions.datasets import UNKNOWN, Batch
 
 _NO, _UNUSED = -2, -1
-"""In `Pass.choices`: the no of a yes/no question, whose logit is zero, and padding."""
+"""In `ClozePass.choices`: the no of a yes/no question, whose logit is zero, and padding."""
 _MOST_MISSES = 8
 
 
@@ -55,7 +55,7 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Pass:
+class ClozePass:
     """Rows to read at once, and the questions that are asked in them.
 
     Attributes:
@@ -75,7 +75,7 @@ class Pass:
         return torch.cat([blanks, blanks.new_tensor([0.0, -torch.inf])])[choices]
 
 
-def make_pass(groups: list[list[Lesson]], length: int, blank_id: int) -> Pass:
+def make_pass(groups: list[list[Lesson]], length: int, blank_id: int) -> ClozePass:
     """Lay each group out in its own rows of `length` tokens. The questions keep their order."""
     asked = [entry for lessons in groups for lesson in lessons for entry in lesson.asked]
     choices = np.full((len(asked), max(len(entry.question.answers) for entry in asked)), _UNUSED)
@@ -89,7 +89,7 @@ def make_pass(groups: list[list[Lesson]], length: int, blank_id: int) -> Pass:
         first += entry.branch.blanks
     packed = [pack([lesson.tree for lesson in lessons], length, blank_id) for lessons in groups]
     starts = np.cumsum([0, *(rows.ids.size for rows in packed)])
-    return Pass(
+    return ClozePass(
         rows=TreeRows(
             np.concatenate([rows.ids for rows in packed]),
             np.concatenate([rows.places for rows in packed]),

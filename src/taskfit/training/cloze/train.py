@@ -16,8 +16,8 @@ from taskfit.generators.cloze_schema import ClozeGeneratorRecord
 from taskfit.generators.loading import load_weights, read_generator
 from taskfit.training.cloze.recipe import ClozeRecipe
 from taskfit.training.cloze.rows import (
+    ClozePass,
     Lesson,
-    Pass,
     all_lessons,
     choose_lessons,
     fill_rows,
@@ -48,7 +48,7 @@ def train(recipe: ClozeRecipe, job: Job) -> Outcome:
 
 
 @final
-class ClozeRun(SetsRun[ClozeRecipe, Pass]):
+class ClozeRun(SetsRun[ClozeRecipe, ClozePass]):
     """The likelihood of each question's answers, as the backbone fills in their blanks."""
 
     model: ClozeGenerator
@@ -72,14 +72,14 @@ class ClozeRun(SetsRun[ClozeRecipe, Pass]):
         group = {"peak": settings.rate, "weight_decay": settings.weight_decay, "betas": (0.9, 0.98)}
         return [{"params": list(self.model.parameters()), **group}]
 
-    def tasks(self, step: int) -> list[Pass]:
+    def tasks(self, step: int) -> list[ClozePass]:
         """Return the step's rows, in passes."""
         settings = self.recipe.rows
         rows = fill_rows(self._draw(random.Random(f"{self.recipe.seed} {step}")), settings)
         starts = range(0, len(rows), settings.per_pass)
         return [self._lay_out(rows[at : at + settings.per_pass]) for at in starts]
 
-    def loss(self, task: Pass) -> tuple[Tensor, Tensor]:
+    def loss(self, task: ClozePass) -> tuple[Tensor, Tensor]:
         """Return the pass's term of the objective, and its answers' mean loss."""
         _, losses = self._answer(task)
         tokens = self.recipe.rows.per_step * self.recipe.rows.length
@@ -106,10 +106,10 @@ class ClozeRun(SetsRun[ClozeRecipe, Pass]):
     def _lessons(self, batch: Batch) -> list[Lesson]:
         return all_lessons(batch, self.encoder, self._blank_id)
 
-    def _lay_out(self, groups: list[list[Lesson]]) -> Pass:
+    def _lay_out(self, groups: list[list[Lesson]]) -> ClozePass:
         return make_pass(groups, self.recipe.rows.length, self._blank_id)
 
-    def _answer(self, read: Pass) -> tuple[Tensor, Tensor]:
+    def _answer(self, read: ClozePass) -> tuple[Tensor, Tensor]:
         """Return the logits [questions, answers], and the losses [questions]."""
         model = self.model
         # Validation reads as users will.

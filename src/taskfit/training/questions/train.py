@@ -34,7 +34,7 @@ def train(recipe: QuestionRecipe, job: Job) -> Outcome:
 
 
 @dataclass(frozen=True)
-class Pass:
+class QuestionPass:
     """Some batches, whose texts are read together.
 
     Attributes:
@@ -54,7 +54,7 @@ class Pass:
 
 
 @final
-class QuestionRun(SetsRun[QuestionRecipe, Pass]):
+class QuestionRun(SetsRun[QuestionRecipe, QuestionPass]):
     """The likelihood of each question's answers, under the pooling that it generates."""
 
     model: QuestionGenerator
@@ -70,7 +70,7 @@ class QuestionRun(SetsRun[QuestionRecipe, Pass]):
         pace = self.recipe.optimisation
         return split_groups(self.model, {"peak": pace.adapter_rate, "weight_decay": 0.0}, pace)
 
-    def tasks(self, step: int) -> list[Pass]:
+    def tasks(self, step: int) -> list[QuestionPass]:
         """Return the step's batches, split among the processes.
 
         A process reads all its texts together, which halves the padding.
@@ -88,7 +88,7 @@ class QuestionRun(SetsRun[QuestionRecipe, Pass]):
         count = min(self.job.processes.size, len(batches))
         return [self._make_pass(batches[start::count]) for start in range(count)]
 
-    def loss(self, task: Pass) -> tuple[Tensor, Tensor]:
+    def loss(self, task: QuestionPass) -> tuple[Tensor, Tensor]:
         """Return the batches' term of the objective, and their mean loss as generated."""
         self.model.train()
         targets, weights, ordered = (
@@ -121,7 +121,7 @@ class QuestionRun(SetsRun[QuestionRecipe, Pass]):
         )
         return generated, shared
 
-    def _make_pass(self, batches: list[Batch]) -> Pass:
+    def _make_pass(self, batches: list[Batch]) -> QuestionPass:
         questions: list[Question] = []
         texts: list[str] = []
         blocks, targets, weights, ordered = [], [], [], []
@@ -134,7 +134,7 @@ class QuestionRun(SetsRun[QuestionRecipe, Pass]):
                 targets.append(own.clip(0))
                 weights.append(_balance(own) / len(batch.questions))
                 ordered += [question.ordered] * len(own)
-        return Pass(
+        return QuestionPass(
             phrases=Phrases.of(questions, self.encoder, self.max_length),
             texts=self.encoder.token_ids(texts, self.max_length),
             blocks=blocks,
@@ -143,7 +143,7 @@ class QuestionRun(SetsRun[QuestionRecipe, Pass]):
             ordered=np.array(ordered),
         )
 
-    def _answer(self, read: Pass) -> tuple[Tensor, Tensor]:
+    def _answer(self, read: QuestionPass) -> tuple[Tensor, Tensor]:
         """Return the logits [answers, choices] under each question's pooling, and the shared."""
         adapter = self.model.shared_adapter()
         states, mask = self.encoder.states(read.texts, adapter)
@@ -179,7 +179,7 @@ def _balance(targets: Array) -> Array:
     return weights / (weights.sum() or 1)
 
 
-def _macro_f1(given: Array, read: Pass) -> float:
+def _macro_f1(given: Array, read: QuestionPass) -> float:
     """Return the mean over batches of that over questions, as if answers were equally common."""
     by_batch, start = [], 0
     for questions, texts in read.blocks:

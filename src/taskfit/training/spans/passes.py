@@ -13,7 +13,7 @@ from taskfit.training.spans.batches import TrainingBatch
 
 
 @dataclass(frozen=True)
-class Pass:
+class SpanPass:
     """Windows of like length, from any of the batches.
 
     Attributes:
@@ -33,7 +33,7 @@ class Pass:
     batches: float
 
 
-def make_passes(encoder: Encoder, batches: Sequence[TrainingBatch]) -> list[Pass]:
+def make_passes(encoder: Encoder, batches: Sequence[TrainingBatch]) -> list[SpanPass]:
     """Return passes whose losses add up to those of the batches."""
     windows = [window for batch in batches for window in batch.windows]
     asked = [own for batch in batches for own in batch.asked]
@@ -45,7 +45,7 @@ def make_passes(encoder: Encoder, batches: Sequence[TrainingBatch]) -> list[Pass
         numbers = {field: number for number, field in enumerate(fields)}
         wordings = [field.wording for field in fields]
         passes.append(
-            Pass(
+            SpanPass(
                 windows=pad_windows(encoder, [windows[at] for at in group]),
                 descriptions=encoder.token_ids(wordings, DESCRIPTION_TOKENS),
                 many=[field.many for field in fields],

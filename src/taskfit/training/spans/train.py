@@ -22,7 +22,7 @@ from taskfit.training.job import Entry, Job, Outcome
 from taskfit.training.loop import Loop, Schedule, check_output, split_groups
 from taskfit.training.spans.batches import BatchSampler
 from taskfit.training.spans.datasets import read_span_set
-from taskfit.training.spans.passes import Pass, make_passes
+from taskfit.training.spans.passes import SpanPass, make_passes
 from taskfit.training.spans.recipe import SpanRecipe
 from taskfit.training.spans.sets import SpanSet
 from taskfit.training.spans.validation import Tally, describe_set, score_model, split_by_fields
@@ -98,13 +98,13 @@ class SpanObjective:
         pace = self._recipe.optimisation
         return split_groups(self.model, {"peak": pace.kernel_rate}, pace)
 
-    def tasks(self, step: int) -> list[Pass]:
+    def tasks(self, step: int) -> list[SpanPass]:
         rng = random.Random(f"{self._recipe.seed} {step}")
         weights = list(self._recipe.sources.values())
         samplers = rng.choices(self._samplers, weights, k=self._recipe.optimisation.batches)
         return make_passes(self._encoder, [sampler.draw(rng) for sampler in samplers])
 
-    def loss(self, task: Pass) -> tuple[Tensor, Tensor]:
+    def loss(self, task: SpanPass) -> tuple[Tensor, Tensor]:
         generator, encoder = self.model.train(), self._compiled or self._encoder
         # Moved before any work is queued on a GPU, since each move waits for that.
         batch = make_batch(encoder, task.windows)

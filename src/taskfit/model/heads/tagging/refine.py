@@ -139,10 +139,14 @@ def _copy_for_training(model: SpanModel) -> SpanModel:
     adapter = model.adapter
     if adapter is not None:
         adapter = adapter.replace(_copy_tensors(adapter.kernels))
+    # cuDNN's LSTM has gradients only in training mode, and wants its weights in one block.
+    tagger = deepcopy(model.tagger).train().requires_grad_()
+    for reader in (tagger.forwards, tagger.backwards):
+        reader.flatten_parameters()
     return SpanModel(
         layers=model.layers,
         adapter=adapter,
-        tagger=deepcopy(model.tagger).requires_grad_(),
+        tagger=tagger,
         fields=FieldAdapters(**_copy_tensors(model.fields.tensors)),
     )
 
