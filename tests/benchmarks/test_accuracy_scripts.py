@@ -185,7 +185,7 @@ def test_counts(run):
 
 
 def test_held_out_evidence_and_length(run, toys):
-    flags = ["--generator", "fast", "--batches", 8, "--parts", "evidence", "length"]
+    flags = ["--generator", "questions", "--batches", 4, "--parts", "evidence", "length"]
     lines = run(held_out, toys, *flags)
     for title in ("holds the written evidence", "share that gets a yes"):
         assert [0 <= share <= 1 for share in scores(lines, title)] == [True, True]
