@@ -93,7 +93,7 @@ def read_generator(name: str, record_type: type[R]) -> tuple[Path, R, dict[str, 
             f"{_describe_purpose(wanted_kind)}, use another, such as {listing(suitable)}."
         )
     record, tensors = replace(GENERATORS, record=record_type).load(folder)
-    # The larger shipped ones are kept in half precision.
+    # Some shipped ones are kept in half precision.
     widened = {
         k: value.float() if value.dtype == float16 else value for k, value in tensors.items()
     }

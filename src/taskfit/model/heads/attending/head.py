@@ -132,8 +132,9 @@ def _pool_windows(
         return pooled
 
     count = len(windows.tokens)
+    axis = 0 if with_head else 1
     outputs = [
-        [np.empty((count, weight.shape[not with_head]), np.float32) for _, _, weight, _ in own]
+        [np.empty((count, weight.shape[axis]), np.float32) for _, _, weight, _ in own]
         for own in pools
     ]
     relevance = [np.empty((len(own), count), np.float32) for own in pools]

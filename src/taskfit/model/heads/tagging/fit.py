@@ -11,7 +11,8 @@ import torch
 from taskfit.backbones.encoder import Encoder
 from taskfit.backbones.precision import gains_from_bfloat16, mixed_precision
 from taskfit.errors import TaskfitError
-from taskfit.generators.span_schema import SMALLEST_WINDOW, SpanSettings
+from taskfit.generators.loading import read_generator
+from taskfit.generators.span_schema import SMALLEST_WINDOW, SpanGeneratorRecord, SpanSettings
 from taskfit.model.heads.base import Drafter, FitInputs, FittedHead, HeadFitter
 from taskfit.model.heads.specs import TaggingSpec
 from taskfit.model.heads.tagging.examples import mark_examples
@@ -40,7 +41,10 @@ class TaggingFitter(HeadFitter[TaggingHead, NamedOutput]):
     @torch.inference_mode(False)
     @torch.enable_grad()  # Whatever mode the caller is in.
     def fit(self, inputs: FitInputs) -> FittedHead:
-        options, generator = self.options, self._open()
+        options = self.options
+        generator = SpanGenerator.open(
+            options.generator, options.backbone, self.device, options.seed
+        )
         encoder, settings = generator.encoder, generator.settings
         window = _choose_window(encoder, settings, options.max_length)
         rows = _merge_rows(inputs.examples)
@@ -84,7 +88,10 @@ class TaggingFitter(HeadFitter[TaggingHead, NamedOutput]):
     def drafter(self, head: TaggingHead, examples: Sequence[Example]) -> Drafter[TaggingHead]:
         """A draft takes a few more steps on the latest rows."""
         encoder, window = head.encoder, head.spec.max_length
-        step = partial(refine, settings=self._open().settings.refinement, window=window, seed=0)
+        # Not opened: an older task's default generator may by now have a backbone to download.
+        name = self.options.generator
+        settings = read_generator(name, SpanGeneratorRecord)[1].settings if name else SpanSettings()
+        step = partial(refine, settings=settings.refinement, window=window, seed=0)
         model, learned = SpanModel.from_head(head), _merge_rows(examples)
 
         @torch.inference_mode(False)
@@ -107,10 +114,6 @@ class TaggingFitter(HeadFitter[TaggingHead, NamedOutput]):
     @property
     def _fields(self) -> dict[str, FieldDefinition]:
         return definitions_of(self.outputs)
-
-    def _open(self) -> SpanGenerator:
-        options = self.options
-        return SpanGenerator.open(options.generator, options.backbone, self.device, options.seed)
 
 
 def _with_model(head: TaggingHead, model: SpanModel) -> TaggingHead:
