@@ -26,8 +26,8 @@ class Extractor(TaskEstimator):
             adds its parsed form to the details. `choices` makes the description a question that
             has these answers. `columns` makes it a table: a mapping from each column's name to its
             description, or to a mapping with `description` and `type`.
-        generator: A shipped name, a folder or a Hub id. By default `spans` or, with
-            `free_text`, `flan-t5-small`.
+        generator: `"fast"`, `"accurate"`, a shipped name, a folder or a Hub id. By default
+            `"accurate"` or, with `free_text`, `flan-t5-small`.
         backbone: An encoder, a T5 or a BART to use without a trained generator: a folder or a
             Hub id.
         steps: Refinement steps on the labelled texts; 0 is pure generation.

@@ -34,7 +34,7 @@ export function SizeChoice({ file, draft, change }) {
       <h2>Which model?</h2>
       <div class="options">
         ${option("fast", "Fast", "Good at sorting into categories, and learns from each answer at once.")}
-        ${option("accurate", "Accurate", "Understands questions, scales and themes better. Its first use downloads 600 MB.")}
+        ${option("accurate", "Accurate", "Understands questions, themes and fields better. Its first use downloads 600 MB.")}
       </div>
     </fieldset>`;
 }
