@@ -8,9 +8,12 @@ import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
+
+import numpy as np
 
 from taskfit.errors import TaskfitError
 from taskfit.export import packaged_script
@@ -28,6 +31,8 @@ _LIBRARIES = (
     *("huggingface-hub", "dateparser", "price-parser"),
 )
 _PROBES = ["", "Ann Lee paid $12.50 for 2 lamps on 3 March 2026, and was not happy. " * 40]
+_TOLERANCE = 0.02
+"""Another process may sum on more threads, and 8 bits magnify the difference."""
 
 
 def write_packaged(task: Task, folder: Path, *, int8: bool) -> None:
@@ -49,8 +54,21 @@ def write_packaged(task: Task, folder: Path, *, int8: bool) -> None:
 
     command = [sys.executable, "-B", str(folder / "predict.py"), *_PROBES]
     printed = subprocess.run(command, capture_output=True, check=False).stdout.splitlines()
-    if list(map(json.loads, printed)) != json.loads(json.dumps(answers, default=str)):
+    wanted = [json.dumps(each, default=str) for each in answers]
+    (given, figures), (true, true_figures) = _split_figures(printed), _split_figures(wanted)
+    if given != true or not np.allclose(figures, true_figures, rtol=0, atol=_TOLERANCE):
         raise TaskfitError(
             "The ONNX form does not give the task's answers, so it was not written. "
             "Use --format bundle."
         )
+
+
+def _split_figures(lines: Sequence[str | bytes]) -> tuple[list[Any], list[float]]:
+    """Return lines of JSON with None for each fraction, and those fractions.
+
+    >>> _split_figures(['{"start": 3, "confidence": 0.5}'])
+    ([{'start': 3, 'confidence': None}], [0.5])
+    """
+    figures: list[str] = []
+    rest = [json.loads(line, parse_float=figures.append) for line in lines]
+    return rest, list(map(float, figures))
