@@ -173,9 +173,10 @@ def _read_opening(path: Path, *, has_messages: bool) -> bytes:
     It does not know a From line after a byte order mark either.
     """
     with path.open("rb") as file:
-        start = file.read(limits.DOCUMENT_BYTES + len(BOM_UTF8) + 1)
-    opening = start.removeprefix(BOM_UTF8)
-    if start.startswith(b"From ") or not (has_messages or opening.startswith(b"From ")):
+        if file.peek().startswith(b"From "):
+            return b""
+        opening = file.read(limits.DOCUMENT_BYTES + len(BOM_UTF8) + 1).removeprefix(BOM_UTF8)
+    if not (has_messages or opening.startswith(b"From ")):
         return b""
     opening = opening.partition(b"\nFrom ")[0]
     return opening if len(opening) > limits.DOCUMENT_BYTES else opening.strip()

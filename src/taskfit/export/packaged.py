@@ -31,8 +31,8 @@ _LIBRARIES = (
     *("huggingface-hub", "dateparser", "price-parser"),
 )
 _PROBES = ["", "Ann Lee paid $12.50 for 2 lamps on 3 March 2026, and was not happy. " * 40]
-_TOLERANCE = 0.02
-"""Another process may sum on more threads, and 8 bits magnify the difference."""
+_TOLERANCES = {False: 1e-4, True: 0.02}
+"""In fp32 and in 8 bits. Another process may sum on more threads, which 8 bits magnify."""
 
 
 def write_packaged(task: Task, folder: Path, *, int8: bool) -> None:
@@ -56,7 +56,7 @@ def write_packaged(task: Task, folder: Path, *, int8: bool) -> None:
     printed = subprocess.run(command, capture_output=True, check=False).stdout.splitlines()
     wanted = [json.dumps(each, default=str) for each in answers]
     (given, figures), (true, true_figures) = _split_figures(printed), _split_figures(wanted)
-    if given != true or not np.allclose(figures, true_figures, rtol=0, atol=_TOLERANCE):
+    if given != true or not np.allclose(figures, true_figures, rtol=0, atol=_TOLERANCES[int8]):
         raise TaskfitError(
             "The ONNX form does not give the task's answers, so it was not written. "
             "Use --format bundle."

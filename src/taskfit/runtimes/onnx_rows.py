@@ -15,7 +15,7 @@ from taskfit.backbones.outline import EncoderOutline
 from taskfit.runtimes import auto, onnx_cache
 from taskfit.runtimes.base import Job, Result, RunNetwork, Top
 from taskfit.runtimes.needs import Network, Placement
-from taskfit.runtimes.onnx import Session, side_by_side
+from taskfit.runtimes.onnx import OnnxRuntime, Session, side_by_side
 from taskfit.runtimes.onnx_parts import Part, graph_file
 from taskfit.runtimes.onnx_trees import TreeSession
 from taskfit.runtimes.select import RuntimeName, open_in_torch
@@ -42,7 +42,7 @@ class RowsRuntime:
 
     @property
     def batch(self) -> tuple[int, int]:
-        return 128, 512
+        return OnnxRuntime.batch
 
     def trunk(self, ids: Array, mask: Array) -> None:
         return None
