@@ -42,12 +42,17 @@ def _own_graph_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _quick_tracing():
-    """A process of its own spends most of its time importing, and only other threads need it."""
+    """A process of its own spends most of its time importing, and few builds need it.
+
+    Other threads do, and so does a tagger, whose trace has failed after other tests in one process.
+    """
 
     in_subprocess = onnx_cache.build_in_subprocess
 
     def build(request):
-        if threading.current_thread() is threading.main_thread():
+        networks = [part.network for part, _ in request.parts if part.network]
+        has_tagger = any(".tagging." in network.builder for network in networks)
+        if threading.current_thread() is threading.main_thread() and not has_tagger:
             return onnx_tracing.build(request)
         return in_subprocess(request)
 
