@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 from amal_rivals import draw_episodes
-from meta_rivals import Prototypical
+from meta_rivals import FrozenPrototypical, Prototypical
 from results import (
     RECIPES,
     Rows,
@@ -142,11 +142,13 @@ class Comparison:
             build = partial(
                 Prototypical, spec=recipe.generator.adapter, ways=recipe.validation.ways
             )
+        elif method == "frozen-prototypical":
+            build = FrozenPrototypical
         log.info("%s: training %s.", self.name, method)
         job = Job(self._options.data, self._folder / method, self._processes)
         run = EpisodicRun(recipe, job, build, cache=self._backbone)
         run.model.load_state_dict(run.train())
-        if method == "amal":
+        if method in ("amal", "frozen-prototypical"):
             return run.learner
         remembered = RememberedVectors(self._backbone, run.model.kernels.adapter())
         if method == "fixed-gates":

@@ -1,4 +1,4 @@
-"""Meta-learners that AMAL's paper compares with. Each also learns one adapter for all tasks.
+"""Meta-learners that AMAL's paper compares with. A `MetaLearner` also learns one adapter for all tasks.
 
 That adapter has the shape of AMAL's, so that no rival loses for lack of room.
 """
@@ -56,6 +56,21 @@ class Prototypical(MetaLearner):
     def classify(self, support: Tensor, queries: Tensor) -> Prediction:
         distances = (queries[:, None] - support.mean(1)).square().sum(-1)
         return Prediction(-self.log_scale.exp() * distances)
+
+
+class FrozenPrototypical(Learner):
+    """The same as the paper's section 5.1 suggests: no adapter, and a network on mean vectors."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.network = nn.Sequential(nn.Linear(backbone.features, 300), nn.ReLU())
+
+    def forward(self, evidence: Evidence, queries: Sequence[str]) -> Prediction:
+        vectors = self.backbone.embed([*evidence.texts, *queries])
+        points = self.network(vectors * self.backbone.features**0.5)
+        means = torch.stack([points[members].mean(0) for members in evidence.by_class()])
+        return Prediction(-(points[len(evidence.texts) :, None] - means).square().sum(-1))
 
 
 class Maml(MetaLearner):

@@ -149,12 +149,11 @@ def side_by_side(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator
 def fold_weights(
     folder: Path, encoder: EncoderOutline, adapter: AdapterArrays, *, int8: bool
 ) -> dict[str, Array]:
-    """Return the matrices [inputs, outputs] of the top in `folder`, as W + V diag(e) U^T."""
+    """Return the matrices [inputs, outputs] of the top in `folder`, under the adapter."""
     weights: dict[str, Array] = {}
     with safe_open(folder / onnx_parts.WEIGHTS_FILE, framework="numpy") as frozen:
         for site in encoder.sites(adapter.spec.layers):
-            u, e, v = (adapter.tensors[f"{site}.delta.{factor}"] for factor in "uev")
-            weight = frozen.get_tensor(site) + (v * e) @ u.T
+            weight = onnx_parts.fold_weight(frozen.get_tensor(site), adapter.tensors, site)
             weights |= onnx_parts.quantise(site, weight) if int8 else {site: weight}
     return weights
 

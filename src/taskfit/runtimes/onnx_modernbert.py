@@ -1,124 +1,92 @@
 """A ModernBERT as one ONNX graph, over trees or over plain rows.
 
 For trees an adapter is folded in. For rows, any low-rank adapter is given as inputs.
-The graph is written node by node, because tracing 22 layers takes minutes. So it is checked against
-torch before it is used.
+The graph is written node by node, without torch, because tracing 22 layers takes minutes.
 """
 
 import math
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, final
 
 import numpy as np
 import onnx_ir as ir
-import torch
 from scipy.linalg import hadamard
 
-from taskfit.adapters.adapter import Adapter
 from taskfit.adapters.arrays import AdapterArrays
-from taskfit.adapters.spec import AdapterSpec
-from taskfit.arrays import Array, to_array
-from taskfit.backbones.branches import Branch
-from taskfit.backbones.encoder import Encoder
-from taskfit.backbones.trees import Tree, pack
-from taskfit.runtimes.needs import IDS, STATES, Placement
-from taskfit.runtimes.onnx_cache import NoOnnxFormError
+from taskfit.arrays import Array
+from taskfit.backbones.families import FAMILIES
+from taskfit.runtimes.needs import IDS, STATES
 from taskfit.runtimes.onnx_editing import Nodes, by_name, whole_numbers
-from taskfit.runtimes.onnx_parts import (
-    BLANKS,
-    OUTLINE,
-    POSITIONS,
-    SHIFT,
-    BuildRequest,
-    Part,
-    quantise,
-)
-from taskfit.runtimes.onnx_tracing import random_adapter, write_outline
-from taskfit.runtimes.onnx_trees import DENSE, GRAPH_FILE, HOMES, LEVELS, REACH_FILE, TreeSession
-from taskfit.runtimes.select import open_in_torch
+from taskfit.runtimes.onnx_parts import BLANKS, POSITIONS, SHIFT, Part, fold_weight, quantise
+from taskfit.runtimes.onnx_trees import DENSE, GRAPH_FILE, HOMES, LEVELS, REACH_FILE
 
 _MICROSOFT = "com.microsoft"
 _MIXED_CHANNELS = 64
 _ZERO = np.array(128, np.uint8)
 _STEP = np.array(1 / 127, np.float32)
 _LEAST_SCALE = np.array(1e-12, np.float32)
-_PATHS = ("attn.Wqkv", "attn.Wo", "mlp.Wi", "mlp.Wo")
-_TOLERANCES = {False: 1e-3, True: 0.3}
-"""The error's length as a share of the state's, in fp32 and in 8 bits."""
-_PROBE = "Ann wrote on 4 March that the lamp was late, and that she wants her money back. "
 
 
-@torch.inference_mode()
-def write_parts(request: BuildRequest, placement: Placement, adapter: AdapterArrays | None) -> None:
-    """Write the outline, or the graph. Nothing is traced, so other threads may go on."""
-    encoder = open_in_torch(replace(placement, device="cpu"))
-    for part, folder in request.parts:
-        folder.mkdir()
-        if part == OUTLINE:
-            write_outline(encoder, folder)
-            continue
-        in_torch = None if adapter is None else Adapter.from_arrays(adapter, encoder.device)
-        model = _build_graph(encoder, in_torch, part)
-        ir.save(model, folder / GRAPH_FILE, external_data="weights")
-        (folder / REACH_FILE).write_text(str(encoder.model.config.sliding_window))
-        _check(TreeSession(folder), encoder, in_torch, part)
+@dataclass(frozen=True, kw_only=True)
+class ModernBert:
+    """What a graph is written from.
+
+    Attributes:
+        weight: From a name in the model's state to its values.
+        kinds: Each layer's kind of attention, from the bottom.
+        rates: By kind, the angle by which a position turns each pair of a head's channels.
+        reach: How many tokens to each side a sliding window sees.
+    """
+
+    weight: Callable[[str], Array]
+    width: int
+    heads: int
+    epsilon: float
+    kinds: Sequence[str]
+    rates: Mapping[str, Array]
+    reach: int
 
 
-def _check(session: TreeSession, encoder: Encoder, adapter: Adapter | None, part: Part) -> None:
-    (text,) = encoder.token_ids([_PROBE * 4], encoder.longest // 2)
-    if part.kind == "rows":
-        adapter = random_adapter(encoder, AdapterSpec(layers=part.layers), noise=0.003)
-        ids, mask = encoder.pad([text])
-        shift = 0.1 * torch.randn(*ids.shape, encoder.width, generator=torch.Generator())
-        trunk = encoder.run_trunk(ids, mask, part.layers) + shift[:, :, None]
-        true = to_array(encoder.run_top(ids, mask, trunk, top=part.layers, adapter=adapter))
-        given = session.read_rows(
-            ids.numpy(), mask.numpy(), shift.numpy(), adapter.to_arrays().tensors
-        )
-    else:
-        blank = encoder.tokenizer.mask_token_id
-        trees = [Tree(text, [Branch(text[1:3], [[blank], [text[1], blank]])])]
-        dense = torch.eye(encoder.width)
-        true = to_array(encoder.read_blanks(pack(trees, 0, blank), dense, adapter))
-        given = session.read_blanks(trees, blank, to_array(dense))
-    if not np.linalg.norm(given - true) <= _TOLERANCES[part.int8] * np.linalg.norm(true):
-        raise NoOnnxFormError(
-            f"{encoder.identity.name} gives other answers in ONNX Runtime. Use the runtime torch."
-        )
+def write_graph(model: ModernBert, adapter: AdapterArrays | None, part: Part, folder: Path) -> None:
+    """Write the files that a `TreeSession` opens."""
+    ir.save(_build_graph(model, adapter, part), folder / GRAPH_FILE, external_data="weights")
+    (folder / REACH_FILE).write_text(str(model.reach))
 
 
-def _build_graph(encoder: Encoder, adapter: Adapter | None, part: Part) -> ir.Model:
+def _build_graph(model: ModernBert, adapter: AdapterArrays | None, part: Part) -> ir.Model:
     """Return the graph of `read_blanks`, or of `read_rows`.
 
     The linear maps take all tokens as one list, with no padding. Only attention gathers them into
     rows, as `TreeSession` says.
     """
-    model = encoder.model
-    config = model.config
-    kinds = list(dict.fromkeys(config.layer_types))
     has_blanks = part.kind == "trees"
     graph = ir.Graph([], [], nodes=[], name=part.kind)
     graph.opset_imports.update({"": 23, _MICROSOFT: 1})
-    writer = _Writer(graph, encoder, adapter, part)
+    writer = _Writer(graph, model, adapter, part.int8)
     take, whole = writer.take, ir.DataType.INT64
     ids, homes = (take(name, "tokens", dtype=whole) for name in (IDS, HOMES))
     positions = take(POSITIONS, 1, "tokens", dtype=whole)
-    add, heads = writer.nodes.add, config.num_attention_heads
-    flat, one_row = whole_numbers([-1, encoder.width]), whole_numbers([1, -1, encoder.width])
+    add, heads = writer.nodes.add, model.heads
+    flat, one_row = whole_numbers([-1, model.width]), whole_numbers([1, -1, model.width])
     turns = {}
-    for kind in kinds:
-        rates = to_array(getattr(model.rotary_emb, f"{kind}_inv_freq"))
+    for kind, rates in model.rates.items():
         at = add("Cast", add("Unsqueeze", positions, whole_numbers([2])), to=ir.DataType.FLOAT)
         angles = add("Mul", at, rates)
         turns[kind] = add("Cos", angles), add("Sin", angles)
 
-    words = writer.constant(model.embeddings.tok_embeddings.weight.numpy())
-    x = writer.norm(add("Gather", words, ids), model.embeddings.norm)
-    for layer, kind in zip(model.layers, config.layer_types, strict=True):
-        if not has_blanks and layer is model.layers[-part.layers]:
-            x = add("Add", x, take(SHIFT, "tokens", encoder.width))
-        read, merge, widen, narrow = map(layer.get_submodule, _PATHS)
-        *turned, value = writer.map(x, read, layer.attn_norm, parts=3)
+    words = writer.constant(model.weight("embeddings.tok_embeddings.weight"))
+    x = writer.norm(add("Gather", words, ids), "embeddings.norm")
+    for layer, kind in enumerate(model.kinds):
+        above = len(model.kinds) - 1 - layer
+        if above == part.layers - 1:
+            x = add("Add", x, take(SHIFT, "tokens", model.width))
+        linear = partial(writer.map, layer=layer, takes_adapter=above < part.layers)
+        # The first layer reads the embeddings, which are normalised already.
+        normed = writer.norm(x, f"layers.{layer}.attn_norm") if layer else x
+        *turned, value = linear(normed, "query_key_value", parts=3)
         turned = [add("Reshape", y, one_row) for y in turned]
         turned = [add("RotaryEmbedding", y, *turns[kind], num_heads=heads) for y in turned]
         query, key = (add("Reshape", y, flat) for y in turned)
@@ -131,16 +99,16 @@ def _build_graph(encoder: Encoder, adapter: Adapter | None, part: Part) -> ir.Mo
             y = add("Attention", *rows, mask, q_num_heads=heads, kv_num_heads=heads)
             attended.append(add("Reshape", y, flat))
         y = add("Gather", add("Concat", *attended, axis=0), homes)
-        if has_blanks and layer is model.layers[-1]:
+        if has_blanks and not above:
             blanks = take(BLANKS, "blanks", dtype=whole)
             x, y = add("Gather", x, blanks), add("Gather", y, blanks)
-        x = add("Add", x, *writer.map(y, merge))
-        inner, gate = writer.map(x, widen, layer.mlp_norm, parts=2)
-        x = add("Add", x, *writer.map(add("Mul", add("Gelu", inner), gate), narrow))
-    states = writer.norm(x, model.final_norm)
+        x = add("Add", x, *linear(y, "attention_out"))
+        inner, gate = linear(writer.norm(x, f"layers.{layer}.mlp_norm"), "ffn_in", parts=2)
+        x = add("Add", x, *linear(add("Mul", add("Gelu", inner), gate), "ffn_out"))
+    states = writer.norm(x, "final_norm")
     if has_blanks:
-        hidden = add("Gemm", states, take(DENSE, encoder.width, encoder.width), transB=1)
-        states = add("LayerNormalization", add("Gelu", hidden), np.ones(encoder.width, np.float32))
+        hidden = add("Gemm", states, take(DENSE, model.width, model.width), transB=1)
+        states = add("LayerNormalization", add("Gelu", hidden), np.ones(model.width, np.float32))
     states.name, states.dtype = STATES, ir.DataType.FLOAT
     graph.extend(writer.nodes)
     graph.outputs.append(states)
@@ -152,15 +120,13 @@ class _Writer:
     """Adds norms and linear maps of values [tokens, channels] to a graph."""
 
     def __init__(
-        self, graph: ir.Graph, encoder: Encoder, folded: Adapter | None, part: Part
+        self, graph: ir.Graph, model: ModernBert, folded: AdapterArrays | None, int8: bool
     ) -> None:
         self.nodes = Nodes()
         self._graph = graph
-        self._sites = {linear: site for site, linear in encoder.linears(encoder.depth).items()}
-        self._adapted = encoder.sites(part.layers)
-        self._folded = folded
-        self._epsilon = encoder.model.config.norm_eps
-        self._int8 = part.int8
+        self._model = model
+        self._folded = {} if folded is None else folded.tensors
+        self._int8 = int8
 
     def take(self, name: str, *shape: Any, dtype: ir.DataType = ir.DataType.FLOAT) -> ir.Value:
         """Return the graph's input of this name, adding it the first time."""
@@ -174,25 +140,24 @@ class _Writer:
         self._graph.register_initializer(value)
         return value
 
-    def norm(self, x: ir.Value, norm: Any) -> ir.Value:
-        scale = self.constant(to_array(norm.weight))
-        return self.nodes.add("LayerNormalization", x, scale, epsilon=self._epsilon)
+    def norm(self, x: ir.Value, name: str) -> ir.Value:
+        scale = self.constant(self._model.weight(f"{name}.weight"))
+        return self.nodes.add("LayerNormalization", x, scale, epsilon=self._model.epsilon)
 
-    def map(self, x: ir.Value, linear: Any, norm: Any = None, parts: int = 1) -> list[ir.Value]:
-        """Return the linear map of the normalised x, cut into equal parts."""
-        add, site = self.nodes.add, self._sites[linear]
-        if hasattr(norm, "weight"):  # The first layer's is the identity.
-            x = self.norm(x, norm)
-        # One at a time, since fresh memory for them all takes longer than folding does.
-        folded = None if self._folded is None else self._folded.folded(site, linear.weight)
-        results = self._multiply(
-            x, np.asarray(linear.weight if folded is None else folded).T, parts
-        )
-        if site not in self._adapted:
+    def map(
+        self, x: ir.Value, role: str, *, layer: int, takes_adapter: bool, parts: int = 1
+    ) -> list[ir.Value]:
+        """Return a layer's linear map of x, cut into equal parts."""
+        add, site = self.nodes.add, f"{layer}.{role}"
+        weight = self._model.weight(f"layers.{layer}.{FAMILIES['modernbert'].roles[role]}.weight").T
+        if f"{site}.delta.e" in self._folded:
+            weight = fold_weight(weight, self._folded, site)
+        results = self._multiply(x, weight, parts)
+        if not takes_adapter:
             return results
         u, v = (self.take(f"{site}.delta.{factor}", None, None) for factor in "uv")
         inner = add("Mul", add("MatMul", x, v), self.take(f"{site}.delta.e", None))
-        size = linear.out_features // parts
+        size = weight.shape[1] // parts
         for at, y in enumerate(results):
             own = add("Slice", u, whole_numbers([at * size]), whole_numbers([(at + 1) * size]))
             results[at] = add("Gemm", inner, own, y, transB=1)

@@ -1,6 +1,7 @@
 """The parts in which a backbone is kept for ONNX Runtime, and the files that each part has."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -88,6 +89,13 @@ def graph_file(*, int8: bool = False, low_rank: bool = False) -> str:
         low_rank: Whether it takes the tensors of a low-rank adapter as further inputs.
     """
     return f"{'low-rank' if low_rank else 'plain'}-{'int8' if int8 else 'fp32'}.onnx"
+
+
+def fold_weight(weight: Array, adapter: Mapping[str, Array], site: str) -> Array:
+    """Return a site's matrix W [inputs, outputs] under a low-rank adapter: W + V diag(e) U^T."""
+    u, e, v = (adapter[f"{site}.delta.{factor}"] for factor in "uev")
+    folded: Array = weight + (v * e) @ u.T
+    return folded
 
 
 def quantise(name: str, weight: Array) -> dict[str, Array]:

@@ -1,9 +1,6 @@
 """The choice of runtime for a ModernBERT that reads trees, or the rows of a tagger."""
 
-import gc
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 
 from taskfit.adapters.arrays import AdapterArrays
@@ -47,10 +44,14 @@ def open_if_chosen(
         return None
 
     def build(request: BuildRequest) -> None:
-        with _pausing_collection():
-            from taskfit.runtimes.onnx_modernbert import write_parts
+        from taskfit.runtimes.modernbert_shipped import is_shipped, write_shipped
 
-            write_parts(request, placement, adapter)
+        if is_shipped(request.backbone):
+            write_shipped(request, adapter)
+        else:
+            from taskfit.runtimes.modernbert_checked import write_checked
+
+            write_checked(request, placement, adapter)
 
     with _OPENING_LOCK:
         parts = [OUTLINE, part]
@@ -61,18 +62,6 @@ def open_if_chosen(
         ):
             return None
         return _open_session(onnx_cache.fetch(placement, part))
-
-
-@contextmanager
-def _pausing_collection() -> Iterator[None]:
-    """Searching torch's new modules for garbage would take a fifth of a first `predict`."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 _open_session = lru_cache(maxsize=2)(TreeSession)

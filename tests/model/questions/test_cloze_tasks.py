@@ -13,7 +13,7 @@ from taskfit.generators.cloze_schema import ClozeGeneratorRecord, ClozeSettings
 from taskfit.generators.schema import GENERATORS
 from taskfit.model.heads.cloze import head as cloze_head
 from taskfit.model.task import predict_together
-from taskfit.runtimes import onnx_modernbert, onnx_trees
+from taskfit.runtimes import modernbert_checked, onnx_trees
 
 TEXTS, LABELS = tiny.sentences(8)
 KINDS = {
@@ -94,7 +94,7 @@ def test_tasks_answer_together_as_they_do_alone(generator, monkeypatch, runtime,
 
 
 def test_a_graph_that_gives_other_answers_is_refused(generator, monkeypatch):
-    monkeypatch.setitem(onnx_modernbert._TOLERANCES, True, 0)
+    monkeypatch.setitem(modernbert_checked._TOLERANCES, True, 0)
     classifier = Classifier(
         generator=generator, runtime="onnx-int8", control="frozen", question="a cat"
     )

@@ -6,15 +6,18 @@ import re
 import subprocess
 import sys
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import constants
 
 from taskfit import Classifier, load
 from taskfit.generators.loading import find_generator
+from taskfit.model.heads.cloze import reader
 from taskfit.model.heads.cloze.head import ClozeHead
+from taskfit.runtimes import modernbert_shipped, onnx_cache
+from taskfit.runtimes.onnx import open_onnx_outline
 
 ROOT = Path(__file__).parents[3]
 REMARK = "I have had enough, so please close my account."
@@ -110,7 +113,7 @@ def test_the_card_names_every_set():
     ] == []
 
 
-def test_a_saved_question_predicts_without_torch_and_alike_in_any_batch(tmp_path):
+def test_a_first_predict_needs_no_torch_and_answers_alike_in_any_batch(tmp_path):
     texts = ["I want my money back.", "Lovely, thank you.", "Please send a refund.", "Open today?"]
     classifier = Classifier(question="Is a refund asked for?").fit()
     classifier.save(tmp_path / "task")
@@ -121,10 +124,27 @@ def test_a_saved_question_predicts_without_torch_and_alike_in_any_batch(tmp_path
 
     (tmp_path / "new.txt").write_text("\n".join(texts))
     command = [sys.executable, "-X", "importtime", "-m", "taskfit", "predict", "task", "new.txt"]
-    cache = os.environ | {"HF_ASSETS_CACHE": constants.HF_ASSETS_CACHE}
+    cache = os.environ | {"HF_ASSETS_CACHE": str(tmp_path / "no graphs yet")}
     done = subprocess.run(
         command, cwd=tmp_path, env=cache, capture_output=True, text=True, check=True
     )
     assert re.findall(r",(yes|no),", done.stdout) == ["yes", "no", "yes", "no"]
     assert re.search(r" onnxruntime$", done.stderr, re.MULTILINE)
     assert not re.search(r" torch$", done.stderr, re.MULTILINE)
+
+
+def test_what_is_written_without_torch_is_what_torch_reads(tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx_cache, "_cache_folder", lambda: tmp_path)
+    classifier = Classifier(question="Do they want to leave?", runtime="onnx").fit()
+    head = classifier.task_.head
+    assert modernbert_shipped.is_shipped(head.spec.backbone)
+    outline = open_onnx_outline(head.placement)
+    assert outline.facts == head.encoder.facts
+    # Longer than a sliding window, and with all that a tokenizer's other files might change.
+    texts = [FILLER * 9 + REMARK, "  Café\u0301 [MASK] [unused0] |||IP_ADDRESS||| 你好\n\n🙂", ""]
+    assert outline.token_ids(texts, 200) == head.encoder.token_ids(texts, 200)
+    assert outline.tokenize_with_offsets(texts) == head.encoder.tokenize_with_offsets(texts)
+    monkeypatch.setattr(reader, "gains_from_bfloat16", lambda *_: False)
+    monkeypatch.setattr(reader, "_folded", {})
+    in_torch = replace(head, runtime="torch")
+    assert head.features(texts) == pytest.approx(in_torch.features(texts), abs=2e-3)

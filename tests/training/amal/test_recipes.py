@@ -3,6 +3,7 @@ from pathlib import Path
 from statistics import fmean
 
 import amal_analyses
+import amal_baseline
 import amal_depth
 import amal_rivals
 import amal_table
@@ -12,6 +13,7 @@ import pytest
 import tiny
 import torch
 import toy_amal
+from meta_rivals import FrozenPrototypical
 from support_rivals import TUNED, Tuned
 from tiny_text import write_rows
 from toy_amal import RECIPE, flags, overrides
@@ -241,6 +243,17 @@ def test_one_command_writes_the_table_and_goes_on_where_it_stopped(
     monkeypatch.setattr(EpisodicRun, "loss", None)
     amal_table.main(arguments)
     assert (tmp_path / "table.md").read_text() == table
+
+
+def test_the_papers_baseline_learns_its_own_network_alone(backbone, data, tmp_path, capsys):
+    recipe = RECIPE.with_name("amal-reuters.toml")
+    arguments = [recipe, "--data", data, "-o", tmp_path, *flags(overrides(backbone))]
+    amal_baseline.main(list(map(str, [*arguments, "--episodes", 4])))
+    (scores,) = tmp_path.glob("amal-reuters/frozen-prototypical-*-shot.jsonl")
+    accuracies = [row["accuracy"] for row in paired.read_scores(scores).values()]
+    assert f" | {100 * fmean(accuracies):.1f} (" in capsys.readouterr().out
+    learner = FrozenPrototypical(research.load_backbone(backbone))
+    assert list(learner.state_dict()) == ["network.0.weight", "network.0.bias"]
 
 
 def test_variants_are_scored_on_validation_classes_beside_their_control(
