@@ -1,4 +1,4 @@
-"""Meta-learners that AMAL's paper compares with. A `MetaLearner` also learns one adapter for all tasks.
+"""Meta-learners that AMAL's paper compares with. Most also learn one adapter for all tasks.
 
 That adapter has the shape of AMAL's, so that no rival loses for lack of room.
 """

@@ -149,19 +149,34 @@ def measure_evidence(batches: list[Written], options: dict[str, Any]) -> None:
 def measure_length(batches: list[Written], options: dict[str, Any]) -> None:
     """Print how often a yes is given for a remark, and for none, among texts that each got no."""
     rng, rows = random.Random(0), []
-    for asked in (a for batch in batches for a in ask_written(batch) if "yes" in a.truth):
+    for asked in (a for batch in batches for a in ask_written(batch)):
+        # Only questions that are mostly a no: to "anything but billing", more text may say yes.
+        bar = 2 * asked.truth.count("yes")
+        if not 0 < bar < asked.truth.count("no"):
+            continue
         classifier = Classifier(**asked.options, **options).fit()
         given = classifier.predict(asked.texts)
         right = [(t, a) for t, a, g in zip(asked.texts, asked.truth, given, strict=True) if a == g]
         noes, yeses = ([text for text, answer in right if answer == side] for side in ("no", "yes"))
-        # Only questions that are mostly a no: to "anything but billing", more text may say yes.
-        if yeses and len(noes) > 2 * asked.truth.count("yes"):
+        if yeses and len(noes) > bar:
             at = rng.randrange(len(noes))
             joined = ["\n".join([*noes[:at], *added, *noes[at:]]) for added in (yeses[:1], [])]
             rows.append([*(classifier.predict(joined) == "yes"), len(joined[1].split())])
     found, invented, words = np.mean(rows, 0)
     print(f"| {len(rows)} texts of about {words:.0f} words | with the remark | without |")
     print(f"| share that gets a yes | {found:.2f} | {invented:.2f} |")
+
+
+def measure_long(options: dict[str, Any]) -> None:
+    """Print the share of right answers on texts that were written long, by the true answer."""
+    right = defaultdict(list)
+    for batch in read_batches(VALIDATION / "long-01.txt")[0]:
+        for asked in ask_written(batch):
+            given = Classifier(**asked.options, **options).fit().predict(asked.texts)
+            for true, answer in zip(asked.truth, given, strict=True):
+                right[true if true in ("yes", "no") else "a label"].append(answer == true)
+    for true, found in right.items():
+        print(f"| {len(found)} long texts whose answer is {true} | {fmean(found):.2f} |")
 
 
 def main() -> None:
@@ -171,7 +186,7 @@ def main() -> None:
     parser.add_argument("--control")
     parser.add_argument("--runtime", default="auto")
     parser.add_argument(
-        "--parts", nargs="+", default=["answers"], help="or examples evidence length"
+        "--parts", nargs="+", default=["answers"], help="or examples evidence length long"
     )
     parser.add_argument("--batches", type=int, default=12, help="of the written ones")
     parser.add_argument("--public", nargs="*", default=[*PUBLIC, "held_out_names"])
@@ -191,6 +206,8 @@ def main() -> None:
         measure_evidence(batches, options)
     if "length" in arguments.parts:
         measure_length(batches, options)
+    if "long" in arguments.parts:
+        measure_long(options)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Self, final
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from taskfit.adapters.kinds import Sites, plan_maps
 from taskfit.adapters.shelf import ShelvedArrays
 from taskfit.adapters.spec import AdapterSpec
@@ -54,6 +56,12 @@ class AdapterArrays:
         for name, array in sorted(self.tensors.items()):
             digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
+
+
+def no_change(sites: Sites) -> dict[str, Array]:
+    """Return the tensors of a low-rank adapter that changes nothing at these sites."""
+    shapes = adapter_shapes(AdapterSpec(rank=1), sites)
+    return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
 
 
 def adapter_shapes(spec: AdapterSpec, sites: Sites) -> dict[str, Shape]:

@@ -18,8 +18,7 @@ from onnxruntime import InferenceSession, OrtValue
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from taskfit.adapters.arrays import AdapterArrays, adapter_shapes
-from taskfit.adapters.spec import AdapterSpec
+from taskfit.adapters.arrays import AdapterArrays, no_change
 from taskfit.arrays import Array
 from taskfit.backbones.identity import BackboneId
 from taskfit.backbones.outline import EncoderFacts, EncoderOutline
@@ -69,8 +68,7 @@ class OnnxRuntime:
         self._streak: tuple[AdapterArrays | None, int] = (None, 0)
         self._trunk_part = Part(kind="trunk", layers=layers)
         # What an adapter in fewer layers gives the others.
-        shapes = adapter_shapes(AdapterSpec(layers=layers, rank=1), self.encoder.sites(layers))
-        self._no_change = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        self._no_change = no_change(self.encoder.sites(layers))
 
     def trunk(self, ids: Array, mask: Array) -> Array:
         if self.layers >= self.encoder.depth:

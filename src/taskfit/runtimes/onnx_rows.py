@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import final
 
-import numpy as np
-
-from taskfit.adapters.arrays import AdapterArrays, adapter_shapes
-from taskfit.adapters.spec import AdapterSpec
+from taskfit.adapters.arrays import AdapterArrays, no_change
 from taskfit.arrays import Array
 from taskfit.backbones.outline import EncoderOutline
 from taskfit.runtimes import auto, onnx_cache
@@ -48,11 +45,7 @@ class RowsRuntime:
         return None
 
     def top(self, adapter: AdapterArrays | None, tokens: int, *, pooled: bool = True) -> Top:
-        if adapter is None:
-            shapes = adapter_shapes(AdapterSpec(rank=1), self.encoder.sites(self.layers))
-            tensors: Mapping[str, Array] = {k: np.zeros(v, np.float32) for k, v in shapes.items()}
-        else:
-            tensors = adapter.tensors
+        tensors = no_change(self.encoder.sites(self.layers)) if adapter is None else adapter.tensors
 
         def run(ids: Array, mask: Array, trunk: None, shift: Array | None) -> Array:
             if pooled or shift is None:

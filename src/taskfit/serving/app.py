@@ -44,6 +44,7 @@ def build_server(service: Service, token: str | None) -> uvicorn.Server:
         log_level="warning",
         access_log=False,
         server_header=False,
+        http="h11",  # httptools, which uvicorn prefers if it is there, takes headers of any size.
         ws="none",
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
