@@ -170,22 +170,17 @@ def make_batches(data: Path, class_sets: Path, rng: random.Random) -> dict[str, 
     return sets
 
 
-def write_set(folder: Path, name: str, batches: list[Batch]) -> None:
-    """Write a batch on each line."""
-    lines = map(TypeAdapter(Batch).dump_json, batches)
-    (folder / f"{name}.jsonl").write_bytes(b"\n".join(lines))
-    print(f"{name}: {len(batches)} batches")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("class_sets", type=Path)
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
+    dump = TypeAdapter(Batch).dump_json
     sets = make_batches(arguments.data, arguments.class_sets, random.Random(0))
     for name, batches in sets.items():
-        write_set(arguments.output, name, batches)
+        (arguments.output / f"{name}.jsonl").write_bytes(b"\n".join(map(dump, batches)))
+        print(f"{name}: {len(batches)} batches")
 
 
 if __name__ == "__main__":

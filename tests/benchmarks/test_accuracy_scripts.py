@@ -187,6 +187,6 @@ def test_counts(run):
 def test_held_out_evidence_and_length(run, toys):
     flags = ["--generator", "questions", "--batches", 4, "--parts", "evidence", "length"]
     lines = run(held_out, toys, *flags, "long")
-    assert scores(lines, "40 long texts whose answer is a label")[0] <= 1
+    assert scores(lines, "37 long texts whose answer is a label")[0] <= 1
     for title in ("holds the written evidence", "share that gets a yes"):
         assert [0 <= share <= 1 for share in scores(lines, title)] == [True, True]

@@ -1,6 +1,7 @@
 """The head whose questions attend to the text, on a tiny untrained backbone."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import tiny
 
 from taskfit import Classifier, TaskfitError, load
 from taskfit.backbones.loading import load_encoder
+from taskfit.backbones.tokenizing import Windows
 from taskfit.generators.cloze import ClozeGenerator
 from taskfit.generators.cloze_schema import ClozeGeneratorRecord, ClozeSettings
 from taskfit.generators.schema import GENERATORS
@@ -133,6 +135,20 @@ def test_length_alone_changes_no_answer(generator):
     sentence = "the big red saw is here."
     alone, long = classifier.predict_proba([sentence, " ".join([sentence] * 40)])
     np.testing.assert_allclose(long, alone, atol=1e-5)
+
+
+@pytest.mark.parametrize("silent", [0, 1])
+@pytest.mark.parametrize("kind", ["yes/no", "labels"])
+def test_a_remark_among_any_number_of_windows_gives_up_only_the_margin(generator, kind, silent):
+    head = Classifier(generator=generator, **KINDS[kind]).fit().task_.head
+    head = replace(head, spec=head.spec.model_copy(update={"silent": silent}))
+    passing = head.weight[:, : head.spec.blanks]
+    lead = passing[1 - silent] - passing[silent]
+    remark = 3 * lead / (lead @ lead)
+    logits = np.array([remark, remark, *[-9 * remark] * 19], np.float32)
+    windows = Windows([[]] * 21, np.array([0] + [1] * 20), [False, False])
+    pooled = head._pool(windows, logits, np.zeros((21, 1), np.float32))
+    assert pooled[:, :-1] @ lead == pytest.approx([3, 2.3], abs=1e-3)
 
 
 @pytest.mark.parametrize("options", [{}, {"multi_label": True, "threshold": 0.999}])

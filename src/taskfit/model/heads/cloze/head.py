@@ -9,7 +9,7 @@ from typing import ClassVar, Self, final
 
 import numpy as np
 
-from taskfit.arrays import Array, Shape, softmax
+from taskfit.arrays import Array, Shape
 from taskfit.backbones.branches import Branch, count_blanks
 from taskfit.backbones.outline import EncoderOutline
 from taskfit.backbones.tokenizing import Windows
@@ -30,6 +30,11 @@ _BRANCH_TOKENS = 256
 """In one tree. Attention grows with their square, so further answers get another."""
 _SHARPNESS = 4.0
 """Lets the window of a long text that says most decide."""
+_MARGIN = 0.7
+"""The logit that it gives up: a window lacks the rest of its text, and is one of many chances.
+
+Held-out long texts chose it. One that grew with their number lost single clauses of contracts.
+"""
 
 
 @final
@@ -83,17 +88,22 @@ class ClozeHead(LabelHead[ClozeSpec]):
         """Return each text's features: [texts, blanks + width].
 
         Where a text that says nothing has an answer, such as no, the window that is furthest from
-        it decides. So one remark counts as it would alone, and windows that say no stay a no.
+        it decides, so that one remark counts and windows that say no stay a no.
         """
         silent = self.spec.silent
         if self.output.multi_label:
-            columns = [windows.mean(own[:, None], _SHARPNESS * own) for own in logits.T]
+            columns = [_let_best_decide(windows, own[:, None]) for own in logits.T]
             return np.hstack([*columns, windows.mean(states, _SHARPNESS * logits.max(1))])
-        relevance = None
-        if silent is not None:
-            odds = softmax(logits @ self.weight[:, : self.spec.blanks].T) + 1e-9
-            relevance = _SHARPNESS * np.log(np.delete(odds, silent, 1).max(1) / odds[:, silent])
-        return windows.mean(np.hstack([logits, states]), relevance).astype(np.float32)
+        if silent is None:
+            return windows.mean(np.hstack([logits, states]))
+        passing = self.weight[:, : self.spec.blanks]
+        leads = np.delete(passing, silent, 0) - passing[silent]  # [other classes, blanks]
+        lead = (logits @ leads.T).max(1, keepdims=True)
+        pooled = windows.mean(np.hstack([lead, logits, states]), _SHARPNESS * lead[:, 0])
+        excess = pooled[:, :1] - _let_best_decide(windows, lead)
+        away = leads.mean(0)
+        pooled[:, 1 : 1 + self.spec.blanks] -= excess * away / (away @ away)
+        return pooled[:, 1:]
 
     def _read_trees(self, trees: Sequence[Tree]) -> Iterator[tuple[int, Array]]:
         """Yield each tree's position, and the hidden states of its blanks [blanks, width]."""
@@ -132,6 +142,13 @@ class ClozeHead(LabelHead[ClozeSpec]):
                 parts.append([])
             parts[-1].append(branch)
         return parts
+
+
+def _let_best_decide(windows: Windows, leads: Array) -> Array:
+    """Return each text's highest lead less the margin, or else its mean. leads: [windows, 1]."""
+    best = windows.mean(leads, _SHARPNESS * leads[:, 0])
+    decided: Array = np.maximum(best - _MARGIN, windows.mean(leads))
+    return decided
 
 
 def read_windows(
