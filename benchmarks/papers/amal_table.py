@@ -42,6 +42,9 @@ PUBLISHED = {
     "amal-reuters": 600,
     "amal-20news": 600,
     "amal-huffpost-bert": 200,
+    "amal-huffpost-roberta": 200,
+    "amal-reuters-bert": 200,
+    "amal-20news-bert": 100,
 }
 """The recipes of the manual's table, each with its number of test episodes."""
 METHODS = ("amal", "fixed-gates", "prototypical")

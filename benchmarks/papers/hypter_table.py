@@ -39,7 +39,7 @@ from taskfit.training.job import Job
 from taskfit.training.methods import read_recipe, run_recipe
 from taskfit.training.recipe_file import change_recipe
 
-PUBLISHED = ("hypter-zsre-context", "hypter-zsre-context-blind")
+PUBLISHED = ("hypter-zsre-context", "hypter-zsre-context-blind", "hypter-squad-sentence")
 METHODS = {
     "hypter": "HYPTER",
     "shuffled": "Another sub-task's adapter",
@@ -88,14 +88,13 @@ class Comparison:
 
     def plot(self, axes: Axes) -> None:
         """Draw the score on the dev file against the updates of each stage that this recipe ran."""
-        for name, run in _CURVES.items():
+        for number, (name, run) in enumerate(_CURVES.items()):
             path = self._folder / run / "metrics.jsonl"
             entries = map(json.loads, path.read_bytes().splitlines() if path.is_file() else ())
             points = [(e["step"], 100 * e["accuracy"]) for e in entries if "accuracy" in e]
             if points:
-                axes.plot(*zip(*points, strict=True), marker="o", label=name)
+                axes.plot(*zip(*points, strict=True), marker="o", color=f"C{number}", label=name)
         axes.set(title=self.name, xlabel="updates", ylabel=f"{self.metric} on dev, %")
-        axes.legend()
 
     def score(self, method: str) -> Rows:
         """Return a method's scores on each sub-task, training it first if need be."""
@@ -157,11 +156,12 @@ def main(arguments: list[str] | None = None) -> None:
             cells += comparison.make_cells(method)
         table = format_table(header, list(lines.values()))
         write_text(options.output / "table.md", table)
-    figure = Figure((4.5 * len(comparisons), 2.8), layout="constrained")
+    figure = Figure((1.5 + 3.3 * len(comparisons), 2.8), layout="constrained")
     for comparison, axes in zip(
         comparisons, figure.subplots(1, len(comparisons), squeeze=False)[0], strict=True
     ):
         comparison.plot(axes)
+    figure.legend(handles=figure.axes[0].lines, loc="outside right center")
     figure.savefig(options.output / "curves.png", dpi=80)
     print(table, end="")
 
